@@ -1,9 +1,5 @@
 # What the builds for every accelerator share.
 
-# The bindings always ask for this library, which takes longer to compile than the rest of llama.cpp.
-# The runner calls nothing in it.
-set(LLAMA_BUILD_COMMON OFF)
-
 # Sets `result` to a folder that shows only the named subfolders of `source`. Given the whole of
 # /usr/include, a cross compiler would take this machine's C library for the device's.
 function(borrow_headers result source)
