@@ -29,7 +29,7 @@ impl Setup {
         session: &mut Session,
         waiting: &mut dyn FnMut(),
     ) -> Result<(Loaded, Option<Evidence>), Failure> {
-        let asked = LoadDetails { settings: self.settings.clone() };
+        let asked = LoadDetails { settings: self.settings.clone(), ..LoadDetails::default() };
         let answer = session.load(&self.spec, &asked, waiting)?;
         let Event::Loaded(loaded) = answer.core else { return Err(wrong_event("load")) };
         self.accept(&loaded.placement.backend, &answer.details)?;

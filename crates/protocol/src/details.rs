@@ -3,7 +3,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, Conditions, ConditionsSummary, Energy, Evidence, Placement, Settings};
+use crate::{
+    Bytes, Conditions, ConditionsSummary, Drafts, Energy, Evidence, Media, Placement, Settings,
+    Speculation, Stages, Trace,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,6 +23,13 @@ pub struct CellDetails {
     pub check_reused: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub memory_need: Option<MemoryNeed>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub speculation: Option<Speculation>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub media: Option<Media>,
+    /// Rounds were added to bring the `noise` of decode and prefill down to this.
+    #[serde(skip_serializing_if = "is_default")]
+    pub precision: Option<f64>,
 }
 
 /// The settings of a cell that are fixed when its runner is started.
@@ -77,6 +87,14 @@ pub struct SampleDetails {
     /// `None` on the host, which isn't watched.
     #[serde(skip_serializing_if = "is_default")]
     pub conditions: Option<Conditions>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub drafts: Option<Drafts>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub stages: Option<Stages>,
+    /// After a long case: its start again, at once and from an empty cache. The device is then as
+    /// hot as at the end of the case, and the context as short as at its start.
+    #[serde(skip_serializing_if = "is_default")]
+    pub control: Option<Trace>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,11 +9,15 @@ mod conditions;
 mod details;
 mod entry;
 mod event;
+mod generation;
 mod job;
 mod load;
+mod media;
 mod names;
 mod profile;
+mod query;
 mod record;
+mod speculation;
 mod summary;
 mod units;
 
@@ -25,10 +29,14 @@ pub use event::{
     Buffer, EngineInfo, Event, Failure, FailureKind, Generated, Loaded, Logits, Memory,
     PROTOCOL_VERSION, Placement, Trace,
 };
+pub use generation::{GeneratedDetails, PromptDetails, ScoredDetails};
 pub use job::{Job, LoadSpec, Request, TokenId};
 pub use load::{Evidence, KvType, LoadDetails, LoadedDetails, Settings, Share};
+pub use media::{Media, MediaFacts, MediaKind, ProjectorInfo, Span, Stages};
 pub use names::{Backend, Engine, InvalidName};
 pub use profile::{Connection, DeviceProfile, ModelFormat, ModelInfo};
+pub use query::{Query, Reply};
 pub use record::{Case, Cell, CellKey, Record, RecordError, Round, Run, SCHEMA, Sample};
+pub use speculation::{DraftMethod, Drafter, Drafting, Drafts, Fidelity, Speculation};
 pub use summary::{CaseSummary, Noise, Speed, Status, Summary};
 pub use units::{Bytes, Nanos};

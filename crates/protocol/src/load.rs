@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Bytes;
 use crate::details::is_default;
+use crate::{Bytes, DraftMethod, Drafting};
 
 /// Engine settings. `None` leaves the choice to the engine.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -89,6 +89,11 @@ impl FromStr for KvType {
 pub struct LoadDetails {
     #[serde(skip_serializing_if = "is_default")]
     pub settings: Settings,
+    #[serde(skip_serializing_if = "is_default")]
+    pub drafting: Option<Drafting>,
+    /// The file of the encoder for images or audio.
+    #[serde(skip_serializing_if = "is_default")]
+    pub projector: Option<String>,
 }
 
 /// Beside a `loaded` event.
@@ -101,6 +106,9 @@ pub struct LoadedDetails {
     /// For any backend but `cpu`.
     #[serde(skip_serializing_if = "is_default")]
     pub evidence: Option<Evidence>,
+    /// From a runner that was asked to speculate, and does.
+    #[serde(skip_serializing_if = "is_default")]
+    pub draft_method: Option<DraftMethod>,
 }
 
 /// What the engine itself says of where the work goes. What it doesn't tell is `None`.

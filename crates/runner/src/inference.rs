@@ -1,9 +1,12 @@
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use pocketbench_protocol::{
-    EngineInfo, Event, Evidence, Failure, Job, LoadSpec, Placement, Request, Settings,
+    DraftMethod, EngineInfo, Event, Evidence, Failure, Job, LoadDetails, LoadSpec, MediaFacts,
+    Placement, Request, Settings, TokenId,
 };
 
 use crate::Driver;
+
+const NO_MEDIA: &str = "this runner takes no images or audio";
 
 /// An inference engine with a model loaded.
 ///
@@ -26,6 +29,25 @@ pub trait Inference: Sized {
         }
     }
 
+    /// Like [`load_with`](Self::load_with), for an engine that can speculate or take media.
+    fn load_detailed(spec: &LoadSpec, details: &LoadDetails) -> Result<Self> {
+        ensure!(details.drafting.is_none(), Failure::unsupported("this runner can't speculate"));
+        ensure!(details.projector.is_none(), Failure::unsupported(NO_MEDIA));
+        Self::load_with(spec, &details.settings)
+    }
+
+    /// How it speculates, if it was loaded to. It then tells the driver of each [`draft`].
+    ///
+    /// [`draft`]: Driver::draft
+    fn draft_method(&self) -> Option<DraftMethod> {
+        None
+    }
+
+    /// Whether the model ends its answers with `token`. `None` if the engine doesn't know.
+    fn ends_sequence(&self, _token: TokenId) -> Option<bool> {
+        None
+    }
+
     /// Where the weights really went.
     fn placement(&self) -> Placement;
 
@@ -42,6 +64,19 @@ pub trait Inference: Sized {
     /// until that is the last. Timed, so it must not print. The device must have finished its
     /// work when the logits are handed over.
     fn generate(&mut self, request: &Request, driver: Driver) -> Result<()>;
+
+    /// Decodes an image or audio file, and keeps it for later prompts. Not timed.
+    fn open_media(&mut self, _path: &str) -> Result<MediaFacts> {
+        Err(Failure::unsupported(NO_MEDIA).into())
+    }
+
+    /// Like [`generate`](Self::generate), with the open file after `at` of the prompt's ids. It is
+    /// preprocessed and encoded anew, once, and the driver is told of each stage that is [`enter`]ed.
+    ///
+    /// [`enter`]: Driver::enter
+    fn generate_with_media(&mut self, _: &Request, _at: usize, _: Driver) -> Result<()> {
+        Err(Failure::unsupported(NO_MEDIA).into())
+    }
 
     /// Answers the untimed jobs that only the reference runner is sent.
     fn assist(_job: &Job) -> Result<Event> {

@@ -8,6 +8,7 @@ mod build_info;
 #[cfg(any(target_os = "linux", target_os = "android"))]
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod cpu_check;
+mod drafts;
 mod driver;
 mod forcing;
 mod greedy;
@@ -19,7 +20,7 @@ mod serve;
 mod timing;
 
 pub use build_info::{build_facts, pinned_version};
-pub use driver::{Choice, Driver};
+pub use driver::{Choice, Driver, Stage};
 pub use inference::Inference;
 pub use probes::Probes;
 pub use process::main;

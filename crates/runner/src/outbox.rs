@@ -2,12 +2,28 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use pocketbench_protocol::{Detailed, Event, LoadedDetails};
+use pocketbench_protocol::{
+    Detailed, Event, GeneratedDetails, LoadedDetails, Reply, ScoredDetails,
+};
+use serde::Serialize;
 
 use crate::Probes;
 
-/// Only `loaded` has any details.
-pub(crate) type Answer = Detailed<Event, LoadedDetails>;
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum Answer {
+    Plain(Event),
+    Loaded(Detailed<Event, LoadedDetails>),
+    Generated(Detailed<Event, GeneratedDetails>),
+    Scored(Detailed<Event, ScoredDetails>),
+    Reply(Reply),
+}
+
+impl From<Event> for Answer {
+    fn from(event: Event) -> Self {
+        Self::Plain(event)
+    }
+}
 
 /// The stream of events, shared by the thread that runs jobs and the one that reports progress.
 pub(crate) struct Outbox<W> {

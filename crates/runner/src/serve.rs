@@ -5,17 +5,22 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::mem::take;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use pocketbench_protocol::{
-    EngineInfo, Event, Failure, FailureKind, Job, LoadDetails, LoadSpec, Loaded, LoadedDetails,
-    PROTOCOL_VERSION, Request,
+    Detailed, Drafting, Drafts, EngineInfo, Event, Failure, FailureKind, GeneratedDetails, Job,
+    LoadDetails, LoadSpec, Loaded, LoadedDetails, MediaFacts, PROTOCOL_VERSION, PromptDetails,
+    Query, Reply, Request, ScoredDetails, TokenId,
 };
+use serde::de::DeserializeOwned;
 
-use crate::driver::{Chooser, drive};
+use crate::driver::drive;
 use crate::forcing::Forcing;
 use crate::outbox::{Answer, Outbox};
 use crate::timing::Timing;
 use crate::{Inference, Probes};
+
+const UNREADABLE: &str = "this runner can't read the job: rebuild it to match pocketbench";
+const NOT_LOADED: &str = "no model is loaded";
 
 /// Speaks the protocol on any pair of streams until `jobs` ends. Sends no progress events.
 pub fn serve<E: Inference>(
@@ -37,7 +42,7 @@ pub(crate) fn answer_jobs<E: Inference, W: Write>(
     };
     outbox.answer(&Event::Hello { protocol: PROTOCOL_VERSION, engine: info.clone() }.into())?;
 
-    let mut server = Server::<E, W> { info, outbox, probes, loaded: None };
+    let mut server = Server::<E, W> { info, outbox, probes, loaded: None, media: None };
     for line in jobs.lines() {
         let line = line?;
         if !line.trim().is_empty() {
@@ -58,73 +63,138 @@ struct Server<'a, E, W> {
     outbox: &'a Outbox<W>,
     probes: Arc<dyn Probes>,
     loaded: Option<(E, LoadSpec)>,
+    /// The file that the engine has open.
+    media: Option<MediaFacts>,
 }
 
 impl<E: Inference, W: Write> Server<'_, E, W> {
     fn answer(&mut self, line: &str) -> Result<Answer> {
-        let unreadable = "this runner can't read the job: rebuild it to match pocketbench";
-        let event = match serde_json::from_str(line).context(unreadable)? {
-            Job::Load(spec) => {
-                return self.load(spec, serde_json::from_str(line).context(unreadable)?);
-            }
-            Job::Generate(request) => {
-                self.check_fit(&request)?;
-                let timing = Timing::new(&request, self.probes.clone())?;
-                self.drive(&request, timing, |timing| Event::Generated(timing.result()))
-            }
+        let job = match read(line) {
+            Ok(job) => job,
+            Err(error) => return self.reply(read(line).or(Err(error))?).map(Answer::Reply),
+        };
+        match job {
+            Job::Load(spec) => self.load(spec, read(line)?),
+            Job::Generate(request) => self.generate(&request, read(line)?),
             Job::Score { prompt_ids, forced_ids } => {
                 let request = Request { prompt_ids, gen_tokens: forced_ids.len().try_into()? };
-                self.check_fit(&request)?;
-                let forcing = Forcing { ids: forced_ids, steps: Vec::new() };
-                self.drive(&request, forcing, |forcing| Event::Scored {
-                    steps: take(&mut forcing.steps),
-                })
+                self.score(&request, read(line)?, forced_ids)
             }
-            other => E::assist(&other),
-        };
-        event.map(Answer::from)
+            other => E::assist(&other).map(Answer::from),
+        }
     }
 
-    fn load(&mut self, spec: LoadSpec, LoadDetails { settings }: LoadDetails) -> Result<Answer> {
+    fn reply(&mut self, query: Query) -> Result<Reply> {
+        match query {
+            Query::OpenMedia { path } => {
+                self.media = None;
+                let facts = self.engine()?.open_media(&path)?;
+                self.media = Some(facts);
+                Ok(Reply::MediaOpened(facts))
+            }
+            _ => bail!(UNREADABLE),
+        }
+    }
+
+    fn load(&mut self, spec: LoadSpec, details: LoadDetails) -> Result<Answer> {
         // A second model would inherit the first one's peak memory.
         ensure!(self.loaded.is_none(), "a runner loads one model: start another");
         ensure!(spec.threads > 0 && spec.context > 0, "threads and context must be at least 1");
+        let most = Drafting::MOST_TOKENS;
+        let drafting = details.drafting.iter();
+        ensure!(
+            drafting.clone().all(|it| (1..=most).contains(&it.tokens)),
+            "a draft must have 1 to {most} tokens"
+        );
         self.info.offers(&spec.backend)?;
-        for path in std::iter::once(&spec.model).chain(&spec.companions) {
+        let further = drafting.flat_map(|it| it.model.iter().chain(&it.companions));
+        let further = further.chain(&details.projector);
+        for path in std::iter::once(&spec.model).chain(&spec.companions).chain(further) {
             warm_page_cache(path).with_context(|| format!("can't read {path}"))?;
         }
 
         let opened = self.probes.now();
-        let mut engine = E::load_with(&spec, &settings)?;
+        let mut engine = E::load_detailed(&spec, &details)?;
         let load_ns = self.probes.now().since(opened);
 
-        let (placement, evidence) = (engine.placement(), engine.evidence()?);
+        let core = Event::Loaded(Loaded { load_ns, placement: engine.placement() });
+        let details = LoadedDetails {
+            settings: details.settings,
+            evidence: engine.evidence()?,
+            draft_method: engine.draft_method(),
+        };
         self.loaded = Some((engine, spec));
-        let core = Event::Loaded(Loaded { load_ns, placement });
-        Ok(Answer { core, details: LoadedDetails { settings, evidence } })
+        Ok(Answer::Loaded(Detailed { core, details }))
     }
 
-    fn check_fit(&self, request: &Request) -> Result<()> {
-        let (_, spec) = self.loaded.as_ref().context("no model is loaded")?;
-        let (prompt, output) = (request.prompt_ids.len() as u64, u64::from(request.gen_tokens));
+    fn generate(&mut self, request: &Request, prompt: PromptDetails) -> Result<Answer> {
+        let prompt_tokens = self.fit(request, prompt)?;
+        let timing = Timing::new(prompt_tokens, request.gen_tokens, self.probes.clone());
+        let tokens = self.outbox.tokens.clone();
+        let engine = self.engine()?;
+        let (generated, stages, drafts) =
+            drive(engine, (request, prompt), tokens, timing, |timing, drafts| {
+                (timing.result(), timing.stages, drafts)
+            })?;
+        let drafts = engine.draft_method().map(|_| Drafts {
+            tokens_past_end: tokens_past_end(engine, &generated.output_ids),
+            ..drafts
+        });
+        let details = GeneratedDetails { drafts, stages: prompt.media_at.map(|_| stages) };
+        Ok(Answer::Generated(Detailed { core: Event::Generated(generated), details }))
+    }
+
+    fn score(
+        &mut self,
+        request: &Request,
+        prompt: PromptDetails,
+        ids: Vec<TokenId>,
+    ) -> Result<Answer> {
+        self.fit(request, prompt)?;
+        let forcing = Forcing { ids, steps: Vec::new(), gaps: Vec::new() };
+        let tokens = self.outbox.tokens.clone();
+        drive(self.engine()?, (request, prompt), tokens, forcing, |forcing, _| {
+            let core = Event::Scored { steps: take(&mut forcing.steps) };
+            Answer::Scored(Detailed {
+                core,
+                details: ScoredDetails { gaps: take(&mut forcing.gaps) },
+            })
+        })
+    }
+
+    /// The prompt's length with its media, if the case fits the context.
+    fn fit(&self, request: &Request, PromptDetails { media_at }: PromptDetails) -> Result<u32> {
+        let (_, spec) = self.loaded.as_ref().context(NOT_LOADED)?;
+        let (mut prompt, output) = (request.prompt_ids.len() as u64, u64::from(request.gen_tokens));
         ensure!(prompt > 0 && output > 0, "a case needs at least one token in and one out");
+        if let Some(at) = media_at {
+            ensure!(u64::from(at) < prompt, "a prompt must go on after its media");
+            prompt += u64::from(self.media.context("no image or audio file is open")?.tokens);
+        }
         ensure!(
             prompt + output <= spec.context.into(),
             "{prompt} tokens in and {output} out don't fit a context of {}",
             spec.context
         );
-        Ok(())
+        Ok(prompt.try_into()?)
     }
 
-    fn drive<C: Chooser>(
-        &mut self,
-        request: &Request,
-        chooser: C,
-        answer: impl FnOnce(&mut C) -> Event,
-    ) -> Result<Event> {
-        let (engine, _) = self.loaded.as_mut().context("no model is loaded")?;
-        drive(engine, request, self.outbox.tokens.clone(), chooser, answer)
+    fn engine(&mut self) -> Result<&mut E> {
+        Ok(&mut self.loaded.as_mut().context(NOT_LOADED)?.0)
     }
+}
+
+fn read<T: DeserializeOwned>(line: &str) -> Result<T> {
+    serde_json::from_str(line).context(UNREADABLE)
+}
+
+fn tokens_past_end(engine: &impl Inference, output: &[TokenId]) -> Option<u32> {
+    for (index, &token) in output.iter().enumerate() {
+        if engine.ends_sequence(token)? {
+            return (output.len() - index - 1).try_into().ok();
+        }
+    }
+    Some(0)
 }
 
 /// Reads the file once, so that load time doesn't depend on which cell happened to run first.

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use pocketbench_protocol::{Generated, Nanos, Request, TokenId, Trace};
+use pocketbench_protocol::{Generated, Nanos, Span, Stages, TokenId, Trace};
 
-use crate::Probes;
 use crate::driver::Chooser;
 use crate::greedy::argmax;
+use crate::{Probes, Stage};
 
 pub(crate) struct Timing {
     probes: Arc<dyn Probes>,
@@ -16,25 +16,31 @@ pub(crate) struct Timing {
     phase_cpu: Option<Nanos>,
     output_ids: Vec<TokenId>,
     trace: Trace,
+    pub(crate) stages: Stages,
+    /// The current stage, and both clocks when it was entered.
+    stage: (Stage, Span),
 }
 
 impl Timing {
     /// Makes room for everything that will be recorded.
-    pub(crate) fn new(request: &Request, probes: Arc<dyn Probes>) -> Result<Self> {
-        let tokens = request.gen_tokens as usize;
-        Ok(Self {
+    pub(crate) fn new(prompt_tokens: u32, gen_tokens: u32, probes: Arc<dyn Probes>) -> Self {
+        let tokens = gen_tokens as usize;
+        let none_yet = Span { wall_ns: Nanos(0), cpu_ns: Some(Nanos(0)) };
+        Self {
+            stages: Stages { preprocess: none_yet, encoder: none_yet },
+            stage: (Stage::Decoder, Span::default()),
             probes,
             submitted: Nanos(0),
             phase_cpu: None,
             output_ids: Vec::with_capacity(tokens),
             trace: Trace {
-                prompt_tokens: request.prompt_ids.len().try_into()?,
+                prompt_tokens,
                 prefill_ns: Nanos(0),
                 token_ns: Vec::with_capacity(tokens),
                 prefill_cpu_ns: None,
                 decode_cpu_ns: None,
             },
-        })
+        }
     }
 
     pub(crate) fn result(&self) -> Generated {
@@ -60,6 +66,19 @@ impl Chooser for Timing {
     fn begin(&mut self) {
         self.lap_cpu();
         self.submitted = self.probes.now();
+    }
+
+    fn enter(&mut self, stage: Stage) {
+        let now = Span { wall_ns: self.probes.now(), cpu_ns: self.probes.cpu() };
+        let (left, began) = std::mem::replace(&mut self.stage, (stage, now));
+        let total = match left {
+            Stage::Preprocess => &mut self.stages.preprocess,
+            Stage::Encoder => &mut self.stages.encoder,
+            Stage::Decoder => return,
+        };
+        total.wall_ns.0 += now.wall_ns.since(began.wall_ns).0;
+        let cpu = now.cpu_ns.zip(began.cpu_ns).map(|(now, began)| now.since(began));
+        total.cpu_ns = total.cpu_ns.zip(cpu).map(|(total, more)| Nanos(total.0 + more.0));
     }
 
     fn choose(&mut self, logits: &[f32], step: usize, last: bool) -> Result<TokenId> {

@@ -164,6 +164,7 @@ impl Steps<'_, '_> {
                     restart: tally.restart.take(),
                     available_bytes,
                     conditions,
+                    ..SampleDetails::default()
                 },
             };
             self.file.append(&Entry::Sample(Box::new(sample.clone())))?;

@@ -14,8 +14,9 @@ use std::time::{Duration, Instant};
 
 use pocketbench_protocol::{
     Detailed, EngineInfo, Event, Failure, Job, LoadDetails, LoadSpec, LoadedDetails,
-    PROTOCOL_VERSION,
+    PROTOCOL_VERSION, Query, Reply,
 };
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::adb::Link;
@@ -29,8 +30,12 @@ const TICK: Duration = Duration::from_millis(100);
 /// Enough of a bad line to recognise it by.
 const QUOTED_CHARS: usize = 160;
 
-/// Only `loaded` has any details.
-type Answer = Detailed<Event, LoadedDetails>;
+/// A line that is neither `progress` nor `error`.
+struct Answer {
+    /// Or what is wrong with the line, if it must be one.
+    event: Result<Event, String>,
+    line: String,
+}
 
 #[derive(Clone, Debug)]
 pub struct Limits {
@@ -54,9 +59,10 @@ impl Session {
         limits: Limits,
     ) -> Result<Self, Failure> {
         let mut process = Process::spawn(command, link)?;
-        match wait_for_event(&mut process, &limits, &mut || {})?.core {
-            Event::Hello { engine, .. } => Ok(Self { process, limits, engine }),
-            _ => Err(process.abandon("the runner did not begin with `hello`")),
+        match wait_for_event(&mut process, &limits, &mut || {})?.event {
+            Ok(Event::Hello { engine, .. }) => Ok(Self { process, limits, engine }),
+            Ok(_) => Err(process.abandon("the runner did not begin with `hello`")),
+            Err(problem) => Err(process.abandon(&problem)),
         }
     }
 
@@ -68,7 +74,8 @@ impl Session {
     ///
     /// After an `error` event the runner can take another job. After any other failure it is gone.
     pub fn ask(&mut self, job: &Job, progress: &mut dyn FnMut()) -> Result<Event, Failure> {
-        self.exchange(job, progress).map(|answer| answer.core)
+        let answer = self.exchange(job, progress)?;
+        answer.event.map_err(|problem| self.process.abandon(&problem))
     }
 
     /// [`ask`](Self::ask) for a `load` job, with the details of both the job and its answer.
@@ -78,7 +85,29 @@ impl Session {
         details: &LoadDetails,
         progress: &mut dyn FnMut(),
     ) -> Result<Detailed<Event, LoadedDetails>, Failure> {
-        self.exchange(&Detailed { core: Job::Load(spec.clone()), details }, progress)
+        self.ask_detailed(&Job::Load(spec.clone()), details, progress)
+    }
+
+    /// [`ask`](Self::ask), with the details of both the job and its answer.
+    pub fn ask_detailed<D: DeserializeOwned>(
+        &mut self,
+        job: &Job,
+        details: &impl Serialize,
+        progress: &mut dyn FnMut(),
+    ) -> Result<Detailed<Event, D>, Failure> {
+        let Answer { event, line } = self.exchange(&Detailed { core: job, details }, progress)?;
+        let core = event.map_err(|problem| self.process.abandon(&problem))?;
+        Ok(Detailed { core, details: self.read(&line)? })
+    }
+
+    pub fn query(&mut self, query: &Query, progress: &mut dyn FnMut()) -> Result<Reply, Failure> {
+        let answer = self.exchange(query, progress)?;
+        self.read(&answer.line)
+    }
+
+    fn read<T: DeserializeOwned>(&mut self, line: &str) -> Result<T, Failure> {
+        serde_json::from_str(line)
+            .map_err(|error| self.process.abandon(&unknown_event(line, &error)))
     }
 
     fn exchange(
@@ -90,7 +119,7 @@ impl Session {
             .map_err(|error| Failure::failed(format!("cannot encode a job: {error}")))?;
         self.process.send(line)?;
         match wait_for_event(&mut self.process, &self.limits, progress)? {
-            Answer { core: Event::Hello { .. }, .. } => {
+            Answer { event: Ok(Event::Hello { .. }), .. } => {
                 Err(self.process.abandon("the runner said `hello` twice"))
             }
             answer => Ok(answer),
@@ -119,12 +148,7 @@ fn wait_for_event(
                     watchdog.note(Instant::now(), tokens, cpu_ns)
                 }
                 Ok(Event::Error(failure)) => return Err(failure),
-                Ok(core @ Event::Loaded(_)) => match serde_json::from_str(&line) {
-                    Ok(details) => return Ok(Answer { core, details }),
-                    Err(error) => return Err(process.abandon(&unknown_event(&line, &error))),
-                },
-                Ok(event) => return Ok(event.into()),
-                Err(problem) => return Err(process.abandon(&problem)),
+                event => return Ok(Answer { event, line }),
             },
         }
         let now = Instant::now();
