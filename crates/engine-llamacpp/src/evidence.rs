@@ -9,7 +9,7 @@ use crate::log;
 
 pub(crate) fn gather(
     device: &Accelerator,
-    Graphs { decode, prefill, .. }: &Graphs,
+    Graphs { decode, prefill, decode_splits, .. }: &Graphs,
 ) -> Result<Evidence> {
     ensure!(decode.weights.on_device > 0, fell_back(device));
     let held = log::all_buffers().into_iter().filter(|buffer| device.holds_named(&buffer.name));
@@ -19,7 +19,7 @@ pub(crate) fn gather(
         weights: Some(decode.weights),
         // A backend can take an operation for one token and decline it for a batch.
         nodes: Some(lower(decode.multiplications, prefill.multiplications)),
-        graph_splits: log::decode_splits(),
+        graph_splits: *decode_splits,
         memory_bytes: Some(Bytes(held.map(|buffer| buffer.bytes.0).sum())),
     })
 }

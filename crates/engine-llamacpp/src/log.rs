@@ -26,7 +26,8 @@ static LOG: Mutex<Log> = Mutex::new(Log {
 });
 
 /// How llama.cpp words what it can't do by design.
-const UNSUPPORTED: [&str; 6] = [
+const UNSUPPORTED: [&str; 7] = [
+    "unknown projector type",
     "unknown model architecture",
     "unknown pre-tokenizer type",
     // A quantised KV cache, for heads that are no whole number of its blocks.
@@ -40,7 +41,10 @@ const UNSUPPORTED: [&str; 6] = [
 
 pub(crate) fn capture() {
     // SAFETY: `receive` fits the callback's type and needs no user data.
-    unsafe { sys::llama_log_set(Some(receive), std::ptr::null_mut()) }
+    unsafe {
+        sys::llama_log_set(Some(receive), std::ptr::null_mut());
+        sys::mtmd_helper_log_set(Some(receive), std::ptr::null_mut());
+    }
 }
 
 pub(crate) fn weight_buffers() -> Vec<Buffer> {

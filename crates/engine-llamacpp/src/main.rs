@@ -5,11 +5,14 @@
 
 mod accelerator;
 mod assist;
+mod batch;
 mod context;
+mod drafting;
 mod evidence;
 mod graph;
 mod library;
 mod log;
+mod media;
 mod model;
 mod modules;
 mod plain_rope;
@@ -21,21 +24,47 @@ mod vendor;
 mod vulkan_loader;
 
 use std::process::ExitCode;
+use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, ensure};
 use pocketbench_protocol::{
-    Engine, EngineInfo, Event, Evidence, Job, LoadSpec, ModelFormat, Placement, Request, Settings,
+    DraftMethod, Engine, EngineInfo, Event, Evidence, Failure, Job, LoadDetails, LoadSpec,
+    MediaFacts, ModelFormat, Placement, Request, Settings, TokenId,
 };
 use pocketbench_runner::{Driver, Inference, build_facts, pinned_version};
 
-use crate::context::Context;
+use crate::batch::Outputs;
+use crate::context::{Context, Recipe};
+use crate::drafting::Speculator;
 use crate::library::Library;
+use crate::media::Projector;
 use crate::model::Model;
+use crate::thread_pool::ThreadPool;
+
+const NO_PROJECTOR: &str = "no projector is loaded";
 
 struct LlamaCpp {
     library: &'static Library,
+    // These two point into the context, so they are dropped first.
+    speculator: Option<Speculator>,
+    projector: Option<Projector>,
     context: Context,
     settings: Settings,
+}
+
+impl LlamaCpp {
+    /// Goes on from a `prompt` that the model has read.
+    fn answer(&mut self, prompt: &[TokenId], driver: &Driver) -> Result<()> {
+        if let Some(speculator) = &mut self.speculator {
+            return speculator.generate(&mut self.context, prompt, driver);
+        }
+        let mut choice = driver.step(self.context.last_logits()?)?;
+        while !choice.last {
+            self.context.decode(&[choice.token], Outputs::Last)?;
+            choice = driver.step(self.context.last_logits()?)?;
+        }
+        Ok(())
+    }
 }
 
 impl Inference for LlamaCpp {
@@ -57,11 +86,42 @@ impl Inference for LlamaCpp {
     }
 
     fn load_with(spec: &LoadSpec, settings: &Settings) -> Result<Self> {
-        let library = library::start()?;
+        Self::load_detailed(
+            spec,
+            &LoadDetails { settings: settings.clone(), ..LoadDetails::default() },
+        )
+    }
+
+    fn load_detailed(spec: &LoadSpec, details: &LoadDetails) -> Result<Self> {
+        let (library, LoadDetails { settings, drafting, projector }) = (library::start()?, details);
         settings::check(settings, library.accelerator.as_ref())?;
-        let model = Model::load(library, &spec.model, settings)?;
-        let context = Context::new(library, model, spec, settings)?;
-        Ok(Self { library, context, settings: settings.clone() })
+        let own_heads = drafting.as_ref().is_some_and(|it| it.model.is_none());
+        let model = Rc::new(Model::load(library, &spec.model, settings, own_heads)?);
+        let pool = Rc::new(ThreadPool::new(library, spec.threads)?);
+        let recipe = Recipe { library, spec, settings, pool };
+        // A recurrent layer keeps a copy of its state for each token that may be rejected.
+        let copies = drafting.as_ref().map_or(0, |it| it.tokens);
+        let context = Context::new(&recipe, model.clone(), |params| params.n_rs_seq = copies)?;
+
+        let speculator = drafting.as_ref().map(|it| Speculator::new(&recipe, &context, it));
+        let speculator = speculator.transpose()?;
+        ensure!(
+            projector.is_none() || speculator.iter().all(|it| it.method == DraftMethod::DraftModel),
+            Failure::unsupported(
+                "llama.cpp's multi-token prediction takes no image or audio input"
+            )
+        );
+        let projector = projector.as_ref().map(|path| Projector::new(&recipe, &model, path));
+        let projector = projector.transpose()?;
+        Ok(Self { library, speculator, projector, context, settings: settings.clone() })
+    }
+
+    fn draft_method(&self) -> Option<DraftMethod> {
+        self.speculator.as_ref().map(|speculator| speculator.method)
+    }
+
+    fn ends_sequence(&self, token: TokenId) -> Option<bool> {
+        Some(self.context.model().ends_sequence(token))
     }
 
     fn placement(&self) -> Placement {
@@ -86,15 +146,28 @@ impl Inference for LlamaCpp {
 
     fn reset(&mut self) -> Result<()> {
         self.context.clear();
+        self.speculator.iter_mut().for_each(Speculator::reset);
+        self.projector.iter().for_each(Projector::wait_for_quiet);
         Ok(())
     }
 
-    fn generate(&mut self, request: &Request, driver: Driver) -> Result<()> {
-        let mut choice = driver.step(self.context.evaluate(&request.prompt_ids)?)?;
-        while !choice.last {
-            choice = driver.step(self.context.evaluate(&[choice.token])?)?;
+    fn generate(&mut self, Request { prompt_ids, .. }: &Request, driver: Driver) -> Result<()> {
+        match &mut self.speculator {
+            Some(speculator) => speculator.read(&mut self.context, prompt_ids)?,
+            None => self.context.decode(prompt_ids, Outputs::Last)?,
         }
-        Ok(())
+        self.answer(prompt_ids, &driver)
+    }
+
+    fn open_media(&mut self, path: &str) -> Result<MediaFacts> {
+        self.projector.as_mut().context(NO_PROJECTOR)?.open(path)
+    }
+
+    fn generate_with_media(&mut self, request: &Request, at: usize, driver: Driver) -> Result<()> {
+        let text =
+            request.prompt_ids.split_at_checked(at).context("the prompt ends before its media")?;
+        self.projector.as_mut().context(NO_PROJECTOR)?.read(&mut self.context, text, &driver)?;
+        self.answer(&request.prompt_ids, &driver)
     }
 
     fn assist(job: &Job) -> Result<Event> {

@@ -6,7 +6,7 @@ const BLOCK: usize = 16 * LANES;
 /// The index of the first largest logit, ignoring NaNs; `None` if none is above minus infinity.
 ///
 /// This runs inside the timed span, so it makes one pass that the compiler can vectorise.
-pub(crate) fn argmax(logits: &[f32]) -> Option<usize> {
+pub fn argmax(logits: &[f32]) -> Option<usize> {
     let mut best = f32::NEG_INFINITY;
     let mut winner = None;
     for (index, block) in logits.chunks(BLOCK).enumerate() {

@@ -21,6 +21,7 @@ mod timing;
 
 pub use build_info::{build_facts, pinned_version};
 pub use driver::{Choice, Driver, Stage};
+pub use greedy::argmax;
 pub use inference::Inference;
 pub use probes::Probes;
 pub use process::main;
