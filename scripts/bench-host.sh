@@ -19,9 +19,9 @@ for option in --engine --backend; do
   esac
 done
 
-# With no engine named, compare them all.
+# With no engine named, here or by a suite, compare them all.
 case " ${run[*]:3} ${*:-} " in
-  *" --engine "* | *" --engine="*) ;;
+  *" --engine "* | *" --engine="* | *" --suite "* | *" --suite="*) ;;
   *) run+=(--engine all) ;;
 esac
 

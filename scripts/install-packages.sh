@@ -8,11 +8,11 @@ set -euo pipefail
 job=${1:?usage: install-packages.sh build|android|device|test}
 missing=""
 ort=""
-case " $* " in " test "* | *[\ ,=]ort[\ ,]* | *[\ ,=]all[\ ,]*) ort=yes ;; esac
+case " $* " in " test "* | *[\ ,=]ort[\ ,]* | *[\ ,=]all[\ ,]* | *" --suite"*) ort=yes ;; esac
 vulkan=""
 opencl=""
-case " $* " in *[\ ,=]vulkan[\ ,]*) vulkan=yes ;; esac
-case " $* " in " build "*) ;; *[\ ,=]opencl[\ ,]*) opencl=yes ;; esac
+case " $* " in *[\ ,=]vulkan[\ ,]* | *" --suite"[\ =]"gpu "*) vulkan=yes ;; esac
+case " $* " in " build "*) ;; *[\ ,=]opencl[\ ,]* | *" --suite"[\ =]"gpu "*) opencl=yes ;; esac
 if [ "$* $(uname)" = "test --full Linux" ]; then vulkan=yes; fi
 
 has() { command -v "$1" >/dev/null 2>&1; }

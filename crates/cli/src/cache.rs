@@ -13,6 +13,8 @@ pub(crate) enum Shelf {
     Logits,
     Tokens,
     Checks,
+    /// What each model makes of an image or a recording.
+    Media,
     /// The arguments of each run, for `--resume`. They hold paths and serials, which results can't.
     Runs,
 }
@@ -25,7 +27,7 @@ pub(crate) struct Cache {
 pub(crate) struct Slot(PathBuf);
 
 impl Shelf {
-    pub(crate) const ALL: [Self; 4] = [Self::Logits, Self::Tokens, Self::Checks, Self::Runs];
+    pub(crate) const ALL: [Self; 5] = [Self::Logits, Self::Tokens, Self::Checks, Self::Media, Self::Runs];
 
     /// Releases share a home, so one that changes what an entry means takes a new folder in this.
     pub(crate) fn folder(self) -> &'static str {
@@ -33,6 +35,7 @@ impl Shelf {
             Self::Logits => "logits/v1",
             Self::Tokens => "tokens/v1",
             Self::Checks => "checks/v1",
+            Self::Media => "media/v1",
             Self::Runs => "runs/v1",
         }
     }

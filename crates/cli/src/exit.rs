@@ -31,6 +31,12 @@ pub(crate) fn usage(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         error.exit();
     }
+    console::error(format_args!("{} (see --help)", explain(error)));
+    ExitCode::from(Outcome::BadInput as u8)
+}
+
+/// clap's message, on one line.
+pub(crate) fn explain(error: &clap::Error) -> String {
     let rendered = error.to_string();
     let explanation: Vec<_> = rendered
         .trim_start_matches("error: ")
@@ -38,6 +44,5 @@ pub(crate) fn usage(error: &clap::Error) -> ExitCode {
         .filter(|part| !part.starts_with("Usage:") && !part.starts_with("For more information"))
         .map(|part| part.split_whitespace().collect::<Vec<_>>().join(" "))
         .collect();
-    console::error(format_args!("{} (see --help)", explanation.join("; ")));
-    ExitCode::from(Outcome::BadInput as u8)
+    explanation.join("; ")
 }

@@ -13,6 +13,7 @@ mod home;
 mod interrupt;
 mod limits;
 mod measure;
+mod media;
 mod options;
 mod prompts;
 mod reference;
@@ -20,6 +21,8 @@ mod runners;
 mod setup;
 mod station;
 mod subject;
+mod suites;
+mod wanted;
 
 use std::process::ExitCode;
 
@@ -46,6 +49,8 @@ enum Command {
     /// List the catalog, or download and convert a model
     #[command(subcommand)]
     Models(command::models::Args),
+    /// List the built-in suites, or print one to copy
+    Suites(command::suites::Args),
     /// Build runners, and fetch the libraries that they load
     Build(command::build::Args),
     /// Remove the runners and models that were pushed to a device, and nothing else
@@ -69,6 +74,7 @@ fn dispatch(command: Command) -> anyhow::Result<Outcome> {
         Command::Devices(args) => command::devices::run(args),
         Command::Doctor(args) => command::doctor::run(args),
         Command::Models(args) => command::models::run(args),
+        Command::Suites(args) => command::suites::run(args),
         Command::Build(args) => command::build::run(args),
         Command::Clean(args) => command::clean::run(args),
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::SignedDuration;
 use pocketbench_device::{Limits, Selector};
 use pocketbench_protocol::{Engine, InvalidName};
 
@@ -14,6 +15,7 @@ const DEFAULT_TIMEOUT_SECONDS: u32 = 600;
 const DEFAULT_THREADS: u32 = 4;
 /// Beyond any model's context; it keeps a slip of the finger from exhausting memory.
 const MOST_TOKENS: u32 = 1 << 20;
+const LONGEST_BUDGET: Duration = Duration::from_secs(100 * 60 * 60);
 
 #[derive(clap::Args)]
 pub(crate) struct Target {
@@ -78,6 +80,13 @@ pub(crate) fn count<const MOST: u32>(text: &str) -> Result<u32, String> {
 
 pub(crate) fn up_to<const MOST: u32>(text: &str) -> Result<u32, String> {
     whole_number(text, 0, MOST)
+}
+
+pub(crate) fn budget(text: &str) -> Result<Duration, &'static str> {
+    let span = text.trim().to_ascii_lowercase().parse::<SignedDuration>().ok();
+    (span.and_then(|span| Duration::try_from(span).ok()))
+        .filter(|span| (Duration::from_secs(1)..=LONGEST_BUDGET).contains(span))
+        .ok_or("give a time with its unit, from 1s to 100h, such as 90s, 10m or 1h30m")
 }
 
 fn whole_number(text: &str, least: u32, most: u32) -> Result<u32, String> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use pocketbench_device::{Builder, Device, Runner, runners_on_host};
-use pocketbench_models::Model;
+use pocketbench_models::ModelFile;
 use pocketbench_protocol::{Backend, Engine, EngineInfo, Failure, LoadSpec};
 
 use crate::answers;
@@ -111,23 +111,23 @@ pub(crate) fn offered(info: &EngineInfo, backend: &Backend) -> Result<(), Failur
     })
 }
 
-fn files_of(model: &Model) -> Vec<(&Path, &str)> {
-    model.files.iter().map(|file| (file.path.as_path(), file.sha256.as_str())).collect()
+fn pairs(files: &[ModelFile]) -> Vec<(&Path, &str)> {
+    files.iter().map(|file| (file.path.as_path(), file.sha256.as_str())).collect()
 }
 
-/// A model's files, by their paths on one device.
-pub(crate) struct InstalledModel(Vec<String>);
+/// Files that belong together, such as a model's, by their paths on one device.
+pub(crate) struct Installed(Vec<String>);
 
-impl InstalledModel {
-    pub(crate) fn new(device: &Device, model: &Model) -> Result<Self> {
-        device.install_model(&files_of(model)).map(Self)
+impl Installed {
+    pub(crate) fn new(device: &Device, files: &[ModelFile]) -> Result<Self> {
+        device.install_model(&pairs(files)).map(Self)
     }
 
     pub(crate) fn check_room<'a>(
         device: &Device,
-        models: impl Iterator<Item = &'a Model>,
+        groups: impl Iterator<Item = &'a [ModelFile]>,
     ) -> Result<()> {
-        device.check_room(&models.map(files_of).collect::<Vec<_>>())
+        device.check_room(&groups.map(pairs).collect::<Vec<_>>())
     }
 
     /// The file that an engine opens.
@@ -135,11 +135,14 @@ impl InstalledModel {
         self.0.first().cloned().unwrap_or_default()
     }
 
+    pub(crate) fn companions(&self) -> Vec<String> {
+        self.0.iter().skip(1).cloned().collect()
+    }
+
     pub(crate) fn load_spec(&self, backend: &Backend, threads: u32, context: u32) -> LoadSpec {
-        let companions = self.0.iter().skip(1).cloned().collect();
         LoadSpec {
             model: self.path(),
-            companions,
+            companions: self.companions(),
             backend: backend.clone(),
             threads,
             context,

@@ -2,22 +2,35 @@
 
 use pocketbench_device::Session;
 use pocketbench_protocol::{
-    Backend, Event, Evidence, Failure, LoadDetails, LoadSpec, Loaded, LoadedDetails, Settings,
+    Backend, Detailed, Drafting, Event, Evidence, Failure, LoadDetails, LoadSpec, Loaded, LoadedDetails, Settings,
 };
 use serde::Serialize;
 
-use crate::answers::wrong_event;
+use crate::answers::{self, wrong_event};
 
 #[derive(Clone, Serialize)]
 pub(crate) struct Setup {
     pub(crate) spec: LoadSpec,
     pub(crate) settings: Settings,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) drafting: Option<Drafting>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) media: Option<MediaSetup>,
+}
+
+/// By the paths on the runner's device.
+#[derive(Clone, Serialize)]
+pub(crate) struct MediaSetup {
+    pub(crate) projector: String,
+    pub(crate) path: String,
+    /// As many as llama.cpp makes of it on the host.
+    pub(crate) tokens: u32,
 }
 
 impl Setup {
     /// With the engine's own choice of every setting.
     pub(crate) fn plain(spec: LoadSpec) -> Self {
-        Self { spec, settings: Settings::default() }
+        Self { spec, settings: Settings::default(), drafting: None, media: None }
     }
 
     pub(crate) fn is_on_cpu(&self) -> bool {
@@ -28,12 +41,25 @@ impl Setup {
         &self,
         session: &mut Session,
         waiting: &mut dyn FnMut(),
-    ) -> Result<(Loaded, Option<Evidence>), Failure> {
-        let asked = LoadDetails { settings: self.settings.clone(), ..LoadDetails::default() };
-        let answer = session.load(&self.spec, &asked, waiting)?;
-        let Event::Loaded(loaded) = answer.core else { return Err(wrong_event("load")) };
-        self.accept(&loaded.placement.backend, &answer.details)?;
-        Ok((loaded, answer.details.evidence.filter(|_| !self.is_on_cpu())))
+    ) -> Result<(Loaded, LoadedDetails), Failure> {
+        let asked = LoadDetails {
+            settings: self.settings.clone(),
+            drafting: self.drafting.clone(),
+            projector: self.media.as_ref().map(|media| media.projector.clone()),
+        };
+        let Detailed { core, mut details } = session.load(&self.spec, &asked, waiting)?;
+        let Event::Loaded(loaded) = core else { return Err(wrong_event("load")) };
+        self.accept(&loaded.placement.backend, &details)?;
+        if let Some(MediaSetup { path, tokens, .. }) = &self.media {
+            let found = answers::open_media(session, path, waiting)?.tokens;
+            if found != *tokens {
+                return Err(Failure::failed(format!(
+                    "expected the file to make {tokens} tokens, but the runner made {found}"
+                )));
+            }
+        }
+        details.evidence.take_if(|_| self.is_on_cpu());
+        Ok((loaded, details))
     }
 
     fn accept(&self, used: &Backend, details: &LoadedDetails) -> Result<(), Failure> {
@@ -44,6 +70,12 @@ impl Setup {
         let obeyed = details.settings.chosen();
         if let Some((name, _)) = self.settings.chosen().iter().find(|it| !obeyed.contains(it)) {
             return Err(Failure::unsupported(format!("this runner ignores the {name} setting")));
+        }
+        if self.drafting.is_some() && details.draft_method.is_none() {
+            return Err(Failure::unsupported("this runner can't speculate"));
+        }
+        if self.media.is_some() && !details.projector {
+            return Err(Failure::unsupported("this runner takes no images or audio"));
         }
         let Some(evidence) = &details.evidence else { return Ok(()) };
         let device = &evidence.device;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use pocketbench_models::{Model, Source, Store};
+use pocketbench_models::{Model, ModelFile, Projector, Source, Store};
 use pocketbench_onnx::Export;
 use pocketbench_protocol::{Engine, EngineInfo, Failure, MemoryNeed, ModelFormat, TokenId};
 
@@ -21,6 +21,10 @@ pub(crate) struct Subject {
     pub(crate) model: Model,
     /// An export brings its own tokenizer; a GGUF's is read by llama.cpp.
     export: Option<Box<Export>>,
+    /// What it is to speculate with, in turn. `None` is its own heads.
+    pub(crate) drafters: Vec<Option<Model>>,
+    /// Only if it is to be given media.
+    pub(crate) projector: Option<Projector>,
 }
 
 impl Named {
@@ -54,16 +58,20 @@ impl Named {
     }
 
     pub(crate) fn prepare(self, store: &Store, reference: &Reference) -> Result<Subject> {
-        Ok(match self {
-            Self::Gguf(source) => {
-                Subject { model: store.prepare(&source, reference)?, export: None }
-            }
-            Self::Onnx(export) => Subject { model: export.model(store)?, export: Some(export) },
-        })
+        let (model, export) = match self {
+            Self::Gguf(source) => (store.prepare(&source, reference)?, None),
+            Self::Onnx(export) => (export.model(store)?, Some(export)),
+        };
+        Ok(Subject { model, export, drafters: Vec::new(), projector: None })
     }
 }
 
 impl Subject {
+    pub(crate) fn files(&self) -> impl Iterator<Item = &ModelFile> {
+        let models = [&self.model].into_iter().chain(self.drafters.iter().flatten());
+        models.flat_map(|model| &model.files).chain(self.projector.iter().map(|it| &it.file))
+    }
+
     pub(crate) fn tokenize(
         &self,
         reference: &Reference,

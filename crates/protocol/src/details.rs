@@ -49,6 +49,15 @@ impl Launch {
     pub const CPU_VARIANT_VARIABLE: &str = "POCKETBENCH_CPU_VARIANT";
     /// A runner that has variants lists the one in use among its kernels, after this.
     pub const VARIANT_PREFIX: &str = "variant=";
+
+    /// `cpus` as `--cpus` takes them, such as `0,4-7`. `None` if the system chooses.
+    pub fn cores(&self) -> Option<String> {
+        let runs = self.cpus.chunk_by(|a, b| a.checked_add(1) == Some(*b)).map(|run| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            alone => alone.iter().map(u32::to_string).collect(),
+        });
+        (!self.cpus.is_empty()).then(|| runs.collect::<Vec<_>>().join(","))
+    }
 }
 
 /// An estimate from the model's shapes, made before it is loaded.

@@ -109,6 +109,9 @@ pub struct LoadedDetails {
     /// From a runner that was asked to speculate, and does.
     #[serde(skip_serializing_if = "is_default")]
     pub draft_method: Option<DraftMethod>,
+    /// The projector that was asked for is loaded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub projector: bool,
 }
 
 /// What the engine itself says of where the work goes. What it doesn't tell is `None`.

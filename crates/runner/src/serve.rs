@@ -119,6 +119,7 @@ impl<E: Inference, W: Write> Server<'_, E, W> {
 
         let core = Event::Loaded(Loaded { load_ns, placement: engine.placement() });
         let details = LoadedDetails {
+            projector: details.projector.is_some(),
             settings: details.settings,
             evidence: engine.evidence()?,
             draft_method: engine.draft_method(),

@@ -8,9 +8,9 @@ use serde::Serialize;
 use super::Text;
 use crate::cache::Shelf;
 use crate::reference::Reference;
-use crate::runners::InstalledModel;
+use crate::runners::Installed;
 use crate::setup::Setup;
-use crate::{answers, console, options};
+use crate::{console, options};
 
 pub(crate) struct Examiner<'a> {
     pub(super) reference: &'a Reference<'a>,
@@ -55,10 +55,11 @@ impl<'a> Examiner<'a> {
         }
         let host = self.reference.host;
         let threads = options::default_threads(host.profile().cores);
-        let spec = InstalledModel::new(host, model)?.load_spec(&Backend::cpu(), threads, context);
+        let spec = Installed::new(host, &model.files)?.load_spec(&Backend::cpu(), threads, context);
         let spec = LoadSpec { plain_rope: rope == Rope::Plain, ..spec };
-        Setup::plain(spec).load(&mut session, &mut || ())?;
-        let logits = answers::score(&mut session, &text.prompt_ids, &text.forced_ids, &mut || ())?;
+        let media = text.media.as_ref().map(|media| media.attachment.install(host)).transpose()?;
+        Setup { media, ..Setup::plain(spec) }.load(&mut session, &mut || ())?;
+        let logits = text.score(&mut session, &mut || ())?;
         slot.put(&logits);
         Ok(logits)
     }

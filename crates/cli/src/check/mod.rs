@@ -4,6 +4,7 @@
 
 mod agreement;
 mod examiner;
+pub(crate) mod fidelity;
 mod verdict;
 
 use anyhow::Result;
@@ -15,8 +16,9 @@ use serde::Serialize;
 pub(crate) use examiner::Examiner;
 pub(crate) use verdict::unchecked;
 
-use crate::answers;
+use crate::answers::{self, Task};
 use crate::cache::{Shelf, Slot};
+use crate::media::Attachment;
 use crate::setup::Setup;
 use examiner::Rope;
 use verdict::{Answers, judge};
@@ -31,6 +33,18 @@ const SHORT_TEXT_TOKENS: usize = 4;
 pub(crate) struct Text {
     prompt_ids: Vec<TokenId>,
     forced_ids: Vec<TokenId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    media: Option<Placed>,
+}
+
+/// A file, `at` so many of the prompt's ids.
+#[derive(Serialize)]
+struct Placed {
+    at: u32,
+    /// Of the projector and the file.
+    hashes: [String; 2],
+    #[serde(skip)]
+    attachment: Attachment,
 }
 
 /// A text for one model, and llama.cpp's logits for it or the reason that there are none.
@@ -50,16 +64,32 @@ impl Text {
 
     pub(crate) fn new(mut ids: Vec<TokenId>, prompt_tokens: u32) -> Self {
         let forced_ids = ids.split_off(ids.len().min(prompt_tokens as usize));
-        Self { prompt_ids: ids, forced_ids }
+        Self { prompt_ids: ids, forced_ids, media: None }
+    }
+
+    /// For a task with media, takes its prompt: only a question about the file makes the logits
+    /// depend on the encoder.
+    pub(crate) fn about(self, attachment: Option<&Attachment>, task: Option<&Task>) -> Self {
+        let (Some(attachment), Some(Task { request, media: Some(media) })) = (attachment, task) else {
+            return self;
+        };
+        let hashes = [&attachment.projector.file, &attachment.file].map(|it| it.sha256.clone());
+        let media = Some(Placed { at: media.at, hashes, attachment: attachment.clone() });
+        Self { prompt_ids: request.prompt_ids.clone(), media, ..self }
+    }
+
+    fn score(&self, session: &mut Session, waiting: &mut dyn FnMut()) -> Result<Vec<Logits>, Failure> {
+        let at = self.media.as_ref().map(|media| media.at);
+        Ok(answers::score(session, &self.prompt_ids, at, &self.forced_ids, waiting)?.steps)
     }
 
     fn answer(&self, session: &mut Session, waiting: &mut dyn FnMut()) -> Result<Answers, Failure> {
         let short: Vec<_> = self.prompt_ids.iter().rev().take(SHORT_TEXT_TOKENS).copied().collect();
         let short_steps = &self.forced_ids[..self.forced_ids.len().min(2)];
         Ok(Answers {
-            before: answers::score(session, &short, short_steps, waiting)?,
-            text: answers::score(session, &self.prompt_ids, &self.forced_ids, waiting)?,
-            after: answers::score(session, &short, short_steps, waiting)?,
+            before: answers::score(session, &short, None, short_steps, waiting)?.steps,
+            text: self.score(session, waiting)?,
+            after: answers::score(session, &short, None, short_steps, waiting)?.steps,
         })
     }
 }
@@ -76,11 +106,12 @@ impl<'a> Exam<'a> {
     }
 
     /// Where the verdict is kept for a runner with this [fingerprint]. An accelerator's is never
-    /// kept, as drivers can go wrong from one run to the next.
+    /// kept, as drivers can go wrong from one run to the next, and nor is a speculating cell's, whose
+    /// check has more to it.
     ///
     /// [fingerprint]: pocketbench_device::Device::fingerprint
     pub(crate) fn slot(&self, runner: Option<String>, setup: &Setup) -> Result<Option<Slot>> {
-        let Some(runner) = runner.filter(|_| setup.is_on_cpu()) else { return Ok(None) };
+        let Some(runner) = runner.filter(|_| setup.is_on_cpu() && setup.drafting.is_none()) else { return Ok(None) };
         // On a device, the model's path is named after its contents.
         let expected = self.expected.as_ref().ok();
         let key = (env!("CARGO_PKG_VERSION"), runner, setup, &self.text, expected);

@@ -1,7 +1,7 @@
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use pocketbench_device::Device;
 use pocketbench_models::{DEFAULT_MODEL, Store};
-use pocketbench_protocol::{Backend, Engine, Request};
+use pocketbench_protocol::{Backend, Engine};
 use serde_json::json;
 
 use crate::cache::Cache;
@@ -10,10 +10,10 @@ use crate::measure::context_for;
 use crate::options::{self, Target};
 use crate::prompts::Prompts;
 use crate::reference::Reference;
-use crate::runners::{self, InstalledModel, Runners};
+use crate::runners::{self, Installed, Runners};
 use crate::setup::Setup;
-use crate::subject::Named;
-use crate::{answers, console, home, limits};
+use crate::wanted::Wanted;
+use crate::{answers, console, home, limits, media};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -51,14 +51,20 @@ pub(crate) struct Args {
     /// Print one object with prompt_ids, output_ids and text
     #[arg(long)]
     json: bool,
+
+    #[command(flatten)]
+    media: media::Options,
 }
 
 pub(crate) fn run(args: Args) -> Result<Outcome> {
     let home = home::find()?;
     let store = Store::new(home.clone());
-    let named = Named::resolve(&store, &args.model, false)?;
+    let inputs = args.media.inputs()?;
+    ensure!(inputs.len() <= 1, "generate takes one image or recording");
+    let options = inputs.first().map(|_| &args.media);
+    let wanted = Wanted::resolve(&store, (&args.model, &[]), options, false)?;
     let devices = pocketbench_device::select(&args.target.device, &home)?;
-    let engine = args.engine.map_or_else(|| named.usual_engine(), Ok)?;
+    let engine = args.engine.map_or_else(|| wanted.named.usual_engine(), Ok)?;
     let engines = Runners::new(None)?.resolve(&[engine], &devices)?;
     let ([device], [engine]) = (devices.as_slice(), engines.as_slice()) else {
         bail!("generate uses one engine on one device: name them instead of `all`");
@@ -68,11 +74,12 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     let host = Device::host(&home)?;
     let reference =
         Reference { host: &host, limits: args.target.limits(), cache: Cache::new(&home) };
-    let subject = named.prepare(&store, &reference)?;
-    let prompt = Prompts::single(&args.prompt).tokenize(&subject, &reference)?.pop();
-    let prompt_ids = prompt.context("the runner returned no tokens")?.ids;
-    let context =
-        context_for(&subject.model, prompt_ids.len().try_into()?, args.gen_tokens, args.context)?;
+    let subject = wanted.prepare(&store, &reference)?;
+    let attachment = inputs.first().map(|input| input.prepare(&store)?.attach(&subject, &reference));
+    let attachment = attachment.transpose()?;
+    let prompt = Prompts::single(&args.prompt).tokenize(&subject, &reference, attachment.is_some())?.pop();
+    let task = prompt.context("the runner returned no tokens")?.task(attachment.as_ref(), args.gen_tokens);
+    let context = context_for(&subject.model, task.prompt_tokens(), args.gen_tokens, args.context)?;
     let threads = options::threads_on(device.profile().cores, args.threads.as_slice())[0];
 
     limits::explain(engine, &args.backend, &subject.model);
@@ -81,23 +88,23 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     let info = device.start(&runner, args.target.limits())?.engine().clone();
     runners::offered(&info, &args.backend)?;
     let model = subject.for_engine(&store, &info, context)?;
-    let spec = InstalledModel::new(device, &model)?.load_spec(&args.backend, threads, context);
-    let request = Request { prompt_ids, gen_tokens: args.gen_tokens };
+    let spec = Installed::new(device, &model.files)?.load_spec(&args.backend, threads, context);
+    let media = attachment.map(|it| it.install(device)).transpose()?;
     let mut session = device.start(&runner, args.target.limits())?;
-    let (_, evidence) = Setup::plain(spec).load(&mut session, &mut || ())?;
-    if let Some(evidence) = evidence {
+    let (_, loaded) = Setup { media, ..Setup::plain(spec) }.load(&mut session, &mut || ())?;
+    if let Some(evidence) = loaded.evidence {
         let share =
             evidence.share().map_or("an unknown share".into(), |it| format!("{:.0}%", 100.0 * it));
         let emulated = if evidence.emulated { ", which is emulated on the CPU" } else { "" };
         console::note(format_args!("Running {share} of the work on {}{emulated}", evidence.device));
     }
-    let output_ids = answers::generate(&mut session, &request, &mut || ())?.output_ids;
+    let output_ids = answers::generate(&mut session, &task, &mut || ())?.core.output_ids;
     drop(session);
 
     let text = subject.detokenize(&reference, &output_ids)?;
     if args.json {
         let answer =
-            json!({ "prompt_ids": request.prompt_ids, "output_ids": output_ids, "text": text });
+            json!({ "prompt_ids": task.request.prompt_ids, "output_ids": output_ids, "text": text });
         console::print(&answer.to_string())?;
     } else {
         // A model can write anything, a terminal's escape sequences included.

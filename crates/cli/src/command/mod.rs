@@ -8,4 +8,5 @@ pub(crate) mod generate;
 pub(crate) mod models;
 pub(crate) mod report;
 pub(crate) mod run;
+pub(crate) mod suites;
 pub(crate) mod tune;

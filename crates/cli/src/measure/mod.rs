@@ -3,9 +3,12 @@
 mod greeting;
 mod order;
 mod plan;
+mod precision;
 mod progress;
 mod results_file;
 mod resume;
+mod rounds;
+mod route;
 mod scheduler;
 mod scrub;
 mod stepper;
@@ -14,11 +17,12 @@ mod tally;
 mod variants;
 mod workload;
 
-pub(crate) use plan::{Matrix, Plan};
+pub(crate) use plan::{Matrix, Plan, settings_for};
 pub(crate) use results_file::ResultsFile;
 pub(crate) use resume::StoredRun;
+pub(crate) use rounds::Rounds;
 pub(crate) use scheduler::{Measured, measure};
 pub(crate) use scrub::Scrubber;
 pub(crate) use stepper::{Stepped, Stepper, Turn};
 pub(crate) use variants::{Layout, Variants, backends_of};
-pub(crate) use workload::context_for;
+pub(crate) use workload::{context_for, control_for};

@@ -5,25 +5,27 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use pocketbench_device::Runner;
-use pocketbench_models::{Model, Store};
+use pocketbench_models::{ModelFile, Store};
 use pocketbench_protocol::{
-    Backend, Bytes, Cell, CellDetails, CellEntry, CellKey, Engine, Failure, KvType, Launch,
-    MemoryNeed, Run, Settings,
+    Backend, Cell, CellDetails, CellEntry, CellKey, Engine, Failure, Launch, LoadSpec, Run, Settings,
 };
 
 use super::greeting::{Greeted, greet};
+use super::rounds::Rounds;
+use super::route::Route;
 use super::tally::Tally;
 use super::workload::{Tokens, Workload};
 use crate::check::Examiner;
 use crate::cpus::Cpus;
+use crate::media::MediaFile;
 use crate::options::product;
 use crate::prompts::Prompts;
 use crate::reference::Reference;
-use crate::runners::{self, InstalledModel, Unbuilt};
+use crate::runners::{Installed, Unbuilt};
 use crate::setup::Setup;
 use crate::station::Station;
 use crate::subject::Subject;
-use crate::{answers, limits, options};
+use crate::{limits, options};
 
 /// Every combination of the lists is a cell, on each device.
 pub(crate) struct Matrix<'a> {
@@ -40,8 +42,14 @@ pub(crate) struct Matrix<'a> {
     pub(crate) gen_tokens: Vec<u32>,
     /// Empty to fit the longest case.
     pub(crate) contexts: Vec<u32>,
-    pub(crate) prompts: Prompts,
-    pub(crate) rounds: u32,
+    /// `None` for those that suit the workload.
+    pub(crate) prompts: Option<Prompts>,
+    /// Empty for text alone.
+    pub(crate) media: Vec<MediaFile>,
+    /// For each of a subject's drafters.
+    pub(crate) draft_tokens: Vec<u32>,
+    pub(crate) rounds: Rounds,
+    pub(crate) precision: Option<f64>,
     pub(crate) ignore_memory: bool,
     /// `None` turns the answer check off.
     pub(crate) examiner: Option<&'a Examiner<'a>>,
@@ -68,89 +76,86 @@ pub(super) struct Work<'a> {
     pub(super) ignore_memory: bool,
 }
 
-/// A model and workload on an engine and backend: cells that differ only in cores, threads and settings.
-struct Route<'r, 'a> {
-    subject: &'r Subject,
-    workload: &'r Workload<'a>,
-    greeted: &'r Greeted,
-    /// Nothing is converted for a cell that can't run.
-    supplied: Result<Supplied<'r, 'a>, Failure>,
-}
-
-struct Supplied<'r, 'a> {
-    runner: &'r Runner,
-    /// In the engine's format.
-    model: Model,
-    tokens: Arc<Tokens<'a>>,
+impl Matrix<'_> {
+    pub(crate) fn files(&self) -> impl Iterator<Item = &ModelFile> {
+        self.subjects.iter().flat_map(Subject::files).chain(self.media.iter().map(|it| &it.file))
+    }
 }
 
 impl<'a> Plan<'a> {
-    pub(crate) fn new(run: Run, matrix: &Matrix<'a>, stations: &mut [Station]) -> Result<Self> {
-        for ((engine, backend), subject) in product(&matrix.engines, &matrix.backends)
-            .flat_map(|route| matrix.subjects.iter().map(move |it| (route, it)))
-        {
-            limits::explain(engine, backend, &subject.model);
-        }
-        let greeted = stations.iter_mut().map(|station| greet(matrix, station));
-        let greeted = greeted.collect::<Result<Vec<_>>>()?;
-        let mut jobs = Vec::new();
-        for subject in &matrix.subjects {
-            jobs.extend(Workload::all(matrix, subject)?.into_iter().map(|w| (subject, w)));
+    /// The cells of all the matrices take turns with each other.
+    pub(crate) fn new(run: Run, matrices: &[Matrix<'a>], stations: &mut [Station]) -> Result<Self> {
+        let mut parts = Vec::new();
+        for matrix in matrices {
+            for ((engine, backend), subject) in product(&matrix.engines, &matrix.backends)
+                .flat_map(|route| matrix.subjects.iter().map(move |it| (route, it)))
+            {
+                limits::explain(engine, backend, &subject.model);
+            }
+            let greeted = stations.iter_mut().map(|station| greet(matrix, station));
+            let greeted = greeted.collect::<Result<Vec<_>>>()?;
+            let mut jobs = Vec::new();
+            for subject in &matrix.subjects {
+                jobs.extend(Workload::all(matrix, subject)?.into_iter().map(|w| (subject, w)));
+            }
+            parts.push((matrix, jobs, greeted));
         }
 
         // No model is pushed to any device until all are known to fit.
         let mut routes = Vec::new();
-        for (station, runners) in stations.iter_mut().zip(&greeted) {
+        for (index, station) in stations.iter_mut().enumerate() {
             let mut here = Vec::new();
-            for ((subject, workload), greeted) in product(&jobs, runners) {
-                let supplied = answers::failure(supply(matrix, subject, workload, greeted))?;
-                here.push(Route { subject, workload, greeted, supplied });
+            for (matrix, jobs, greeted) in &parts {
+                let mut own = Vec::new();
+                for ((subject, workload), greeted) in product(jobs, &greeted[index]) {
+                    own.extend(Route::all(matrix, subject, workload, greeted)?);
+                }
+                here.push((*matrix, own));
             }
-            let models = here.iter().filter_map(|route| Some(&route.supplied.as_ref().ok()?.model));
-            station.persist(|device, _| InstalledModel::check_room(device, models.clone()))?;
+            let files = here.iter().flat_map(|(_, routes)| routes).flat_map(Route::files);
+            station.persist(|device, _| Installed::check_room(device, files.clone()))?;
             routes.push(here);
         }
 
         let mut plan = Self { run, cells: Vec::new() };
-        for (station, routes) in stations.iter_mut().zip(routes) {
-            plan.add(matrix, station, &routes)?;
+        for (station, parts) in stations.iter_mut().zip(routes) {
+            let mut cells = Vec::new();
+            for (matrix, routes) in parts {
+                plan.add(&mut cells, matrix, station, &routes)?;
+            }
+            plan.cells.push(cells);
         }
         Ok(plan)
     }
 
     fn add(
-        &mut self,
+        &self,
+        cells: &mut Vec<PlannedCell<'a>>,
         matrix: &Matrix,
         station: &mut Station,
         routes: &[Route<'_, 'a>],
     ) -> Result<()> {
         let profile = station.device.profile();
-        let mut layouts = Vec::new();
-        for cpus in options::distinct(station.cores(&matrix.cpus)?) {
-            let cores = if cpus.is_empty() { profile.cores } else { cpus.len().try_into()? };
-            let threads = options::threads_on(cores, &matrix.threads);
-            layouts.extend(threads.into_iter().map(|threads| (cpus.clone(), threads)));
-        }
-
-        let mut cells = Vec::new();
+        let layouts = station.layouts(&matrix.cpus, &matrix.threads)?;
         let earlier: usize = self.cells.iter().map(Vec::len).sum();
-        for Route { subject, workload, greeted, supplied } in routes {
+        for route @ Route { subject, workload, greeted, supplied, .. } in routes {
             let Greeted { engine, backend, cpu_variant, runner } = greeted;
             let installed = match supplied {
-                Ok(it) => {
-                    Ok((it, station.persist(|device, _| InstalledModel::new(device, &it.model))?))
-                }
+                Ok(it) => Ok((it, station.persist(|device, _| route.install(device, it))?)),
                 Err(failure) => Err(failure),
             };
             let model = supplied.as_ref().map_or(&subject.model, |it| &it.model);
-            for ((cpus, threads), settings) in product(&layouts, &settings_for(backend, matrix)) {
+            let (planned_rounds, precision) = matrix.rounds.of(engine, matrix.precision);
+            let settings = settings_for(backend, &matrix.settings);
+            for ((cpus, threads), settings) in product(&layouts, &settings) {
                 let launch = Launch { cpus: cpus.clone(), cpu_variant: cpu_variant.clone() };
                 let work = match &installed {
-                    Ok((supplied, installed)) => Ok(Work {
+                    Ok((supplied, setup)) => Ok(Work {
                         runner: supplied.runner.with(launch.clone()),
                         setup: Setup {
-                            spec: installed.load_spec(backend, *threads, workload.context),
+                            spec: LoadSpec { threads: *threads, ..setup.spec.clone() },
                             settings: settings.clone(),
+                            ..setup.clone()
                         },
                         tokens: supplied.tokens.clone(),
                         ignore_memory: matrix.ignore_memory,
@@ -168,7 +173,7 @@ impl<'a> Plan<'a> {
                     quant: model.quant.clone(),
                     threads: *threads,
                     context: workload.context,
-                    planned_rounds: matrix.rounds,
+                    planned_rounds,
                     workload: workload.cases.clone(),
                     device: profile.clone(),
                     weights: model.info.clone(),
@@ -178,46 +183,23 @@ impl<'a> Plan<'a> {
                 let details = CellDetails {
                     launch,
                     settings: settings.clone(),
-                    memory_need: workload.memory_need.map(|need| with_kv_type(need, settings)),
+                    memory_need: route.memory_need(settings),
+                    speculation: route.speculation(),
+                    media: workload.media.clone(),
+                    precision,
                     ..CellDetails::default()
                 };
                 cells.push(PlannedCell { tally: Tally::new(CellEntry { core, details }), work });
             }
         }
-        self.cells.push(cells);
         Ok(())
     }
 }
 
-/// The error of a cell that can't run is a [`Failure`].
-fn supply<'r, 'a>(
-    matrix: &Matrix,
-    subject: &Subject,
-    workload: &Workload<'a>,
-    Greeted { engine, backend, runner, .. }: &'r Greeted,
-) -> Result<Supplied<'r, 'a>> {
-    limits::admit(engine, backend, &subject.model)?;
-    let (runner, info) = runner.as_ref().map_err(Failure::clone)?;
-    runners::offered(info, backend)?;
-    let tokens = workload.tokens.clone()?;
-    Ok(Supplied {
-        runner,
-        model: subject.for_engine(matrix.store, info, workload.context)?,
-        tokens,
-    })
-}
-
 /// The CPU has no layers to offload, so it is measured once beside any number of offloads.
-fn settings_for(backend: &Backend, matrix: &Matrix) -> Vec<Settings> {
-    options::distinct(matrix.settings.iter().map(|settings| Settings {
+pub(crate) fn settings_for(backend: &Backend, all: &[Settings]) -> Vec<Settings> {
+    options::distinct(all.iter().map(|settings| Settings {
         gpu_layers: settings.gpu_layers.filter(|_| *backend != Backend::cpu()),
         ..settings.clone()
     }))
-}
-
-/// A model's own estimate is for an f16 cache.
-fn with_kv_type(need: MemoryNeed, settings: &Settings) -> MemoryNeed {
-    let Some(kind) = settings.kv_type else { return need };
-    let blocks = need.kv_cache_bytes.0 / KvType::F16.block_bytes();
-    MemoryNeed { kv_cache_bytes: Bytes(blocks.saturating_mul(kind.block_bytes())), ..need }
 }

@@ -113,6 +113,13 @@ impl Progress {
         self.advance(cell, case_cost(case));
     }
 
+    /// The cell is to have one more round.
+    pub(super) fn extend(&self, cell: &Cell) {
+        let cost = warmup_cost(cell) + cell.workload.iter().map(case_cost).sum::<u64>();
+        *self.remaining().entry(cell.key.cell).or_default() += cost;
+        self.bar.inc_length(cost);
+    }
+
     pub(super) fn abandon(&self, cell: &CellEntry, failure: &Failure) {
         self.bar.dec_length(self.remaining().remove(&cell.key.cell).unwrap_or_default());
         self.warn_of(cell, failure);
@@ -143,11 +150,16 @@ fn label(cell: &CellEntry) -> String {
         Connection::Adb => format!(", on {} {:.4}", cell.device.name, cell.device.id),
     };
     let plural = if *threads == 1 { "" } else { "s" };
-    let CellDetails { launch, settings, .. } = &cell.details;
-    let cpus = (!launch.cpus.is_empty()).then(|| format!(", cores {:?}", launch.cpus));
+    let CellDetails { launch, settings, speculation, media, .. } = &cell.details;
+    let cpus = launch.cores().map(|cores| format!(", cores {cores}"));
     let variant = launch.cpu_variant.iter().map(|name| format!(", {name}"));
     let settings = settings.chosen().into_iter().map(|(name, value)| format!(", {name} {value}"));
-    let rest: String = cpus.into_iter().chain(variant).chain(settings).collect();
+    let draft = speculation.iter().map(|it| match &it.drafter {
+        Some(by) => format!(", {} drafted by {}:{}", it.draft_tokens, by.model, by.quant),
+        None => format!(", {} drafted by MTP heads", it.draft_tokens),
+    });
+    let media = media.iter().map(|media| format!(", with {}", media.facts.kind));
+    let rest: String = cpus.into_iter().chain(variant).chain(settings).chain(draft).chain(media).collect();
     format!("{engine} {backend} {model}:{quant}, {threads} thread{plural}{rest}{device}")
         .replace(char::is_control, " ")
 }

@@ -173,6 +173,9 @@ impl Plan<'_> {
 pub(super) fn differences(stored: &CellEntry, planned: &CellEntry) -> Vec<&'static str> {
     let (a, b) = (stored, planned);
     let both_started = a.runner.is_some() && b.runner.is_some();
+    let drafting = |cell: &CellEntry| {
+        cell.details.speculation.clone().map(|it| (it.drafter, it.draft_tokens))
+    };
     let differences = [
         ("device", a.device.id != b.device.id),
         ("system version", a.device.os != b.device.os),
@@ -187,6 +190,9 @@ pub(super) fn differences(stored: &CellEntry, planned: &CellEntry) -> Vec<&'stat
         ("rounds", a.planned_rounds != b.planned_rounds),
         ("cores or CPU variant", a.details.launch != b.details.launch),
         ("engine settings", a.details.settings != b.details.settings),
+        ("speculation", drafting(a) != drafting(b)),
+        ("image, audio or projector", a.details.media != b.details.media),
+        ("precision", a.details.precision != b.details.precision),
     ];
     differences.into_iter().filter(|(_, differs)| *differs).map(|(what, _)| what).collect()
 }

@@ -2,6 +2,7 @@
 //! cell in turn.
 
 use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use pocketbench_device::cut_short;
@@ -9,9 +10,10 @@ use pocketbench_protocol::{Entry, Failure, Restart, Row};
 
 use super::plan::{PlannedCell, Work};
 use super::progress::Progress;
+use super::rounds::MOST_ROUNDS;
 use super::steps::Steps;
 use super::tally::Tally;
-use super::{Plan, ResultsFile, Scrubber, order};
+use super::{Plan, ResultsFile, Scrubber, order, precision};
 use crate::station::{MOST_DROPS, Station};
 use crate::{answers, interrupt};
 
@@ -30,24 +32,28 @@ pub(crate) struct Measured {
 struct Scheduler<'a, 'd> {
     steps: Steps<'a, 'd>,
     seed: u32,
+    started: Instant,
+    budget: Duration,
 }
 
-/// `stations` are those that the plan was made for.
+/// `stations` are those that the plan was made for. No round is added for precision that would
+/// end after `budget`.
 pub(crate) fn measure(
     mut plan: Plan,
     stations: &mut [Station],
     file: &ResultsFile,
     scrubber: &Scrubber,
+    budget: Duration,
 ) -> Measured {
     interrupt::defer();
     let present = plan.cells.iter().take(stations.len()).flatten();
     let progress = &Progress::new(present.map(|cell| &cell.tally));
-    let seed = plan.run.seed;
+    let (seed, started) = (plan.run.seed, Instant::now());
     let errors = thread::scope(|scope| {
         let threads: Vec<_> = (stations.iter_mut().zip(&mut plan.cells))
             .map(|(station, cells)| {
                 let steps = Steps { station, file, scrubber, progress };
-                scope.spawn(move || Scheduler { steps, seed }.run(cells))
+                scope.spawn(move || Scheduler { steps, seed, started, budget }.run(cells))
             })
             .collect();
         let ends = threads.into_iter().map(|thread| thread.join());
@@ -64,19 +70,21 @@ pub(crate) fn measure(
 
 impl<'a, 'd> Scheduler<'a, 'd> {
     fn run(mut self, cells: &mut [PlannedCell]) -> Result<()> {
-        let stored = cells.iter().flat_map(|cell| &cell.tally.samples);
-        stored
-            .flat_map(|sample| &sample.details.conditions)
-            .for_each(|it| self.steps.station.recall(&it.idle));
+        cells.iter().flat_map(|cell| cell.tally.idle_states()).for_each(|it| self.steps.station.recall(it));
+        // A resumed run may have added rounds already.
+        let begun = seeking_precision(cells).flat_map(|it| it.rounds.last()).map(|it| it.round).max();
+        self.plan_up_to(cells, begun.unwrap_or(0))?;
         // All the checks go first, so that no cell's first round follows its own check's heat.
         for cell in cells.iter_mut() {
             self.turn(cell, Steps::check)?;
         }
-        let most_rounds = cells.iter().map(|cell| cell.tally.cell.planned_rounds).max();
+
         let repeats = self.steps.station.patience.throttle_repeats;
-        for (round, order) in
-            (1..=most_rounds.unwrap_or(0)).zip(order::rounds(cells.len(), self.seed))
-        {
+        for (round, order) in (1..=MOST_ROUNDS).zip(order::rounds(cells.len(), self.seed)) {
+            if interrupt::requested() || cells.iter().all(|cell| cell.tally.row.is_some()) {
+                break;
+            }
+            let started = Instant::now();
             for index in order {
                 // A resumed run has done its first turns already.
                 if cells[index].tally.next_round(repeats) == Some(round) {
@@ -85,6 +93,37 @@ impl<'a, 'd> Scheduler<'a, 'd> {
                     })?;
                 }
             }
+            self.seek_precision(cells, round, started.elapsed())?;
+        }
+        Ok(())
+    }
+
+    /// After a round that `took` so long. The cells go on together or stop together, so that each of
+    /// their rounds has a partner in every other cell.
+    fn seek_precision(&mut self, cells: &mut [PlannedCell], round: u32, took: Duration) -> Result<()> {
+        let planned = seeking_precision(cells).map(|tally| tally.cell.planned_rounds).max();
+        if planned != Some(round) || interrupt::requested() {
+            return Ok(());
+        }
+        let is_rough = |it: &mut Tally| it.cell.details.precision.is_some_and(|aim| !precision::is_reached(it, aim));
+        if seeking_precision(cells).any(is_rough) {
+            if round < MOST_ROUNDS && self.started.elapsed().saturating_add(took) <= self.budget {
+                return self.plan_up_to(cells, round + 1);
+            }
+            self.steps.progress.warn(format_args!(
+                "stopping after {round} rounds, as another would overrun the time for --precision: \
+                 raise --budget, or quieten the device"
+            ));
+        }
+        seeking_precision(cells).try_for_each(|tally| self.conclude(tally, None))
+    }
+
+    fn plan_up_to(&mut self, cells: &mut [PlannedCell], rounds: u32) -> Result<()> {
+        for Tally { cell, .. } in seeking_precision(cells).filter(|it| it.cell.planned_rounds < rounds) {
+            (cell.planned_rounds..rounds).for_each(|_| self.steps.progress.extend(cell));
+            cell.core.planned_rounds = rounds;
+            // The latest record of a cell counts, so a report of an unfinished run stays true.
+            self.steps.file.append(&Entry::Cell(Box::new(cell.clone())))?;
         }
         Ok(())
     }
@@ -103,21 +142,32 @@ impl<'a, 'd> Scheduler<'a, 'd> {
             Err(failure) => Err(failure.clone()),
         };
         let repeats = self.steps.station.patience.throttle_repeats;
-        let failure = match outcome {
-            Ok(()) if tally.next_round(repeats).is_some() => return Ok(()),
-            Ok(()) => None,
-            Err(_) if interrupt::requested() => return Ok(()),
+        let may_go_on = tally.next_round(repeats).is_some() || tally.cell.details.precision.is_some();
+        match outcome {
+            Ok(()) if may_go_on => Ok(()),
+            Ok(()) => self.conclude(tally, None),
+            Err(_) if interrupt::requested() => Ok(()),
             Err(failure) => {
                 // The user sees the whole message; only the stored one is scrubbed.
                 self.steps.progress.abandon(&tally.cell, &failure);
-                Some(Failure { message: self.steps.scrubber.clean(&failure.message), ..failure })
+                let message = self.steps.scrubber.clean(&failure.message);
+                self.conclude(tally, Some(&Failure { message, ..failure }))
             }
-        };
-        let row = tally.summarize(failure.as_ref());
+        }
+    }
+
+    fn conclude(&self, tally: &mut Tally, failure: Option<&Failure>) -> Result<()> {
+        let row = tally.summarize(failure);
         self.steps.file.append(&Entry::Summary(Box::new(row.clone())))?;
         tally.row = Some(row);
         Ok(())
     }
+}
+
+/// The open cells that may be given more rounds.
+fn seeking_precision<'c>(cells: &'c mut [PlannedCell]) -> impl Iterator<Item = &'c mut Tally> {
+    let tallies = cells.iter_mut().map(|cell| &mut cell.tally);
+    tallies.filter(|tally| tally.row.is_none() && tally.cell.details.precision.is_some())
 }
 
 impl Steps<'_, '_> {

@@ -5,7 +5,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use pocketbench_device::Device;
-use pocketbench_models::Model;
+use pocketbench_models::ModelFile;
 
 const FOLDER: &str = "<folder>";
 
@@ -18,9 +18,9 @@ impl Scrubber {
     pub(crate) fn new<'a>(
         home: &Path,
         devices: &[Device],
-        models: impl Iterator<Item = &'a Model>,
+        files: impl Iterator<Item = &'a ModelFile>,
     ) -> Self {
-        let files = models.flat_map(|model| &model.files).map(|file| file.path.clone());
+        let files = files.map(|file| file.path.clone());
         let mut folders: Vec<PathBuf> = files
             .chain(env::current_exe())
             .filter_map(|file| file.parent().map(Into::into))

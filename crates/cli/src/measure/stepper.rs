@@ -78,8 +78,7 @@ impl<'a, 'd> Stepper<'a, 'd> {
             tally.cell.core.planned_rounds = planned.planned_rounds;
             let differences = differences(&tally.cell, &planned);
             ensure!(differences.is_empty(), "it differs in {}", differences.join(" and "));
-            let conditions = tally.samples.iter().flat_map(|sample| &sample.details.conditions);
-            conditions.for_each(|it| self.station.recall(&it.idle));
+            tally.idle_states().for_each(|it| self.station.recall(it));
             tallies.insert(index, tally);
         }
         Ok(())

@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 use pocketbench_protocol::{
-    Bytes, CellEntry, Check, Entry, Failure, FailureKind, KvType, MemoryNeed, Request, Round,
+    Bytes, CellEntry, Check, Detailed, Entry, Failure, FailureKind, KvType, MemoryNeed, Round,
     Sample, SampleDetails, SampleEntry, TokenId, Verdict,
 };
 use sha2::{Digest, Sha256};
@@ -11,8 +11,12 @@ use sha2::{Digest, Sha256};
 use super::plan::Work;
 use super::progress::Progress;
 use super::tally::Tally;
+use super::workload::control_for;
 use super::{ResultsFile, Scrubber};
-use crate::station::Station;
+use crate::answers::Task;
+use crate::check::fidelity;
+use crate::setup::Setup;
+use crate::station::{Clocked, Station};
 use crate::{answers, check, setup};
 
 /// Enough to reach an engine's single-token code path, and its second use of it.
@@ -83,8 +87,8 @@ impl Steps<'_, '_> {
         let skipped = check::unchecked("--no-check was given");
         let slot = match exam {
             Some(exam) => exam.slot(device.fingerprint(&work.runner), &work.setup)?,
-            None if work.setup.is_on_cpu() => return Ok(skipped),
-            // An accelerator must still show its evidence.
+            None if work.setup.is_on_cpu() && work.setup.drafting.is_none() => return Ok(skipped),
+            // An accelerator must still show its evidence, and a drafter its method.
             None => None,
         };
         if let Some(check) = slot.as_ref().and_then(|slot| slot.get()) {
@@ -97,15 +101,42 @@ impl Steps<'_, '_> {
         let waiting = &mut || progress.tick();
         let check = self.station.guard(|limits| {
             let mut session = device.start(&work.runner, limits.clone())?;
-            let (loaded, evidence) = work.setup.load(&mut session, waiting)?;
-            cell.details.evidence = evidence;
+            let (loaded, details) = work.setup.load(&mut session, waiting)?;
+            cell.details.evidence = details.evidence;
+            cell.details.speculation.iter_mut().for_each(|it| it.method = details.draft_method);
             let known = loaded.placement.deviations;
             exam.as_ref().map_or(Ok(skipped), |exam| exam.sit(session, known, approximate, waiting))
         })?;
         if let (Some(slot), Verdict::Agrees | Verdict::Deviation) = (slot, check.verdict) {
             slot.put(&check);
         }
+        if exam.is_some() && work.setup.drafting.is_some() && check.verdict != Verdict::Wrong {
+            return self.compare_with_plain(cell, work, check);
+        }
         Ok(check)
+    }
+
+    /// Adds to `check` whether speculation generates what plain decoding does.
+    fn compare_with_plain(&mut self, cell: &mut CellEntry, work: &Work, check: Check) -> Result<Check> {
+        let (device, progress, tasks) = (self.station.device, self.progress, &work.tokens.tasks);
+        progress.begin(cell, "comparison with plain decoding");
+        let plain = Setup { drafting: None, ..work.setup.clone() };
+        let found = self.station.guard(|limits| {
+            let start = |setup: &Setup| {
+                let mut session = device.start(&work.runner, limits.clone())?;
+                setup.load(&mut session, &mut || progress.tick()).map(|_| session)
+            };
+            let waiting = &mut || progress.tick();
+            let outputs = fidelity::outputs(start(&work.setup)?, tasks, waiting)?;
+            fidelity::compare(start(&plain)?, tasks, &outputs, waiting)
+        });
+        let found = match found {
+            // An outside runner may have no logits to give.
+            Err(Failure { kind: FailureKind::Unsupported, .. }) => None,
+            found => found?,
+        };
+        cell.details.speculation.iter_mut().for_each(|it| it.fidelity = found);
+        Ok(found.into_iter().fold(check, fidelity::judge))
     }
 
     /// A fresh runner process: load, warm up, then each case that the round still lacks.
@@ -121,9 +152,9 @@ impl Steps<'_, '_> {
         let available_bytes = self.station.available()?;
         let (mut session, loaded, warmup) = self.station.guard(|limits| {
             let mut session = device.start(&work.runner, limits.clone())?;
-            let (loaded, evidence) = work.setup.load(&mut session, waiting)?;
-            setup::same_place(tally.cell.details.evidence.as_ref(), evidence.as_ref())?;
-            let warmup = answers::generate(&mut session, &warmup(&work.tokens.requests), waiting)?;
+            let (loaded, details) = work.setup.load(&mut session, waiting)?;
+            setup::same_place(tally.cell.details.evidence.as_ref(), details.evidence.as_ref())?;
+            let warmup = answers::generate(&mut session, &warmup(work)?, waiting)?;
             Ok::<_, Failure>((session, loaded, warmup))
         })?;
         if tally.rounds.iter().all(|round| round.round != number) {
@@ -141,15 +172,19 @@ impl Steps<'_, '_> {
 
         let repeats = self.station.patience.throttle_repeats;
         while let Some((index, repeat)) = tally.next_case(number, repeats) {
-            let (case, request) = (&cell.workload[index], &work.tokens.requests[index]);
+            let (case, task) = (&cell.workload[index], &work.tokens.tasks[index]);
             if repeat > 0 {
                 progress
                     .begin(cell, format_args!("{step}, {} again as it was throttled", case.name));
             }
             let cooled = self.cool(cell, &step)?;
-            let (generated, conditions) = self
-                .station
-                .observe(cooled, || answers::generate(&mut session, request, waiting))?;
+            let control = control_for(case.gen_tokens, work.setup.drafting.is_some());
+            let ((Detailed { core: generated, details }, control), conditions) = self.station.observe(cooled, || {
+                let generated = answers::generate(&mut session, task, waiting)?;
+                let clocked = Clocked::now(&generated.trace);
+                let control = control.map(|tokens| answers::generate(&mut session, &task.cut_to(tokens), waiting));
+                Ok(((generated, control.transpose()?), clocked))
+            })?;
             let sample = SampleEntry {
                 core: Sample {
                     key: cell.key.clone(),
@@ -164,7 +199,9 @@ impl Steps<'_, '_> {
                     restart: tally.restart.take(),
                     available_bytes,
                     conditions,
-                    ..SampleDetails::default()
+                    drafts: details.drafts,
+                    stages: details.stages,
+                    control: control.map(|control| control.core.trace),
                 },
             };
             self.file.append(&Entry::Sample(Box::new(sample.clone())))?;
@@ -187,12 +224,11 @@ impl Steps<'_, '_> {
 }
 
 /// The longest prompt, so that no timed case is the first to touch the engine's buffers.
-fn warmup(requests: &[Request]) -> Request {
-    let longest = requests.iter().max_by_key(|request| request.prompt_ids.len());
-    Request {
-        prompt_ids: longest.map(|request| request.prompt_ids.clone()).unwrap_or_default(),
-        gen_tokens: longest.map_or(1, |request| request.gen_tokens.min(WARMUP_TOKENS)),
-    }
+fn warmup(work: &Work) -> Result<Task, Failure> {
+    let longest = Task::longest(&work.tokens.tasks).ok_or(Failure::failed("the cell has no case"))?;
+    // With room for a whole draft, so that a batch of that size has been checked too.
+    let draft = work.setup.drafting.as_ref().map_or(0, |drafting| drafting.tokens);
+    Ok(longest.cut_to(WARMUP_TOKENS + draft))
 }
 
 fn hash(ids: &[TokenId]) -> String {

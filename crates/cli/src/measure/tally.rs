@@ -1,6 +1,6 @@
 //! What a cell has produced so far, and so what it has left to do.
 
-use pocketbench_protocol::{CellEntry, Failure, Restart, Round, Row, SampleEntry};
+use pocketbench_protocol::{CellEntry, Failure, Heat, Restart, Round, Row, SampleEntry};
 use pocketbench_report::summarize_row;
 
 pub(super) struct Tally {
@@ -35,6 +35,11 @@ impl Tally {
         let last = self.samples.last().map_or(1, |sample| sample.round);
         (last..=self.cell.planned_rounds)
             .find(|&round| self.next_case(round, most_repeats).is_some())
+    }
+
+    /// What the device had to come back to, before each sample.
+    pub(super) fn idle_states(&self) -> impl Iterator<Item = &Heat> {
+        self.samples.iter().flat_map(|sample| &sample.details.conditions).map(|it| &it.idle)
     }
 
     pub(super) fn summarize(&self, failure: Option<&Failure>) -> Row {

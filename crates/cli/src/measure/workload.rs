@@ -4,38 +4,63 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use pocketbench_models::Model;
-use pocketbench_protocol::{Case, Failure, MemoryNeed, Request};
+use pocketbench_protocol::{Case, Failure, Media};
 
 use super::Matrix;
+use crate::answers::Task;
 use crate::check::{Exam, Text};
+use crate::media::{Attachment, MediaFile};
 use crate::options::product;
-use crate::prompts::{Tokenized, plain_text};
+use crate::prompts::{Prompts, plain_text};
 use crate::subject::Subject;
 use crate::{answers, console};
+
+/// Long enough to average out single slow tokens, and too short for a device to cool down in.
+const CONTROL_TOKENS: u32 = 64;
+/// In a shorter case, the first and last stretches of that length are too close to differ.
+const LONG_CASE_TOKENS: u32 = 4 * CONTROL_TOKENS;
 
 /// One model's cases at one output length and context size.
 pub(super) struct Workload<'a> {
     pub(super) cases: Vec<Case>,
     pub(super) context: u32,
-    pub(super) memory_need: Option<MemoryNeed>,
-    /// An error if the model's tokenizer can't be read.
+    pub(super) media: Option<Media>,
+    pub(super) sized_prompts: bool,
+    /// An error if the model's tokenizer can't be read, or it can't take the media.
     pub(super) tokens: Result<Arc<Tokens<'a>>, Failure>,
 }
 
 pub(super) struct Tokens<'a> {
     /// One for each case.
-    pub(super) requests: Vec<Request>,
+    pub(super) tasks: Vec<Task>,
+    pub(super) attachment: Option<Attachment>,
     /// `None` if the answer check is off.
     pub(super) exam: Option<Exam<'a>>,
 }
 
 impl<'a> Workload<'a> {
     pub(super) fn all(matrix: &Matrix<'a>, subject: &Subject) -> Result<Vec<Self>> {
-        // A tokenizer that llama.cpp can't read makes rows, so that the other models still run.
-        let prompts = answers::failure(matrix.prompts.tokenize(subject, matrix.reference))?;
-        let lengths = match &prompts {
-            Ok(prompts) => prompts.iter().map(|p| (p.name.clone(), p.ids.len() as u32)).collect(),
-            Err(_) => matrix.prompts.known_lengths(),
+        if matrix.media.is_empty() {
+            return Self::with(None, matrix, subject);
+        }
+        let each = matrix.media.iter().map(|file| Self::with(Some(file), matrix, subject));
+        Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    fn with(file: Option<&MediaFile>, matrix: &Matrix<'a>, subject: &Subject) -> Result<Vec<Self>> {
+        let usual = Prompts::usual(file.map(MediaFile::kind), !subject.drafters.is_empty())?;
+        let prompts = matrix.prompts.as_ref().unwrap_or(&usual);
+        // A model that can't take the prompts makes rows, so that the other models still run.
+        let read = answers::failure((|| {
+            let attachment = file.map(|file| file.attach(subject, matrix.reference)).transpose()?;
+            Ok((prompts.tokenize(subject, matrix.reference, file.is_some())?, attachment))
+        })())?;
+        let attachment = read.as_ref().ok().and_then(|(_, attachment)| attachment.as_ref());
+        let lengths = match &read {
+            Ok((prompts, _)) => {
+                prompts.iter().map(|it| (it.name.clone(), it.task(attachment, 1).prompt_tokens())).collect()
+            }
+            Err(_) => prompts.known_lengths(),
         };
         let longest = lengths.iter().map(|&(_, tokens)| tokens).max().unwrap_or_default();
         let contexts: Vec<_> = match matrix.contexts.as_slice() {
@@ -46,28 +71,37 @@ impl<'a> Workload<'a> {
         let mut workloads = Vec::new();
         for (&gen_tokens, &context) in product(&matrix.gen_tokens, &contexts) {
             let context = context_for(&subject.model, longest, gen_tokens, context)?;
-            let exam = |examiner| {
-                let ids = plain_text(subject, matrix.reference, Text::length(longest, gen_tokens))?;
-                Exam::new(examiner, &subject.model, context, Text::new(ids, longest))
-            };
-            let request = |p: &Tokenized| Request { prompt_ids: p.ids.clone(), gen_tokens };
-            let tokens = match &prompts {
-                Ok(prompts) => Ok(Arc::new(Tokens {
-                    requests: prompts.iter().map(request).collect(),
-                    exam: matrix.examiner.map(exam).transpose()?,
-                })),
+            let tokens = match &read {
+                Ok((prompts, _)) => {
+                    let tasks: Vec<_> = prompts.iter().map(|it| it.task(attachment, gen_tokens)).collect();
+                    let exam = |examiner| {
+                        let length = Text::length(longest, gen_tokens);
+                        let text = Text::new(plain_text(subject, matrix.reference, length)?, longest);
+                        let text = text.about(attachment, Task::longest(&tasks));
+                        Exam::new(examiner, &subject.model, context, text)
+                    };
+                    let exam = matrix.examiner.map(exam).transpose()?;
+                    Ok(Arc::new(Tokens { tasks, attachment: attachment.cloned(), exam }))
+                }
                 Err(failure) => Err(failure.clone()),
             };
             let case = |(name, prompt_tokens)| Case { name, prompt_tokens, gen_tokens };
             workloads.push(Self {
                 cases: lengths.iter().cloned().map(case).collect(),
                 context,
-                memory_need: subject.memory_need(context),
+                media: file.map(|file| file.describe(attachment)),
+                sized_prompts: matches!(prompts, Prompts::Sized(_)),
                 tokens,
             });
         }
         Ok(workloads)
     }
+}
+
+/// The length of the control that follows a case, if one does. Speculation's speed changes with the
+/// text, so there a control would prove nothing.
+pub(crate) fn control_for(gen_tokens: u32, speculates: bool) -> Option<u32> {
+    (gen_tokens >= LONG_CASE_TOKENS && !speculates).then_some(CONTROL_TOKENS)
 }
 
 /// The context size to use: the one asked for, or else just enough.

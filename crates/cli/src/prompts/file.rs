@@ -28,7 +28,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<Chat>> {
     parse(&pocketbench_report::decode_text(&bytes)?, named_json)
 }
 
-fn parse(text: &str, named_json: bool) -> Result<Vec<Chat>> {
+pub(super) fn parse(text: &str, named_json: bool) -> Result<Vec<Chat>> {
     let text = text.replace("\r\n", "\n");
     let lines: Vec<_> = (1..)
         .zip(text.split(['\n', '\r']))

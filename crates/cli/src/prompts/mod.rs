@@ -2,14 +2,17 @@
 
 mod file;
 mod fit;
+mod with_media;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use pocketbench_models::Message;
-use pocketbench_protocol::TokenId;
+use pocketbench_protocol::{MediaKind, Request, TokenId};
 
+use crate::answers::{Inserted, Task};
 use crate::console;
+use crate::media::Attachment;
 use crate::reference::Reference;
 use crate::subject::Subject;
 
@@ -25,6 +28,13 @@ const BUILT_IN: [(&str, u32, &str); 5] = [
 /// Also the text for any other length.
 const DOCUMENT: &str = include_str!("../../../../prompts/5-document.txt");
 
+/// Whole requests that have long answers. Repeated text, and text past the end of an answer, would
+/// flatter a drafter.
+const NATURAL: &str = include_str!("../../../../prompts/natural.txt");
+const ABOUT_IMAGE: &str = "Describe this picture in detail.";
+const ABOUT_AUDIO: &str = "Write down what is said in this recording, and then sum it up.";
+
+#[derive(Clone)]
 pub(crate) enum Prompts {
     /// Built-in text, cut or repeated to exact lengths.
     Sized(Vec<SizedPrompt>),
@@ -32,13 +42,14 @@ pub(crate) enum Prompts {
     Chats(Vec<Chat>),
 }
 
+#[derive(Clone)]
 pub(crate) struct SizedPrompt {
     name: String,
     tokens: u32,
     text: &'static str,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Chat {
     name: String,
     messages: Vec<Message>,
@@ -47,12 +58,50 @@ pub(crate) struct Chat {
 pub(crate) struct Tokenized {
     pub(crate) name: String,
     pub(crate) ids: Vec<TokenId>,
+    /// How many of the ids come before the image or the recording.
+    pub(crate) media_at: Option<u32>,
+}
+
+impl Tokenized {
+    pub(crate) fn task(&self, attachment: Option<&Attachment>, gen_tokens: u32) -> Task {
+        let media = self.media_at.zip(attachment);
+        Task {
+            request: Request { prompt_ids: self.ids.clone(), gen_tokens },
+            media: media.map(|(at, attachment)| Inserted { at, tokens: attachment.facts.tokens }),
+        }
+    }
 }
 
 impl Prompts {
-    pub(crate) fn built_in() -> Self {
+    /// The built-in ones that suit a workload.
+    pub(crate) fn usual(media: Option<MediaKind>, speculates: bool) -> Result<Self> {
         let sized = |(name, tokens, text)| SizedPrompt { name: String::from(name), tokens, text };
-        Self::Sized(BUILT_IN.map(sized).into())
+        let about = |kind: MediaKind, text| Chat { name: kind.to_string(), messages: from_user(text) };
+        Ok(match media {
+            Some(kind @ MediaKind::Image) => Self::Chats(vec![about(kind, ABOUT_IMAGE)]),
+            Some(kind) => Self::Chats(vec![about(kind, ABOUT_AUDIO)]),
+            None if speculates => {
+                let chats = (1..).zip(file::parse(NATURAL, false)?);
+                let rename = |(n, chat): (u32, _)| Chat { name: format!("natural-{n}"), ..chat };
+                Self::Chats(chats.map(rename).collect())
+            }
+            None => Self::Sized(BUILT_IN.map(sized).into()),
+        })
+    }
+
+    /// The length of each, which for the user's own is a guess.
+    pub(crate) fn likely_lengths(&self) -> Vec<u32> {
+        // About what English takes in today's tokenizers, and what their chat templates add.
+        const BYTES_PER_TOKEN: usize = 4;
+        const TEMPLATE_TOKENS: u32 = 30;
+        let guess = |chat: &Chat| {
+            let bytes: usize = chat.messages.iter().map(|message| message.content.len()).sum();
+            TEMPLATE_TOKENS + (bytes / BYTES_PER_TOKEN) as u32
+        };
+        match self {
+            Self::Sized(prompts) => prompts.iter().map(|prompt| prompt.tokens).collect(),
+            Self::Chats(chats) => chats.iter().map(guess).collect(),
+        }
     }
 
     pub(crate) fn of_lengths(lengths: &[u32]) -> Self {
@@ -80,8 +129,13 @@ impl Prompts {
         &self,
         subject: &Subject,
         reference: &Reference,
+        with_media: bool,
     ) -> Result<Vec<Tokenized>> {
         match self {
+            Self::Sized(_) if with_media => bail!("a prompt with media has no exact length"),
+            Self::Chats(chats) if with_media => {
+                chats.iter().map(|chat| with_media::tokenize(chat, subject, reference)).collect()
+            }
             Self::Sized(prompts) => tokenize_sized(prompts, subject, reference),
             Self::Chats(chats) => tokenize_chats(chats, subject, reference),
         }
@@ -120,7 +174,7 @@ fn tokenize_chats(
     let ids = subject.tokenize(reference, chats.iter().map(render).collect::<Result<_>>()?)?;
     let name = |(chat, ids): (&Chat, Vec<TokenId>)| {
         ensure!(!ids.is_empty(), "{} has no tokens: give it some text", chat.name);
-        Ok(Tokenized { name: chat.name.clone(), ids })
+        Ok(Tokenized { name: chat.name.clone(), ids, media_at: None })
     };
     chats.iter().zip(ids).map(name).collect()
 }
@@ -149,7 +203,7 @@ fn tokenize_sized(
     let cut = |(prompt, [templated, plain]): (&SizedPrompt, &[Vec<TokenId>; 2])| {
         let ids = fit::exactly(prompt.tokens as usize, templated, plain, probe);
         let ids = ids.with_context(|| drops_text(subject))?;
-        Ok(Tokenized { name: prompt.name.clone(), ids })
+        Ok(Tokenized { name: prompt.name.clone(), ids, media_at: None })
     };
     prompts.iter().zip(pairs.as_chunks().0).map(cut).collect()
 }

@@ -10,10 +10,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use pocketbench_device::{Device, Limits, Vitals, Watch, cut_short};
-use pocketbench_protocol::{Bytes, Conditions, Failure, Generated, Heat};
+use pocketbench_protocol::{Bytes, Conditions, Failure, Heat};
 
 use crate::cpus::Cpus;
 use crate::{console, interrupt, options};
+pub(crate) use observe::Clocked;
 use observe::Observer;
 
 /// A connection that drops this often with nothing gained in between is being dropped by the work
@@ -66,6 +67,18 @@ impl<'a> Station<'a> {
         choices.iter().map(|cpus| cpus.on(self.device.profile(), clocks)).collect()
     }
 
+    /// Each choice of cores, with each thread count that is used on it.
+    pub(crate) fn layouts(&self, cpus: &[Cpus], threads: &[u32]) -> Result<Vec<(Vec<u32>, u32)>> {
+        let mut layouts = Vec::new();
+        for cpus in options::distinct(self.cores(cpus)?) {
+            let all = self.device.profile().cores;
+            let cores = if cpus.is_empty() { all } else { cpus.len().try_into()? };
+            let threads = options::threads_on(cores, threads);
+            layouts.extend(threads.into_iter().map(|threads| (cpus.clone(), threads)));
+        }
+        Ok(layouts)
+    }
+
     /// The memory that a runner could have, if it were started now.
     pub(crate) fn available(&mut self) -> Result<Option<Bytes>, Failure> {
         match &mut self.observer {
@@ -102,14 +115,14 @@ impl<'a> Station<'a> {
     }
 
     /// Runs a case, given whether the device had [`cool`](Self::cool)ed for it.
-    pub(crate) fn observe(
+    pub(crate) fn observe<T>(
         &mut self,
         cooled: bool,
-        case: impl FnOnce() -> Result<Generated, Failure>,
-    ) -> Result<(Generated, Option<Conditions>), Failure> {
-        let Some(observer) = &mut self.observer else { return Ok((case()?, None)) };
-        let (generated, conditions) = observer.observe(cooled, &self.limits, case)?;
-        Ok((generated, Some(conditions)))
+        case: impl FnOnce() -> Result<(T, Clocked), Failure>,
+    ) -> Result<(T, Option<Conditions>), Failure> {
+        let Some(observer) = &mut self.observer else { return Ok((case()?.0, None)) };
+        let (result, conditions) = observer.observe(cooled, &self.limits, case)?;
+        Ok((result, Some(conditions)))
     }
 
     /// After a failure: whether the connection had dropped. If so, it has been made again, or the

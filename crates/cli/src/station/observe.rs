@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use pocketbench_device::{Lease, Limits, Reading, Vitals, Watch};
-use pocketbench_protocol::{Conditions, Failure, Gauge, Generated, Nanos, Timed};
+use pocketbench_protocol::{Conditions, Failure, Gauge, Nanos, Timed, Trace};
 
 use super::gate::{Gate, State, Verdict};
 use super::idle::{self, IdleDraw};
@@ -23,6 +23,19 @@ const STALLED: &str = "the device slept, or its link stalled, during the case: k
 
 /// Often enough for Ctrl-C to feel instant.
 const TICK: Duration = Duration::from_millis(50);
+
+/// Ties a runner's clock to ours.
+pub(crate) struct Clocked {
+    length: Nanos,
+    answered: Instant,
+}
+
+impl Clocked {
+    /// For a trace that has only just arrived.
+    pub(crate) fn now(trace: &Trace) -> Self {
+        Self { length: trace.token_ns.last().copied().unwrap_or_default(), answered: Instant::now() }
+    }
+}
 
 /// A device's sensors, and what they have shown so far.
 pub(super) struct Observer {
@@ -83,22 +96,20 @@ impl Observer {
 
     /// Runs a case straight after [`cool`](Self::cool). A case that finished is never given up, even if
     /// the connection drops before the last reading.
-    pub(super) fn observe(
+    pub(super) fn observe<T>(
         &mut self,
         cooled: bool,
         limits: &Limits,
-        case: impl FnOnce() -> Result<Generated, Failure>,
-    ) -> Result<(Generated, Conditions), Failure> {
+        case: impl FnOnce() -> Result<(T, Clocked), Failure>,
+    ) -> Result<(T, Conditions), Failure> {
         let before = self.latest.clone();
         let what = if self.gauge(&before).is_ok() { Watch::HeatAndGauge } else { Watch::Heat };
         let sent = Instant::now();
-        let ((generated, answered), during) =
-            self.lease.watch(what, &limits.interrupted, || (case(), Instant::now()));
-        let generated = generated?;
+        let (result, during) = self.lease.watch(what, &limits.interrupted, case);
+        let (result, Clocked { length, answered }) = result?;
         let after = self.lease.vitals().unwrap_or_default();
 
         // The runner clears its cache before it starts its clock, but answers as soon as it stops it.
-        let length = generated.trace.token_ns.last().copied().unwrap_or_default();
         let submitted =
             answered.checked_sub(Duration::from_nanos(length.0)).unwrap_or(sent).max(sent);
         let since = |at: Instant| Nanos::from(at.saturating_duration_since(submitted));
@@ -130,7 +141,7 @@ impl Observer {
             no_gauge: gauge.as_ref().err().cloned(),
             gauge: gauge.ok(),
         };
-        Ok((generated, conditions))
+        Ok((result, conditions))
     }
 
     /// A battery's gauge gives its net flow, which is the device's use only when nothing feeds it.

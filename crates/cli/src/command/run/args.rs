@@ -1,16 +1,35 @@
 use std::path::PathBuf;
+use std::time::Duration;
 
 use pocketbench_models::DEFAULT_MODEL;
-use pocketbench_protocol::{Backend, Engine};
+use pocketbench_protocol::{Backend, Drafting, Engine};
 
 use super::axes::{AUTO, Axes};
 use crate::cpus::Cpus;
+use crate::measure::Rounds;
+use crate::media;
 use crate::options::{self, Target, distinct};
 use crate::station::Patience;
+use crate::suites::Given;
+
+/// What llama.cpp drafts unless it is told otherwise.
+const USUAL_DRAFT_TOKENS: u32 = 3;
+const SPECULATION: &str = "Speculative decoding (llama.cpp)";
 
 #[derive(clap::Args)]
 #[command(after_help = "Lists are separated by commas, and every combination is measured.")]
 pub(crate) struct Args {
+    #[command(flatten)]
+    pub(super) given: Given,
+
+    /// A name from `pocketbench suites`, or a TOML file of these options; any given here replace its own
+    #[arg(long, value_name = "NAME|FILE")]
+    pub(super) suite: Option<PathBuf>,
+
+    /// List the cells, the downloads and a rough duration, and run nothing
+    #[arg(long, conflicts_with = "resume")]
+    pub(super) dry_run: bool,
+
     /// Engines, or `all` [default: llamacpp, or ort for an ONNX model]
     #[arg(long, value_delimiter = ',', value_parser = options::engine)]
     pub(super) engine: Vec<Engine>,
@@ -46,9 +65,17 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME", value_delimiter = ',', default_value = AUTO, value_parser = variant)]
     cpu_variant: Vec<String>,
 
-    /// Fresh runner processes for each cell; intervals need at least 2
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = options::count::<10_000>)]
-    pub(super) rounds: u32,
+    /// Fresh runner processes for each cell; intervals need at least 2. An engine may have its own: 5,mistralrs=2
+    #[arg(long, value_name = "N", default_value = "3")]
+    pub(super) rounds: Rounds,
+
+    /// Add rounds until the intervals of decode and prefill are this tight, such as 2%
+    #[arg(long, value_name = "PERCENT", value_parser = precision)]
+    pub(super) precision: Option<f64>,
+
+    /// The time after which --precision adds no more rounds, such as 90s or 1h [default: 30m]
+    #[arg(long, value_name = "TIME", value_parser = options::budget)]
+    pub(super) budget: Option<Duration>,
 
     /// Your own prompts, one a line, as text or JSON [default: five built-in prompts]
     #[arg(long, value_name = "FILE", conflicts_with = "prompt_tokens")]
@@ -90,26 +117,60 @@ pub(crate) struct Args {
     #[arg(long, value_name = "CHECKOUT")]
     pub(super) build: Option<PathBuf>,
 
+    /// Also measure with speculation by these draft models, or `mtp` for the model's own heads or assistant
+    #[arg(long, value_name = "MODEL", help_heading = SPECULATION)]
+    draft: Vec<String>,
+
+    /// The most tokens to draft for a step [default: 3]
+    #[arg(long, value_name = "N", value_delimiter = ',', help_heading = SPECULATION)]
+    #[arg(value_parser = options::count::<{ Drafting::MOST_TOKENS }>)]
+    pub(super) draft_tokens: Vec<u32>,
+
+    #[command(flatten)]
+    pub(super) media: media::Options,
+
     #[command(flatten)]
     pub(super) axes: Axes,
 }
 
 impl Args {
-    /// Splits lists at commas, except in the name of a file that exists.
     pub(super) fn model_names(&self) -> Vec<&str> {
-        let names: Vec<_> = (self.model.iter())
-            .flat_map(|argument| match std::path::Path::new(argument).exists() {
-                true => vec![argument.as_str()],
-                false => argument.split(',').map(str::trim).collect(),
-            })
-            .collect();
+        let names = split_models(&self.model);
         if names.is_empty() { vec![DEFAULT_MODEL] } else { names }
+    }
+
+    pub(super) fn draft_names(&self) -> Vec<&str> {
+        split_models(&self.draft)
+    }
+
+    pub(super) fn draft_lengths(&self) -> Vec<u32> {
+        if self.draft_tokens.is_empty() { vec![USUAL_DRAFT_TOKENS] } else { distinct(self.draft_tokens.clone()) }
+    }
+
+    pub(super) fn backends(&self) -> Vec<Backend> {
+        distinct(self.backend.clone())
     }
 
     /// `None` lets the runner choose.
     pub(super) fn cpu_variants(&self) -> Vec<Option<String>> {
         distinct(self.cpu_variant.iter().map(|name| (name != AUTO).then(|| name.clone())))
     }
+}
+
+/// Splits lists at commas, except in the name of a file that exists.
+fn split_models(arguments: &[String]) -> Vec<&str> {
+    let names = |argument| match std::path::Path::new(argument).exists() {
+        true => vec![argument],
+        false => str::split(argument, ',').map(str::trim).collect(),
+    };
+    arguments.iter().map(String::as_str).flat_map(names).collect()
+}
+
+/// Without its sign, 0.02 could mean either.
+fn precision(text: &str) -> Result<f64, &'static str> {
+    let (number, least) = text.trim().strip_suffix('%').map_or((text, 1.0), |number| (number, 0.01));
+    let percent = number.trim().parse().ok().filter(|percent| (least..=100.0).contains(percent));
+    percent.map(|percent: f64| percent / 100.0).ok_or("give a percentage from 0.01% to 100%, such as 2%")
 }
 
 fn variant(text: &str) -> Result<String, &'static str> {

@@ -15,7 +15,8 @@ use crate::console;
 use crate::measure::{Plan, ResultsFile, StoredRun};
 
 /// Options that say how to go on, and not what to measure.
-const BESIDE_THE_PLAN: [&str; 8] = [
+const BESIDE_THE_PLAN: [&str; 9] = [
+    "--budget",
     "--resume",
     "--out",
     "--device",

@@ -1,18 +1,22 @@
 mod args;
 mod axes;
+mod dry_run;
 mod earlier;
+mod part;
 
 use std::path::Path;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use pocketbench_device::Device;
-use pocketbench_models::{Model, Store};
+use pocketbench_models::Store;
 use pocketbench_protocol::{Row, Run, Status};
 use pocketbench_report::{Format, render_rows};
 
 pub(crate) use args::Args;
 use earlier::Earlier;
+use part::Part;
 pub(super) use earlier::{names_no_plan, options_of, remember};
 
 use crate::awake::Awake;
@@ -20,19 +24,22 @@ use crate::cache::Cache;
 use crate::check::Examiner;
 use crate::exit::Outcome;
 use crate::measure::{Matrix, Measured, Plan, ResultsFile, Scrubber, StoredRun, measure};
-use crate::options::distinct;
-use crate::prompts::Prompts;
+use crate::options::{distinct, product};
 use crate::reference::Reference;
 use crate::runners::Runners;
 use crate::station::Station;
-use crate::subject::{Named, Subject};
+use crate::suites::Suite;
+use crate::wanted::Wanted;
 use crate::{console, home, interrupt};
+
+/// About as long as a phone can be spared for one question.
+const USUAL_BUDGET: Duration = Duration::from_secs(30 * 60);
 
 pub(crate) fn run(args: Args) -> Result<Outcome> {
     let home = home::find()?;
     args.out.as_deref().map(ResultsFile::check).transpose()?;
     if !args.resume {
-        return start(&args, &home, None);
+        return start(&expand(args)?, &home, None);
     }
     let Some(earlier) = Earlier::find(args.out.clone())? else {
         ensure!(
@@ -40,61 +47,61 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
             "there is no run to resume, as none had begun to measure: start it again, with its options"
         );
         console::note("There is no run to resume, so a new one starts");
-        return start(&args, &home, None);
+        return start(&expand(args)?, &home, None);
     };
-    let args = earlier.recall(&Cache::new(&home))?.unwrap_or(args);
-    StoredRun::check_model_given(&earlier.candidates, !args.model.is_empty())?;
-    start(&args, &home, Some(earlier))
+    let parts = expand(earlier.recall(&Cache::new(&home))?.unwrap_or(args))?;
+    StoredRun::check_model_given(&earlier.candidates, names_a_model(&parts))?;
+    start(&parts, &home, Some(earlier))
 }
 
-fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> {
+pub(super) fn suite(name: &Path) -> Result<Suite> {
+    Suite::find(name, &<Args as clap::Args>::augment_args(clap::Command::new("run")))
+}
+
+/// The options of each part of the run.
+fn expand(args: Args) -> Result<Vec<Args>> {
+    match &args.suite {
+        Some(name) => suite(name)?.parts(&args.given),
+        None => Ok(vec![args]),
+    }
+}
+
+fn names_a_model(parts: &[Args]) -> bool {
+    parts.iter().any(|part| !part.model.is_empty())
+}
+
+fn start(options: &[Args], home: &Path, earlier: Option<Earlier>) -> Result<Outcome> {
+    // What concerns the whole run is the same in every part.
+    let args = options.first().context("the suite has no part")?;
+    ensure!(args.budget.is_none() || args.precision.is_some(), "--budget limits --precision: give both");
     // The quick checks come first, as the builds and downloads below can take many minutes.
     let store = Store::new(home.into());
-    let named = args.model_names().into_iter().map(|it| Named::resolve(&store, it, args.synthetic));
-    let named = named.collect::<Result<Vec<_>>>()?;
-    let prompts = match &args.prompts {
-        Some(path) => Prompts::read(path)?,
-        None if args.prompt_tokens.is_empty() => Prompts::built_in(),
-        None => Prompts::of_lengths(&distinct(args.prompt_tokens.clone())),
-    };
+    let parts = options.iter().map(|args| Part::new(args, &store)).collect::<Result<Vec<_>>>()?;
     let host = Device::host(home)?;
     let devices = pocketbench_device::select(&args.target.device, home)?;
     let runners = Runners::new(args.build.as_deref())?;
-    let usual = named.iter().map(Named::usual_engine).collect::<Result<Vec<_>>>()?;
-    let engines =
-        runners.resolve(if args.engine.is_empty() { &usual } else { &args.engine }, &devices)?;
+    let parts = parts.into_iter().map(|part| Ok((part.engines(&runners, &devices)?, part)));
+    let parts = parts.collect::<Result<Vec<_>>>()?;
     let limits = args.target.limits();
     let stations = devices.iter().map(|it| Station::open(it, limits.timeout, args.patience));
     let mut stations = stations.collect::<Result<Vec<_>>>()?;
-    stations.iter().try_for_each(|station| station.cores(&args.cpus).map(drop))?;
-    store.preflight(&named.iter().filter_map(Named::source).collect::<Vec<_>>())?;
+    product(&stations, options).try_for_each(|(station, it)| station.cores(&it.cpus).map(drop))?;
+    if args.dry_run {
+        return dry_run::show(&parts, &stations, &store).map(|()| Outcome::Done);
+    }
+    Wanted::preflight(&store, parts.iter().flat_map(|(_, part)| &part.models))?;
 
     let _awake = Awake::keep();
-    let backends = distinct(args.backend.clone());
-    let unbuilt = runners.build(&engines, &backends, &host, &devices)?;
+    let build = |(engines, part): &(Vec<_>, Part)| runners.build(engines, &part.args.backends(), &host, &devices);
+    let unbuilt = parts.iter().map(build).collect::<Result<Vec<_>>>()?;
     let reference = Reference { host: &host, limits, cache: Cache::new(home) };
-    let subjects = prepare(named, &store, &reference)?;
-    let scrubber = Scrubber::new(home, &devices, subjects.iter().map(|subject| &subject.model));
     let examiner = Examiner::new(&reference);
-    let matrix = Matrix {
-        engines,
-        cpu_variants: args.cpu_variants(),
-        backends,
-        unbuilt,
-        settings: args.axes.combinations(),
-        subjects,
-        cpus: args.cpus.clone(),
-        threads: distinct(args.threads.clone()),
-        gen_tokens: distinct(args.gen_tokens.clone()),
-        contexts: distinct(args.context.clone()),
-        prompts,
-        rounds: args.rounds,
-        ignore_memory: args.ignore_memory,
-        examiner: (!args.no_check).then_some(&examiner),
-        store: &store,
-        reference: &reference,
-    };
-    let mut plan = Plan::new(new_run(args.seed), &matrix, &mut stations)?;
+    let mut matrices = Vec::new();
+    for ((engines, part), unbuilt) in parts.into_iter().zip(unbuilt) {
+        matrices.push(part.prepare((engines, unbuilt), &store, &examiner, &reference)?);
+    }
+    let scrubber = Scrubber::new(home, &devices, matrices.iter().flat_map(Matrix::files));
+    let mut plan = Plan::new(new_run(args.seed), &matrices, &mut stations)?;
     let file = match earlier {
         Some(earlier) => earlier.continue_with(&mut plan)?,
         None => {
@@ -104,27 +111,14 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
         }
     };
 
-    let measured = measure(plan, &mut stations, &file, &scrubber);
+    let measured = measure(plan, &mut stations, &file, &scrubber, args.budget.unwrap_or(USUAL_BUDGET));
     let outcome = conclude(&measured, file.path())?;
-    if args.model.is_empty() && measured.finished {
+    if !names_a_model(options) && measured.finished {
         console::note(
             "That was a very small model. Next, try --model qwen2.5-1.5b (add --synthetic for no download)",
         );
     }
     Ok(outcome)
-}
-
-/// Each model once, however many of its names were given.
-fn prepare(named: Vec<Named>, store: &Store, reference: &Reference) -> Result<Vec<Subject>> {
-    let mut subjects: Vec<Subject> = Vec::new();
-    for named in named {
-        let subject = named.prepare(store, reference)?;
-        let Model { name, info, .. } = &subject.model;
-        if !subjects.iter().any(|other| other.model.name == *name && other.model.info == *info) {
-            subjects.push(subject);
-        }
-    }
-    Ok(subjects)
 }
 
 pub(super) fn new_run(seed: Option<u32>) -> Run {

@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use jiff::SignedDuration;
 use pocketbench_protocol::Engine;
 use pocketbench_tune::Goal;
 
@@ -9,7 +8,6 @@ use crate::options::{self, Target};
 use crate::station::Patience;
 
 pub(super) const DEFAULT_BUDGET: Duration = Duration::from_secs(10 * 60);
-const LONGEST_BUDGET: Duration = Duration::from_secs(100 * 60 * 60);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -25,7 +23,7 @@ pub(crate) struct Args {
     pub(super) target: Target,
 
     /// The time for checks, rounds and cooling, such as 90s or 1h; with --resume, from now [default: 10m]
-    #[arg(long, value_name = "TIME", value_parser = budget)]
+    #[arg(long, value_name = "TIME", value_parser = options::budget)]
     pub(super) budget: Option<Duration>,
 
     /// decode, prefill, latency (of a whole answer) or energy (for each generated token)
@@ -62,13 +60,6 @@ pub(crate) struct Args {
     /// Try a route even if the device seems to lack the memory for it
     #[arg(long)]
     pub(super) ignore_memory: bool,
-}
-
-fn budget(text: &str) -> Result<Duration, &'static str> {
-    let span = text.trim().to_ascii_lowercase().parse::<SignedDuration>().ok();
-    (span.and_then(|span| Duration::try_from(span).ok()))
-        .filter(|span| (Duration::from_secs(1)..=LONGEST_BUDGET).contains(span))
-        .ok_or("give a time with its unit, from 1s to 100h, such as 90s, 10m or 1h30m")
 }
 
 fn goal(text: &str) -> Result<Goal, &'static str> {

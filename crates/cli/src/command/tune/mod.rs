@@ -31,7 +31,7 @@ use crate::check::Examiner;
 use crate::cpus::Cpus;
 use crate::exit::Outcome;
 use crate::measure::{
-    Matrix, Plan, ResultsFile, Scrubber, Stepper, StoredRun, Variants, backends_of,
+    Matrix, Plan, ResultsFile, Rounds, Scrubber, Stepper, StoredRun, Variants, backends_of,
 };
 use crate::options::{distinct, is_all};
 use crate::prompts::Prompts;
@@ -101,7 +101,7 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
     let _awake = Awake::keep();
     let reference = Reference { host: &host, limits, cache: Cache::new(home) };
     let subject = named.prepare(&store, &reference)?;
-    let scrubber = Scrubber::new(home, &devices, [&subject.model].into_iter());
+    let scrubber = Scrubber::new(home, &devices, subject.files());
     let clocks = inventory.map(|it| it.vitals.clocks).unwrap_or_default();
     let space = Space::new(device.profile().cores, &clocks, &subject.model);
     let examiner = Examiner::new(&reference);
@@ -116,8 +116,11 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
         gen_tokens: vec![cases::gen_tokens(args, &subject.model)],
         subjects: vec![subject],
         contexts: Vec::new(),
-        prompts: Prompts::of_lengths(&cases::prompt_tokens(args)),
-        rounds: 1,
+        prompts: Some(Prompts::of_lengths(&cases::prompt_tokens(args))),
+        media: Vec::new(),
+        draft_tokens: Vec::new(),
+        rounds: Rounds::all(1),
+        precision: None,
         ignore_memory: args.ignore_memory,
         examiner: Some(&examiner),
         store: &store,
@@ -128,7 +131,7 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
         matrix.backends = backends_of(&mut station, &engine)?;
         if !matrix.backends.is_empty() {
             matrix.engines = vec![engine];
-            let plan = Plan::new(new_run(None), &matrix, slice::from_mut(&mut station))?;
+            let plan = Plan::new(new_run(None), slice::from_ref(&matrix), slice::from_mut(&mut station))?;
             variants.add(plan, |cell| space.layouts(cell));
         }
     }

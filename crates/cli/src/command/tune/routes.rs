@@ -100,8 +100,8 @@ impl Space {
 /// Such as `llamacpp vulkan, 4 threads on cores 4-7, 14 layers offloaded`.
 pub(super) fn name(cell: &CellEntry) -> String {
     let plural = |count| if count == 1 { "" } else { "s" };
-    let cpus = &cell.details.launch.cpus;
-    let cpus = cores(cpus).map(|list| format!(" on core{} {list}", plural(cpus.len() as u32)));
+    let launch = &cell.details.launch;
+    let cpus = launch.cores().map(|list| format!(" on core{} {list}", plural(launch.cpus.len() as u32)));
     let layers = cell.details.settings.gpu_layers;
     let layers = layers.map(|layers| format!(", {layers} layer{} offloaded", plural(layers)));
     let rest: String = cpus.into_iter().chain(layers).collect();
@@ -112,15 +112,6 @@ pub(super) fn name(cell: &CellEntry) -> String {
         cell.threads,
         plural(cell.threads)
     )
-}
-
-/// As `--cpus` takes them; `None` for no cores.
-pub(super) fn cores(cpus: &[u32]) -> Option<String> {
-    let runs = cpus.chunk_by(|a, b| a.checked_add(1) == Some(*b)).map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        alone => alone.iter().map(u32::to_string).collect(),
-    });
-    (!cpus.is_empty()).then(|| runs.collect::<Vec<_>>().join(","))
 }
 
 fn computes_on_cpu(cell: &CellEntry) -> bool {
@@ -156,6 +147,8 @@ fn layers(model: &Model) -> Option<u32> {
 
 #[cfg(test)]
 mod tests {
+    use pocketbench_protocol::Launch;
+
     use super::*;
 
     fn space(cores: u32, policies: &[(&[u32], u64)]) -> Space {
@@ -171,7 +164,7 @@ mod tests {
     fn outline(layouts: Vec<Layout>) -> String {
         let one = |it: Layout| {
             let layers = it.gpu_layers.map(|layers| format!("+{layers}")).unwrap_or_default();
-            let cpus = cores(&it.cpus).map(|cpus| format!("@{cpus}")).unwrap_or_default();
+            let cpus = Launch { cpus: it.cpus.clone(), cpu_variant: None }.cores().map(|cpus| format!("@{cpus}")).unwrap_or_default();
             format!("{}{cpus}{layers}", it.threads)
         };
         layouts.into_iter().map(one).collect::<Vec<_>>().join(" ")

@@ -3,7 +3,6 @@
 use pocketbench_protocol::{Backend, CellEntry, Engine};
 use serde::Deserialize;
 
-use super::routes::cores;
 
 const FILES: [(&str, &str); 4] = [
     ("llamacpp", include_str!("../../../../engine-llamacpp/snippet.toml")),
@@ -62,7 +61,7 @@ impl Snippet {
 /// Whole lines.
 pub(super) fn settings(cell: &CellEntry) -> String {
     let (threads, backend) = (cell.threads, &cell.backend);
-    let (layers, cpus) = (cell.details.settings.gpu_layers, cores(&cell.details.launch.cpus));
+    let (layers, cpus) = (cell.details.settings.gpu_layers, cell.details.launch.cores());
     let Some(snippet) = Snippet::of(&cell.engine) else {
         let layers = layers.map(|layers| format!("gpu_layers = {layers}\n")).unwrap_or_default();
         let cpus = cpus.map(|cpus| format!("cpus = {cpus}\n")).unwrap_or_default();

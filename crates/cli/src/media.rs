@@ -1,0 +1,202 @@
+//! Images and recordings as the user names them, and as a runner is given them.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use pocketbench_device::Device;
+use pocketbench_models::{ModelFile, Projector, Store};
+use pocketbench_protocol::{Failure, FailureKind, Media, MediaFacts, MediaKind};
+use sha2::{Digest, Sha256};
+
+use crate::options::distinct;
+use crate::reference::Reference;
+use crate::runners::Installed;
+use crate::setup::MediaSetup;
+use crate::subject::Subject;
+
+/// In place of a file's name.
+pub(crate) const BUILT_IN: &str = "built-in";
+const IMAGE: (&str, &[u8]) = ("image.png", include_bytes!("../../../prompts/image.png"));
+const SPEECH: (&str, &[u8]) = ("speech.flac", include_bytes!("../../../prompts/speech.flac"));
+
+/// Above any photograph, and any recording that fits a context.
+const MOST_BYTES: u64 = 256 << 20;
+/// Enough to tell every format by.
+const HEAD_BYTES: u64 = 12;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Image and audio input (llama.cpp)")]
+pub(crate) struct Options {
+    /// Put a PNG or JPEG in the prompt; with no file, the built-in 768x768 picture
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = BUILT_IN)]
+    image: Vec<PathBuf>,
+
+    /// Put a WAV, MP3 or FLAC in the prompt; with no file, the built-in synthetic speech
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = BUILT_IN)]
+    audio: Vec<PathBuf>,
+
+    /// The model's projector: a GGUF file or hf:owner/repo/file [default: the one beside the model]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) mmproj: Option<String>,
+}
+
+/// A file that has passed the quick checks.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Input {
+    pub(crate) kind: MediaKind,
+    /// `None` for the built-in one.
+    pub(crate) path: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+pub(crate) struct MediaFile {
+    input: Input,
+    pub(crate) file: ModelFile,
+}
+
+/// A file, and what one model makes of it.
+#[derive(Clone)]
+pub(crate) struct Attachment {
+    pub(crate) projector: Projector,
+    pub(crate) file: ModelFile,
+    pub(crate) facts: MediaFacts,
+}
+
+impl Options {
+    pub(crate) fn inputs(&self) -> Result<Vec<Input>> {
+        let images = self.image.iter().map(|path| Input::new(MediaKind::Image, path));
+        let sounds = self.audio.iter().map(|path| Input::new(MediaKind::Audio, path));
+        let inputs = distinct(images.chain(sounds).collect::<Result<Vec<_>>>()?);
+        ensure!(
+            self.mmproj.is_none() || !inputs.is_empty(),
+            "--mmproj has nothing to encode: add --image or --audio"
+        );
+        Ok(inputs)
+    }
+}
+
+impl Input {
+    fn new(kind: MediaKind, path: &Path) -> Result<Self> {
+        if path == Path::new(BUILT_IN) {
+            return Ok(Self { kind, path: None });
+        }
+        check_file(kind, path).with_context(|| format!("{kind} {}", path.display()))?;
+        Ok(Self { kind, path: Some(std::path::absolute(path)?) })
+    }
+
+    pub(crate) fn prepare(&self, store: &Store) -> Result<MediaFile> {
+        let path = match &self.path {
+            Some(path) => path.clone(),
+            None => {
+                let (name, bytes) = if self.kind == MediaKind::Image { IMAGE } else { SPEECH };
+                let key = format!("media-{}", hex::encode(Sha256::digest(bytes)));
+                store.derive(&key, |folder| Ok(fs::write(folder.join(name), bytes)?))?.join(name)
+            }
+        };
+        Ok(MediaFile { input: self.clone(), file: ModelFile { sha256: store.sha256(&path)?, path } })
+    }
+}
+
+impl MediaFile {
+    pub(crate) fn kind(&self) -> MediaKind {
+        self.input.kind
+    }
+
+    /// The error is a [`Failure`] if the model is at fault, and not if the file is.
+    pub(crate) fn attach(&self, subject: &Subject, reference: &Reference) -> Result<Attachment> {
+        let (kind, name) = (self.kind(), &subject.model.name);
+        let projector = subject.projector.clone().ok_or_else(|| {
+            Failure::unsupported(format!(
+                "{name} has no projector, so it takes no {kind}: name one with --mmproj, or use a \
+                 model that has one"
+            ))
+        })?;
+        ensure!(
+            projector.takes.contains(&kind),
+            Failure::unsupported(format!("{name}'s projector takes no {kind}"))
+        );
+        let facts = match reference.open_media(&subject.model, &projector, &self.file)? {
+            Err(Failure { kind: FailureKind::Failed, message }) => bail!(
+                "{kind} {}: {message}: it may be damaged or empty, so save it again",
+                self.file.path.display()
+            ),
+            facts => facts?,
+        };
+        Ok(Attachment { projector, file: self.file.clone(), facts })
+    }
+
+    /// As a cell records it.
+    pub(crate) fn describe(&self, attachment: Option<&Attachment>) -> Media {
+        let unopened = MediaFacts { kind: self.kind(), ..MediaFacts::default() };
+        Media {
+            facts: attachment.map_or(unopened, |it| it.facts),
+            sha256: self.file.sha256.clone(),
+            built_in: self.input.path.is_none(),
+            projector: attachment.map(|it| it.projector.info.clone()),
+        }
+    }
+}
+
+impl Attachment {
+    /// Each is installed by itself, so that a projector is pushed once for any number of files.
+    pub(crate) fn files(&self) -> [&[ModelFile]; 2] {
+        [&self.projector.file, &self.file].map(std::slice::from_ref)
+    }
+
+    pub(crate) fn install(&self, device: &Device) -> Result<MediaSetup> {
+        let [projector, file] = self.files().map(|files| Installed::new(device, files));
+        Ok(MediaSetup { projector: projector?.path(), path: file?.path(), tokens: self.facts.tokens })
+    }
+}
+
+fn check_file(kind: MediaKind, path: &Path) -> Result<()> {
+    let formats = if kind == MediaKind::Image { "PNG or JPEG" } else { "WAV, MP3 or FLAC" };
+    let unreadable = |error| anyhow!("{error}: give a {formats} file");
+    // Asked first, as opening a pipe would wait for its writer.
+    let metadata = fs::metadata(path).map_err(unreadable)?;
+    ensure!(metadata.is_file(), "not a file: give a {formats} file");
+    ensure!(metadata.len() <= MOST_BYTES, "over {} MiB: use a smaller one", MOST_BYTES >> 20);
+    let mut head = Vec::new();
+    File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)).map_err(unreadable)?;
+    match kind_of(&head) {
+        Some(found) if found == kind => Ok(()),
+        Some(found) => bail!("its contents are {found}: use --{found}"),
+        None if head.is_empty() => bail!("the file is empty"),
+        None => bail!("not a {formats} file, whatever its name: convert it to one"),
+    }
+}
+
+/// By the contents, as the engine goes by.
+fn kind_of(head: &[u8]) -> Option<MediaKind> {
+    match head {
+        [0x89, b'P', b'N', b'G', ..] | [0xff, 0xd8, 0xff, ..] => Some(MediaKind::Image),
+        // UTF-16 text begins like an MPEG frame, and AAC has the layer that MPEG audio reserves.
+        [0xff, 0xfe, ..] => None,
+        [0xff, second, ..] if second & 0xe0 == 0xe0 && second & 0x06 != 0 => Some(MediaKind::Audio),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'A', b'V', b'E', ..]
+        | [b'I', b'D', b'3', ..]
+        | [b'f', b'L', b'a', b'C', ..] => Some(MediaKind::Audio),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_built_in_files_are_of_their_kinds() {
+        assert_eq!(kind_of(IMAGE.1), Some(MediaKind::Image));
+        assert_eq!(kind_of(SPEECH.1), Some(MediaKind::Audio));
+    }
+
+    #[test]
+    fn formats_that_only_begin_alike_are_not_taken() {
+        assert_eq!(kind_of(b"\xff\xfb\x90\x00"), Some(MediaKind::Audio));
+        for head in [&b"RIFF\0\0\0\0WEBP"[..], b"\xff\xf1\x50\x80", b"\xff\xfea\0", b"\0\0\0\x18ftypheic"] {
+            assert_eq!(kind_of(head), None, "{head:?}");
+        }
+    }
+}

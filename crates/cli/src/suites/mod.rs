@@ -1,0 +1,119 @@
+//! A suite is a TOML file of `run`'s options. It is turned into command lines, so that each option has
+//! one meaning and one parser.
+
+mod given;
+mod read;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::Command;
+
+pub(crate) use given::Given;
+use read::Setting;
+
+macro_rules! built_in {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../../suites/", $name, ".toml")))),*] };
+}
+
+/// Names and texts.
+pub(crate) const BUILT_IN: [(&str, &str); 8] =
+    built_in!("quick", "engines", "same-weights", "gpu", "prefill", "sustained", "mtp", "multimodal");
+
+/// Far more than any suite; it stops a model given by mistake from being read whole.
+const MOST_BYTES: u64 = 1 << 20;
+
+/// Giving one of a pair sets aside the other, as well as its own earlier value.
+const RIVALS: [[&str; 2]; 1] = [["prompts", "prompt-tokens"]];
+
+pub(crate) struct Suite {
+    /// For messages.
+    name: String,
+    pub(crate) description: String,
+    shared: Vec<Setting>,
+    /// Each is a set of cells, with options of its own over the shared ones.
+    parts: Vec<Vec<Setting>>,
+}
+
+impl Suite {
+    /// `options` are those of `run`. A built-in name goes first, so that no file can hide it.
+    pub(crate) fn find(name: &Path, options: &Command) -> Result<Self> {
+        let shown = name.display().to_string();
+        if name.exists() || shown.contains(['/', '.']) {
+            if let Ok(text) = built_in(&shown) {
+                return Self::parse(shown, text, None, options);
+            }
+            let text = read_file(name).with_context(|| format!("suite {shown}"))?;
+            return Self::parse(shown, &text, name.parent().map(PathBuf::from), options);
+        }
+        Self::parse(shown.clone(), built_in(&shown)?, None, options)
+    }
+
+    fn parse(name: String, text: &str, folder: Option<PathBuf>, options: &Command) -> Result<Self> {
+        let read::File { description, shared, parts } =
+            read::parse(text, folder.as_deref(), options).with_context(|| format!("suite {name}"))?;
+        Ok(Self { name, description, shared, parts })
+    }
+
+    /// The options of each part, under those that were `given` on the command line.
+    pub(crate) fn parts<A: clap::Args>(&self, given: &Given) -> Result<Vec<A>> {
+        let options = A::augment_args(Command::new("run"));
+        let given = given.options(&options);
+        let whole = [Vec::new()];
+        let mut lines = Vec::new();
+        for part in if self.parts.is_empty() { &whole[..] } else { &self.parts } {
+            let mut line: Vec<(&str, &[OsString])> = Vec::new();
+            let own = self.shared.iter().chain(part).map(|it| (it.key.as_str(), &it.words[..]));
+            for (key, words) in own.chain(given.iter().map(|(key, words)| (*key, &words[..]))) {
+                line.retain(|(earlier, _)| !replaces(key, earlier));
+                line.push((key, words));
+            }
+            line.sort();
+            // The command line can make two parts the same.
+            if !lines.contains(&line) {
+                lines.push(line);
+            }
+        }
+        let parse = |line: Vec<(&str, &[OsString])>| {
+            let words = line.into_iter().flat_map(|(_, words)| words);
+            let matches = options.clone().no_binary_name(true).try_get_matches_from(words)?;
+            A::from_arg_matches(&matches)
+        };
+        let parts = lines.into_iter().map(parse).collect::<Result<_, _>>();
+        parts.map_err(|error| anyhow!("suite {}: {}", self.name, crate::exit::explain(&error)))
+    }
+}
+
+pub(crate) fn built_in(name: &str) -> Result<&'static str> {
+    if let Some((_, text)) = BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim())) {
+        return Ok(text);
+    }
+    let names = BUILT_IN.map(|(name, _)| name);
+    let hint = nearest(name, names).map(|it| format!("did you mean '{it}'? ")).unwrap_or_default();
+    bail!("unknown suite '{name}': {hint}Choose from {}, or give a TOML file's path", names.join(", "))
+}
+
+fn replaces(key: &str, earlier: &str) -> bool {
+    key == earlier || RIVALS.iter().any(|pair| pair.contains(&key) && pair.contains(&earlier))
+}
+
+fn read_file(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| anyhow!("{error}: give a TOML file, or a name from `pocketbench suites`"))?;
+    ensure!(bytes.len() as u64 <= MOST_BYTES, "over {} MiB, so it is no suite", MOST_BYTES >> 20);
+    Ok(pocketbench_report::decode_text(&bytes)?.into())
+}
+
+/// The known word that a slip most likely stands for.
+fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    /// As in clap's own suggestions.
+    const ALIKE: f64 = 0.7;
+    let word = word.to_ascii_lowercase();
+    let scored = known.into_iter().map(|it| (strsim::jaro(&word, it), it));
+    scored.filter(|(score, _)| *score > ALIKE).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, it)| it)
+}

@@ -1,0 +1,160 @@
+//! From a suite's text to the words of a command line.
+
+use std::ffi::OsString;
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::{Arg, ArgAction, Command};
+use toml::de::{DeTable, DeValue};
+
+use super::given::word;
+use super::{nearest, replaces};
+use crate::{exit, media};
+
+const DESCRIPTION: &str = "description";
+const PART: &str = "part";
+
+/// Where to run and what to write are for whoever runs a suite to say, not for its author.
+const COMMAND_LINE_ONLY: [&str; 6] = ["suite", "dry-run", "device", "out", "resume", "build"];
+/// These are the same for every cell of a run.
+const WHOLE_RUN: [&str; 7] =
+    ["seed", "precision", "budget", "timeout", "cooldown", "throttle-repeats", "reconnect"];
+
+pub(super) struct File {
+    pub(super) description: String,
+    pub(super) shared: Vec<Setting>,
+    pub(super) parts: Vec<Vec<Setting>>,
+}
+
+pub(super) struct Setting {
+    /// The option's long name.
+    pub(super) key: String,
+    pub(super) words: Vec<OsString>,
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    /// Paths start at the suite's own folder, so that it can be run from anywhere.
+    folder: Option<&'a Path>,
+    options: &'a Command,
+}
+
+pub(super) fn parse(text: &str, folder: Option<&Path>, options: &Command) -> Result<File> {
+    let reader = Reader { text, folder, options };
+    let mut table = DeTable::parse(text)
+        .map_err(|error| anyhow!("{}: not TOML: {}", reader.line(error.span().unwrap_or(0..0)), error.message()))?
+        .into_inner();
+    let description = table.remove(DESCRIPTION).map(|text| {
+        let wrong = || format!("{}: a description is text in quotes", reader.line(text.span()));
+        text.get_ref().as_str().map(String::from).with_context(wrong)
+    });
+    let mut parts = Vec::new();
+    if let Some(list) = table.remove(PART) {
+        let wrong = || format!("{}: begin each part with [[{PART}]]", reader.line(list.span()));
+        for part in list.get_ref().as_array().with_context(wrong)? {
+            parts.push(reader.settings(part.get_ref().as_table().with_context(wrong)?, true)?);
+        }
+    }
+    let shared = reader.settings(&table, false)?;
+    ensure!(
+        !shared.is_empty() || !parts.is_empty(),
+        "it sets no option: `pocketbench suites quick` prints one to start from"
+    );
+    Ok(File { description: description.transpose()?.unwrap_or_default(), shared, parts })
+}
+
+impl Reader<'_> {
+    fn line(&self, span: Range<usize>) -> String {
+        let before = self.text.bytes().take(span.start);
+        format!("line {}", before.filter(|&byte| byte == b'\n').count() + 1)
+    }
+
+    fn settings(&self, table: &DeTable, in_part: bool) -> Result<Vec<Setting>> {
+        let mut entries: Vec<_> = table.iter().collect();
+        entries.sort_by_key(|(key, _)| key.span().start);
+        let mut settings: Vec<Setting> = Vec::new();
+        for (key, value) in entries {
+            let line = || self.line(key.span());
+            let setting = self.setting(key.get_ref(), value.get_ref(), in_part).with_context(line)?;
+            if let Some(earlier) = settings.iter().find(|it| replaces(&setting.key, &it.key)) {
+                bail!("{}: '{}' is set already: keep only one of the two", line(), earlier.key);
+            }
+            settings.push(setting);
+        }
+        Ok(settings)
+    }
+
+    fn setting(&self, written: &str, value: &DeValue, in_part: bool) -> Result<Setting> {
+        // Results spell the same names with underscores.
+        let key = written.replace('_', "-");
+        ensure!(!COMMAND_LINE_ONLY.contains(&&*key), "give --{key} on the command line, not in a suite");
+        ensure!(
+            !(in_part && (WHOLE_RUN.contains(&&*key) || key == DESCRIPTION)),
+            "'{key}' is for the whole run: put it above the first [[{PART}]]"
+        );
+        let Some(option) = self.options.get_arguments().find(|it| it.get_long() == Some(&key)) else {
+            let known = self.options.get_arguments().filter_map(Arg::get_long);
+            let known = known.filter(|it| !COMMAND_LINE_ONLY.contains(it)).chain([DESCRIPTION, PART]);
+            match nearest(&key, known).filter(|near| *near != key) {
+                Some(near) => bail!("unknown key '{written}': did you mean '{near}'?"),
+                None => bail!("unknown key '{written}': the keys are the options in `pocketbench run --help`"),
+            }
+        };
+        let words = self.words(option, &key, value).with_context(|| format!("'{written}'"))?;
+        // Tried alone, so that a wrong value is reported with its line.
+        let alone = self.options.clone().no_binary_name(true).try_get_matches_from(&words);
+        alone.map_err(|error| anyhow!(exit::explain(&error)))?;
+        Ok(Setting { key, words })
+    }
+
+    fn words(&self, option: &Arg, key: &str, value: &DeValue) -> Result<Vec<OsString>> {
+        if !option.get_action().takes_values() {
+            let on = value.as_bool().context("give true or false")?;
+            return Ok(Vec::from_iter(on.then(|| format!("--{key}").into())));
+        }
+        let values = match value {
+            DeValue::Array(list) => {
+                ensure!(matches!(option.get_action(), ArgAction::Append), "give one value, not a list");
+                ensure!(!list.is_empty(), "the list is empty: give a value, or leave the key out");
+                list.iter().map(|item| scalar(item.get_ref())).collect::<Result<_>>()?
+            }
+            DeValue::Table(by_engine) if key == "rounds" => vec![rounds(by_engine)?],
+            single => vec![scalar(single)?],
+        };
+        Ok(values.into_iter().map(|value| word(key, &self.located(key, value))).collect())
+    }
+
+    fn located(&self, key: &str, value: String) -> OsString {
+        let is_path = match key {
+            _ if value.starts_with("hf:") => false,
+            "prompts" | "mmproj" => true,
+            "image" | "audio" => value != media::BUILT_IN,
+            "model" | "draft" => value.contains('/') || value.to_ascii_lowercase().ends_with(".gguf"),
+            _ => false,
+        };
+        match self.folder.filter(|_| is_path) {
+            Some(folder) => folder.join(value).into(),
+            None => value.into(),
+        }
+    }
+}
+
+fn scalar(value: &DeValue) -> Result<String> {
+    Ok(match value {
+        DeValue::String(text) => text.to_string(),
+        DeValue::Integer(number) => number.to_string(),
+        DeValue::Float(number) => number.to_string(),
+        DeValue::Boolean(on) => on.to_string(),
+        other => bail!("give text or a number, not a {}", other.type_str()),
+    })
+}
+
+/// `{ default = 3, mistralrs = 1 }` is `3,mistralrs=1`.
+fn rounds(by_engine: &DeTable) -> Result<String> {
+    let part = |(engine, rounds): (&toml::Spanned<std::borrow::Cow<str>>, &toml::Spanned<DeValue>)| {
+        let rounds = scalar(rounds.get_ref())?;
+        Ok(if engine.get_ref() == "default" { rounds } else { format!("{}={rounds}", engine.get_ref()) })
+    };
+    Ok(by_engine.iter().map(part).collect::<Result<Vec<_>>>()?.join(","))
+}
