@@ -2,6 +2,7 @@
 
 mod blocks;
 mod mix;
+mod specimen;
 mod tiny;
 mod values;
 mod vocabulary;
@@ -13,6 +14,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 
+pub use self::specimen::{Specimen, write_specimen};
 pub use self::tiny::Tiny;
 use crate::Quant;
 use crate::gguf::{self, key};
