@@ -29,7 +29,7 @@ pub enum Specimen {
     VisionProjector,
     /// A `llama` with Voxtral's audio token.
     AudioDecoder,
-    /// A `voxtral` projector. Each 30 s, or part of it, is 150 tokens.
+    /// A `voxtral` projector. A clip of less than 30 s is 150 tokens.
     AudioProjector,
 }
 
