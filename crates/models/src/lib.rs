@@ -16,6 +16,7 @@ mod memory;
 mod model;
 mod name;
 pub mod progress;
+mod projector;
 mod quant;
 mod shape;
 mod source;
@@ -25,9 +26,10 @@ mod vocabulary;
 
 pub use chat::{ChatFormat, Message};
 pub use model::{Model, ModelFile};
+pub use projector::{Projector, ProjectorSource};
 pub use quant::{Quant, Quantizer};
 pub use source::Source;
-pub use store::{Listing, Store};
+pub use store::{Extras, Forecast, Listing, Store};
 
 /// The model that runs when none is named: a small download.
 pub const DEFAULT_MODEL: &str = "smollm2-135m:q4_0";

@@ -72,7 +72,8 @@ pub(crate) fn resolve_synthetic(catalog: &Catalog, name: &str) -> Result<Source>
     let name = entry.name.clone();
     let shape = entry.shape.clone().with_context(|| {
         format!(
-            "{name} can't be synthetic without a shape: add [model.shape] to it in catalog.toml"
+            "{name} can't be synthetic without a shape: leave out --synthetic, or add [model.shape] \
+             to it in catalog.toml"
         )
     })?;
     let quant = quant.map_or(Ok(entry.default_quant), str::parse)?;
@@ -91,12 +92,12 @@ fn split_quant(name: &str) -> (&str, Option<&str>) {
     name.split_once(':').map_or((name, None), |(model, quant)| (model, Some(quant)))
 }
 
-fn after_hub_prefix(name: &str) -> Option<&str> {
+pub(crate) fn after_hub_prefix(name: &str) -> Option<&str> {
     let (prefix, rest) = name.split_at_checked(HUB_PREFIX.len())?;
     prefix.eq_ignore_ascii_case(HUB_PREFIX).then_some(rest)
 }
 
-fn hub(name: &str) -> Result<Origin> {
+pub(crate) fn hub(name: &str) -> Result<Origin> {
     let (path, quant) = split_quant(name);
     let mut parts = path.trim_end_matches('/').splitn(3, '/');
     let repo = parts.by_ref().take(2).collect::<Vec<_>>().join("/");

@@ -1,6 +1,8 @@
+use std::path::Path;
+
 use anyhow::Result;
 use pocketbench_device::Device;
-use pocketbench_models::{Listing, Quant, Store};
+use pocketbench_models::{Extras, Listing, ProjectorSource, Quant, Source, Store};
 use pocketbench_report::plain_table;
 
 use crate::cache::Cache;
@@ -13,7 +15,7 @@ use crate::{console, home, options};
 pub(crate) enum Args {
     /// Show the catalog, and what is ready to run
     List,
-    /// Download and convert a model, and print the path of its file
+    /// Download and convert a model, with its projector and assistant, and print the path of its file
     Prepare {
         /// A catalog name such as smollm2-135m:q8_0, hf:owner/repo[/file], or a file to check
         model: String,
@@ -29,27 +31,71 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     let store = Store::new(home.clone());
     match args {
         Args::List => list(&store)?,
-        Args::Prepare { model, synthetic } => {
-            let named = Named::resolve(&store, &model, synthetic)?;
-            if let Named::Gguf(source) = &named {
-                store.preflight(&[source])?;
-            }
-            let reference = Reference {
-                host: &Device::host(&home)?,
-                limits: options::default_limits(),
-                cache: Cache::new(&home),
-            };
-            if let Some(file) = named.prepare(&store, &reference)?.model.files.first() {
-                console::print(&file.path.display().to_string())?;
-            }
-        }
+        Args::Prepare { model, synthetic } => prepare(&store, &home, &model, synthetic)?,
     }
     Ok(Outcome::Done)
 }
 
+fn prepare(store: &Store, home: &Path, name: &str, synthetic: bool) -> Result<()> {
+    let named = Named::resolve(store, name, synthetic)?;
+    let (mut projector, mut assistant) = (None, None);
+    if let Some(source) = named.source() {
+        projector = store.projector_of(source).unwrap_or_else(without_projector);
+        assistant = store.assistant_of(source)?;
+        let sources: Vec<&Source> = [source].into_iter().chain(&assistant).collect();
+        let certain: Vec<_> = projector.iter().filter(|source| source.is_certain()).collect();
+        store.preflight_with(&sources, &certain)?;
+    }
+    let reference = Reference {
+        host: &Device::host(home)?,
+        limits: options::default_limits(),
+        cache: Cache::new(home),
+    };
+    let model = named.prepare(store, &reference)?.model;
+    if let Some(source) = projector {
+        prepare_projector(store, &source)?;
+    }
+    if let Some(source) = assistant {
+        for file in store.prepare(&source, &reference)?.files {
+            console::note(format_args!("Assistant: {}", file.path.display()));
+        }
+    }
+    if let Some(file) = model.files.first() {
+        console::print(&file.path.display().to_string())?;
+    }
+    Ok(())
+}
+
+fn prepare_projector(store: &Store, source: &ProjectorSource) -> Result<()> {
+    let projector = match store.prepare_projector(source) {
+        Err(error) if !source.is_certain() => without_projector(error),
+        prepared => prepared?,
+    };
+    if let Some(projector) = projector {
+        console::note(format_args!("Projector: {}", projector.file.path.display()));
+    }
+    Ok(())
+}
+
+/// Text needs no projector, so one that was only looked for doesn't hold the model back.
+fn without_projector<T>(error: anyhow::Error) -> Option<T> {
+    console::warn(format_args!("{error:#}; no projector was prepared"));
+    None
+}
+
 fn list(store: &Store) -> Result<()> {
-    let rows: Vec<_> = store.catalog()?.into_iter().map(row).collect();
-    let header = ["model", "size", "quants", "ready", "licence", "commercial", "source"];
+    let rows: Vec<_> = store.catalog()?.into_iter().zip(store.extras()?).map(row).collect();
+    let header = [
+        "model",
+        "size",
+        "quants",
+        "ready",
+        "licence",
+        "commercial",
+        "source",
+        "takes",
+        "drafts with",
+    ];
     console::print(&plain_table(&header, &rows))?;
     console::note(
         "A licence that allows commercial use can still set conditions, as Llama's does.",
@@ -57,7 +103,7 @@ fn list(store: &Store) -> Result<()> {
     Ok(())
 }
 
-fn row(model: Listing) -> Vec<String> {
+fn row((model, extras): (Listing, Extras)) -> Vec<String> {
     let join = |quants: &[Quant]| quants.iter().map(Quant::to_string).collect::<Vec<_>>().join(" ");
     let size = match model.parameters {
         0 => "-".into(),
@@ -65,5 +111,17 @@ fn row(model: Listing) -> Vec<String> {
     };
     let commercial = model.commercial_use.map_or("-", |allowed| if allowed { "yes" } else { "no" });
     let (quants, ready) = (join(&model.quants), join(&model.prepared));
-    vec![model.name, size, quants, ready, model.licence, commercial.into(), model.source]
+    let takes = extras.takes.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
+    let drafts = extras.drafts_with.map(|method| method.to_string()).unwrap_or_default();
+    vec![
+        model.name,
+        size,
+        quants,
+        ready,
+        model.licence,
+        commercial.into(),
+        model.source,
+        takes,
+        drafts,
+    ]
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
+use pocketbench_protocol::MediaKind;
 use serde::Deserialize;
 
 use crate::shape::Shape;
@@ -24,8 +25,23 @@ pub(crate) struct Entry {
     /// An unquantised GGUF to make the other quantisations from, where there is no f16 one.
     quantise_from: Option<String>,
     pub shape: Option<Shape>,
+    pub projector: Option<ProjectorEntry>,
+    /// A GGUF in `repo` that drafts for the model.
+    pub assistant: Option<String>,
+    /// For the listing: a run goes by the file's own header.
+    #[serde(default)]
+    pub mtp_heads: bool,
     #[serde(skip)]
     pub(super) is_users: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ProjectorEntry {
+    /// A GGUF in the model's repository.
+    pub file: String,
+    /// For the listing: a run goes by the file's own header.
+    pub takes: Vec<MediaKind>,
 }
 
 impl Entry {
@@ -61,7 +77,9 @@ impl Entry {
             "a name is letters, digits, '.', '_' and '-', and can't look like a file's or be 'hf'"
         );
         ensure!(name::is_repo(&self.repo), "repo must be like 'owner/name', not {:?}", self.repo);
-        for file in self.files.values().chain(&self.quantise_from) {
+        let projector = self.projector.as_ref().map(|projector| &projector.file);
+        let files = self.files.values().chain(&self.quantise_from);
+        for file in files.chain(&self.assistant).chain(projector) {
             ensure!(
                 name::is_gguf_in_repo(file),
                 "{file:?} is not a .gguf file within a repository"
@@ -72,6 +90,12 @@ impl Entry {
             is_published != self.pre_tokenizer.is_some(),
             "give either files, for a repository of GGUFs, or pre_tokenizer, for one of safetensors"
         );
+        if let Some(ProjectorEntry { takes, .. }) = &self.projector {
+            ensure!(
+                !takes.is_empty() && !takes.contains(&MediaKind::Other),
+                "a projector takes \"image\", \"audio\" or both"
+            );
+        }
         let quants = self.quants();
         ensure!(
             quants.contains(&self.default_quant),

@@ -18,6 +18,7 @@ fn load(contents: impl AsRef<[u8]>) -> Result<Catalog> {
 fn built_in_shapes_give_the_published_parameter_counts() {
     let expected = [
         ("smollm2-135m", 134_515_008),
+        ("smollm2-360m", 361_821_120),
         ("qwen3-0.6b", 596_049_920),
         ("qwen2.5-1.5b", 1_543_714_304),
         ("smollm2-1.7b", 1_711_376_384),
@@ -27,7 +28,7 @@ fn built_in_shapes_give_the_published_parameter_counts() {
     ];
     let entries = Catalog::built_in().unwrap().entries;
     let found =
-        entries.iter().map(|entry| (&*entry.name, entry.shape.as_ref().unwrap().parameters()));
+        entries.iter().filter_map(|entry| Some((&*entry.name, entry.shape.as_ref()?.parameters())));
     assert_eq!(found.collect::<Vec<_>>(), expected);
 }
 
@@ -63,6 +64,9 @@ fn mistakes_are_named() {
         (MINE.replace("m.gguf", "../m.gguf"), "within a repository"),
         (MINE.replace("\nq4_0", "\nq8_0"), "default_quant must be one of q8_0"),
         (MINE.replace("q4_0 = \"m.gguf\"", ""), "give either files"),
+        (ours.replace("\"mmproj-", "\"../"), "within a repository"),
+        (ours.replace("\"mtp-", "\"../"), "within a repository"),
+        (ours.replace("[\"audio\"]", "[\"video\"]"), "a projector takes"),
         (MINE.repeat(2), "twice"),
         (ours.replace("kv_heads = 3\n", "kv_heads = 0\n"), "kv_heads must be from 1"),
         (ours.replace("1.0, 1.02,", ""), "longrope must give 48 factors"),

@@ -10,6 +10,7 @@ mod write;
 
 pub use header::{Header, Metadata, Tensor, TensorSpec};
 pub use open::open;
+pub(crate) use open::read_file;
 pub(crate) use shards::ShardName;
 pub use shards::{Shards, open_shards};
 pub use types::{FILE_TYPE_F16, TensorType};

@@ -26,7 +26,8 @@ pub fn open(path: &Path) -> Result<Header> {
     read().with_context(|| format!("model '{}'", path.display()))
 }
 
-pub(super) fn read_file(path: &Path) -> Result<Header> {
+/// The header of any one GGUF file, a model or not.
+pub(crate) fn read_file(path: &Path) -> Result<Header> {
     // Checked before opening, which would wait for ever on a pipe.
     let metadata = match fs::metadata(path) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {

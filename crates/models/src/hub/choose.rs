@@ -10,11 +10,14 @@ use crate::name;
 /// The one GGUF among `files`, or the one whose name holds `quant`, which is in lower case. A split model
 /// counts once, as its first shard.
 pub(super) fn choose(repo: &str, files: &[String], quant: Option<&str>) -> Result<String> {
-    let models: BTreeSet<_> = files
+    let mut models: BTreeSet<_> = files
         .iter()
         .filter(|file| name::is_gguf_in_repo(file) && !is_accessory(file))
         .filter_map(|file| shards(file).into_iter().next())
         .collect();
+    if !models.iter().all(|file| is_drafter(file)) {
+        models.retain(|file| !is_drafter(file));
+    }
     let mut matches: Vec<_> =
         models.iter().filter(|file| quant.is_none_or(|quant| holds(&stem(file), quant))).collect();
     // `q4_0` means model-q4_0 sooner than model-q4_0-pure.
@@ -46,6 +49,11 @@ pub(super) fn choose(repo: &str, files: &[String], quant: Option<&str>) -> Resul
 /// All the files of the model that `file` belongs to, in order.
 pub(super) fn shards(file: &str) -> Vec<String> {
     ShardName::parse(file).map_or_else(|| vec![file.to_owned()], |name| name.all())
+}
+
+/// An assistant, as llama.cpp names those that are published beside their models.
+pub(super) fn is_drafter(file: &str) -> bool {
+    stem(file).rsplit('/').next().is_some_and(|name| name.starts_with("mtp-"))
 }
 
 /// A vision projector or an importance matrix: GGUFs, but not models.
@@ -102,6 +110,13 @@ mod tests {
         ];
         assert_eq!(pick(&files, None), files[8]);
         assert!(pick(&files[..7], None).contains("no GGUF model"));
+    }
+
+    #[test]
+    fn an_assistant_is_picked_only_from_a_repository_of_nothing_else() {
+        let files = ["MTP/mtp-m-Q8_0.gguf", "m-MTP-Q8_0.gguf"];
+        assert_eq!(pick(&files, Some("q8_0")), files[1]);
+        assert_eq!(pick(&files[..1], None), files[0]);
     }
 
     #[test]

@@ -70,7 +70,7 @@ impl Client<'_> {
     /// The paths of a repository's files, as the server gives them: they may be anything.
     pub fn list(&self, repo: &str) -> Result<Vec<String>> {
         let url = format!("{}/api/models/{repo}/revision/{REVISION}", self.settings.endpoint);
-        let json = retry(self.settings.first_backoff, || {
+        let json = self.ask(|| {
             let body = self.send(Method::GET, &url, 0)?.into_body();
             let json = body.into_with_config().limit(MAX_LISTING_BYTES).read_to_vec();
             json.map_err(|error| Failure::Passing(anyhow!("its list of files broke off: {error}")))
@@ -83,7 +83,7 @@ impl Client<'_> {
 
     pub fn describe(&self, repo: &str, file: &str) -> Result<RemoteFile> {
         let url = format!("{}/{repo}/resolve/{REVISION}/{}", self.settings.endpoint, escape(file));
-        let response = retry(self.settings.first_backoff, || self.send(Method::HEAD, &url, 0))?;
+        let response = self.ask(|| self.send(Method::HEAD, &url, 0))?;
         let get = |name| header(response.headers(), name);
         // Both hashes become file names, so nothing else may pass for one.
         let hash = |text: &str| {
@@ -108,6 +108,13 @@ impl Client<'_> {
     /// Asks for the file from byte `start`. The server may send all of it instead.
     pub fn get(&self, remote: &RemoteFile, start: u64) -> Result<Response<Body>, Failure> {
         self.send(Method::GET, &remote.url, start)
+    }
+
+    fn ask<T>(&self, mut question: impl FnMut() -> Result<T, Failure>) -> Result<T> {
+        retry(self.settings.first_backoff, || match question() {
+            Err(Failure::Passing(error)) if !self.settings.asks_again => Err(Failure::Final(error)),
+            answer => answer,
+        })
     }
 
     /// The answer carries the hub's own headers from the redirects that led to it.

@@ -8,6 +8,7 @@ mod choose;
 mod client;
 mod download;
 mod outstanding;
+mod projector;
 mod repo_cache;
 mod retry;
 mod settings;
@@ -16,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use self::choose::{choose, shards};
+use self::choose::{choose, is_drafter, shards};
 use self::client::{Client, RemoteFile};
 pub(crate) use self::outstanding::{Outstanding, Refusal};
 use self::repo_cache::RepoCache;
@@ -53,13 +54,17 @@ impl Hub<'_> {
 
     /// A GGUF from the cache, if all of it is there and undamaged.
     pub fn cached_gguf(&self, repo: &str, file: &str) -> Option<Shards> {
-        let path = self.cache(repo).ok()?.snapshot_with(&[file])?.join(file);
-        gguf::open_shards(&path).ok()
+        gguf::open_shards(&self.cached(repo, file)?).ok()
+    }
+
+    /// A file in the cache, unread.
+    pub fn cached(&self, repo: &str, file: &str) -> Option<PathBuf> {
+        Some(self.cache(repo).ok()?.snapshot_with(&[file])?.join(file))
     }
 
     /// The repository's one GGUF, or the one that is named `quant`.
     pub fn choose_gguf(&self, repo: &str, quant: Option<&str>) -> Result<String> {
-        let cached = choose(repo, &self.cache(repo)?.files(), quant);
+        let cached = choose(repo, &self.cached_models(repo)?, quant);
         // Without a quantisation, the one cached file may be one of many, so the hub is asked first.
         if quant.is_some() && cached.is_ok() {
             return cached;
@@ -68,6 +73,11 @@ impl Hub<'_> {
             Ok(files) => choose(repo, &files, quant),
             Err(error) => cached.map_err(|_| error),
         }
+    }
+
+    /// Without drafters: one that is cached without its model must not pass for it.
+    fn cached_models(&self, repo: &str) -> Result<Vec<String>> {
+        Ok(self.cache(repo)?.files().into_iter().filter(|file| !is_drafter(file)).collect())
     }
 
     fn root(&self) -> Result<&Path> {

@@ -57,7 +57,7 @@ impl Hub<'_> {
 
     /// Like [`choose_gguf`](Self::choose_gguf), but content with what is cached.
     pub fn likely_gguf(&self, repo: &str, quant: Option<&str>) -> Result<String> {
-        choose(repo, &self.cache(repo)?.files(), quant).or_else(|_| self.choose_gguf(repo, quant))
+        choose(repo, &self.cached_models(repo)?, quant).or_else(|_| self.choose_gguf(repo, quant))
     }
 }
 

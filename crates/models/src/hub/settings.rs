@@ -14,6 +14,9 @@ const MAX_TIMEOUT: u64 = 300;
 /// Doubles with each retry, so a machine with no network hears so within seconds.
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 
+/// A working hub answers within a second or two, and a forecast can do without it.
+const IMPATIENT_TIMEOUT: Duration = Duration::from_secs(4);
+
 /// Not `Debug`, so that the token can't be printed by accident.
 #[derive(Clone)]
 pub(crate) struct Settings {
@@ -24,6 +27,8 @@ pub(crate) struct Settings {
     pub proxy: Option<ureq::Proxy>,
     pub timeout: Duration,
     pub first_backoff: Duration,
+    /// Whether a question that may have failed by chance is asked again.
+    pub asks_again: bool,
 }
 
 impl Settings {
@@ -33,6 +38,11 @@ impl Settings {
             std::env::home_dir().as_deref(),
         );
         Settings { proxy: ureq::Proxy::try_from_env(), ..settings }
+    }
+
+    /// For questions whose answers are not worth waiting for.
+    pub fn impatient(&self) -> Settings {
+        Settings { timeout: self.timeout.min(IMPATIENT_TIMEOUT), asks_again: false, ..self.clone() }
     }
 
     fn from_variables(lookup: impl Fn(&str) -> Option<OsString>, home: Option<&Path>) -> Settings {
@@ -65,6 +75,7 @@ impl Settings {
             proxy: None,
             timeout: Duration::from_secs(timeout.unwrap_or(DEFAULT_TIMEOUT).clamp(1, MAX_TIMEOUT)),
             first_backoff: FIRST_BACKOFF,
+            asks_again: true,
         }
     }
 }

@@ -108,6 +108,7 @@ impl Server {
             proxy: None,
             timeout: Duration::from_secs(60),
             first_backoff: Duration::ZERO,
+            asks_again: true,
         }
     }
 

@@ -10,6 +10,8 @@
 //! ```
 
 mod build;
+mod extras;
+mod forecast;
 mod preflight;
 mod publish;
 mod space;
@@ -18,6 +20,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+pub use self::extras::Extras;
+pub use self::forecast::Forecast;
 use crate::catalog::{Catalog, Entry};
 use crate::gguf::{self, ShardName, Shards};
 use crate::hash::HashCache;
@@ -44,7 +48,7 @@ pub struct Listing {
     pub name: String,
     /// The hub repository that it is downloaded from.
     pub source: String,
-    /// 0 if a user's entry gives no shape.
+    /// 0 if its entry gives no shape.
     pub parameters: u64,
     pub quants: Vec<Quant>,
     pub licence: String,

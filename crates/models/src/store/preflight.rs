@@ -10,8 +10,9 @@ use super::space::{self, Planned, Probe};
 use super::{DERIVED, Store, publish};
 use crate::catalog::Entry;
 use crate::hub::{Hub, Outstanding, Refusal};
+use crate::projector::ProjectorOrigin;
 use crate::source::Origin;
-use crate::{Quant, Source, convert, synthetic};
+use crate::{ProjectorSource, Quant, Source, convert, synthetic};
 
 impl Store {
     /// Checks that the hub will give every file that `sources` still lack, and that there is room for all
@@ -21,6 +22,15 @@ impl Store {
         self.preflight_on(sources, &space::disk)
     }
 
+    /// The same for models and projectors together.
+    pub fn preflight_with(
+        &self,
+        sources: &[&Source],
+        projectors: &[&ProjectorSource],
+    ) -> Result<()> {
+        self.check_all(sources, projectors, &space::disk)
+    }
+
     /// Checks that there is room to [`derive`](Self::derive) `bytes` more.
     pub fn check_room_to_derive(&self, bytes: Bytes) -> Result<()> {
         let path = self.folder.join(DERIVED);
@@ -28,10 +38,24 @@ impl Store {
     }
 
     pub(super) fn preflight_on(&self, sources: &[&Source], probe: Probe) -> Result<()> {
+        self.check_all(sources, &[], probe)
+    }
+
+    fn check_all(
+        &self,
+        sources: &[&Source],
+        projectors: &[&ProjectorSource],
+        probe: Probe,
+    ) -> Result<()> {
         // Side by side, so that a dead network is waited for once.
         let plans = thread::scope(|scope| {
             let tasks = sources.iter().map(|source| scope.spawn(|| self.plan(&source.0)));
-            Vec::from_iter(tasks).into_iter().map(|task| task.join()).collect::<Result<Vec<_>, _>>()
+            let more =
+                projectors.iter().map(|source| scope.spawn(|| self.plan_projector(&source.0)));
+            Vec::from_iter(tasks.chain(more))
+                .into_iter()
+                .map(|task| task.join())
+                .collect::<Result<Vec<_>, _>>()
         });
         let (mut files, mut refusals) = (Vec::new(), Vec::new());
         for plan in plans.map_err(|_| anyhow!("can't check the models: a check crashed"))? {
@@ -68,8 +92,28 @@ impl Store {
         })
     }
 
+    fn plan_projector(&self, origin: &ProjectorOrigin) -> Result<Vec<Planned>, Refusal> {
+        let hub = Hub::new(&self.hub);
+        Ok(match origin {
+            ProjectorOrigin::File(_) => Vec::new(),
+            ProjectorOrigin::HubFile { repo, file } => downloads(hub.outstanding(repo, &[file])?),
+            ProjectorOrigin::HubRepo { repo, model } => match hub.choose_projector(repo, model) {
+                Ok(Some(file)) => downloads(hub.outstanding(repo, &[&file])?),
+                Ok(None) => Vec::new(),
+                Err(cause) => {
+                    return Err(Refusal { address: format!("{repo}'s projector"), cause });
+                }
+            },
+        })
+    }
+
     /// Follows [`build`](Self::build).
-    fn plan_build(&self, hub: &Hub, entry: &Entry, quant: Quant) -> Result<Vec<Planned>, Refusal> {
+    pub(super) fn plan_build(
+        &self,
+        hub: &Hub,
+        entry: &Entry,
+        quant: Quant,
+    ) -> Result<Vec<Planned>, Refusal> {
         if let Some(file) = entry.files.get(&quant) {
             return hub.outstanding_gguf(&entry.repo, file).map(downloads);
         }
@@ -77,27 +121,32 @@ impl Store {
             return Ok(Vec::new());
         }
         // An original that isn't known to be f16 may be f32, which gives the lower count of weights.
-        let (original, weight_bytes, steps) = match entry.unquantised() {
+        let (original, weight_bytes) = match entry.unquantised() {
             Some(file) => {
                 let is_f16 = entry.files.get(&Quant::F16).is_some_and(|f16| f16 == file);
-                (hub.outstanding_gguf(&entry.repo, file)?, if is_f16 { 2 } else { 4 }, vec![quant])
+                (hub.outstanding_gguf(&entry.repo, file)?, if is_f16 { 2 } else { 4 })
             }
             None => match self.path(entry, Quant::F16).metadata() {
-                Ok(f16) => (Outstanding { size: f16.len(), blobs: Vec::new() }, 2, vec![quant]),
-                Err(_) => {
-                    (hub.outstanding(&entry.repo, &convert::FILES)?, 4, vec![Quant::F16, quant])
-                }
+                Ok(f16) => (Outstanding { size: f16.len(), blobs: Vec::new() }, 2),
+                Err(_) => (hub.outstanding(&entry.repo, &convert::FILES)?, 4),
             },
         };
-        let weights = original.size / weight_bytes;
-        let made = steps.into_iter().filter_map(|quant| {
+        let made = self.plan_made(entry, quant, original.size / weight_bytes);
+        Ok(downloads(original).into_iter().chain(made).collect())
+    }
+
+    /// The count of `weights` serves only an entry that has no shape.
+    pub(super) fn plan_made(&self, entry: &Entry, quant: Quant, weights: u64) -> Vec<Planned> {
+        let needs_f16 = entry.unquantised().is_none() && quant != Quant::F16;
+        let steps = needs_f16.then_some(Quant::F16).into_iter().chain([quant]);
+        let made = steps.filter_map(|quant| {
             let bytes = match &entry.shape {
                 Some(shape) => synthetic::bytes(shape, quant),
                 None => least_bytes(weights, quant),
             };
             to_make(self.path(entry, quant), bytes)
         });
-        Ok(downloads(original).into_iter().chain(made).collect())
+        made.collect()
     }
 }
 

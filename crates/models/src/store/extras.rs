@@ -1,0 +1,69 @@
+//! What goes with a model: its projector, and its drafter.
+
+use anyhow::{Context, Result};
+use pocketbench_protocol::{DraftMethod, MediaKind};
+
+use super::Store;
+use crate::catalog::{Catalog, Entry};
+use crate::hub::Hub;
+use crate::projector::ProjectorOrigin;
+use crate::source::Origin;
+use crate::{Projector, ProjectorSource, Source};
+
+/// What a catalog entry says that its model can do beyond plain text.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Extras {
+    pub takes: Vec<MediaKind>,
+    pub drafts_with: Option<DraftMethod>,
+}
+
+impl Store {
+    /// Checks the file, or the `hf:owner/repo/file`, that `name` is. Cheap and offline.
+    pub fn resolve_projector(&self, name: &str) -> Result<ProjectorSource> {
+        ProjectorSource::resolve(name)
+    }
+
+    /// The catalog entry's projector, the one beside a file, or the one in an `hf:` model's repository.
+    /// Cheap and offline, so the last is only settled when it is prepared.
+    pub fn projector_of(&self, model: &Source) -> Result<Option<ProjectorSource>> {
+        ProjectorSource::of(model)
+    }
+
+    /// Downloads or converts it if it is missing, and hashes it. `None` only if a repository turns
+    /// out to have none.
+    pub fn prepare_projector(&self, source: &ProjectorSource) -> Result<Option<Projector>> {
+        let hub = Hub::new(&self.hub);
+        let download = |repo: &str, file: &str| {
+            hub.fetch_projector(repo, file).with_context(|| format!("can't download {repo}"))
+        };
+        let path = match &source.0 {
+            ProjectorOrigin::File(path) => path.clone(),
+            ProjectorOrigin::HubFile { repo, file } => download(repo, file)?,
+            ProjectorOrigin::HubRepo { repo, model } => {
+                let file = (hub.choose_projector(repo, model))
+                    .with_context(|| format!("the projector of 'hf:{repo}'"))?;
+                let Some(file) = file else { return Ok(None) };
+                download(repo, &file)?
+            }
+        };
+        Projector::open(&path, &self.hashes()).map(Some)
+    }
+
+    /// The catalog entry's separate MTP drafter, which is prepared like any model.
+    pub fn assistant_of(&self, model: &Source) -> Result<Option<Source>> {
+        let Origin::Catalog(entry, _) = &model.0 else { return Ok(None) };
+        let in_repo = |file| Source(Origin::HubFile { repo: entry.repo.clone(), file });
+        Ok(entry.assistant.clone().map(in_repo))
+    }
+
+    /// For each model of the [`catalog`](Self::catalog), in the same order.
+    pub fn extras(&self) -> Result<Vec<Extras>> {
+        let extras = |entry: Entry| Extras {
+            takes: entry.projector.map(|projector| projector.takes).unwrap_or_default(),
+            drafts_with: (entry.assistant.map(|_| DraftMethod::Assistant))
+                .or(entry.mtp_heads.then_some(DraftMethod::MtpHeads)),
+        };
+        Ok(Catalog::load(&self.users_catalog)?.entries.into_iter().map(extras).collect())
+    }
+}
