@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::figures::{DraftTotals, Latency, PerToken, RoundFigures, TtftSplit};
 use crate::{
     Bytes, Conditions, ConditionsSummary, Drafts, Energy, Evidence, Media, Placement, Settings,
     Speculation, Stages, Trace,
@@ -126,6 +127,23 @@ pub struct SummaryDetails {
     /// `None` for a cell that is not `ok`.
     #[serde(skip_serializing_if = "is_default")]
     pub energy: Option<Energy>,
+    /// Like all that follow, only for a cell that is `ok`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub by_round: Vec<RoundFigures>,
+    /// Over rounds x cases. `None` if no case decoded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub latency: Option<Latency>,
+    /// One for each case that decoded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub per_token: Vec<PerToken>,
+    /// Accepted / drafted, from 0 to 1. If a cell speculates and has none, `missing` says why.
+    #[serde(skip_serializing_if = "is_default")]
+    pub acceptance_rate: Option<f64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub drafts: Option<DraftTotals>,
+    /// For a cell with media.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ttft_split: Option<TtftSplit>,
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

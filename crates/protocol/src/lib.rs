@@ -9,6 +9,7 @@ mod conditions;
 mod details;
 mod entry;
 mod event;
+mod figures;
 mod generation;
 mod job;
 mod load;
@@ -28,6 +29,10 @@ pub use entry::{CellEntry, Detailed, Entry, Row, SampleEntry};
 pub use event::{
     Buffer, EngineInfo, Event, Failure, FailureKind, Generated, Loaded, Logits, Memory,
     PROTOCOL_VERSION, Placement, Trace,
+};
+pub use figures::{
+    CaseFigures, Cause, Change, DraftTotals, Latency, PerToken, RoundFigures, Slowdown, TtftSplit,
+    Window, Witness,
 };
 pub use generation::{GeneratedDetails, PromptDetails, ScoredDetails};
 pub use job::{Job, LoadSpec, Request, TokenId};

@@ -2,7 +2,8 @@
 //!
 //! [`summarize_row`] turns a cell's raw timings into a row, which is a summary with its details,
 //! and [`read_rows`] gets rows back from files. A report is first laid out as a page of plain text
-//! and tables, which each format then escapes and prints in its own way.
+//! and tables, which each format then escapes and prints in its own way. [`row_ratio`]
+//! compares two rows.
 //!
 //! [`summarize`], [`read`], [`render`] and [`update_document`] do the same without the details.
 
@@ -12,6 +13,7 @@ mod energy;
 mod kernels;
 mod metric;
 mod page;
+mod ratio;
 mod read;
 mod render;
 pub mod stats;
@@ -22,6 +24,7 @@ pub use document::{update_document, update_document_rows};
 pub use encoding::decode_text;
 pub use kernels::unused_features;
 pub use metric::speed;
+pub use ratio::{Measure, RowRatio, row_ratio};
 pub use read::{Results, Rows, Stored, read, read_entries, read_rows};
 pub use render::{Format, plain_table, render, render_rows};
 pub use summarize::{summarize, summarize_row};

@@ -5,6 +5,9 @@ use pocketbench_protocol::{Nanos, Speed, Trace};
 /// A figure, or why there is none.
 pub(crate) type Measured<T = f64> = Result<T, &'static str>;
 
+/// From this many generated tokens on, a case is long enough to slow down measurably.
+pub(crate) const LONG_CASE: u32 = 256;
+
 const NO_SPAN: &str = "the clock stood still or ran backwards";
 
 /// The one place where rates are derived from raw timings. What can't be measured is `None`.
@@ -51,10 +54,7 @@ impl Metric {
     /// Always positive and finite, so its logarithm is finite too.
     pub(crate) fn measure(self, trace: &Trace, cores: u32) -> Measured {
         match self {
-            Self::Decode => {
-                let span = decode_span(trace)?;
-                Ok((trace.token_ns.len() as f64 - 1.0) / span.as_secs())
-            }
+            Self::Decode => stretch_tps(&trace.token_ns),
             Self::Prefill if trace.prompt_tokens == 0 => Err("the prompt was empty"),
             Self::Prefill => Ok(f64::from(trace.prompt_tokens) / span(trace.prefill_ns)?.as_secs()),
             Self::Ttft => millis(*trace.token_ns.first().ok_or("no token was generated")?),
@@ -73,14 +73,23 @@ pub(crate) fn span(time: Nanos) -> Measured<Nanos> {
 }
 
 pub(crate) fn decode_span(trace: &Trace) -> Measured<Nanos> {
-    match trace.token_ns.as_slice() {
+    first_to_last(&trace.token_ns)
+}
+
+/// Decode speed over any stretch of a trace's tokens.
+pub(crate) fn stretch_tps(times: &[Nanos]) -> Measured {
+    Ok((times.len() as f64 - 1.0) / first_to_last(times)?.as_secs())
+}
+
+fn first_to_last(times: &[Nanos]) -> Measured<Nanos> {
+    match times {
         times if !times.is_sorted() => Err(NO_SPAN),
         [first, .., last] => span(last.since(*first)),
         _ => Err("decode needs at least two generated tokens"),
     }
 }
 
-fn cpu_percent(cpu: Option<Nanos>, wall: Nanos, cores: u32) -> Measured {
+pub(crate) fn cpu_percent(cpu: Option<Nanos>, wall: Nanos, cores: u32) -> Measured {
     match cpu {
         None => Err("the runner has no CPU clock"),
         Some(Nanos(0)) => Err("the phase was too short for the CPU clock"),

@@ -4,6 +4,11 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// A two-sided 95% interval leaves 2.5% above it.
 const UPPER_QUANTILE: f64 = 0.975;
+/// A difference of under 3% decides nothing about what to ship. It is a factor, so that a tie
+/// holds whichever figure comes first.
+pub(crate) const TIE: f64 = 1.03;
+/// Nobody runs more, so a larger estimate is no advice.
+const MOST_ROUNDS: u32 = 10_000;
 
 /// How many times greater one figure is than another.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,20 +18,116 @@ pub struct Ratio {
     pub interval: Option<(f64, f64)>,
 }
 
+/// What a ratio's interval says of the first figure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    Higher,
+    Lower,
+    /// The interval includes 1, and lies within 3% of it.
+    Tie,
+    /// The interval includes 1, and is wider.
+    Inconclusive,
+    NoInterval,
+}
+
+impl Ratio {
+    pub fn outcome(&self) -> Outcome {
+        match self.interval {
+            None => Outcome::NoInterval,
+            Some((low, _)) if low > 1.0 => Outcome::Higher,
+            Some((_, high)) if high < 1.0 => Outcome::Lower,
+            Some((low, high)) if low * TIE >= 1.0 && high <= TIE => Outcome::Tie,
+            Some(_) => Outcome::Inconclusive,
+        }
+    }
+}
+
 /// The geometric mean of first / second over independent pairs, with Student's t interval.
 ///
 /// `None` if there is no pair, or if any figure isn't positive and finite: leaving such a pair out
 /// would bias the rest.
 pub fn paired_ratio(pairs: &[(f64, f64)]) -> Option<Ratio> {
-    let usable = |value: f64| (value.is_finite() && value > 0.0).then_some(value);
-    let logs: Vec<f64> = pairs
-        .iter()
-        .map(|&(first, second)| Some(usable(first)?.ln() - usable(second)?.ln()))
-        .collect::<Option<_>>()?;
-    let centre = mean(&logs)?;
-    let interval = half_width(&logs)
-        .and_then(|half| usable((centre - half).exp()).zip(usable((centre + half).exp())));
-    Some(Ratio { estimate: usable(centre.exp())?, interval })
+    let logs = pairs.iter().map(|&(first, second)| log(first).zip(log(second)));
+    let (first, second): (Vec<f64>, Vec<f64>) = logs.collect::<Option<_>>()?;
+    Difference::paired(&first, &second)?.ratio()
+}
+
+/// The difference of two means of logarithms.
+#[derive(Clone)]
+pub(crate) struct Difference {
+    centre: f64,
+    /// One for pairs, and two for independent sets.
+    spreads: Vec<Spread>,
+}
+
+#[derive(Clone, Copy)]
+struct Spread {
+    variance: f64,
+    count: u32,
+}
+
+impl Difference {
+    pub(crate) fn paired(first: &[f64], second: &[f64]) -> Option<Self> {
+        let each: Vec<f64> = first.iter().zip(second).map(|(a, b)| a - b).collect();
+        Some(Self { centre: mean(&each)?, spreads: vec![Spread::of(&each)?] })
+    }
+
+    pub(crate) fn welch(first: &[f64], second: &[f64]) -> Option<Self> {
+        let spreads = vec![Spread::of(first)?, Spread::of(second)?];
+        Some(Self { centre: mean(first)? - mean(second)?, spreads })
+    }
+
+    pub(crate) fn ratio(&self) -> Option<Ratio> {
+        let exp = |log: f64| Some(log.exp()).filter(|value| value.is_finite() && *value > 0.0);
+        let interval = welch_half_width(&self.spreads)
+            .and_then(|half| exp(self.centre - half).zip(exp(self.centre + half)));
+        Some(Ratio { estimate: exp(self.centre)?, interval })
+    }
+
+    /// The fewest values on each side with which the same centre and variances give a verdict.
+    pub(crate) fn rounds_to_settle(&self) -> Option<u32> {
+        let settles = |rounds: u32| {
+            let mut longer = self.clone();
+            longer.spreads.iter_mut().for_each(|spread| spread.count = spread.count.max(rounds));
+            longer.ratio().is_some_and(|ratio| {
+                !matches!(ratio.outcome(), Outcome::Inconclusive | Outcome::NoInterval)
+            })
+        };
+        let rounds: Vec<u32> = (2..=MOST_ROUNDS).collect();
+        rounds.get(rounds.partition_point(|&rounds| !settles(rounds))).copied()
+    }
+}
+
+impl Spread {
+    fn of(values: &[f64]) -> Option<Self> {
+        let centre = mean(values)?;
+        let squares = values.iter().map(|value| (value - centre).powi(2)).sum::<f64>();
+        Some(Self { variance: squares / (values.len() as f64 - 1.0), count: count(values) })
+    }
+}
+
+/// With Satterthwaite's degrees of freedom, which for one spread are Student's.
+fn welch_half_width(spreads: &[Spread]) -> Option<f64> {
+    if spreads.iter().any(|spread| spread.count < 2) {
+        return None;
+    }
+    let share = |spread: &Spread| spread.variance / f64::from(spread.count);
+    let variance: f64 = spreads.iter().map(share).sum();
+    if variance == 0.0 {
+        return Some(0.0);
+    }
+    let weight = |spread: &Spread| (share(spread) / variance).powi(2) / f64::from(spread.count - 1);
+    let freedom = match spreads {
+        [alone] => f64::from(alone.count - 1),
+        _ => spreads.iter().map(weight).sum::<f64>().recip(),
+    };
+    Some(StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(UPPER_QUANTILE) * variance.sqrt())
+}
+
+/// `None` unless the figure is positive and finite.
+pub(crate) fn log(figure: f64) -> Option<f64> {
+    Some(figure.ln()).filter(|log| log.is_finite())
 }
 
 /// As a summary stores it.
@@ -48,17 +149,12 @@ pub(crate) fn whole_median(mut values: Vec<u64>) -> Option<u64> {
     middle(&values).map(|(low, high)| low.midpoint(high))
 }
 
-fn middle<T: Copy>(sorted: &[T]) -> Option<(T, T)> {
+pub(crate) fn middle<T: Copy>(sorted: &[T]) -> Option<(T, T)> {
     let last = sorted.len().checked_sub(1)?;
     Some((*sorted.get(last / 2)?, *sorted.get(last.div_ceil(2))?))
 }
 
 /// Half the width of the 95% interval of the mean of independent values. It takes two.
 pub(crate) fn half_width(values: &[f64]) -> Option<f64> {
-    let centre = mean(values)?;
-    let count = values.len() as f64;
-    let freedom = count - 1.0;
-    let t = StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(UPPER_QUANTILE);
-    let variance = values.iter().map(|value| (value - centre).powi(2)).sum::<f64>() / freedom;
-    Some(t * (variance / count).sqrt())
+    welch_half_width(&[Spread::of(values)?])
 }

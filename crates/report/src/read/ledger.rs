@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use pocketbench_protocol::{Cell, CellEntry, CellKey, Entry, Round, Row, SampleEntry};
 
+use super::backfill;
 use crate::summarize_row;
 use crate::visible::visible;
 
@@ -14,10 +15,11 @@ pub(super) struct Ledger {
     cells: BTreeMap<(usize, u32), State>,
 }
 
-enum State {
-    Open(Raw),
-    /// A summary stands alone, so the records behind it need no memory.
-    Summarised(Box<Row>),
+#[derive(Default)]
+struct State {
+    row: Option<Box<Row>>,
+    /// Dropped at the cell's summary, which stands alone.
+    raw: Option<Raw>,
 }
 
 struct Raw {
@@ -38,24 +40,43 @@ impl Ledger {
         };
         let next = self.runs.len();
         let run = *self.runs.entry(key.run.clone()).or_insert(next);
-        let state = self.cells.entry((run, key.cell)).or_insert_with(|| State::Open(Raw::new(key)));
-        match (entry, state) {
-            (Entry::Summary(summary), state) => *state = State::Summarised(summary),
-            (Entry::Cell(cell), State::Open(raw)) => raw.cell = Some(cell),
-            (Entry::Round(round), State::Open(raw)) => raw.start(round),
-            (Entry::Sample(sample), State::Open(raw)) => {
-                raw.samples.entry(sample.round).or_default().push(*sample);
-            }
+        let state = self.cells.entry((run, key.cell)).or_default();
+        if let Entry::Summary(row) = entry {
+            return state.summarise(row);
+        }
+        if state.row.as_deref().is_some_and(|row| !backfill::is_needed(row)) {
+            return;
+        }
+        let raw = state.raw.get_or_insert_with(|| Raw::new(key));
+        match entry {
+            Entry::Cell(cell) => raw.cell = Some(cell),
+            Entry::Round(round) => raw.start(round),
+            Entry::Sample(sample) => raw.samples.entry(sample.round).or_default().push(*sample),
             _ => {}
         }
     }
 
     pub(super) fn close(self, warnings: &mut Vec<String>) -> Vec<Row> {
-        let summaries = self.cells.into_values().filter_map(|state| match state {
-            State::Summarised(summary) => Some(*summary),
-            State::Open(raw) => raw.salvage().map_err(|why| warnings.push(visible(&why))).ok(),
+        let summaries = self.cells.into_values().filter_map(|State { row, raw }| match row {
+            Some(row) => Some(*row),
+            None => raw?.salvage().map_err(|why| warnings.push(visible(&why))).ok(),
         });
         summaries.collect()
+    }
+}
+
+impl State {
+    fn summarise(&mut self, mut row: Box<Row>) {
+        if let Some(raw) = self.raw.take().filter(|_| backfill::is_needed(&row)) {
+            let cell = CellEntry { core: row.cell.clone(), details: row.details.cell.clone() };
+            let derived = raw.summarise(&cell);
+            backfill::fill(&mut row, derived);
+        }
+        // A copy of a summary must not undo what the first gained from its samples.
+        if let Some(earlier) = self.row.take().filter(|_| backfill::is_needed(&row)) {
+            backfill::fill(&mut row, *earlier);
+        }
+        self.row = Some(row);
     }
 }
 
@@ -72,13 +93,19 @@ impl Raw {
         self.rounds.insert(round.round, round);
     }
 
-    fn salvage(self) -> Result<Row, String> {
-        let name = format!("cell {} of run {}", self.key.cell, self.key.run);
-        let cell =
-            self.cell.ok_or_else(|| format!("{name}: left out, as it has no cell record"))?;
+    fn summarise(self, cell: &CellEntry) -> Row {
         let rounds: Vec<Round> = self.rounds.into_values().collect();
         let samples: Vec<SampleEntry> = self.samples.into_values().flatten().collect();
-        let summary = summarize_row(&cell, &rounds, &samples, None);
+        summarize_row(cell, &rounds, &samples, None)
+    }
+
+    fn salvage(mut self) -> Result<Row, String> {
+        let name = format!("cell {} of run {}", self.key.cell, self.key.run);
+        let cell = self
+            .cell
+            .take()
+            .ok_or_else(|| format!("{name}: left out, as it has no cell record"))?;
+        let summary = self.summarise(&cell);
         if summary.rounds == 0 {
             let Cell { engine, model, quant, .. } = cell.core;
             return Err(format!(

@@ -1,5 +1,6 @@
 //! From files and folders to rows.
 
+mod backfill;
 mod ledger;
 mod lines;
 

@@ -8,6 +8,7 @@ use crate::metric::{Measured, Metric, millis};
 use crate::stats;
 
 pub(super) const NO_ROUND: &str = "no round finished";
+pub(super) const NO_PROBE: &str = "the runner has no probe for it";
 
 /// The rounds of one cell that count.
 pub(super) struct Finished<'a> {
@@ -16,6 +17,7 @@ pub(super) struct Finished<'a> {
 }
 
 pub(super) struct FinishedRound<'a> {
+    pub number: u32,
     record: Option<&'a Round>,
     /// One for each case, in the workload's order.
     pub samples: Vec<&'a SampleEntry>,
@@ -60,7 +62,12 @@ impl<'a> Finished<'a> {
                 replaced.extend(earlier);
             }
             let record = records.get(number).copied();
-            (!samples.is_empty()).then_some(FinishedRound { record, samples, replaced })
+            (!samples.is_empty()).then_some(FinishedRound {
+                number: *number,
+                record,
+                samples,
+                replaced,
+            })
         });
         Self { cell, rounds: rounds.collect() }
     }
@@ -84,8 +91,7 @@ impl<'a> Finished<'a> {
         let highest = self.rounds.iter().filter_map(|round| {
             round.samples.iter().filter_map(|sample| figure(&sample.memory)).max()
         });
-        let reason =
-            if self.rounds.is_empty() { NO_ROUND } else { "the runner has no probe for it" };
+        let reason = if self.rounds.is_empty() { NO_ROUND } else { NO_PROBE };
         stats::whole_median(highest.map(|bytes| bytes.0).collect()).map(Bytes).ok_or(reason)
     }
 

@@ -1,7 +1,12 @@
 //! From a cell's rounds and samples to its summary.
 
+mod by_round;
 mod conditions;
+mod drafts;
 mod finished;
+mod slowdown;
+mod stages;
+mod tokens;
 
 use std::collections::BTreeMap;
 
@@ -13,6 +18,9 @@ use pocketbench_protocol::{
 use crate::metric::{Measured, Metric};
 use crate::{energy, stats};
 use finished::{Finished, NO_ROUND, Tries};
+
+/// Its key in a summary's `missing`.
+pub(crate) const ACCEPTANCE: &str = "acceptance_rate";
 
 /// [`summarize_row`] for records that have no details.
 pub fn summarize(
@@ -51,8 +59,23 @@ pub fn summarize_row(
         available_bytes: tries.all().filter_map(|sample| sample.details.available_bytes).min(),
         conditions: conditions::summarize(&counted, &replaced),
         energy: failure.is_none().then(|| energy::summarize(cell.device.connection, &counted)),
+        ..SummaryDetails::default()
     };
-    Row { core: summary(cell, &finished, failure), details }
+    let mut row = Row { core: summary(cell, &finished, failure), details };
+    if failure.is_none() {
+        let Row { core, details } = &mut row;
+        details.by_round = by_round::summarize(core, &finished);
+        details.latency = tokens::latency(cell, &counted);
+        details.per_token = tokens::per_token(cell, &finished);
+        details.drafts = drafts::totals(&counted);
+        if cell.details.speculation.is_some() || details.drafts.is_some() {
+            let rate = drafts::acceptance(details.drafts);
+            details.acceptance_rate = keep(&mut core.missing, ACCEPTANCE, rate);
+        }
+        let has_media = cell.details.media.is_some();
+        details.ttft_split = has_media.then(|| stages::summarize(&counted, cell.device.cores));
+    }
+    row
 }
 
 fn summary(cell: &Cell, finished: &Finished, failure: Option<&Failure>) -> Summary {

@@ -12,12 +12,12 @@ use crate::records::*;
 const TRIALS: usize = 4000;
 
 /// A log-normal factor, by the Box-Muller transform.
-fn jitter(rng: &mut TestRng, sd: f64) -> f64 {
+pub fn jitter(rng: &mut TestRng, sd: f64) -> f64 {
     let mut uniform = || (f64::from(rng.next_u32()) + 0.5) / 2_f64.powi(32);
     (sd * (-2.0 * uniform().ln()).sqrt() * (TAU * uniform()).cos()).exp()
 }
 
-fn coverage(mut covers: impl FnMut(&mut TestRng) -> bool) -> f64 {
+pub fn coverage(mut covers: impl FnMut(&mut TestRng) -> bool) -> f64 {
     let mut rng = TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
     (0..TRIALS).filter(|_| covers(&mut rng)).count() as f64 / TRIALS as f64
 }

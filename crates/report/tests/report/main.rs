@@ -1,6 +1,7 @@
 //! One test binary, so that the crate is linked once.
 #![cfg(test)]
 
+mod backfill;
 mod details;
 mod documents;
 mod energy;
@@ -8,12 +9,17 @@ mod escaping;
 mod intervals;
 mod marks;
 mod metrics;
+mod ratios;
 mod reading;
 mod records;
 mod rows;
 mod schema;
+mod slowdown;
+mod stages;
 mod tables;
 mod tears;
+mod tokens;
+mod workloads;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -1,0 +1,110 @@
+//! One row's figure as a multiple of another's.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use pocketbench_protocol::{Case, CaseFigures, RoundFigures, Row, Status};
+
+use crate::stats::{self, Difference, Outcome};
+
+/// What two rows can be compared on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Measure {
+    Decode,
+    Prefill,
+    Ttft,
+    Load,
+    PeakRss,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct RowRatio {
+    /// First / second: a ratio of geometric means.
+    pub estimate: f64,
+    /// At 95%, from rounds.
+    pub interval: Option<(f64, f64)>,
+    /// Of the figure: a higher TTFT is a slower one.
+    pub verdict: Outcome,
+    /// The rounds were interleaved, and were compared one with one.
+    pub paired: bool,
+    /// How many rounds of the first and of the second row were used.
+    pub rounds: (u32, u32),
+    /// If it is inconclusive, the rounds of each row, in all, that would settle it were the estimate
+    /// and the noise to stay as they are. `None` too if that is over ten thousand.
+    pub rounds_to_settle: Option<u32>,
+}
+
+/// First / second, over the cases that have the same name and lengths in both.
+///
+/// Rows of one run and device are paired over their common rounds; others get Welch's interval.
+/// Whether the rows are fit to be compared is for the caller to say. The error is why there is no ratio.
+pub fn row_ratio(first: &Row, second: &Row, measure: Measure) -> Result<RowRatio> {
+    for row in [first, second] {
+        ensure!(row.status == Status::Ok, "a row that is not ok has no figures");
+        ensure!(!row.details.by_round.is_empty(), "a row has no figures for its rounds");
+    }
+    let (mut ours, mut theirs) = (by_number(first), by_number(second));
+    let paired = first.cell.key.run == second.cell.key.run
+        && first.cell.device.id == second.cell.device.id
+        && ours.keys().any(|round| theirs.contains_key(round));
+    if paired {
+        ours.retain(|round, _| theirs.contains_key(round));
+        theirs.retain(|round, _| ours.contains_key(round));
+    }
+    let like = || first.cell.workload.iter().filter(|case| second.cell.workload.contains(case));
+    let of_cases = |figure: fn(&CaseFigures) -> Option<f64>| {
+        ensure!(like().next().is_some(), "the rows have no case in common");
+        let of = |round: &RoundFigures, case: &Case| {
+            stats::log(figure(round.cases.iter().find(|own| own.name == case.name)?)?)
+        };
+        // Cases differ in speed, so one that some round lacks would pass for noise.
+        let all = || ours.values().chain(theirs.values());
+        let whole: Vec<_> = like().filter(|case| all().all(|r| of(r, case).is_some())).collect();
+        let mean = |round: &&RoundFigures| {
+            stats::mean(&whole.iter().filter_map(|case| of(round, case)).collect::<Vec<_>>())
+        };
+        Ok([&ours, &theirs].map(|rounds| rounds.values().map(mean).collect()))
+    };
+    let of_rounds = |figure: fn(&RoundFigures) -> Option<f64>| {
+        [&ours, &theirs].map(|rounds| rounds.values().map(|r| stats::log(figure(r)?)).collect())
+    };
+    let [ours, theirs]: [Vec<Option<f64>>; 2] = match measure {
+        Measure::Decode => of_cases(|case| case.decode_tps)?,
+        Measure::Prefill => of_cases(|case| case.prefill_tps)?,
+        Measure::Ttft => of_cases(|case| case.ttft_ms)?,
+        Measure::Load => of_rounds(|round| round.load_ms),
+        Measure::PeakRss => of_rounds(|round| round.peak_rss_bytes.map(|bytes| bytes.0 as f64)),
+    };
+    from_logs(ours, theirs, paired).context("the figure was not measured in both rows' rounds")
+}
+
+fn by_number(row: &Row) -> BTreeMap<u32, &RoundFigures> {
+    row.details.by_round.iter().map(|round| (round.round, round)).collect()
+}
+
+fn from_logs(ours: Vec<Option<f64>>, theirs: Vec<Option<f64>>, paired: bool) -> Option<RowRatio> {
+    let (ours, theirs): (Vec<f64>, Vec<f64>) = if paired {
+        ours.into_iter().zip(theirs).filter_map(|(ours, theirs)| ours.zip(theirs)).unzip()
+    } else {
+        (ours.into_iter().flatten().collect(), theirs.into_iter().flatten().collect())
+    };
+    let difference = if paired {
+        Difference::paired(&ours, &theirs)
+    } else {
+        Difference::welch(&ours, &theirs)
+    }?;
+    let ratio = difference.ratio()?;
+    let verdict = ratio.outcome();
+    Some(RowRatio {
+        estimate: ratio.estimate,
+        interval: ratio.interval,
+        verdict,
+        paired,
+        rounds: (stats::count(&ours), stats::count(&theirs)),
+        rounds_to_settle: (verdict == Outcome::Inconclusive)
+            .then(|| difference.rounds_to_settle())
+            .flatten(),
+    })
+}

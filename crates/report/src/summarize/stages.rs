@@ -1,0 +1,74 @@
+//! TTFT in its parts, for a prompt with media.
+
+use std::collections::BTreeMap;
+
+use pocketbench_protocol::{Nanos, SampleEntry, Span, Stages, TtftSplit};
+
+use super::finished::NO_ROUND;
+use super::{keep, median};
+use crate::metric::{Measured, Metric, cpu_percent, span};
+use crate::stats;
+
+const NO_STAGES: &str = "the runner timed no stages";
+const TOO_LONG: &str = "preprocessing and the encoder took longer than the whole that holds them";
+
+pub(super) fn summarize(counted: &[&SampleEntry], cores: u32) -> TtftSplit {
+    let mut missing = BTreeMap::new();
+    let parts = at_median_ttft(counted, cores);
+    let mut of_all = |field, figure: &dyn Fn(&SampleEntry) -> Measured| {
+        keep(&mut missing, field, median(counted.iter().map(|sample| figure(sample)).collect()))
+    };
+    let cpu = |phase: Span| cpu_percent(phase.cpu_ns, span(phase.wall_ns)?, cores);
+    TtftSplit {
+        preprocess_cpu_percent: of_all("preprocess_cpu_percent", &|s| cpu(stages(s)?.preprocess)),
+        encoder_cpu_percent: of_all("encoder_cpu_percent", &|s| cpu(stages(s)?.encoder)),
+        decoder_cpu_percent: of_all("decoder_cpu_percent", &|s| cpu(decoder_prefill(s)?)),
+        decoder_prefill_tps: of_all("decoder_prefill_tps", &|sample| {
+            let time = span(decoder_prefill(sample)?.wall_ns)?;
+            Metric::Prefill.measure(&sample.trace, cores)?;
+            Ok(f64::from(sample.trace.prompt_tokens) / time.as_secs())
+        }),
+        preprocess_ms: keep(&mut missing, "preprocess_ms", parts.map(|[part, _, _]| part)),
+        encoder_ms: keep(&mut missing, "encoder_ms", parts.map(|[_, part, _]| part)),
+        decoder_ms: keep(&mut missing, "decoder_ms", parts.map(|[_, _, part]| part)),
+        missing,
+    }
+}
+
+/// Each part's own median would come from a different sample, and they wouldn't add up.
+fn at_median_ttft(counted: &[&SampleEntry], cores: u32) -> Measured<[f64; 3]> {
+    let ttft = |sample: &SampleEntry| Metric::Ttft.measure(&sample.trace, cores);
+    let whole = median(counted.iter().map(|sample| ttft(sample)).collect())?;
+    let mut timed: Vec<_> = counted.iter().copied().filter(|sample| ttft(sample).is_ok()).collect();
+    timed.sort_by_key(|sample| sample.trace.token_ns.first());
+    let (low, high) = stats::middle(&timed).ok_or(NO_ROUND)?;
+    let fitting = |sample: &SampleEntry| {
+        let stages = stages(sample)?;
+        let first = sample.trace.token_ns.first().copied().unwrap_or_default();
+        rest(first, stages.preprocess.wall_ns, stages.encoder.wall_ns).map(|_| stages)
+    };
+    let (low, high) = (fitting(low)?, fitting(high)?);
+    let mean = |low: Span, high: Span| low.wall_ns.as_millis().midpoint(high.wall_ns.as_millis());
+    let (preprocess, encoder) =
+        (mean(low.preprocess, high.preprocess), mean(low.encoder, high.encoder));
+    Ok([preprocess, encoder, (whole - (preprocess + encoder)).max(0.0)])
+}
+
+fn stages(sample: &SampleEntry) -> Measured<Stages> {
+    sample.details.stages.ok_or(NO_STAGES)
+}
+
+/// It ends with the prompt's logits, as the CPU clock's reading does.
+fn decoder_prefill(sample: &SampleEntry) -> Measured<Span> {
+    let Stages { preprocess, encoder } = stages(sample)?;
+    let clocks = sample.trace.prefill_cpu_ns.zip(preprocess.cpu_ns.zip(encoder.cpu_ns));
+    Ok(Span {
+        wall_ns: rest(sample.trace.prefill_ns, preprocess.wall_ns, encoder.wall_ns)?,
+        cpu_ns: clocks.map(|(all, (first, second))| all.since(first).since(second)),
+    })
+}
+
+fn rest(whole: Nanos, first: Nanos, second: Nanos) -> Measured<Nanos> {
+    let rest = whole.0.checked_sub(first.0).and_then(|rest| rest.checked_sub(second.0));
+    rest.map(Nanos).ok_or(TOO_LONG)
+}
