@@ -27,7 +27,8 @@ pub(crate) struct Cache {
 pub(crate) struct Slot(PathBuf);
 
 impl Shelf {
-    pub(crate) const ALL: [Self; 5] = [Self::Logits, Self::Tokens, Self::Checks, Self::Media, Self::Runs];
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Logits, Self::Tokens, Self::Checks, Self::Media, Self::Runs];
 
     /// Releases share a home, so one that changes what an entry means takes a new folder in this.
     pub(crate) fn folder(self) -> &'static str {

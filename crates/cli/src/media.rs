@@ -95,7 +95,10 @@ impl Input {
                 store.derive(&key, |folder| Ok(fs::write(folder.join(name), bytes)?))?.join(name)
             }
         };
-        Ok(MediaFile { input: self.clone(), file: ModelFile { sha256: store.sha256(&path)?, path } })
+        Ok(MediaFile {
+            input: self.clone(),
+            file: ModelFile { sha256: store.sha256(&path)?, path },
+        })
     }
 }
 
@@ -147,7 +150,11 @@ impl Attachment {
 
     pub(crate) fn install(&self, device: &Device) -> Result<MediaSetup> {
         let [projector, file] = self.files().map(|files| Installed::new(device, files));
-        Ok(MediaSetup { projector: projector?.path(), path: file?.path(), tokens: self.facts.tokens })
+        Ok(MediaSetup {
+            projector: projector?.path(),
+            path: file?.path(),
+            tokens: self.facts.tokens,
+        })
     }
 }
 
@@ -159,7 +166,9 @@ fn check_file(kind: MediaKind, path: &Path) -> Result<()> {
     ensure!(metadata.is_file(), "not a file: give a {formats} file");
     ensure!(metadata.len() <= MOST_BYTES, "over {} MiB: use a smaller one", MOST_BYTES >> 20);
     let mut head = Vec::new();
-    File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)).map_err(unreadable)?;
+    File::open(path)
+        .and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head))
+        .map_err(unreadable)?;
     match kind_of(&head) {
         Some(found) if found == kind => Ok(()),
         Some(found) => bail!("its contents are {found}: use --{found}"),
@@ -195,7 +204,9 @@ mod tests {
     #[test]
     fn formats_that_only_begin_alike_are_not_taken() {
         assert_eq!(kind_of(b"\xff\xfb\x90\x00"), Some(MediaKind::Audio));
-        for head in [&b"RIFF\0\0\0\0WEBP"[..], b"\xff\xf1\x50\x80", b"\xff\xfea\0", b"\0\0\0\x18ftypheic"] {
+        for head in
+            [&b"RIFF\0\0\0\0WEBP"[..], b"\xff\xf1\x50\x80", b"\xff\xfea\0", b"\0\0\0\x18ftypheic"]
+        {
             assert_eq!(kind_of(head), None, "{head:?}");
         }
     }

@@ -5,7 +5,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use pocketbench_device::{Device, Limits, Session};
 use pocketbench_models::{Model, ModelFile, Projector, Quant, Quantizer};
-use pocketbench_protocol::{Backend, Engine, Event, Failure, Job, LoadDetails, MediaFacts, TokenId};
+use pocketbench_protocol::{
+    Backend, Engine, Event, Failure, Job, LoadDetails, MediaFacts, TokenId,
+};
 
 use crate::answers::{self, wrong_event};
 use crate::cache::{Cache, Shelf};
@@ -63,9 +65,12 @@ impl Reference<'_> {
         let details = LoadDetails { projector: Some(path(&projector.file)?), ..Default::default() };
         ensure!(
             session.load(&spec, &details, &mut || ())?.details.projector,
-            Failure::unsupported("the llama.cpp runner is too old for images and audio: build it again")
+            Failure::unsupported(
+                "the llama.cpp runner is too old for images and audio: build it again"
+            )
         );
-        Ok(answers::open_media(&mut session, &path(file)?, &mut || ()).inspect(|facts| slot.put(facts)))
+        Ok(answers::open_media(&mut session, &path(file)?, &mut || ())
+            .inspect(|facts| slot.put(facts)))
     }
 
     /// Each job gets a process of its own, so that none is left holding memory during a measurement.

@@ -2,7 +2,8 @@
 
 use pocketbench_device::Session;
 use pocketbench_protocol::{
-    Backend, Detailed, Drafting, Event, Evidence, Failure, LoadDetails, LoadSpec, Loaded, LoadedDetails, Settings,
+    Backend, Detailed, Drafting, Event, Evidence, Failure, LoadDetails, LoadSpec, Loaded,
+    LoadedDetails, Settings,
 };
 use serde::Serialize;
 

@@ -43,7 +43,10 @@ impl Wanted {
     }
 
     /// Checks that all of them can be had, before the long work on any.
-    pub(crate) fn preflight<'a>(store: &Store, all: impl Iterator<Item = &'a Self> + Clone) -> Result<()> {
+    pub(crate) fn preflight<'a>(
+        store: &Store,
+        all: impl Iterator<Item = &'a Self> + Clone,
+    ) -> Result<()> {
         let sources = distinct(all.clone().flat_map(Self::sources));
         store.preflight_with(&sources, &distinct(all.flat_map(|it| &it.projector)))
     }
@@ -57,7 +60,8 @@ impl Wanted {
         for drafter in self.drafters {
             subject.drafters.push(drafter.map(|it| store.prepare(&it, reference)).transpose()?);
         }
-        subject.projector = self.projector.map(|it| store.prepare_projector(&it)).transpose()?.flatten();
+        subject.projector =
+            self.projector.map(|it| store.prepare_projector(&it)).transpose()?.flatten();
         Ok(subject)
     }
 }

@@ -73,7 +73,8 @@ mod tests {
     use super::*;
 
     fn verdict(gaps: &[Option<f32>]) -> Verdict {
-        judge(Check { verdict: Verdict::Agrees, agreement: None, reason: None }, measure(gaps)).verdict
+        judge(Check { verdict: Verdict::Agrees, agreement: None, reason: None }, measure(gaps))
+            .verdict
     }
 
     #[test]

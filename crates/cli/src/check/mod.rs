@@ -70,7 +70,8 @@ impl Text {
     /// For a task with media, takes its prompt: only a question about the file makes the logits
     /// depend on the encoder.
     pub(crate) fn about(self, attachment: Option<&Attachment>, task: Option<&Task>) -> Self {
-        let (Some(attachment), Some(Task { request, media: Some(media) })) = (attachment, task) else {
+        let (Some(attachment), Some(Task { request, media: Some(media) })) = (attachment, task)
+        else {
             return self;
         };
         let hashes = [&attachment.projector.file, &attachment.file].map(|it| it.sha256.clone());
@@ -78,7 +79,11 @@ impl Text {
         Self { prompt_ids: request.prompt_ids.clone(), media, ..self }
     }
 
-    fn score(&self, session: &mut Session, waiting: &mut dyn FnMut()) -> Result<Vec<Logits>, Failure> {
+    fn score(
+        &self,
+        session: &mut Session,
+        waiting: &mut dyn FnMut(),
+    ) -> Result<Vec<Logits>, Failure> {
         let at = self.media.as_ref().map(|media| media.at);
         Ok(answers::score(session, &self.prompt_ids, at, &self.forced_ids, waiting)?.steps)
     }
@@ -111,7 +116,9 @@ impl<'a> Exam<'a> {
     ///
     /// [fingerprint]: pocketbench_device::Device::fingerprint
     pub(crate) fn slot(&self, runner: Option<String>, setup: &Setup) -> Result<Option<Slot>> {
-        let Some(runner) = runner.filter(|_| setup.is_on_cpu() && setup.drafting.is_none()) else { return Ok(None) };
+        let Some(runner) = runner.filter(|_| setup.is_on_cpu() && setup.drafting.is_none()) else {
+            return Ok(None);
+        };
         // On a device, the model's path is named after its contents.
         let expected = self.expected.as_ref().ok();
         let key = (env!("CARGO_PKG_VERSION"), runner, setup, &self.text, expected);

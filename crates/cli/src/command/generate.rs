@@ -75,10 +75,13 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     let reference =
         Reference { host: &host, limits: args.target.limits(), cache: Cache::new(&home) };
     let subject = wanted.prepare(&store, &reference)?;
-    let attachment = inputs.first().map(|input| input.prepare(&store)?.attach(&subject, &reference));
+    let attachment =
+        inputs.first().map(|input| input.prepare(&store)?.attach(&subject, &reference));
     let attachment = attachment.transpose()?;
-    let prompt = Prompts::single(&args.prompt).tokenize(&subject, &reference, attachment.is_some())?.pop();
-    let task = prompt.context("the runner returned no tokens")?.task(attachment.as_ref(), args.gen_tokens);
+    let prompt =
+        Prompts::single(&args.prompt).tokenize(&subject, &reference, attachment.is_some())?.pop();
+    let task =
+        prompt.context("the runner returned no tokens")?.task(attachment.as_ref(), args.gen_tokens);
     let context = context_for(&subject.model, task.prompt_tokens(), args.gen_tokens, args.context)?;
     let threads = options::threads_on(device.profile().cores, args.threads.as_slice())[0];
 
@@ -103,8 +106,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
 
     let text = subject.detokenize(&reference, &output_ids)?;
     if args.json {
-        let answer =
-            json!({ "prompt_ids": task.request.prompt_ids, "output_ids": output_ids, "text": text });
+        let answer = json!({ "prompt_ids": task.request.prompt_ids, "output_ids": output_ids, "text": text });
         console::print(&answer.to_string())?;
     } else {
         // A model can write anything, a terminal's escape sequences included.

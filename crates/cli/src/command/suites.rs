@@ -16,7 +16,8 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     match args.name {
         Some(name) => console::print(suites::built_in(&name)?)?,
         None => {
-            let row = |name: &str| anyhow::Ok(vec![name.into(), run::suite(name.as_ref())?.description]);
+            let row =
+                |name: &str| anyhow::Ok(vec![name.into(), run::suite(name.as_ref())?.description]);
             let rows = BUILT_IN.iter().map(|(name, _)| row(name)).collect::<Result<Vec<_>>>()?;
             console::print(&plain_table(&["suite", "what it measures"], &rows))?;
         }

@@ -7,7 +7,8 @@ use anyhow::Result;
 use pocketbench_device::Runner;
 use pocketbench_models::{ModelFile, Store};
 use pocketbench_protocol::{
-    Backend, Cell, CellDetails, CellEntry, CellKey, Engine, Failure, Launch, LoadSpec, Run, Settings,
+    Backend, Cell, CellDetails, CellEntry, CellKey, Engine, Failure, Launch, LoadSpec, Run,
+    Settings,
 };
 
 use super::greeting::{Greeted, greet};

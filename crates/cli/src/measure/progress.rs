@@ -159,7 +159,8 @@ fn label(cell: &CellEntry) -> String {
         None => format!(", {} drafted by MTP heads", it.draft_tokens),
     });
     let media = media.iter().map(|media| format!(", with {}", media.facts.kind));
-    let rest: String = cpus.into_iter().chain(variant).chain(settings).chain(draft).chain(media).collect();
+    let rest: String =
+        cpus.into_iter().chain(variant).chain(settings).chain(draft).chain(media).collect();
     format!("{engine} {backend} {model}:{quant}, {threads} thread{plural}{rest}{device}")
         .replace(char::is_control, " ")
 }

@@ -173,9 +173,8 @@ impl Plan<'_> {
 pub(super) fn differences(stored: &CellEntry, planned: &CellEntry) -> Vec<&'static str> {
     let (a, b) = (stored, planned);
     let both_started = a.runner.is_some() && b.runner.is_some();
-    let drafting = |cell: &CellEntry| {
-        cell.details.speculation.clone().map(|it| (it.drafter, it.draft_tokens))
-    };
+    let drafting =
+        |cell: &CellEntry| cell.details.speculation.clone().map(|it| (it.drafter, it.draft_tokens));
     let differences = [
         ("device", a.device.id != b.device.id),
         ("system version", a.device.os != b.device.os),

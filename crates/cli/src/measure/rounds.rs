@@ -27,7 +27,9 @@ impl Rounds {
     pub(crate) fn of(&self, engine: &Engine, precision: Option<f64>) -> (u32, Option<f64>) {
         match self.by_engine.iter().rfind(|(named, _)| named == engine) {
             Some(&(_, rounds)) => (rounds, None),
-            None if precision.is_some() => (self.usual.max(super::precision::LEAST_ROUNDS), precision),
+            None if precision.is_some() => {
+                (self.usual.max(super::precision::LEAST_ROUNDS), precision)
+            }
             None => (self.usual, None),
         }
     }
@@ -46,10 +48,15 @@ impl FromStr for Rounds {
         for part in text.split(',') {
             match part.split_once('=') {
                 Some((engine, rounds)) => {
-                    by_engine.push((options::engine(engine).map_err(|e| e.to_string())?, count(rounds)?));
+                    by_engine.push((
+                        options::engine(engine).map_err(|e| e.to_string())?,
+                        count(rounds)?,
+                    ));
                 }
                 None if usual.is_none() => usual = Some(count(part)?),
-                None => return Err("give one number, and any engine's own as in 5,mistralrs=2".into()),
+                None => {
+                    return Err("give one number, and any engine's own as in 5,mistralrs=2".into());
+                }
             }
         }
         Ok(Self { usual: usual.unwrap_or(USUAL_ROUNDS), by_engine })

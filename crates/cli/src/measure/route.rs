@@ -5,7 +5,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use pocketbench_device::{Device, Runner};
 use pocketbench_models::{Model, ModelFile};
-use pocketbench_protocol::{Bytes, Drafter, Drafting, Failure, KvType, MemoryNeed, Settings, Speculation};
+use pocketbench_protocol::{
+    Bytes, Drafter, Drafting, Failure, KvType, MemoryNeed, Settings, Speculation,
+};
 
 use super::Matrix;
 use super::greeting::Greeted;
@@ -81,7 +83,11 @@ impl<'r, 'a> Route<'r, 'a> {
 
     pub(super) fn speculation(&self) -> Option<Speculation> {
         self.draft.map(|Draft { model, tokens }| Speculation {
-            drafter: model.cloned().map(|Model { name, quant, info, .. }| Drafter { model: name, quant, weights: info }),
+            drafter: model.cloned().map(|Model { name, quant, info, .. }| Drafter {
+                model: name,
+                quant,
+                weights: info,
+            }),
             draft_tokens: tokens,
             sized_prompts: self.workload.sized_prompts,
             ..Speculation::default()
@@ -91,7 +97,8 @@ impl<'r, 'a> Route<'r, 'a> {
     pub(super) fn memory_need(&self, settings: &Settings) -> Option<MemoryNeed> {
         let context = self.workload.context;
         let own = self.subject.memory_need(context)?;
-        let drafter = self.drafter().and_then(|it| it.memory_need(context).ok()).unwrap_or_default();
+        let drafter =
+            self.drafter().and_then(|it| it.memory_need(context).ok()).unwrap_or_default();
         let projector = self.workload.media.iter().flat_map(|media| &media.projector);
         let projector: u64 = projector.map(|it| it.bytes.0).sum();
         let both = |part: fn(&MemoryNeed) -> Bytes| part(&own).0.saturating_add(part(&drafter).0);
@@ -122,5 +129,9 @@ fn supply<'r, 'a>(
     let (runner, info) = runner.as_ref().map_err(Failure::clone)?;
     runners::offered(info, backend)?;
     let tokens = workload.tokens.clone()?;
-    Ok(Supplied { runner, model: subject.for_engine(matrix.store, info, workload.context)?, tokens })
+    Ok(Supplied {
+        runner,
+        model: subject.for_engine(matrix.store, info, workload.context)?,
+        tokens,
+    })
 }

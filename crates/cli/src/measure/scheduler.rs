@@ -70,9 +70,13 @@ pub(crate) fn measure(
 
 impl<'a, 'd> Scheduler<'a, 'd> {
     fn run(mut self, cells: &mut [PlannedCell]) -> Result<()> {
-        cells.iter().flat_map(|cell| cell.tally.idle_states()).for_each(|it| self.steps.station.recall(it));
+        cells
+            .iter()
+            .flat_map(|cell| cell.tally.idle_states())
+            .for_each(|it| self.steps.station.recall(it));
         // A resumed run may have added rounds already.
-        let begun = seeking_precision(cells).flat_map(|it| it.rounds.last()).map(|it| it.round).max();
+        let begun =
+            seeking_precision(cells).flat_map(|it| it.rounds.last()).map(|it| it.round).max();
         self.plan_up_to(cells, begun.unwrap_or(0))?;
         // All the checks go first, so that no cell's first round follows its own check's heat.
         for cell in cells.iter_mut() {
@@ -100,12 +104,19 @@ impl<'a, 'd> Scheduler<'a, 'd> {
 
     /// After a round that `took` so long. The cells go on together or stop together, so that each of
     /// their rounds has a partner in every other cell.
-    fn seek_precision(&mut self, cells: &mut [PlannedCell], round: u32, took: Duration) -> Result<()> {
+    fn seek_precision(
+        &mut self,
+        cells: &mut [PlannedCell],
+        round: u32,
+        took: Duration,
+    ) -> Result<()> {
         let planned = seeking_precision(cells).map(|tally| tally.cell.planned_rounds).max();
         if planned != Some(round) || interrupt::requested() {
             return Ok(());
         }
-        let is_rough = |it: &mut Tally| it.cell.details.precision.is_some_and(|aim| !precision::is_reached(it, aim));
+        let is_rough = |it: &mut Tally| {
+            it.cell.details.precision.is_some_and(|aim| !precision::is_reached(it, aim))
+        };
         if seeking_precision(cells).any(is_rough) {
             if round < MOST_ROUNDS && self.started.elapsed().saturating_add(took) <= self.budget {
                 return self.plan_up_to(cells, round + 1);
@@ -119,7 +130,9 @@ impl<'a, 'd> Scheduler<'a, 'd> {
     }
 
     fn plan_up_to(&mut self, cells: &mut [PlannedCell], rounds: u32) -> Result<()> {
-        for Tally { cell, .. } in seeking_precision(cells).filter(|it| it.cell.planned_rounds < rounds) {
+        for Tally { cell, .. } in
+            seeking_precision(cells).filter(|it| it.cell.planned_rounds < rounds)
+        {
             (cell.planned_rounds..rounds).for_each(|_| self.steps.progress.extend(cell));
             cell.core.planned_rounds = rounds;
             // The latest record of a cell counts, so a report of an unfinished run stays true.
@@ -142,7 +155,8 @@ impl<'a, 'd> Scheduler<'a, 'd> {
             Err(failure) => Err(failure.clone()),
         };
         let repeats = self.steps.station.patience.throttle_repeats;
-        let may_go_on = tally.next_round(repeats).is_some() || tally.cell.details.precision.is_some();
+        let may_go_on =
+            tally.next_round(repeats).is_some() || tally.cell.details.precision.is_some();
         match outcome {
             Ok(()) if may_go_on => Ok(()),
             Ok(()) => self.conclude(tally, None),

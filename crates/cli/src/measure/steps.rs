@@ -117,7 +117,12 @@ impl Steps<'_, '_> {
     }
 
     /// Adds to `check` whether speculation generates what plain decoding does.
-    fn compare_with_plain(&mut self, cell: &mut CellEntry, work: &Work, check: Check) -> Result<Check> {
+    fn compare_with_plain(
+        &mut self,
+        cell: &mut CellEntry,
+        work: &Work,
+        check: Check,
+    ) -> Result<Check> {
         let (device, progress, tasks) = (self.station.device, self.progress, &work.tokens.tasks);
         progress.begin(cell, "comparison with plain decoding");
         let plain = Setup { drafting: None, ..work.setup.clone() };
@@ -179,12 +184,15 @@ impl Steps<'_, '_> {
             }
             let cooled = self.cool(cell, &step)?;
             let control = control_for(case.gen_tokens, work.setup.drafting.is_some());
-            let ((Detailed { core: generated, details }, control), conditions) = self.station.observe(cooled, || {
-                let generated = answers::generate(&mut session, task, waiting)?;
-                let clocked = Clocked::now(&generated.trace);
-                let control = control.map(|tokens| answers::generate(&mut session, &task.cut_to(tokens), waiting));
-                Ok(((generated, control.transpose()?), clocked))
-            })?;
+            let ((Detailed { core: generated, details }, control), conditions) =
+                self.station.observe(cooled, || {
+                    let generated = answers::generate(&mut session, task, waiting)?;
+                    let clocked = Clocked::now(&generated.trace);
+                    let control = control.map(|tokens| {
+                        answers::generate(&mut session, &task.cut_to(tokens), waiting)
+                    });
+                    Ok(((generated, control.transpose()?), clocked))
+                })?;
             let sample = SampleEntry {
                 core: Sample {
                     key: cell.key.clone(),
@@ -225,7 +233,8 @@ impl Steps<'_, '_> {
 
 /// The longest prompt, so that no timed case is the first to touch the engine's buffers.
 fn warmup(work: &Work) -> Result<Task, Failure> {
-    let longest = Task::longest(&work.tokens.tasks).ok_or(Failure::failed("the cell has no case"))?;
+    let longest =
+        Task::longest(&work.tokens.tasks).ok_or(Failure::failed("the cell has no case"))?;
     // With room for a whole draft, so that a batch of that size has been checked too.
     let draft = work.setup.drafting.as_ref().map_or(0, |drafting| drafting.tokens);
     Ok(longest.cut_to(WARMUP_TOKENS + draft))

@@ -57,9 +57,10 @@ impl<'a> Workload<'a> {
         })())?;
         let attachment = read.as_ref().ok().and_then(|(_, attachment)| attachment.as_ref());
         let lengths = match &read {
-            Ok((prompts, _)) => {
-                prompts.iter().map(|it| (it.name.clone(), it.task(attachment, 1).prompt_tokens())).collect()
-            }
+            Ok((prompts, _)) => prompts
+                .iter()
+                .map(|it| (it.name.clone(), it.task(attachment, 1).prompt_tokens()))
+                .collect(),
             Err(_) => prompts.known_lengths(),
         };
         let longest = lengths.iter().map(|&(_, tokens)| tokens).max().unwrap_or_default();
@@ -73,10 +74,12 @@ impl<'a> Workload<'a> {
             let context = context_for(&subject.model, longest, gen_tokens, context)?;
             let tokens = match &read {
                 Ok((prompts, _)) => {
-                    let tasks: Vec<_> = prompts.iter().map(|it| it.task(attachment, gen_tokens)).collect();
+                    let tasks: Vec<_> =
+                        prompts.iter().map(|it| it.task(attachment, gen_tokens)).collect();
                     let exam = |examiner| {
                         let length = Text::length(longest, gen_tokens);
-                        let text = Text::new(plain_text(subject, matrix.reference, length)?, longest);
+                        let text =
+                            Text::new(plain_text(subject, matrix.reference, length)?, longest);
                         let text = text.about(attachment, Task::longest(&tasks));
                         Exam::new(examiner, &subject.model, context, text)
                     };

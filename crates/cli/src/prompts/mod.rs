@@ -76,7 +76,8 @@ impl Prompts {
     /// The built-in ones that suit a workload.
     pub(crate) fn usual(media: Option<MediaKind>, speculates: bool) -> Result<Self> {
         let sized = |(name, tokens, text)| SizedPrompt { name: String::from(name), tokens, text };
-        let about = |kind: MediaKind, text| Chat { name: kind.to_string(), messages: from_user(text) };
+        let about =
+            |kind: MediaKind, text| Chat { name: kind.to_string(), messages: from_user(text) };
         Ok(match media {
             Some(kind @ MediaKind::Image) => Self::Chats(vec![about(kind, ABOUT_IMAGE)]),
             Some(kind) => Self::Chats(vec![about(kind, ABOUT_AUDIO)]),

@@ -33,7 +33,10 @@ pub(crate) struct Clocked {
 impl Clocked {
     /// For a trace that has only just arrived.
     pub(crate) fn now(trace: &Trace) -> Self {
-        Self { length: trace.token_ns.last().copied().unwrap_or_default(), answered: Instant::now() }
+        Self {
+            length: trace.token_ns.last().copied().unwrap_or_default(),
+            answered: Instant::now(),
+        }
     }
 }
 

@@ -20,8 +20,16 @@ macro_rules! built_in {
 }
 
 /// Names and texts.
-pub(crate) const BUILT_IN: [(&str, &str); 8] =
-    built_in!("quick", "engines", "same-weights", "gpu", "prefill", "sustained", "mtp", "multimodal");
+pub(crate) const BUILT_IN: [(&str, &str); 8] = built_in!(
+    "quick",
+    "engines",
+    "same-weights",
+    "gpu",
+    "prefill",
+    "sustained",
+    "mtp",
+    "multimodal"
+);
 
 /// Far more than any suite; it stops a model given by mistake from being read whole.
 const MOST_BYTES: u64 = 1 << 20;
@@ -54,7 +62,8 @@ impl Suite {
 
     fn parse(name: String, text: &str, folder: Option<PathBuf>, options: &Command) -> Result<Self> {
         let read::File { description, shared, parts } =
-            read::parse(text, folder.as_deref(), options).with_context(|| format!("suite {name}"))?;
+            read::parse(text, folder.as_deref(), options)
+                .with_context(|| format!("suite {name}"))?;
         Ok(Self { name, description, shared, parts })
     }
 
@@ -88,12 +97,17 @@ impl Suite {
 }
 
 pub(crate) fn built_in(name: &str) -> Result<&'static str> {
-    if let Some((_, text)) = BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim())) {
+    if let Some((_, text)) =
+        BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim()))
+    {
         return Ok(text);
     }
     let names = BUILT_IN.map(|(name, _)| name);
     let hint = nearest(name, names).map(|it| format!("did you mean '{it}'? ")).unwrap_or_default();
-    bail!("unknown suite '{name}': {hint}Choose from {}, or give a TOML file's path", names.join(", "))
+    bail!(
+        "unknown suite '{name}': {hint}Choose from {}, or give a TOML file's path",
+        names.join(", ")
+    )
 }
 
 fn replaces(key: &str, earlier: &str) -> bool {
@@ -102,9 +116,9 @@ fn replaces(key: &str, earlier: &str) -> bool {
 
 fn read_file(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| anyhow!("{error}: give a TOML file, or a name from `pocketbench suites`"))?;
+    File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes)).map_err(
+        |error| anyhow!("{error}: give a TOML file, or a name from `pocketbench suites`"),
+    )?;
     ensure!(bytes.len() as u64 <= MOST_BYTES, "over {} MiB, so it is no suite", MOST_BYTES >> 20);
     Ok(pocketbench_report::decode_text(&bytes)?.into())
 }

@@ -43,7 +43,9 @@ struct Reader<'a> {
 pub(super) fn parse(text: &str, folder: Option<&Path>, options: &Command) -> Result<File> {
     let reader = Reader { text, folder, options };
     let mut table = DeTable::parse(text)
-        .map_err(|error| anyhow!("{}: not TOML: {}", reader.line(error.span().unwrap_or(0..0)), error.message()))?
+        .map_err(|error| {
+            anyhow!("{}: not TOML: {}", reader.line(error.span().unwrap_or(0..0)), error.message())
+        })?
         .into_inner();
     let description = table.remove(DESCRIPTION).map(|text| {
         let wrong = || format!("{}: a description is text in quotes", reader.line(text.span()));
@@ -76,7 +78,8 @@ impl Reader<'_> {
         let mut settings: Vec<Setting> = Vec::new();
         for (key, value) in entries {
             let line = || self.line(key.span());
-            let setting = self.setting(key.get_ref(), value.get_ref(), in_part).with_context(line)?;
+            let setting =
+                self.setting(key.get_ref(), value.get_ref(), in_part).with_context(line)?;
             if let Some(earlier) = settings.iter().find(|it| replaces(&setting.key, &it.key)) {
                 bail!("{}: '{}' is set already: keep only one of the two", line(), earlier.key);
             }
@@ -88,17 +91,24 @@ impl Reader<'_> {
     fn setting(&self, written: &str, value: &DeValue, in_part: bool) -> Result<Setting> {
         // Results spell the same names with underscores.
         let key = written.replace('_', "-");
-        ensure!(!COMMAND_LINE_ONLY.contains(&&*key), "give --{key} on the command line, not in a suite");
+        ensure!(
+            !COMMAND_LINE_ONLY.contains(&&*key),
+            "give --{key} on the command line, not in a suite"
+        );
         ensure!(
             !(in_part && (WHOLE_RUN.contains(&&*key) || key == DESCRIPTION)),
             "'{key}' is for the whole run: put it above the first [[{PART}]]"
         );
-        let Some(option) = self.options.get_arguments().find(|it| it.get_long() == Some(&key)) else {
+        let Some(option) = self.options.get_arguments().find(|it| it.get_long() == Some(&key))
+        else {
             let known = self.options.get_arguments().filter_map(Arg::get_long);
-            let known = known.filter(|it| !COMMAND_LINE_ONLY.contains(it)).chain([DESCRIPTION, PART]);
+            let known =
+                known.filter(|it| !COMMAND_LINE_ONLY.contains(it)).chain([DESCRIPTION, PART]);
             match nearest(&key, known).filter(|near| *near != key) {
                 Some(near) => bail!("unknown key '{written}': did you mean '{near}'?"),
-                None => bail!("unknown key '{written}': the keys are the options in `pocketbench run --help`"),
+                None => bail!(
+                    "unknown key '{written}': the keys are the options in `pocketbench run --help`"
+                ),
             }
         };
         let words = self.words(option, &key, value).with_context(|| format!("'{written}'"))?;
@@ -115,7 +125,10 @@ impl Reader<'_> {
         }
         let values = match value {
             DeValue::Array(list) => {
-                ensure!(matches!(option.get_action(), ArgAction::Append), "give one value, not a list");
+                ensure!(
+                    matches!(option.get_action(), ArgAction::Append),
+                    "give one value, not a list"
+                );
                 ensure!(!list.is_empty(), "the list is empty: give a value, or leave the key out");
                 list.iter().map(|item| scalar(item.get_ref())).collect::<Result<_>>()?
             }
@@ -130,7 +143,9 @@ impl Reader<'_> {
             _ if value.starts_with("hf:") => false,
             "prompts" | "mmproj" => true,
             "image" | "audio" => value != media::BUILT_IN,
-            "model" | "draft" => value.contains('/') || value.to_ascii_lowercase().ends_with(".gguf"),
+            "model" | "draft" => {
+                value.contains('/') || value.to_ascii_lowercase().ends_with(".gguf")
+            }
             _ => false,
         };
         match self.folder.filter(|_| is_path) {
@@ -152,9 +167,14 @@ fn scalar(value: &DeValue) -> Result<String> {
 
 /// `{ default = 3, mistralrs = 1 }` is `3,mistralrs=1`.
 fn rounds(by_engine: &DeTable) -> Result<String> {
-    let part = |(engine, rounds): (&toml::Spanned<std::borrow::Cow<str>>, &toml::Spanned<DeValue>)| {
-        let rounds = scalar(rounds.get_ref())?;
-        Ok(if engine.get_ref() == "default" { rounds } else { format!("{}={rounds}", engine.get_ref()) })
-    };
+    let part =
+        |(engine, rounds): (&toml::Spanned<std::borrow::Cow<str>>, &toml::Spanned<DeValue>)| {
+            let rounds = scalar(rounds.get_ref())?;
+            Ok(if engine.get_ref() == "default" {
+                rounds
+            } else {
+                format!("{}={rounds}", engine.get_ref())
+            })
+        };
     Ok(by_engine.iter().map(part).collect::<Result<Vec<_>>>()?.join(","))
 }

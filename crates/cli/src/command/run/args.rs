@@ -144,7 +144,11 @@ impl Args {
     }
 
     pub(super) fn draft_lengths(&self) -> Vec<u32> {
-        if self.draft_tokens.is_empty() { vec![USUAL_DRAFT_TOKENS] } else { distinct(self.draft_tokens.clone()) }
+        if self.draft_tokens.is_empty() {
+            vec![USUAL_DRAFT_TOKENS]
+        } else {
+            distinct(self.draft_tokens.clone())
+        }
     }
 
     pub(super) fn backends(&self) -> Vec<Backend> {
@@ -168,9 +172,12 @@ fn split_models(arguments: &[String]) -> Vec<&str> {
 
 /// Without its sign, 0.02 could mean either.
 fn precision(text: &str) -> Result<f64, &'static str> {
-    let (number, least) = text.trim().strip_suffix('%').map_or((text, 1.0), |number| (number, 0.01));
+    let (number, least) =
+        text.trim().strip_suffix('%').map_or((text, 1.0), |number| (number, 0.01));
     let percent = number.trim().parse().ok().filter(|percent| (least..=100.0).contains(percent));
-    percent.map(|percent: f64| percent / 100.0).ok_or("give a percentage from 0.01% to 100%, such as 2%")
+    percent
+        .map(|percent: f64| percent / 100.0)
+        .ok_or("give a percentage from 0.01% to 100%, such as 2%")
 }
 
 fn variant(text: &str) -> Result<String, &'static str> {

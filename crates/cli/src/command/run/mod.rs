@@ -16,8 +16,8 @@ use pocketbench_report::{Format, render_rows};
 
 pub(crate) use args::Args;
 use earlier::Earlier;
-use part::Part;
 pub(super) use earlier::{names_no_plan, options_of, remember};
+use part::Part;
 
 use crate::awake::Awake;
 use crate::cache::Cache;
@@ -73,7 +73,10 @@ fn names_a_model(parts: &[Args]) -> bool {
 fn start(options: &[Args], home: &Path, earlier: Option<Earlier>) -> Result<Outcome> {
     // What concerns the whole run is the same in every part.
     let args = options.first().context("the suite has no part")?;
-    ensure!(args.budget.is_none() || args.precision.is_some(), "--budget limits --precision: give both");
+    ensure!(
+        args.budget.is_none() || args.precision.is_some(),
+        "--budget limits --precision: give both"
+    );
     // The quick checks come first, as the builds and downloads below can take many minutes.
     let store = Store::new(home.into());
     let parts = options.iter().map(|args| Part::new(args, &store)).collect::<Result<Vec<_>>>()?;
@@ -92,7 +95,9 @@ fn start(options: &[Args], home: &Path, earlier: Option<Earlier>) -> Result<Outc
     Wanted::preflight(&store, parts.iter().flat_map(|(_, part)| &part.models))?;
 
     let _awake = Awake::keep();
-    let build = |(engines, part): &(Vec<_>, Part)| runners.build(engines, &part.args.backends(), &host, &devices);
+    let build = |(engines, part): &(Vec<_>, Part)| {
+        runners.build(engines, &part.args.backends(), &host, &devices)
+    };
     let unbuilt = parts.iter().map(build).collect::<Result<Vec<_>>>()?;
     let reference = Reference { host: &host, limits, cache: Cache::new(home) };
     let examiner = Examiner::new(&reference);
@@ -111,7 +116,8 @@ fn start(options: &[Args], home: &Path, earlier: Option<Earlier>) -> Result<Outc
         }
     };
 
-    let measured = measure(plan, &mut stations, &file, &scrubber, args.budget.unwrap_or(USUAL_BUDGET));
+    let measured =
+        measure(plan, &mut stations, &file, &scrubber, args.budget.unwrap_or(USUAL_BUDGET));
     let outcome = conclude(&measured, file.path())?;
     if !names_a_model(options) && measured.finished {
         console::note(

@@ -48,7 +48,8 @@ impl<'a> Part<'a> {
     }
 
     pub(super) fn engines(&self, runners: &Runners, devices: &[Device]) -> Result<Vec<Engine>> {
-        let usual = self.models.iter().map(|it| it.named.usual_engine()).collect::<Result<Vec<_>>>()?;
+        let usual =
+            self.models.iter().map(|it| it.named.usual_engine()).collect::<Result<Vec<_>>>()?;
         let asked = if self.args.engine.is_empty() { &usual } else { &self.args.engine };
         // A misspelt name would otherwise get the usual rounds, with nothing said.
         runners.resolve(&self.args.rounds.engines().cloned().collect::<Vec<_>>(), devices)?;
@@ -69,7 +70,8 @@ impl<'a> Part<'a> {
         for wanted in models {
             let subject = wanted.prepare(store, reference)?;
             let Model { name, info, .. } = &subject.model;
-            if !subjects.iter().any(|other| other.model.name == *name && other.model.info == *info) {
+            if !subjects.iter().any(|other| other.model.name == *name && other.model.info == *info)
+            {
                 subjects.push(subject);
             }
         }

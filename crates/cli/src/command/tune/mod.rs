@@ -131,7 +131,8 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
         matrix.backends = backends_of(&mut station, &engine)?;
         if !matrix.backends.is_empty() {
             matrix.engines = vec![engine];
-            let plan = Plan::new(new_run(None), slice::from_ref(&matrix), slice::from_mut(&mut station))?;
+            let plan =
+                Plan::new(new_run(None), slice::from_ref(&matrix), slice::from_mut(&mut station))?;
             variants.add(plan, |cell| space.layouts(cell));
         }
     }

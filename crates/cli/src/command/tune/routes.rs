@@ -101,7 +101,8 @@ impl Space {
 pub(super) fn name(cell: &CellEntry) -> String {
     let plural = |count| if count == 1 { "" } else { "s" };
     let launch = &cell.details.launch;
-    let cpus = launch.cores().map(|list| format!(" on core{} {list}", plural(launch.cpus.len() as u32)));
+    let cpus =
+        launch.cores().map(|list| format!(" on core{} {list}", plural(launch.cpus.len() as u32)));
     let layers = cell.details.settings.gpu_layers;
     let layers = layers.map(|layers| format!(", {layers} layer{} offloaded", plural(layers)));
     let rest: String = cpus.into_iter().chain(layers).collect();
@@ -164,7 +165,10 @@ mod tests {
     fn outline(layouts: Vec<Layout>) -> String {
         let one = |it: Layout| {
             let layers = it.gpu_layers.map(|layers| format!("+{layers}")).unwrap_or_default();
-            let cpus = Launch { cpus: it.cpus.clone(), cpu_variant: None }.cores().map(|cpus| format!("@{cpus}")).unwrap_or_default();
+            let cpus = Launch { cpus: it.cpus.clone(), cpu_variant: None }
+                .cores()
+                .map(|cpus| format!("@{cpus}"))
+                .unwrap_or_default();
             format!("{}{cpus}{layers}", it.threads)
         };
         layouts.into_iter().map(one).collect::<Vec<_>>().join(" ")

@@ -3,7 +3,6 @@
 use pocketbench_protocol::{Backend, CellEntry, Engine};
 use serde::Deserialize;
 
-
 const FILES: [(&str, &str); 4] = [
     ("llamacpp", include_str!("../../../../engine-llamacpp/snippet.toml")),
     ("candle", include_str!("../../../../engine-candle/snippet.toml")),

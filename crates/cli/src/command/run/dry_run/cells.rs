@@ -55,15 +55,30 @@ pub(super) fn list(
     for (ways, engine) in product(&jobs, engines) {
         let (rounds, precision) = args.rounds.of(engine, args.precision);
         let or_more = if precision.is_some() { " or more" } else { "" };
-        for ((variant, backend), job) in product(&variants, &backends).flat_map(|it| ways.iter().map(move |job| (it, job))) {
-            for ((cpus, threads), settings) in product(&layouts, &settings_for(backend, &args.axes.combinations())) {
+        for ((variant, backend), job) in
+            product(&variants, &backends).flat_map(|it| ways.iter().map(move |job| (it, job)))
+        {
+            for ((cpus, threads), settings) in
+                product(&layouts, &settings_for(backend, &args.axes.combinations()))
+            {
                 let launch = Launch { cpus: cpus.clone(), cpu_variant: variant.clone() };
                 let cores = launch.cores().map(|cores| format!("cores {cores}"));
-                let chosen = settings.chosen().into_iter().map(|(name, value)| format!("{name} {value}"));
-                let all = job.settings.iter().cloned().chain(cores).chain(launch.cpu_variant).chain(chosen);
+                let chosen =
+                    settings.chosen().into_iter().map(|(name, value)| format!("{name} {value}"));
+                let all = job
+                    .settings
+                    .iter()
+                    .cloned()
+                    .chain(cores)
+                    .chain(launch.cpu_variant)
+                    .chain(chosen);
                 let times = u64::from(rounds) + job.checks;
                 let Load { processes, tokens_in, tokens_out } = job.round;
-                let load = Load { processes: processes * times, tokens_in: tokens_in * times, tokens_out: tokens_out * times };
+                let load = Load {
+                    processes: processes * times,
+                    tokens_in: tokens_in * times,
+                    tokens_out: tokens_out * times,
+                };
                 let usable = station.device.profile().cores.clamp(1, *threads);
                 let seconds = Pace::of(engine).zip(job.parameters);
                 listed.push(Listed {
@@ -76,7 +91,8 @@ pub(super) fn list(
                         format!("{rounds}{or_more}"),
                         all.collect::<Vec<_>>().join(", "),
                     ],
-                    seconds: seconds.map(|(pace, parameters)| pace.seconds(load, parameters, usable)),
+                    seconds: seconds
+                        .map(|(pace, parameters)| pace.seconds(load, parameters, usable)),
                 });
             }
         }
@@ -96,14 +112,16 @@ fn jobs_of(part: &Part, wanted: &Wanted, forecasts: &mut Forecasts) -> Result<Ve
         let by = drafter.as_ref().map_or("MTP heads".into(), |it| name(&forecasts.of(it)));
         drafts.push(Some(format!("{tokens} drafted by {by}")));
     }
-    let (outputs, contexts) = (distinct(args.gen_tokens.clone()), or_none(distinct(args.context.clone())));
+    let (outputs, contexts) =
+        (distinct(args.gen_tokens.clone()), or_none(distinct(args.context.clone())));
 
     let mut jobs = Vec::new();
     for input in or_none(part.media.clone()) {
         let usual = Prompts::usual(input.as_ref().map(|it| it.kind), !wanted.drafters.is_empty())?;
         let prompts = part.prompts.as_ref().unwrap_or(&usual);
         let extra = if input.is_some() { MEDIA_TOKENS } else { 0 };
-        let lengths: Vec<u64> = prompts.likely_lengths().iter().map(|it| (it + extra).into()).collect();
+        let lengths: Vec<u64> =
+            prompts.likely_lengths().iter().map(|it| (it + extra).into()).collect();
         let (count, longest) = (lengths.len() as u64, lengths.iter().max().copied().unwrap_or(0));
         for (&out, context) in product(&outputs, &contexts) {
             let job = |draft: &Option<String>| {
@@ -116,7 +134,8 @@ fn jobs_of(part: &Part, wanted: &Wanted, forecasts: &mut Forecasts) -> Result<Ve
                     settings: context.into_iter().chain(draft.clone()).collect(),
                     round: Load {
                         processes: 1,
-                        tokens_in: longest + lengths.iter().sum::<u64>() * (1 + u64::from(control.is_some())),
+                        tokens_in: longest
+                            + lengths.iter().sum::<u64>() * (1 + u64::from(control.is_some())),
                         tokens_out: count * (u64::from(out) + control.unwrap_or(0)),
                     },
                     // A comparison with plain decoding generates everything twice.
@@ -133,7 +152,9 @@ fn inputs(prompts: &Prompts, media: Option<&Input>) -> String {
     let lengths = prompts.known_lengths().into_iter().map(|(_, tokens)| tokens);
     match (media, lengths.clone().min().zip(lengths.max())) {
         (Some(Input { kind, path: None }), _) => format!("built-in {kind}"),
-        (Some(Input { path: Some(path), .. }), _) => path.file_name().unwrap_or_default().display().to_string(),
+        (Some(Input { path: Some(path), .. }), _) => {
+            path.file_name().unwrap_or_default().display().to_string()
+        }
         (None, None) => "natural text".into(),
         (None, Some((least, most))) if least == most => most.to_string(),
         (None, Some((least, most))) => format!("{least}-{most}"),

@@ -35,7 +35,11 @@ impl Forecasts<'_> {
     }
 }
 
-pub(super) fn show(parts: &[(Vec<Engine>, Part)], stations: &[Station], store: &Store) -> Result<()> {
+pub(super) fn show(
+    parts: &[(Vec<Engine>, Part)],
+    stations: &[Station],
+    store: &Store,
+) -> Result<()> {
     let mut forecasts = Forecasts { store, known: Vec::new() };
     let mut text = String::new();
     for station in stations {
@@ -64,11 +68,17 @@ fn name(Forecast { name, quant, .. }: &Forecast) -> String {
 }
 
 fn table(listed: &[Listed]) -> String {
-    let shown = COLUMNS.len() - usize::from(listed.iter().all(|it| it.fields.last().is_none_or(String::is_empty)));
-    let header: Vec<_> = ["cell"].iter().chain(&COLUMNS[..shown]).chain(&["time"]).copied().collect();
+    let shown = COLUMNS.len()
+        - usize::from(listed.iter().all(|it| it.fields.last().is_none_or(String::is_empty)));
+    let header: Vec<_> =
+        ["cell"].iter().chain(&COLUMNS[..shown]).chain(&["time"]).copied().collect();
     let row = |(number, cell): (u32, &Listed)| {
         let time = cell.seconds.map_or("unknown".into(), time);
-        [number.to_string()].into_iter().chain(cell.fields.iter().take(shown).cloned()).chain([time]).collect()
+        [number.to_string()]
+            .into_iter()
+            .chain(cell.fields.iter().take(shown).cloned())
+            .chain([time])
+            .collect()
     };
     plain_table(&header, &(1..).zip(listed).map(row).collect::<Vec<_>>())
 }
@@ -80,16 +90,20 @@ fn total(listed: &[Listed]) -> String {
     match listed.len() - known.len() {
         0 => format!("{cells}, in roughly {time}."),
         _ if known.is_empty() => format!("{cells}. The time depends on the size of the model."),
-        rest => format!("{cells}, in roughly {time}, and more for the {rest} whose model's size is unknown."),
+        rest => format!(
+            "{cells}, in roughly {time}, and more for the {rest} whose model's size is unknown."
+        ),
     }
 }
 
 fn time(seconds: f64) -> String {
-    HumanDuration(Duration::try_from_secs_f64(seconds.max(1.0)).unwrap_or(Duration::MAX / 4)).to_string()
+    HumanDuration(Duration::try_from_secs_f64(seconds.max(1.0)).unwrap_or(Duration::MAX / 4))
+        .to_string()
 }
 
 fn downloads(files: &[Forecast]) -> String {
-    let size = |bytes: Bytes| if bytes.0 == 0 { "-".into() } else { DecimalBytes(bytes.0).to_string() };
+    let size =
+        |bytes: Bytes| if bytes.0 == 0 { "-".into() } else { DecimalBytes(bytes.0).to_string() };
     let missing = files.iter().filter(|it| it.download != Ok(Bytes(0)) || it.to_make.0 > 0);
     let row = |file: &Forecast| {
         let download = match (&file.download, file.bytes) {

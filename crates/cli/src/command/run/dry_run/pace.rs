@@ -40,8 +40,10 @@ impl Pace {
 
     pub(super) fn seconds(&self, load: Load, parameters: u64, threads: u32) -> f64 {
         let prefill = load.tokens_in as f64 / self.prefill / f64::from(threads);
-        let decode = load.tokens_out as f64 / self.decode / f64::from(threads.min(MOST_DECODE_THREADS));
-        (prefill + decode + load.processes as f64 * LOAD_SECONDS_PER_BILLION) * parameters as f64 / 1e9
+        let decode =
+            load.tokens_out as f64 / self.decode / f64::from(threads.min(MOST_DECODE_THREADS));
+        (prefill + decode + load.processes as f64 * LOAD_SECONDS_PER_BILLION) * parameters as f64
+            / 1e9
     }
 }
 
@@ -52,7 +54,10 @@ mod tests {
     #[test]
     fn every_engine_has_a_pace() {
         for (name, _) in FILES {
-            assert!(Pace::of(&name.parse().unwrap()).is_some_and(|it| it.prefill > it.decode), "{name}");
+            assert!(
+                Pace::of(&name.parse().unwrap()).is_some_and(|it| it.prefill > it.decode),
+                "{name}"
+            );
         }
     }
 
