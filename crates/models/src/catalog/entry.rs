@@ -38,8 +38,10 @@ pub(crate) struct Entry {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ProjectorEntry {
-    /// A GGUF in the model's repository.
-    pub file: String,
+    /// A GGUF in the model's repository. Without one, it is converted from the safetensors.
+    pub file: Option<String>,
+    /// For sizing it before it exists.
+    pub parameters: Option<u64>,
     /// For the listing: a run goes by the file's own header.
     pub takes: Vec<MediaKind>,
 }
@@ -60,6 +62,12 @@ impl Entry {
         self.quantise_from.as_ref().or(self.files.get(&Quant::F16)).map(String::as_str)
     }
 
+    /// Of a projector that is converted: two bytes a weight, or 0 if they aren't counted.
+    pub fn projector_bytes(&self) -> u64 {
+        let parameters = self.projector.as_ref().and_then(|projector| projector.parameters);
+        parameters.unwrap_or(0).saturating_mul(2)
+    }
+
     /// Where its prepared files go. A user can point a name at other weights, which must not find the
     /// files made from the old ones.
     pub fn folder(&self) -> String {
@@ -77,7 +85,7 @@ impl Entry {
             "a name is letters, digits, '.', '_' and '-', and can't look like a file's or be 'hf'"
         );
         ensure!(name::is_repo(&self.repo), "repo must be like 'owner/name', not {:?}", self.repo);
-        let projector = self.projector.as_ref().map(|projector| &projector.file);
+        let projector = self.projector.as_ref().and_then(|projector| projector.file.as_ref());
         let files = self.files.values().chain(&self.quantise_from);
         for file in files.chain(&self.assistant).chain(projector) {
             ensure!(
@@ -90,7 +98,8 @@ impl Entry {
             is_published != self.pre_tokenizer.is_some(),
             "give either files, for a repository of GGUFs, or pre_tokenizer, for one of safetensors"
         );
-        if let Some(ProjectorEntry { takes, .. }) = &self.projector {
+        if let Some(ProjectorEntry { file, takes, .. }) = &self.projector {
+            ensure!(file.is_some() || !is_published, "give the projector's file");
             ensure!(
                 !takes.is_empty() && !takes.contains(&MediaKind::Other),
                 "a projector takes \"image\", \"audio\" or both"

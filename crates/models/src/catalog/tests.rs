@@ -25,6 +25,7 @@ fn built_in_shapes_give_the_published_parameter_counts() {
         ("qwen2.5-3b", 3_085_938_688),
         ("llama-3.2-3b", 3_212_749_824 + 64),
         ("phi-3.5-mini", 3_821_079_552 + 2 * 48),
+        ("smolvlm-256m", 256_484_928 - 93_510_912),
     ];
     let entries = Catalog::built_in().unwrap().entries;
     let found =
@@ -67,6 +68,7 @@ fn mistakes_are_named() {
         (ours.replace("\"mmproj-", "\"../"), "within a repository"),
         (ours.replace("\"mtp-", "\"../"), "within a repository"),
         (ours.replace("[\"audio\"]", "[\"video\"]"), "a projector takes"),
+        (ours.replace("file = \"mmproj-F16.gguf\",", ""), "give the projector's file"),
         (MINE.repeat(2), "twice"),
         (ours.replace("kv_heads = 3\n", "kv_heads = 0\n"), "kv_heads must be from 1"),
         (ours.replace("1.0, 1.02,", ""), "longrope must give 48 factors"),

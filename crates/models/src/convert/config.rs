@@ -1,10 +1,28 @@
-//! A model's shape, from transformers' `config.json`.
+//! A decoder's shape, from transformers' `config.json`.
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::shape::{Architecture, Shape};
+
+pub(super) struct Decoder {
+    pub shape: Shape,
+    pub family: Family,
+}
+
+/// What the decoder is part of.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Family {
+    Llama,
+    Idefics3,
+}
+
+#[derive(Deserialize)]
+struct Whole {
+    model_type: String,
+    text_config: Option<serde_json::Value>,
+}
 
 #[derive(Deserialize)]
 struct Config {
@@ -25,8 +43,13 @@ struct Config {
     tie_word_embeddings: bool,
 }
 
-pub(super) fn parse(json: &str) -> Result<Shape> {
-    let config: Config = serde_json::from_str(json)?;
+pub(super) fn parse(json: &str) -> Result<Decoder> {
+    let (config, family): (Config, _) = match serde_json::from_str(json)? {
+        Whole { model_type, text_config: Some(text) } if model_type == "idefics3" => {
+            (serde_json::from_value(text).context("text_config")?, Family::Idefics3)
+        }
+        _ => (serde_json::from_str(json)?, Family::Llama),
+    };
     ensure!(
         config.model_type == "llama"
             && config.hidden_act == "silu"
@@ -53,5 +76,5 @@ pub(super) fn parse(json: &str) -> Result<Shape> {
     shape
         .check()
         .context("its sizes are impossible (delete it, and it will be downloaded again)")?;
-    Ok(shape)
+    Ok(Decoder { shape, family })
 }

@@ -1,31 +1,43 @@
-//! Converts a transformers checkpoint of the llama architecture to a standard f16 GGUF.
+//! Converts a transformers checkpoint to standard f16 GGUFs: a llama model, or an Idefics3 model's
+//! llama decoder and its projector.
 
 mod checkpoint;
 mod config;
 mod tokenizer;
+mod transfer;
+mod vision;
 
-use std::fs::{self, File};
-use std::io::BufWriter;
+use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use self::checkpoint::Checkpoint;
+use self::config::{Decoder, Family};
+use self::transfer::Transfer;
+use self::vision::Vision;
 use crate::catalog::Entry;
-use crate::shape::{Role, Shape, Weight};
-use crate::{gguf, progress};
+use crate::gguf::Metadata;
+use crate::shape::{Role, Weight};
+use crate::{ChatFormat, Message};
 
 const CONFIG: &str = "config.json";
+const PREPROCESSOR_CONFIG: &str = "preprocessor_config.json";
 const TOKENIZER: &str = "tokenizer.json";
 const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
 const WEIGHTS: &str = "model.safetensors";
 
 /// What a conversion reads. The large file is last, so that a repository that lacks one fails early.
 pub(crate) const FILES: [&str; 4] = [CONFIG, TOKENIZER_CONFIG, TOKENIZER, WEIGHTS];
+/// The same for a projector.
+pub(crate) const PROJECTOR_FILES: [&str; 3] = [CONFIG, PREPROCESSOR_CONFIG, WEIGHTS];
 
-/// GGUF's name for each tensor, and transformers'.
-const NAMES: [(&str, &str); 12] = [
-    ("token_embd", "model.embed_tokens"),
+/// The output matrix, which is outside the decoder.
+const OUTPUT: &str = "lm_head.weight";
+
+/// GGUF's name for each tensor, and transformers' within the decoder.
+const NAMES: [(&str, &str); 11] = [
+    ("token_embd", "embed_tokens"),
     ("attn_norm", "input_layernorm"),
     ("attn_q", "self_attn.q_proj"),
     ("attn_k", "self_attn.k_proj"),
@@ -35,92 +47,108 @@ const NAMES: [(&str, &str); 12] = [
     ("ffn_gate", "mlp.gate_proj"),
     ("ffn_up", "mlp.up_proj"),
     ("ffn_down", "mlp.down_proj"),
-    ("output_norm", "model.norm"),
-    ("output", "lm_head"),
+    ("output_norm", "norm"),
 ];
-
-/// The largest finite f16. Checkpoints in bf16 can hold more, which would become infinity.
-const F16_MAX: f32 = 65504.0;
 
 /// `folder` holds [`FILES`].
 pub(crate) fn to_f16(entry: &Entry, folder: &Path, target: &Path) -> Result<()> {
-    let read =
-        |name| fs::read_to_string(folder.join(name)).with_context(|| format!("can't read {name}"));
-    let shape = config::parse(&read(CONFIG)?).context(CONFIG)?;
+    let Decoder { shape, family } = config::parse(&read(folder, CONFIG)?).context(CONFIG)?;
     let vocabulary = tokenizer::parse(
-        &read(TOKENIZER)?,
-        &read(TOKENIZER_CONFIG)?,
+        &read(folder, TOKENIZER)?,
+        &read(folder, TOKENIZER_CONFIG)?,
         shape.vocabulary,
         entry.pre_tokenizer.as_deref().context("its entry gives no pre_tokenizer")?,
     )?;
-    let mut metadata = shape.metadata(entry.repo.rsplit('/').next().unwrap_or(&entry.name));
+    let mut metadata = shape.metadata(title(entry));
     metadata.set("general.license", entry.licence.as_str());
     vocabulary.add_to(&mut metadata);
+    if family == Family::Idefics3 {
+        check_template_takes_text(&metadata)?;
+    }
 
+    let transfer = |weight: Weight| Transfer {
+        from: checkpoint_name(&weight, family),
+        rotated_head: (weight.role == Role::QueryOrKey).then_some(shape.head_size.into()),
+        spec: weight.spec,
+    };
+    let tensors: Vec<_> = shape.weights().into_iter().map(transfer).collect();
     let mut checkpoint = Checkpoint::open(&folder.join(WEIGHTS)).context(WEIGHTS)?;
-    let weights = shape.weights();
-    check_nothing_is_dropped(&checkpoint, &shape, &weights)?;
-
-    let total =
-        weights.iter().filter_map(|weight| weight.spec.bytes()).fold(0, u64::saturating_add);
-    let bar = progress::bytes(format!("Converting {} to f16", entry.name), total);
-    let file =
-        File::create(target).with_context(|| format!("can't create '{}'", target.display()))?;
-    gguf::write(
-        BufWriter::new(file),
-        &metadata,
-        &weights,
-        |weight| &weight.spec,
-        |weight, output| {
-            let Weight { spec, role, .. } = weight;
-            let rows = checkpoint.rows(&checkpoint_name(weight), &spec.dimensions)?;
-            for row in 0..rows.count {
-                let source = if *role == Role::QueryOrKey {
-                    rope_source(row, shape.head_size.into())
-                } else {
-                    row
-                };
-                let values = checkpoint.read(&rows, source)?;
-                ensure!(
-                    values.iter().all(|value| value.abs() <= F16_MAX),
-                    "it holds a value that f16 can't"
-                );
-                let bytes = spec.kind.encode(&values)?;
-                output.write_all(&bytes)?;
-                bar.inc(bytes.len() as u64);
-            }
-            Ok(())
-        },
-    )
+    check_nothing_is_dropped(&checkpoint, &tensors, "a plain llama model", |name| {
+        name.ends_with(".rotary_emb.inv_freq")
+            || (shape.tied && name == OUTPUT)
+            || (family == Family::Idefics3 && vision::owns(name))
+    })?;
+    let step = format!("Converting {} to f16", entry.name);
+    transfer::write(&mut checkpoint, &metadata, &tensors, target, step)
 }
 
-fn checkpoint_name(weight: &Weight) -> String {
+/// `folder` holds [`PROJECTOR_FILES`].
+pub(crate) fn to_projector(entry: &Entry, folder: &Path, target: &Path) -> Result<()> {
+    let config = read(folder, CONFIG)?;
+    let Decoder { shape, family } = config::parse(&config).context(CONFIG)?;
+    ensure!(
+        family == Family::Idefics3,
+        "only an Idefics3 model's projector can be converted: name a GGUF with --mmproj"
+    );
+    let vision = Vision::parse(&config, &read(folder, PREPROCESSOR_CONFIG)?, shape.width)?;
+    let mut metadata = vision.metadata(title(entry));
+    metadata.set("general.license", entry.licence.as_str());
+
+    let tensors = vision.tensors();
+    let mut checkpoint = Checkpoint::open(&folder.join(WEIGHTS)).context(WEIGHTS)?;
+    check_nothing_is_dropped(&checkpoint, &tensors, "a SigLIP encoder", |name| {
+        !vision::owns(name)
+    })?;
+    let step = format!("Converting {}'s projector to f16", entry.name);
+    transfer::write(&mut checkpoint, &metadata, &tensors, target, step)
+}
+
+fn read(folder: &Path, name: &str) -> Result<String> {
+    fs::read_to_string(folder.join(name)).with_context(|| format!("can't read {name}"))
+}
+
+fn title(entry: &Entry) -> &str {
+    entry.repo.rsplit('/').next().unwrap_or(&entry.name)
+}
+
+fn checkpoint_name(weight: &Weight, family: Family) -> String {
+    if weight.role == Role::Output {
+        return OUTPUT.to_owned();
+    }
+    let decoder = match family {
+        Family::Llama => "model",
+        Family::Idefics3 => "model.text_model",
+    };
     let ours = weight.spec.name.rsplit('.').nth(1).unwrap_or_default();
     let theirs = NAMES.iter().find(|(name, _)| *name == ours).map_or(ours, |(_, theirs)| theirs);
     match weight.layer {
-        Some(layer) => format!("model.layers.{layer}.{theirs}.weight"),
-        None => format!("{theirs}.weight"),
+        Some(layer) => format!("{decoder}.layers.{layer}.{theirs}.weight"),
+        None => format!("{decoder}.{theirs}.weight"),
     }
 }
 
-/// The checkpoint's row that becomes `row`. RoPE in transformers pairs each element of a head's first
-/// half with its twin in the second; GGUF's llama pairs neighbours, so the halves are interleaved.
-fn rope_source(row: u64, head_size: u64) -> u64 {
-    let within = row % head_size;
-    row - within + within / 2 + (within % 2) * (head_size / 2)
+/// A template that expects a list of parts can leave a plain message out, and not fail.
+fn check_template_takes_text(metadata: &Metadata) -> Result<()> {
+    let message = Message { role: "user".into(), content: "A plain message.".into() };
+    let prompt = ChatFormat::from_gguf(metadata).render(std::slice::from_ref(&message));
+    ensure!(
+        prompt.is_ok_and(|prompt| prompt.contains(&message.content)),
+        "its chat template doesn't take plain text: delete the model from the Hugging Face cache to \
+         get a newer one, or use a published GGUF"
+    );
+    Ok(())
 }
 
 /// Leaving out a tensor, such as a bias, would give a model that loads and is wrong.
 fn check_nothing_is_dropped(
     checkpoint: &Checkpoint,
-    shape: &Shape,
-    weights: &[Weight],
+    tensors: &[Transfer],
+    whole: &str,
+    is_unneeded: impl Fn(&str) -> bool,
 ) -> Result<()> {
     for name in checkpoint.names() {
-        let redundant =
-            name.ends_with(".rotary_emb.inv_freq") || (shape.tied && name == "lm_head.weight");
-        if !redundant && !weights.iter().any(|weight| checkpoint_name(weight) == name) {
-            bail!("tensor {name:?} is not part of a plain llama model: use a published GGUF");
+        if !is_unneeded(&name) && !tensors.iter().any(|tensor| tensor.from == name) {
+            bail!("tensor {name:?} is not part of {whole}: use a published GGUF");
         }
     }
     Ok(())
@@ -128,3 +156,5 @@ fn check_nothing_is_dropped(
 
 #[cfg(test)]
 pub(crate) mod tests;
+#[cfg(test)]
+pub(crate) mod vision_tests;

@@ -7,11 +7,11 @@ use serde_json::json;
 
 use super::*;
 use crate::catalog::Catalog;
-use crate::gguf::{Header, TensorType, Value, ValueType, key};
+use crate::gguf::{self, Header, TensorType, Value, ValueType, key};
 
-type Files = HashMap<&'static str, Vec<u8>>;
+pub type Files = HashMap<&'static str, Vec<u8>>;
 
-const TENSORS: [(&str, &[usize]); 11] = [
+pub const TENSORS: [(&str, &[usize]); 11] = [
     ("model.embed_tokens.weight", &[6, 8]),
     ("model.norm.weight", &[8]),
     ("model.layers.0.input_layernorm.weight", &[8]),
@@ -26,7 +26,7 @@ const TENSORS: [(&str, &[usize]); 11] = [
 ];
 
 /// Every weight is its row's number times `scale`.
-fn safetensors(tensors: &[(&str, &[usize])], scale: f32) -> Vec<u8> {
+pub fn safetensors(tensors: &[(&str, &[usize])], scale: f32) -> Vec<u8> {
     let data = |shape: &[usize]| -> Vec<u8> {
         let rows = (0..shape.iter().product()).map(|index: usize| index / shape.last().unwrap());
         rows.flat_map(|row| bf16::from_f32(row as f32 * scale).to_le_bytes()).collect()

@@ -12,6 +12,7 @@ use pocketbench_protocol::{Bytes, MediaKind, ProjectorInfo};
 
 pub(crate) use self::header::ProjectorHeader;
 pub(crate) use self::pairing::{is_projector_name, pair, precision};
+use crate::catalog::Entry;
 use crate::hash::HashCache;
 use crate::source::{self, Origin};
 use crate::{ModelFile, Source};
@@ -37,6 +38,8 @@ pub(crate) enum ProjectorOrigin {
         repo: String,
         file: String,
     },
+    /// From the safetensors that the model is converted from.
+    Converted(Box<Entry>),
     /// Whichever of the repository's goes with the model, if any does.
     HubRepo {
         repo: String,
@@ -91,9 +94,12 @@ impl ProjectorSource {
             Origin::File(path) => {
                 return beside::find(path)?.as_deref().map(ProjectorSource::file).transpose();
             }
-            Origin::Catalog(entry, _) => entry.projector.as_ref().map(|projector| {
-                ProjectorOrigin::HubFile { repo: entry.repo.clone(), file: projector.file.clone() }
-            }),
+            Origin::Catalog(entry, _) => {
+                entry.projector.as_ref().map(|projector| match projector.file.clone() {
+                    Some(file) => ProjectorOrigin::HubFile { repo: entry.repo.clone(), file },
+                    None => ProjectorOrigin::Converted(entry.clone()),
+                })
+            }
             Origin::HubFile { repo, file } => Some(in_repo(repo, HubModel::File(file.clone()))),
             Origin::HubRepo { repo, quant } => Some(in_repo(repo, HubModel::Quant(quant.clone()))),
             Origin::Synthetic { .. } => None,

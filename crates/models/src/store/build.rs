@@ -8,6 +8,7 @@ use super::{Store, publish};
 use crate::catalog::Entry;
 use crate::gguf::Shards;
 use crate::hub::Hub;
+use crate::projector::ProjectorHeader;
 use crate::shape::Shape;
 use crate::{Quant, Quantizer, convert, gguf, hash, progress, synthetic};
 
@@ -82,6 +83,31 @@ impl Store {
 
     pub(super) fn path(&self, entry: &Entry, quant: Quant) -> PathBuf {
         self.folder.join(entry.folder()).join(format!("{}-{quant}.gguf", entry.name))
+    }
+
+    pub(super) fn projector_path(&self, entry: &Entry) -> PathBuf {
+        self.folder.join(entry.folder()).join(format!("mmproj-{}-f16.gguf", entry.name))
+    }
+
+    pub(super) fn convert_projector(&self, entry: &Entry) -> Result<PathBuf> {
+        let (name, target) = (&entry.name, self.projector_path(entry));
+        let check = |path: &Path| ProjectorHeader::open(path).map(drop);
+        if check(&target).is_ok() {
+            return Ok(target);
+        }
+        let _lock = publish::lock(&target.with_file_name(".lock"), name)?;
+        if check(&target).is_err() {
+            let snapshot = Hub::new(&self.hub)
+                .fetch(&entry.repo, &convert::PROJECTOR_FILES)
+                .with_context(|| format!("can't download {}", entry.repo))?;
+            publish::file(&target, |partial| {
+                convert::to_projector(entry, &snapshot, partial).and_then(|()| check(partial))
+            })
+            .with_context(|| {
+                format!("can't convert {name}'s projector from '{}'", snapshot.display())
+            })?;
+        }
+        Ok(target)
     }
 
     /// The caller holds the entry's lock.

@@ -40,6 +40,7 @@ impl Store {
         let path = match &source.0 {
             ProjectorOrigin::File(path) => path.clone(),
             ProjectorOrigin::HubFile { repo, file } => download(repo, file)?,
+            ProjectorOrigin::Converted(entry) => self.convert_projector(entry)?,
             ProjectorOrigin::HubRepo { repo, model } => {
                 let file = (hub.choose_projector(repo, model))
                     .with_context(|| format!("the projector of 'hf:{repo}'"))?;

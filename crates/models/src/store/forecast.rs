@@ -12,7 +12,7 @@ use crate::hub::{Hub, Outstanding, Refusal};
 use crate::projector::{self, ProjectorHeader, ProjectorOrigin};
 use crate::shape::Shape;
 use crate::source::Origin;
-use crate::{ProjectorSource, Quant, Source, synthetic};
+use crate::{ProjectorSource, Quant, Source, convert, synthetic};
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -65,6 +65,7 @@ impl Store {
     }
 
     /// The same for a projector. A repository that has none gives no `bytes`, and nothing to download.
+    /// A download that it shares with its model is left to the model's forecast.
     pub fn forecast_projector(&self, source: &ProjectorSource) -> Forecast {
         let settings = self.hub.impatient();
         let hub = Hub::new(&settings);
@@ -72,11 +73,30 @@ impl Store {
             ProjectorOrigin::File(path) => Forecast::ready_projector(path)
                 .unwrap_or_else(|error| Forecast::named(path).refused(&error)),
             ProjectorOrigin::HubFile { repo, file } => published_projector(&hub, repo, file),
+            ProjectorOrigin::Converted(entry) => self.forecast_conversion(&hub, entry),
             ProjectorOrigin::HubRepo { repo, model } => match hub.choose_projector(repo, model) {
                 Ok(Some(file)) => published_projector(&hub, repo, &file),
                 Ok(None) => Forecast::new(repo, ""),
                 Err(error) => Forecast::new(repo, "").refused(&error),
             },
+        }
+    }
+
+    fn forecast_conversion(&self, hub: &Hub, entry: &Entry) -> Forecast {
+        let target = self.projector_path(entry);
+        if let Ok(forecast) = Forecast::ready_projector(&target) {
+            return forecast;
+        }
+        let is_converted = self.path(entry, Quant::F16).is_file();
+        let mut files = convert::PROJECTOR_FILES.to_vec();
+        files.retain(|file| is_converted || !convert::FILES.contains(file));
+        let parameters = entry.projector.as_ref().and_then(|projector| projector.parameters);
+        let bytes = Bytes(entry.projector_bytes());
+        Forecast {
+            to_make: bytes,
+            parameters,
+            bytes: parameters.map(|_| bytes),
+            ..Forecast::remote(&target, hub.outstanding(&entry.repo, &files))
         }
     }
 
@@ -98,13 +118,13 @@ impl Store {
 fn published(hub: &Hub, repo: &str, file: &str) -> Forecast {
     match hub.cached_gguf(repo, file) {
         Some(shards) => Forecast::ready(&shards),
-        None => Forecast::remote(file, hub.outstanding_gguf(repo, file)),
+        None => Forecast::remote(Path::new(file), hub.outstanding_gguf(repo, file)),
     }
 }
 
 fn published_projector(hub: &Hub, repo: &str, file: &str) -> Forecast {
     (hub.cached(repo, file).and_then(|path| Forecast::ready_projector(&path).ok()))
-        .unwrap_or_else(|| Forecast::remote(file, hub.outstanding(repo, &[file])))
+        .unwrap_or_else(|| Forecast::remote(Path::new(file), hub.outstanding(repo, &[file])))
 }
 
 fn total(files: &[Planned], moved_by: &str) -> Bytes {
@@ -152,8 +172,8 @@ impl Forecast {
         })
     }
 
-    fn remote(file: &str, outstanding: Result<Outstanding, Refusal>) -> Forecast {
-        let named = Forecast::named(Path::new(file));
+    fn remote(file: &Path, outstanding: Result<Outstanding, Refusal>) -> Forecast {
+        let named = Forecast::named(file);
         match outstanding {
             Ok(Outstanding { size, blobs }) => {
                 let missing = blobs.iter().map(|(_, bytes)| *bytes).fold(0, u64::saturating_add);

@@ -4,6 +4,7 @@
 //! catalog.toml                                                   the user's
 //! models/v1/<name>/<name>-<quant>.gguf
 //! models/v1/<name>/<name>-<quant>-synthetic-<recipe>.gguf
+//! models/v1/<name>/mmproj-<name>-f16.gguf
 //! models/v1/<name>@<origin>/<name>-<quant>.gguf                  from the user's catalog
 //! models/v1/.derived/<key>/
 //! models/v1/.hashes/
@@ -152,6 +153,8 @@ fn file_stem(path: &Path) -> String {
     }
 }
 
+#[cfg(test)]
+mod extras_tests;
 #[cfg(test)]
 mod preflight_tests;
 #[cfg(test)]

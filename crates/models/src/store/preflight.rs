@@ -97,6 +97,14 @@ impl Store {
         Ok(match origin {
             ProjectorOrigin::File(_) => Vec::new(),
             ProjectorOrigin::HubFile { repo, file } => downloads(hub.outstanding(repo, &[file])?),
+            ProjectorOrigin::Converted(entry) => {
+                let Some(made) = to_make(self.projector_path(entry), entry.projector_bytes())
+                else {
+                    return Ok(Vec::new());
+                };
+                let original = hub.outstanding(&entry.repo, &convert::PROJECTOR_FILES)?;
+                downloads(original).into_iter().chain([made]).collect()
+            }
             ProjectorOrigin::HubRepo { repo, model } => match hub.choose_projector(repo, model) {
                 Ok(Some(file)) => downloads(hub.outstanding(repo, &[&file])?),
                 Ok(None) => Vec::new(),
