@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::figures::{DraftTotals, Latency, PerToken, RoundFigures, TtftSplit};
 use crate::{
     Bytes, Conditions, ConditionsSummary, Drafts, Energy, Evidence, Media, Placement, Settings,
     Speculation, Stages, Trace,
@@ -49,6 +50,15 @@ impl Launch {
     pub const CPU_VARIANT_VARIABLE: &str = "POCKETBENCH_CPU_VARIANT";
     /// A runner that has variants lists the one in use among its kernels, after this.
     pub const VARIANT_PREFIX: &str = "variant=";
+
+    /// `cpus` as `--cpus` takes them, such as `0,4-7`. `None` if the system chooses.
+    pub fn cores(&self) -> Option<String> {
+        let runs = self.cpus.chunk_by(|a, b| a.checked_add(1) == Some(*b)).map(|run| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            alone => alone.iter().map(u32::to_string).collect(),
+        });
+        (!self.cpus.is_empty()).then(|| runs.collect::<Vec<_>>().join(","))
+    }
 }
 
 /// An estimate from the model's shapes, made before it is loaded.
@@ -126,6 +136,23 @@ pub struct SummaryDetails {
     /// `None` for a cell that is not `ok`.
     #[serde(skip_serializing_if = "is_default")]
     pub energy: Option<Energy>,
+    /// Like all that follow, only for a cell that is `ok`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub by_round: Vec<RoundFigures>,
+    /// Over rounds x cases. `None` if no case decoded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub latency: Option<Latency>,
+    /// One for each case that decoded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub per_token: Vec<PerToken>,
+    /// Accepted / drafted, from 0 to 1. If a cell speculates and has none, `missing` says why.
+    #[serde(skip_serializing_if = "is_default")]
+    pub acceptance_rate: Option<f64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub drafts: Option<DraftTotals>,
+    /// For a cell with media.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ttft_split: Option<TtftSplit>,
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
