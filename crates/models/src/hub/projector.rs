@@ -32,8 +32,10 @@ impl Hub<'_> {
 }
 
 fn choose_projector(repo: &str, files: &[String], model: &HubModel) -> Result<Option<String>> {
-    let (mut projectors, models): (Vec<_>, Vec<_>) = (files.iter().cloned())
+    let (mut projectors, models): (Vec<_>, Vec<_>) = files
+        .iter()
         .filter(|file| name::is_gguf_in_repo(file))
+        .cloned()
         .partition(|file| projector::is_projector_name(file));
     let model = match model {
         HubModel::File(file) => file.clone(),
