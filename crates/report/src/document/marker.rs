@@ -62,8 +62,17 @@ impl Selection {
                     selection.show = match value {
                         "summary" => Show::Summary,
                         "cases" => Show::Cases,
+                        "prefill" => Show::Prefill,
+                        "latency" => Show::Latency,
+                        "position" => Show::Position,
+                        "slowdown" => Show::Slowdown,
+                        "speculation" => Show::Speculation,
+                        "media" => Show::Media,
                         "all" => Show::All,
-                        _ => bail!("cannot show {value:?}: use summary, cases or all"),
+                        _ => bail!(
+                            "cannot show {value:?}: use summary, cases, prefill, latency, \
+                             position, slowdown, speculation, media or all"
+                        ),
                     };
                     continue;
                 }

@@ -116,6 +116,6 @@ fn samples(count: u64) -> String {
 }
 
 /// A slight cap must not round to none.
-fn clocks(cap: f64) -> String {
+pub(super) fn clocks(cap: f64) -> String {
     format!("{:.0}%", 100.0 * if cap < 1.0 { cap.min(0.99) } else { cap })
 }

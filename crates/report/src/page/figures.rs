@@ -13,6 +13,7 @@ pub(super) fn figure(value: f64) -> String {
         0.9995.. => format!("{value:.2}"),
         0.09995.. => format!("{value:.3}"),
         0.009995.. => format!("{value:.4}"),
+        0.0 => "0".into(),
         _ => format!("{value:.2e}"),
     }
 }
@@ -22,6 +23,18 @@ pub(super) fn with_noise(value: f64, noise: Option<f64>) -> String {
         Some(fraction) => format!("{} ±{}%", figure(value), percent(100.0 * fraction)),
         None => figure(value),
     }
+}
+
+/// Such as `1.42 (1.30-1.55)`. A third decimal is added where a bound would otherwise read as 1.
+pub(super) fn with_interval(ratio: f64, interval: Option<(f64, f64)>) -> String {
+    let Some((low, high)) = interval else {
+        return format!("{ratio:.2}");
+    };
+    let digits = if (1.0..1.005).contains(&low) || (0.995..1.0).contains(&high) { 3 } else { 2 };
+    let text = |value: f64| {
+        if (0.1..10.0).contains(&value) { format!("{value:.digits$}") } else { figure(value) }
+    };
+    format!("{} ({}-{})", text(ratio), text(low), text(high))
 }
 
 /// Two significant digits, and never a bare 0 for something that is only small.

@@ -4,11 +4,19 @@ mod conditions;
 mod energy;
 mod figures;
 mod marks;
+mod media;
+mod medians;
 mod notes;
 mod placement;
+mod precision;
+mod prefill;
 mod resources;
 mod section;
 mod settings;
+mod slowdown;
+mod speculation;
+mod tokens;
+mod topic;
 
 use pocketbench_protocol::{Connection, DeviceProfile, Row};
 
@@ -52,6 +60,12 @@ impl Column {
 pub(crate) enum Show {
     Summary,
     Cases,
+    Prefill,
+    Latency,
+    Position,
+    Slowdown,
+    Speculation,
+    Media,
     #[default]
     All,
 }

@@ -42,7 +42,8 @@ impl Notes {
         reasons.chain(distinct(self.marks)).collect()
     }
 
-    fn number(&mut self, text: String) -> String {
+    /// A label that points to `text`.
+    pub(super) fn number(&mut self, text: String) -> String {
         let index = self.reasons.iter().position(|known| *known == text).unwrap_or_else(|| {
             self.reasons.push(text);
             self.reasons.len() - 1

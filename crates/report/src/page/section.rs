@@ -1,44 +1,65 @@
 //! One device's tables.
 
-use pocketbench_protocol::{CaseSummary, Row, Status};
+use pocketbench_protocol::{Row, Status};
 
-use super::figures::{DASH, figure, percent, with_noise};
+use super::figures::DASH;
 use super::marks::{Mark, Marks};
+use super::medians::{self, case_figures, logit_error, summary_figures};
 use super::notes::{self, Notes};
 use super::settings::Settings;
-use super::{Block, Column, Show, Table, conditions, energy, placement, resources};
-use crate::metric::Metric;
+use super::topic::{Figures, Source, Topic, numbers};
+use super::{
+    Block, Column, Show, Table, conditions, distinct, energy, media, placement, precision, prefill,
+    resources, slowdown, speculation, tokens,
+};
 
 /// An accelerator's memory goes before the last of these, beside RSS.
 const SUMMARY_COLUMNS: [&str; 6] =
     ["decode tok/s", "prefill tok/s", "TTFT ms", "load ms", "peak RSS MiB", "CPU %"];
 const CASE_COLUMNS: [&str; 5] = ["prompt", "generated", "prefill tok/s", "decode tok/s", "TTFT ms"];
 
+type Topics = fn(&mut Source) -> Vec<Topic>;
+const TOPICS: [(Show, Topics); 6] = [
+    (Show::Prefill, prefill::topics),
+    (Show::Latency, tokens::latency),
+    (Show::Position, tokens::positions),
+    (Show::Slowdown, slowdown::topics),
+    (Show::Speculation, speculation::topics),
+    (Show::Media, media::topics),
+];
+
 pub(super) fn lay_out(rows: &[&Row], marks: &Marks, show: Show) -> Vec<Block> {
     let mut section =
         Section { rows, marks, settings: Settings::of(rows), notes: Notes::default() };
     let mut blocks = Vec::from_iter(section.settings.shared_line().map(Block::Line));
     let mut legend = Vec::new();
-    if show != Show::Cases {
+    let shows = |table| show == table || show == Show::All;
+    if shows(Show::Summary) {
         blocks.push(Block::Table(section.summary_table()));
-        legend.extend(self::legend(rows));
+        legend.extend(medians::legend(rows));
         if rows.iter().any(|row| logit_error(row).is_some()) {
             legend
                 .push("Error is how far the logits are from llama.cpp's on the host's CPU.".into());
         }
     }
-    if show != Show::Summary {
+    if shows(Show::Cases) {
         let table = section.case_table(show);
         if !table.rows.is_empty() {
             blocks.extend([Block::Line("Medians by case:".into()), Block::Table(table)]);
         }
+    }
+    if [Show::Summary, Show::Cases, Show::Prefill].into_iter().any(shows) {
+        legend.extend(media::caveat(rows));
+    }
+    for (_, topics) in TOPICS.into_iter().filter(|(topic, _)| shows(*topic)) {
+        blocks.extend(section.topic_tables(topics, show != Show::All, &mut legend));
     }
     let proof = |(index, row): (usize, &&Row)| {
         Some(format!("{} {}", section.settings.name(index), placement::proof(row)?))
     };
     let proofs = rows.iter().enumerate().filter_map(proof);
     let mut device: Vec<_> = proofs.chain(conditions::line(rows)).collect();
-    if show != Show::Cases {
+    if shows(Show::Summary) {
         if energy::has_figure(rows) {
             blocks
                 .extend([Block::Line(energy::TITLE.into()), Block::Table(section.energy_table())]);
@@ -47,7 +68,7 @@ pub(super) fn lay_out(rows: &[&Row], marks: &Marks, show: Show) -> Vec<Block> {
             device.extend(energy::absence(rows));
         }
     }
-    let lines = section.notes.into_lines().into_iter().chain(device).chain(legend);
+    let lines = section.notes.into_lines().into_iter().chain(device).chain(distinct(legend));
     let lines = lines.chain(notes::runners(rows));
     let lines: Vec<String> = lines.collect();
     if !lines.is_empty() {
@@ -63,18 +84,17 @@ struct Section<'a> {
     notes: Notes,
 }
 
-/// A row's figures, by the index of its summary.
-type Figures = (usize, Vec<String>);
-
 impl Section<'_> {
     fn summary_table(&mut self) -> Table {
         let checked = self.rows.iter().any(|row| logit_error(row).is_some());
         let accelerated = self.rows.iter().any(|row| placement::memory(row).is_some());
-        let beside_rss = SUMMARY_COLUMNS.len() - 1;
+        let decodes = !self.rows.iter().all(|row| prefill::is_all_of(row));
+        let columns = SUMMARY_COLUMNS.into_iter().skip(usize::from(!decodes));
+        let beside_rss = columns.len() - 1;
         let figures = self.rows.iter().enumerate().map(|(index, row)| {
             let status = self.notes.status(row).map(|status| vec![status]);
             let figures = status.unwrap_or_else(|| {
-                let mut figures = summary_figures(row, &mut self.notes);
+                let mut figures = summary_figures(row, decodes, &mut self.notes);
                 if accelerated {
                     figures
                         .insert(beside_rss, placement::memory(row).unwrap_or_else(|| DASH.into()));
@@ -85,19 +105,19 @@ impl Section<'_> {
             (index, figures)
         });
         let figures = figures.collect();
-        let mut titles: Vec<_> =
-            SUMMARY_COLUMNS.into_iter().chain(checked.then_some("error")).collect();
+        let mut titles: Vec<_> = columns.chain(checked.then_some("error")).collect();
         if accelerated {
             titles.insert(beside_rss, placement::MEMORY_COLUMN);
         }
-        self.table(&titles, figures)
+        self.table(None, numbers(&titles), figures)
     }
 
     /// Beside the summary table, it has only the cells about which it says more.
     fn case_table(&mut self, show: Show) -> Table {
         let mut figures = Vec::new();
         for (index, row) in self.rows.iter().enumerate() {
-            if show == Show::All && (row.status != Status::Ok || row.cases.len() < 2) {
+            let says_more = row.status == Status::Ok && row.cases.len() > 1;
+            if show == Show::All && (!says_more || prefill::is_sweep(row)) {
                 continue;
             }
             match self.notes.status(row) {
@@ -107,7 +127,7 @@ impl Section<'_> {
                 ),
             }
         }
-        self.table(&CASE_COLUMNS, figures)
+        self.table(None, numbers(&CASE_COLUMNS), figures)
     }
 
     fn energy_table(&mut self) -> Table {
@@ -115,7 +135,30 @@ impl Section<'_> {
             Some((index, energy::figures(energy::of(row)?, &mut self.notes)))
         });
         let figures = figures.collect();
-        self.table(&energy::COLUMNS, figures)
+        self.table(None, numbers(&energy::COLUMNS), figures)
+    }
+
+    fn topic_tables(
+        &mut self,
+        topics: Topics,
+        asked: bool,
+        legend: &mut Vec<String>,
+    ) -> Vec<Block> {
+        let Self { rows, settings, notes, .. } = self;
+        let topics = topics(&mut Source { rows, settings, notes, asked });
+        let mut blocks = Vec::new();
+        for topic in topics.into_iter().filter(|topic| !topic.lines.is_empty()) {
+            let rows: Vec<usize> = topic.lines.iter().map(|(index, _)| *index).collect();
+            let settings = self.settings.among(&rows);
+            let shared = settings.shared_line().map(|line| format!(" ({line})"));
+            blocks.push(Block::Line(format!("{}{}:", topic.title, shared.unwrap_or_default())));
+            blocks.push(Block::Table(self.table(Some(&settings), topic.columns, topic.lines)));
+            legend.extend(topic.legend);
+        }
+        if asked && blocks.is_empty() {
+            blocks.push(Block::Line("No row has figures for this table.".into()));
+        }
+        blocks
     }
 
     fn marks(&self, index: usize, row: &Row) -> Vec<Mark> {
@@ -124,19 +167,29 @@ impl Section<'_> {
         let own = conditions::marks(row, self.rows)
             .into_iter()
             .chain(resources::marks(row))
-            .chain(placement::marks(row));
+            .chain(placement::marks(row))
+            .chain(speculation::marks(row))
+            .chain(media::marks(row))
+            .chain(precision::marks(row));
         let own = own.map(|mark| Mark { meaning: format!("{name}: {}", mark.meaning), ..mark });
         self.marks.of(row).into_iter().chain(own).collect()
     }
 
-    /// Puts each row's settings before its figures, and its marks after them.
-    fn table(&mut self, titles: &[&str], figures: Vec<Figures>) -> Table {
-        let mut columns = self.settings.columns();
-        columns.extend(titles.iter().map(|title| Column::number(title)));
+    /// Puts each row's settings before its figures, and its marks after them. The settings are
+    /// the section's, unless the table has its `own`.
+    fn table(
+        &mut self,
+        own: Option<&Settings>,
+        titles: Vec<Column>,
+        figures: Vec<Figures>,
+    ) -> Table {
+        let settings = own.unwrap_or(&self.settings);
+        let mut columns = settings.columns();
+        columns.extend(titles);
         let width = columns.len();
         let mut rows = Vec::new();
         for (index, figures) in figures {
-            let mut row = self.settings.values(index);
+            let mut row = settings.values(index);
             row.extend(figures);
             row.resize(width, String::new());
             let marks = self.rows.get(index).map(|summary| self.marks(index, summary));
@@ -150,58 +203,4 @@ impl Section<'_> {
         }
         Table { columns, rows }
     }
-}
-
-fn summary_figures(row: &Row, notes: &mut Notes) -> Vec<String> {
-    let (speed, noise) = (&row.speed, &row.noise);
-    let mut or_dash = |field: &str, text: Option<String>| {
-        text.unwrap_or_else(|| format!("{DASH} {}", notes.missing(row.missing.get(field))))
-    };
-    let noisy = |value: Option<f64>, noise| value.map(|value| with_noise(value, noise));
-    vec![
-        or_dash(Metric::Decode.field(), noisy(speed.decode_tps, noise.decode_tps)),
-        or_dash(Metric::Prefill.field(), noisy(speed.prefill_tps, noise.prefill_tps)),
-        or_dash(Metric::Ttft.field(), noisy(speed.ttft_ms, noise.ttft_ms)),
-        or_dash("load_ms", noisy(row.load_ms, noise.load_ms)),
-        or_dash("peak_rss_bytes", row.peak_rss_bytes.map(|bytes| figure(bytes.as_mib()))),
-        format!(
-            "{}/{}",
-            or_dash(Metric::PrefillCpu.field(), speed.prefill_cpu_percent.map(percent)),
-            or_dash(Metric::DecodeCpu.field(), speed.decode_cpu_percent.map(percent)),
-        ),
-    ]
-}
-
-fn logit_error(row: &Row) -> Option<String> {
-    let agreement = row.cell.check.as_ref()?.agreement.filter(|_| row.status == Status::Ok)?;
-    Some(format!("{:.1}%", 100.0 * agreement.error))
-}
-
-fn case_figures(row: &Row, case: &CaseSummary, notes: &mut Notes) -> Vec<String> {
-    let CaseSummary { case, speed } = case;
-    let mut or_dash = |metric: Metric, value: Option<f64>| {
-        value.map(figure).unwrap_or_else(|| {
-            let own = row.missing.get(&metric.case_field(&case.name));
-            format!("{DASH} {}", notes.missing(own.or(row.missing.get(metric.field()))))
-        })
-    };
-    vec![
-        case.prompt_tokens.to_string(),
-        case.gen_tokens.to_string(),
-        or_dash(Metric::Prefill, speed.prefill_tps),
-        or_dash(Metric::Decode, speed.decode_tps),
-        or_dash(Metric::Ttft, speed.ttft_ms),
-    ]
-}
-
-fn legend(rows: &[&Row]) -> Option<String> {
-    let measured = || rows.iter().filter(|row| row.status == Status::Ok);
-    let interval =
-        match (measured().any(|row| row.rounds > 1), measured().any(|row| row.rounds <= 1)) {
-            (true, true) => "± is the 95% interval from rounds (none for one)",
-            (true, false) => "± is the 95% interval from rounds",
-            (false, true) => "one round gives no interval",
-            (false, false) => return None,
-        };
-    Some(format!("Medians; {interval}. CPU % is prefill/decode, of all cores."))
 }

@@ -7,7 +7,7 @@ use pocketbench_protocol::{self as protocol, Case, Row};
 use super::figures::DASH;
 use super::marks::incomplete;
 use super::notes::has_several_builds_of_an_engine;
-use super::{Column, distinct, short_hash};
+use super::{Column, distinct, media, short_hash, speculation};
 
 const ENGINE: &str = "engine";
 const ROUNDS: &str = "rounds";
@@ -17,6 +17,7 @@ pub(super) struct Settings {
     varying: Vec<Setting>,
 }
 
+#[derive(Clone)]
 struct Setting {
     column: Column,
     /// One for each row.
@@ -52,6 +53,12 @@ impl Settings {
         .chain(if_set("cpus", "any", &|row| ranges(&row.details.cell.launch.cpus)))
         .chain(if_set("cpu_variant", "auto", &|row| row.details.cell.launch.cpu_variant.clone()))
         .chain(engine_settings)
+        .chain(if_set("drafter", "none", &|row| speculation::drafter(row, rows)))
+        .chain(if_set("draft tokens", DASH, &|row| {
+            row.details.cell.speculation.as_ref().map(|of| of.draft_tokens.to_string())
+        }))
+        .chain(if_set("media", "none", &|row| media::name(row, rows)))
+        .chain(if_set("projector", DASH, &|row| media::projector(row, rows)))
         .chain(if_set("weights", DASH, &|row| {
             row.cell.weights.fingerprint.as_deref().map(short_hash)
         }))
@@ -81,6 +88,21 @@ impl Settings {
             settings.varying.push(setting(Column::number(ROUNDS), &finished));
         }
         settings
+    }
+
+    /// For a table of only some rows: what those share needs no column either.
+    pub(super) fn among(&self, rows: &[usize]) -> Self {
+        let mut narrowed = Self { shared: Vec::new(), varying: Vec::new() };
+        for setting in &self.varying {
+            let values = rows.iter().filter_map(|&row| setting.values.get(row).cloned()).collect();
+            let theirs = Setting { column: setting.column.clone(), values };
+            if theirs.is_shared() && setting.column.title != ENGINE {
+                narrowed.shared.push(theirs);
+            } else {
+                narrowed.varying.push(setting.clone());
+            }
+        }
+        narrowed
     }
 
     pub(super) fn shared_line(&self) -> Option<String> {
@@ -133,7 +155,12 @@ fn ranges(cpus: &[u32]) -> Option<String> {
 
 fn rounds(row: &Row, cut_short: bool) -> String {
     let planned = row.cell.planned_rounds;
-    if cut_short { format!("{} of {planned}", row.rounds) } else { planned.to_string() }
+    // Rounds that were added for precision go beyond the plan.
+    if cut_short {
+        format!("{} of {planned}", row.rounds)
+    } else {
+        planned.max(row.rounds).to_string()
+    }
 }
 
 /// Numbers the workloads whose outlines are alike, so that they can't pass for one.

@@ -19,6 +19,7 @@ mod stages;
 mod tables;
 mod tears;
 mod tokens;
+mod topics;
 mod workloads;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -1,0 +1,76 @@
+//! Prefill speed by input length.
+
+use std::collections::BTreeSet;
+
+use pocketbench_protocol::{Case, RoundFigures, Row};
+
+use super::Column;
+use super::figures::with_noise;
+use super::topic::{Source, Topic};
+use crate::metric::Metric;
+use crate::stats;
+
+/// With their intervals, this many fit a terminal 120 wide.
+const LENGTHS_IN_A_TABLE: usize = 7;
+
+pub(super) fn decodes(case: &Case) -> bool {
+    case.gen_tokens > 1
+}
+
+/// Its cases end at their first token, so a decode figure is not missing from it.
+pub(super) fn is_all_of(row: &Row) -> bool {
+    !row.cell.workload.is_empty() && !row.cell.workload.iter().any(decodes)
+}
+
+/// Its cases are in this table rather than in the table of cases.
+pub(super) fn is_sweep(row: &Row) -> bool {
+    is_all_of(row) && lengths([row]).len() > 1
+}
+
+pub(super) fn topics(source: &mut Source) -> Vec<Topic> {
+    let rows: Vec<_> = source.ok_rows().filter(|(_, row)| source.asked || is_sweep(row)).collect();
+    let all = Vec::from_iter(lengths(rows.iter().map(|(_, row)| *row)));
+    let tables = all.chunks(LENGTHS_IN_A_TABLE).map(|lengths| {
+        let lines = rows.iter().map(|&(index, row)| {
+            (index, Vec::from_iter(lengths.iter().map(|&length| speed(source, row, length))))
+        });
+        let lines: Vec<_> =
+            lines.filter(|(_, speeds)| speeds.iter().any(|text| !text.is_empty())).collect();
+        // The summary table's legend says it otherwise.
+        let noisy = source.asked && rows.iter().any(|(_, row)| row.details.by_round.len() > 1);
+        Topic {
+            title: "Prefill tok/s by tokens in",
+            columns: lengths.iter().map(|length| Column::number(&length.to_string())).collect(),
+            lines,
+            legend: Vec::from_iter(
+                noisy.then(|| "Medians; ± is the 95% interval from rounds.".into()),
+            ),
+        }
+    });
+    tables.collect()
+}
+
+fn lengths<'a>(rows: impl IntoIterator<Item = &'a Row>) -> BTreeSet<u32> {
+    rows.into_iter().flat_map(|row| &row.cases).map(|of| of.case.prompt_tokens).collect()
+}
+
+/// Empty if the row has no case of that length.
+fn speed(source: &mut Source, row: &Row, length: u32) -> String {
+    let cases: Vec<_> = row.cases.iter().filter(|of| of.case.prompt_tokens == length).collect();
+    let Some(first) = cases.first() else {
+        return String::new();
+    };
+    let Some(speed) = stats::median(cases.iter().filter_map(|of| of.speed.prefill_tps).collect())
+    else {
+        let own = row.missing.get(&Metric::Prefill.case_field(&first.case.name));
+        return source.dash(own.or(row.missing.get(Metric::Prefill.field())));
+    };
+    let mean_log = |round: &RoundFigures| {
+        let logs = cases.iter().map(|of| {
+            stats::log(round.cases.iter().find(|own| own.name == of.case.name)?.prefill_tps?)
+        });
+        stats::mean(&logs.collect::<Option<Vec<_>>>()?)
+    };
+    let rounds: Vec<f64> = row.details.by_round.iter().filter_map(mean_log).collect();
+    with_noise(speed, stats::half_width(&rounds))
+}
