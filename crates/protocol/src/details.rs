@@ -31,6 +31,9 @@ pub struct CellDetails {
     /// Rounds were added to bring the `noise` of decode and prefill down to this.
     #[serde(skip_serializing_if = "is_default")]
     pub precision: Option<f64>,
+    /// For a cell on the CPU whose weights are too large for its caches.
+    #[serde(skip_serializing_if = "is_default")]
+    pub bandwidth: Option<Bandwidth>,
 }
 
 /// The settings of a cell that are fixed when its runner is started.
@@ -59,6 +62,18 @@ impl Launch {
         });
         (!self.cpus.is_empty()).then(|| runs.collect::<Vec<_>>().join(","))
     }
+}
+
+/// How fast the cell's threads can read memory, and how much of it a decode step must read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Bandwidth {
+    /// The best of several passes, measured before the rounds on the cell's own cores.
+    pub read_bytes_per_s: f64,
+    /// The weights that one token is multiplied by, as the model's file stores them.
+    pub weights_bytes: Bytes,
+    /// For each token that is already in the context.
+    pub kv_bytes_per_token: Bytes,
 }
 
 /// An estimate from the model's shapes, made before it is loaded.

@@ -24,7 +24,9 @@ mod units;
 
 pub use check::{Agreement, Check, Verdict};
 pub use conditions::{Conditions, ConditionsSummary, Draw, Energy, Gauge, Heat, PowerState, Timed};
-pub use details::{CellDetails, Launch, MemoryNeed, Restart, SampleDetails, SummaryDetails};
+pub use details::{
+    Bandwidth, CellDetails, Launch, MemoryNeed, Restart, SampleDetails, SummaryDetails,
+};
 pub use entry::{CellEntry, Detailed, Entry, Row, SampleEntry};
 pub use event::{
     Buffer, EngineInfo, Event, Failure, FailureKind, Generated, Loaded, Logits, Memory,
@@ -40,7 +42,7 @@ pub use load::{Evidence, KvType, LoadDetails, LoadedDetails, Settings, Share};
 pub use media::{Media, MediaFacts, MediaKind, ProjectorInfo, Span, Stages};
 pub use names::{Backend, Engine, InvalidName};
 pub use profile::{Connection, DeviceProfile, ModelFormat, ModelInfo};
-pub use query::{Query, Reply};
+pub use query::{HelloDetails, Query, Reply};
 pub use record::{Case, Cell, CellKey, Record, RecordError, Round, Run, SCHEMA, Sample};
 pub use speculation::{DraftMethod, Drafter, Drafting, Drafts, Fidelity, Speculation};
 pub use summary::{CaseSummary, Noise, Speed, Status, Summary};

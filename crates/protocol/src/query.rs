@@ -2,7 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::MediaFacts;
+use crate::{Bytes, MediaFacts, Nanos};
+
+/// Beside `hello`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HelloDetails {
+    /// The runner answers [`Query::ReadMemory`].
+    pub reads_memory: bool,
+}
 
 /// Sent like a [`Job`](crate::Job), and answered by a [`Reply`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -11,6 +19,8 @@ use crate::MediaFacts;
 pub enum Query {
     /// Untimed, after a `load` with a projector: decode this file, and keep it for later prompts.
     OpenMedia { path: String },
+    /// Before any `load`: have `threads` read a block of `bytes` between them, several times over.
+    ReadMemory { threads: u32, bytes: Bytes },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,4 +28,9 @@ pub enum Query {
 #[non_exhaustive]
 pub enum Reply {
     MediaOpened(MediaFacts),
+    /// `bytes` were read in each of the passes.
+    MemoryRead {
+        bytes: Bytes,
+        pass_ns: Vec<Nanos>,
+    },
 }

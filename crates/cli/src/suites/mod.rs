@@ -120,7 +120,7 @@ fn read_file(path: &Path) -> Result<String> {
         |error| anyhow!("{error}: give a TOML file, or a name from `pocketbench suites`"),
     )?;
     ensure!(bytes.len() as u64 <= MOST_BYTES, "over {} MiB, so it is no suite", MOST_BYTES >> 20);
-    Ok(pocketbench_report::decode_text(&bytes)?.into())
+    pocketbench_report::decode_text(&bytes)
 }
 
 /// The known word that a slip most likely stands for.
