@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use pocketbench_protocol::{Bytes, ModelFormat, ModelInfo};
 
-use crate::gguf::{self, Shards, Value, key};
+use crate::gguf::{Shards, Value, key};
 use crate::hash::{self, HashCache};
 use crate::{ChatFormat, fingerprint};
 
@@ -32,19 +32,6 @@ pub struct ModelFile {
 }
 
 impl Model {
-    /// How many of its layers are multi-token prediction heads, which only draft. Reads its header.
-    pub fn mtp_layers(&self) -> Result<u32> {
-        if self.info.format != ModelFormat::Gguf {
-            return Ok(0);
-        }
-        let file = self.files.first().context("the model has no files")?;
-        let key = format!("{}.nextn_predict_layers", self.info.architecture);
-        let layers = gguf::open_shards(&file.path)?.header.metadata.number(&key).unwrap_or(0);
-        u32::try_from(layers).ok().with_context(|| {
-            format!("model '{}': its {key} is {layers}: convert it again", file.path.display())
-        })
-    }
-
     pub(crate) fn from_gguf(name: String, shards: &Shards, hashes: &HashCache) -> Result<Model> {
         let header = &shards.header;
         let (mut files, mut bytes) = (Vec::new(), 0);

@@ -4,6 +4,7 @@
 //! owns the protocol, the clock and the choice of the next token, so that all engines are timed
 //! alike.
 
+mod bandwidth;
 mod build_info;
 #[cfg(any(target_os = "linux", target_os = "android"))]
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]

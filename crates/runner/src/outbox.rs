@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use pocketbench_protocol::{
-    Detailed, Event, GeneratedDetails, LoadedDetails, Reply, ScoredDetails,
+    Detailed, Event, GeneratedDetails, HelloDetails, LoadedDetails, Reply, ScoredDetails,
 };
 use serde::Serialize;
 
@@ -13,6 +13,7 @@ use crate::Probes;
 #[serde(untagged)]
 pub(crate) enum Answer {
     Plain(Event),
+    Hello(Detailed<Event, HelloDetails>),
     Loaded(Detailed<Event, LoadedDetails>),
     Generated(Detailed<Event, GeneratedDetails>),
     Scored(Detailed<Event, ScoredDetails>),

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use pocketbench_protocol::{
-    Detailed, Drafting, Drafts, EngineInfo, Event, Failure, FailureKind, GeneratedDetails, Job,
-    LoadDetails, LoadSpec, Loaded, LoadedDetails, MediaFacts, PROTOCOL_VERSION, PromptDetails,
-    Query, Reply, Request, ScoredDetails, TokenId,
+    Detailed, Drafting, Drafts, EngineInfo, Event, Failure, FailureKind, GeneratedDetails,
+    HelloDetails, Job, LoadDetails, LoadSpec, Loaded, LoadedDetails, MediaFacts, PROTOCOL_VERSION,
+    PromptDetails, Query, Reply, Request, ScoredDetails, TokenId,
 };
 use serde::de::DeserializeOwned;
 
@@ -17,7 +17,7 @@ use crate::driver::drive;
 use crate::forcing::Forcing;
 use crate::outbox::{Answer, Outbox};
 use crate::timing::Timing;
-use crate::{Inference, Probes};
+use crate::{Inference, Probes, bandwidth};
 
 const UNREADABLE: &str = "this runner can't read the job: rebuild it to match pocketbench";
 const NOT_LOADED: &str = "no model is loaded";
@@ -40,7 +40,9 @@ pub(crate) fn answer_jobs<E: Inference, W: Write>(
         Ok(info) => info,
         Err(error) => return outbox.answer(&failure(&error)),
     };
-    outbox.answer(&Event::Hello { protocol: PROTOCOL_VERSION, engine: info.clone() }.into())?;
+    let core = Event::Hello { protocol: PROTOCOL_VERSION, engine: info.clone() };
+    outbox
+        .answer(&Answer::Hello(Detailed { core, details: HelloDetails { reads_memory: true } }))?;
 
     let mut server = Server::<E, W> { info, outbox, probes, loaded: None, media: None };
     for line in jobs.lines() {
@@ -91,6 +93,10 @@ impl<E: Inference, W: Write> Server<'_, E, W> {
                 let facts = self.engine()?.open_media(&path)?;
                 self.media = Some(facts);
                 Ok(Reply::MediaOpened(facts))
+            }
+            Query::ReadMemory { threads, bytes } => {
+                ensure!(self.loaded.is_none(), "the block would count towards the model's memory");
+                bandwidth::measure(threads, bytes, &*self.probes)
             }
             _ => bail!(UNREADABLE),
         }

@@ -1,5 +1,6 @@
 //! From a matrix of settings to stored results.
 
+mod bandwidth;
 mod greeting;
 mod order;
 mod plan;

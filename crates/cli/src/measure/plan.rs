@@ -7,8 +7,8 @@ use anyhow::Result;
 use pocketbench_device::Runner;
 use pocketbench_models::{ModelFile, Store};
 use pocketbench_protocol::{
-    Backend, Cell, CellDetails, CellEntry, CellKey, Engine, Failure, Launch, LoadSpec, Run,
-    Settings,
+    Backend, Bandwidth, Cell, CellDetails, CellEntry, CellKey, Engine, Failure, Launch, LoadSpec,
+    Run, Settings,
 };
 
 use super::greeting::{Greeted, greet};
@@ -75,6 +75,8 @@ pub(super) struct Work<'a> {
     pub(super) setup: Setup,
     pub(super) tokens: Arc<Tokens<'a>>,
     pub(super) ignore_memory: bool,
+    /// What a decode step reads, if the rate of reading is to be measured beside it.
+    pub(super) traffic: Option<Bandwidth>,
 }
 
 impl Matrix<'_> {
@@ -160,6 +162,7 @@ impl<'a> Plan<'a> {
                         },
                         tokens: supplied.tokens.clone(),
                         ignore_memory: matrix.ignore_memory,
+                        traffic: route.traffic(settings),
                     }),
                     Err(failure) => Err(Failure::clone(failure)),
                 };

@@ -6,10 +6,12 @@ use anyhow::Result;
 use pocketbench_device::{Device, Runner};
 use pocketbench_models::{Model, ModelFile};
 use pocketbench_protocol::{
-    Bytes, Drafter, Drafting, Failure, KvType, MemoryNeed, Settings, Speculation,
+    Backend, Bandwidth, Bytes, Drafter, Drafting, Failure, KvType, MemoryNeed, Settings,
+    Speculation,
 };
 
 use super::Matrix;
+use super::bandwidth::LEAST_WEIGHTS;
 use super::greeting::Greeted;
 use super::workload::{Tokens, Workload};
 use crate::runners::{self, Installed};
@@ -96,7 +98,7 @@ impl<'r, 'a> Route<'r, 'a> {
 
     pub(super) fn memory_need(&self, settings: &Settings) -> Option<MemoryNeed> {
         let context = self.workload.context;
-        let own = self.subject.memory_need(context)?;
+        let own = self.workload.memory_need?;
         let drafter =
             self.drafter().and_then(|it| it.memory_need(context).ok()).unwrap_or_default();
         let projector = self.workload.media.iter().flat_map(|media| &media.projector);
@@ -111,6 +113,16 @@ impl<'r, 'a> Route<'r, 'a> {
             repack_bytes: Bytes(both(|it| it.repack_bytes)),
             kv_cache_bytes: Bytes(cache),
         })
+    }
+
+    /// `None` where memory's rate is not the limit, or not the one that the CPU's threads see.
+    pub(super) fn traffic(&self, settings: &Settings) -> Option<Bandwidth> {
+        let applies = self.greeted.backend == Backend::cpu() && self.draft.is_none();
+        let weights_bytes =
+            self.workload.weights_per_token.filter(|it| applies && *it >= LEAST_WEIGHTS)?;
+        let cache = self.memory_need(settings)?.kv_cache_bytes.0;
+        let kv_bytes_per_token = Bytes(cache.checked_div(self.workload.context.into())?);
+        Some(Bandwidth { weights_bytes, kv_bytes_per_token, ..Bandwidth::default() })
     }
 
     fn drafter(&self) -> Option<&'r Model> {

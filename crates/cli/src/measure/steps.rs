@@ -3,8 +3,8 @@
 
 use anyhow::Result;
 use pocketbench_protocol::{
-    Bytes, CellEntry, Check, Detailed, Entry, Failure, FailureKind, KvType, MemoryNeed, Round,
-    Sample, SampleDetails, SampleEntry, TokenId, Verdict,
+    Bandwidth, Bytes, CellEntry, Check, Detailed, Entry, Failure, FailureKind, KvType, MemoryNeed,
+    Round, Sample, SampleDetails, SampleEntry, TokenId, Verdict,
 };
 use sha2::{Digest, Sha256};
 
@@ -12,7 +12,7 @@ use super::plan::Work;
 use super::progress::Progress;
 use super::tally::Tally;
 use super::workload::control_for;
-use super::{ResultsFile, Scrubber};
+use super::{ResultsFile, Scrubber, bandwidth};
 use crate::answers::Task;
 use crate::check::fidelity;
 use crate::setup::Setup;
@@ -38,6 +38,7 @@ impl Steps<'_, '_> {
             {
                 self.check_memory(cell, work, need, available)?;
             }
+            cell.details.bandwidth = self.bandwidth(cell, work)?;
             let mut check = self.examine(cell, work)?;
             self.progress.finish_warmup(cell);
             check.reason = check.reason.map(|reason| self.scrubber.clean(&reason));
@@ -79,6 +80,31 @@ impl Steps<'_, '_> {
             self.progress.warn_of(cell, format_args!("{shortage}, so it may be slow or be killed"));
         }
         Ok(())
+    }
+
+    /// One rate serves all the cells that have the same cores and threads, so that their shares compare.
+    fn bandwidth(&mut self, cell: &CellEntry, work: &Work) -> Result<Option<Bandwidth>> {
+        let Some(traffic) = work.traffic else { return Ok(None) };
+        let layout = (cell.details.launch.cpus.clone(), cell.threads);
+        if !self.station.read_rates.contains_key(&layout) {
+            let (device, progress) = (self.station.device, self.progress);
+            self.cool(cell, "memory bandwidth")?;
+            let available = self.station.available()?;
+            let rate = self.station.guard(|limits| {
+                let session = device.start(&work.runner, limits.clone())?;
+                bandwidth::measure(session, cell.threads, available, &mut || progress.tick())
+            });
+            // The cell is worth having without it, and its own steps will meet any lasting fault.
+            let rate = rate.inspect_err(|failure| {
+                progress.warn_of(cell, format_args!("no memory bandwidth: {failure}"))
+            });
+            self.station.read_rates.extend(rate.ok().flatten().map(|rate| (layout.clone(), rate)));
+        }
+        Ok(self
+            .station
+            .read_rates
+            .get(&layout)
+            .map(|&rate| Bandwidth { read_bytes_per_s: rate, ..traffic }))
     }
 
     /// In a process of its own, so that it can't raise a round's peak memory.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use pocketbench_models::Model;
-use pocketbench_protocol::{Case, Failure, Media};
+use pocketbench_protocol::{Bytes, Case, Failure, Media, MemoryNeed};
 
 use super::Matrix;
 use crate::answers::Task;
@@ -24,6 +24,8 @@ const LONG_CASE_TOKENS: u32 = 4 * CONTROL_TOKENS;
 pub(super) struct Workload<'a> {
     pub(super) cases: Vec<Case>,
     pub(super) context: u32,
+    pub(super) memory_need: Option<MemoryNeed>,
+    pub(super) weights_per_token: Option<Bytes>,
     pub(super) media: Option<Media>,
     pub(super) sized_prompts: bool,
     /// An error if the model's tokenizer can't be read, or it can't take the media.
@@ -92,6 +94,8 @@ impl<'a> Workload<'a> {
             workloads.push(Self {
                 cases: lengths.iter().cloned().map(case).collect(),
                 context,
+                memory_need: subject.memory_need(context),
+                weights_per_token: subject.model.weights_per_token().ok(),
                 media: file.map(|file| file.describe(attachment)),
                 sized_prompts: matches!(prompts, Prompts::Sized(_)),
                 tokens,

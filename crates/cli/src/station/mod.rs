@@ -5,6 +5,7 @@ mod gate;
 mod idle;
 mod observe;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -42,6 +43,8 @@ pub(crate) struct Station<'a> {
     /// Its flag is set by Ctrl-C, and also when this device stops answering.
     limits: Limits,
     observer: Option<Observer>,
+    /// The rate at which each choice of cores and threads reads memory, once it has been measured.
+    pub(crate) read_rates: BTreeMap<(Vec<u32>, u32), f64>,
 }
 
 impl<'a> Station<'a> {
@@ -58,7 +61,7 @@ impl<'a> Station<'a> {
             ));
         }
         let limits = Limits { timeout, interrupted: interrupt::flag() };
-        Ok(Self { device, patience, limits, observer })
+        Ok(Self { device, patience, limits, observer, read_rates: BTreeMap::new() })
     }
 
     /// The numbers that each choice of cores has on this device.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use assert_cmd::assert::{Assert, OutputAssertExt};
-use pocketbench_models::synthetic::{Tokenizer, write_tiny};
+use pocketbench_models::synthetic::{Specimen, Tokenizer, write_specimen, write_tiny};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -23,6 +23,17 @@ impl Bench {
         let bench = Self(TempDir::new().unwrap());
         write_tiny(&bench.path("tiny.gguf"), Tokenizer::Bpe).unwrap();
         fs::create_dir(bench.path("runners")).unwrap();
+        bench
+    }
+
+    /// Also with these models, by the names of their files.
+    pub fn with(specimens: &[(&str, Specimen)]) -> Self {
+        let bench = Self::new();
+        for (name, specimen) in specimens {
+            let path = bench.path(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            write_specimen(&path, *specimen).unwrap();
+        }
         bench
     }
 

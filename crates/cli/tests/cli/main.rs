@@ -32,3 +32,4 @@ mod surviving;
 mod tuning;
 #[cfg(target_os = "linux")]
 mod vulkan;
+mod workloads;

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use pocketbench_protocol::{
-    Detailed, EngineInfo, Event, Failure, Job, LoadDetails, LoadSpec, LoadedDetails,
+    Detailed, EngineInfo, Event, Failure, HelloDetails, Job, LoadDetails, LoadSpec, LoadedDetails,
     PROTOCOL_VERSION, Query, Reply,
 };
 use serde::de::DeserializeOwned;
@@ -50,6 +50,7 @@ pub struct Session {
     process: Process,
     limits: Limits,
     engine: EngineInfo,
+    offers: HelloDetails,
 }
 
 impl Session {
@@ -59,8 +60,10 @@ impl Session {
         limits: Limits,
     ) -> Result<Self, Failure> {
         let mut process = Process::spawn(command, link)?;
-        match wait_for_event(&mut process, &limits, &mut || {})?.event {
-            Ok(Event::Hello { engine, .. }) => Ok(Self { process, limits, engine }),
+        let Answer { event, line } = wait_for_event(&mut process, &limits, &mut || {})?;
+        let offers = serde_json::from_str(&line).unwrap_or_default();
+        match event {
+            Ok(Event::Hello { engine, .. }) => Ok(Self { process, limits, engine, offers }),
             Ok(_) => Err(process.abandon("the runner did not begin with `hello`")),
             Err(problem) => Err(process.abandon(&problem)),
         }
@@ -68,6 +71,11 @@ impl Session {
 
     pub fn engine(&self) -> &EngineInfo {
         &self.engine
+    }
+
+    /// The queries that the runner says it knows.
+    pub fn offers(&self) -> &HelloDetails {
+        &self.offers
     }
 
     /// Sends a job and returns its answer, calling `progress` about every 100 ms meanwhile.

@@ -2,6 +2,7 @@
 
 mod kv_cache;
 mod repack;
+mod traffic;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -16,18 +17,26 @@ impl Model {
     /// For a GGUF that runs `context` tokens. Only its headers are read. Where they leave doubt, the
     /// weights and the KV cache are estimated low, so that a model which would fit is not refused.
     pub fn memory_need(&self, context: u32) -> Result<MemoryNeed> {
-        ensure!(
-            self.info.format == ModelFormat::Gguf,
-            "can't estimate the memory for {} from a GGUF header: it is in another format",
-            self.name
-        );
-        let shards =
-            gguf::open_shards(&self.files.first().context("the model has no files")?.path)?;
+        let shards = self.shards()?;
         Ok(MemoryNeed {
             weights_bytes: Bytes(weights(&shards)?),
             repack_bytes: Bytes(repack::bytes(&shards.header)),
             kv_cache_bytes: Bytes(kv_cache::bytes(&shards.header, context)),
         })
+    }
+
+    /// The weights that one token is multiplied by, as a GGUF stores them.
+    pub fn weights_per_token(&self) -> Result<Bytes> {
+        traffic::weights(&self.shards()?.header).map(Bytes).context("a tensor's size is unknown")
+    }
+
+    fn shards(&self) -> Result<Shards> {
+        ensure!(
+            self.info.format == ModelFormat::Gguf,
+            "can't estimate the memory for {} from a GGUF header: it is in another format",
+            self.name
+        );
+        gguf::open_shards(&self.files.first().context("the model has no files")?.path)
     }
 }
 

@@ -176,25 +176,25 @@ fn a_catalog_entry_names_its_extras_and_a_cached_assistant_is_not_the_model() {
 }
 
 #[test]
-fn mtp_layers_are_counted_and_hold_no_cache_of_the_models() {
+fn mtp_layers_hold_no_cache_of_the_models() {
     let (store, _server, home) = set_up();
     let figures = |bytes: Vec<u8>| {
         let source = store.resolve(&put(&home, "m.gguf", &bytes)).unwrap();
         let model = store.prepare(&source, &Unused).unwrap();
         assert!(model.info.fingerprint.is_some());
-        (model.mtp_layers().unwrap(), model.memory_need(1).unwrap().kv_cache_bytes.0)
+        model.memory_need(1).unwrap().kv_cache_bytes.0
     };
     let one_layer = 2 * 2 * u64::from(WIDTH);
     let layers =
         ["blk.0.attn_qkv.weight", "blk.0.ssm_a", "blk.1.attn_k.weight", "blk.2.attn_k.weight"];
     let keys = |key, count| [("block_count", 3), (key, count)];
     let qwen = model_of("qwen35", &keys("nextn_predict_layers", 1), &layers);
-    assert_eq!(figures(qwen), (1, one_layer));
+    assert_eq!(figures(qwen), one_layer);
     let gemma = model_of("gemma4", &keys("attention.shared_kv_layers", 1), &layers[2..]);
-    assert_eq!(figures(gemma), (0, one_layer));
+    assert_eq!(figures(gemma), one_layer);
     let assistant =
         model_of("gemma4-assistant", &keys("nextn_predict_layers", 3), &["blk.0.attn_q.weight"]);
-    assert_eq!(figures(assistant), (3, 0));
+    assert_eq!(figures(assistant), 0);
 }
 
 #[test]

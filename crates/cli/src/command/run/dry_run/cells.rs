@@ -16,6 +16,8 @@ use crate::wanted::Wanted;
 
 /// Models make from under a hundred to over a thousand of one file.
 const MEDIA_TOKENS: u32 = 500;
+/// Of a 4-bit model, whose pace the engines' are.
+const BYTES_PER_PARAMETER: f64 = 0.6;
 
 pub(super) struct Listed {
     /// Under [`COLUMNS`].
@@ -104,7 +106,11 @@ pub(super) fn list(
 fn jobs_of(part: &Part, wanted: &Wanted, forecasts: &mut Forecasts) -> Result<Vec<Vec<Job>>> {
     let args = part.args;
     let (model, parameters) = match &wanted.named {
-        Named::Gguf(source) => (name(&forecasts.of(source)), forecasts.of(source).parameters),
+        Named::Gguf(source) => {
+            let forecast = forecasts.of(source);
+            let by_size = forecast.bytes.map(|bytes| (bytes.0 as f64 / BYTES_PER_PARAMETER) as u64);
+            (name(&forecast), forecast.parameters.or(by_size))
+        }
         Named::Onnx(_) => ("an ONNX export".into(), None),
     };
     let mut drafts = vec![None];

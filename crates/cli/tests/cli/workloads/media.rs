@@ -1,0 +1,200 @@
+use std::fs;
+
+use assert_cmd::assert::OutputAssertExt;
+use pocketbench_models::synthetic::Specimen;
+use serde_json::{Value, json};
+
+use super::{assert_row, llama_runner, number};
+use crate::bench::{Bench, assert_refused, checkout, stdout};
+
+const RUN: &str = "run --threads 1 --rounds 1 --gen-tokens 4 --out out.jsonl";
+const VISION: &str = "--model vision/model.gguf";
+const AUDIO: &str = "--model audio/model.gguf";
+
+/// With users' kinds of files in `media/`.
+fn bench() -> Bench {
+    let bench = Bench::with(&[
+        ("vision/model.gguf", Specimen::VisionDecoder),
+        ("vision/mmproj-f16.gguf", Specimen::VisionProjector),
+        ("audio/model.gguf", Specimen::AudioDecoder),
+        ("audio/mmproj-f16.gguf", Specimen::AudioProjector),
+        ("heads.gguf", Specimen::MtpHeads),
+    ]);
+    std::os::unix::fs::symlink(checkout().join("crates/cli/tests/media"), bench.path("media"))
+        .unwrap();
+    bench
+}
+
+#[test]
+fn ttft_is_split_into_parts_that_add_up_to_it() {
+    for (options, kind, tokens) in
+        [(format!("{VISION} --image"), "image", 184), (format!("{AUDIO} --audio"), "audio", 151)]
+    {
+        let bench = bench();
+        let table = stdout(
+            &bench
+                .run(&format!(
+                    "run --threads 1 --rounds 2 --gen-tokens 4 --out out.jsonl {options}"
+                ))
+                .success(),
+        );
+        assert!(table.contains("encoder"), "{table}");
+
+        let row = bench.summary_of("llamacpp");
+        assert_eq!((&row["status"], &row["check"]["verdict"]), (&json!("ok"), &json!("agrees")));
+        assert_eq!(
+            [&row["media"]["kind"], &row["media"]["tokens"], &row["media"]["built_in"]],
+            [&json!(kind), &json!(tokens), &json!(true)]
+        );
+        let parts = ["preprocess_ms", "encoder_ms", "decoder_ms"]
+            .map(|part| number(&row["ttft_split"][part]));
+        assert!(parts.iter().all(|&ms| ms > 0.0), "{parts:?}");
+        assert!((parts.iter().sum::<f64>() - number(&row["ttft_ms"])).abs() < 1e-6, "{row}");
+        assert!(
+            number(&row["decode_tps"]) > 0.0
+                && number(&row["workload"][0]["prompt_tokens"]) > tokens.into()
+        );
+    }
+}
+
+#[test]
+fn users_files_work_at_any_size_and_rate_and_their_names_are_not_stored() {
+    let bench = bench();
+    let mut files: Vec<_> =
+        fs::read_dir(bench.path("media")).unwrap().map(|it| it.unwrap().path()).collect();
+    files.sort();
+    assert_eq!(files.len(), 5);
+    for file in files {
+        let is_image = ["jpg", "png"].iter().any(|it| file.extension().unwrap() == *it);
+        // Under a name that says nothing true of it.
+        fs::copy(&file, bench.path("my secret's $file.dat")).unwrap();
+        let options =
+            if is_image { format!("{VISION} --image") } else { format!("{AUDIO} --audio") };
+        bench
+            .pocketbench(&format!("{RUN} --no-check {options}"))
+            .arg("my secret's $file.dat")
+            .assert()
+            .success();
+        let row = bench.summary_of("llamacpp");
+        assert_row(&row, "ok", "");
+        let size = number(&row["media"][if is_image { "width" } else { "seconds" }]);
+        assert!(if is_image { size > 1.0 } else { size < 1.2 }, "{file:?}: {size}");
+    }
+    assert!(!bench.read("out.jsonl").contains("secret"));
+}
+
+/// The first step's logits after each file, from one runner.
+fn logits(bench: &Bench, folder: &str, files: [&str; 3]) -> Vec<Vec<f64>> {
+    let load = json!({
+        "type": "load", "model": format!("{folder}/model.gguf"), "backend": "cpu", "threads": 1, "context": 512,
+        "projector": format!("{folder}/mmproj-f16.gguf"),
+    });
+    let score = json!({ "type": "score", "prompt_ids": [70, 71, 72, 73], "forced_ids": [9], "media_at": 1 });
+    let each =
+        files.map(|path| format!("{}\n{score}\n", json!({ "type": "open_media", "path": path })));
+    bench.write("jobs", format!("{load}\n{}", each.concat()));
+    let jobs = fs::File::open(bench.path("jobs")).unwrap();
+    let events = stdout(&bench.command(llama_runner()).stdin(jobs).assert().success());
+    let events = events.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    events
+        .filter_map(|event| {
+            Some(event["steps"][0]["sample"].as_array()?.iter().map(number).collect())
+        })
+        .collect()
+}
+
+#[test]
+fn different_files_give_different_logits_and_the_same_file_the_same() {
+    let bench = bench();
+    for (folder, one, other) in [
+        ("vision", "media/progressive.jpg", "media/alpha-16-bit.png"),
+        ("audio", "media/8-khz.wav", "media/stereo-24-bit.flac"),
+    ] {
+        let [first, second, again] = &logits(&bench, folder, [one, other, one])[..] else {
+            panic!()
+        };
+        let size =
+            |values: &mut dyn Iterator<Item = f64>| values.map(|it| it * it).sum::<f64>().sqrt();
+        let change = size(&mut first.iter().zip(second).map(|(a, b)| a - b))
+            / size(&mut first.iter().copied());
+        assert!(change > 0.1, "{folder}: {change}");
+        assert_eq!(first, again);
+    }
+}
+
+#[test]
+fn the_users_prompts_each_get_the_file_and_a_draft_model_still_drafts() {
+    let bench = bench();
+    bench.write("prompts.txt", "What is this?\nLook: <__media__> and say why.\n");
+    bench
+        .run(&format!("{RUN} {VISION} --image --prompts prompts.txt --draft vision/model.gguf"))
+        .success();
+    let rows = bench.records("summary");
+    assert_eq!(rows.len(), 2);
+    for row in &rows {
+        assert_row(row, "ok", "");
+        assert!(
+            row["cases"].as_array().unwrap().iter().all(|it| number(&it["prompt_tokens"]) > 184.0)
+        );
+    }
+    assert!(rows.iter().any(|row| row["acceptance_rate"].is_number()));
+}
+
+#[test]
+fn what_cannot_be_combined_is_a_row_that_says_why() {
+    for (options, reason) in [
+        ("--model tiny.gguf --image", "--mmproj"),
+        (&format!("{VISION} --audio"), "takes no audio"),
+        (
+            "--model tiny.gguf --mmproj vision/mmproj-f16.gguf --image --engine candle",
+            "takes no images",
+        ),
+        (
+            "--model heads.gguf --mmproj vision/mmproj-f16.gguf --image --draft mtp",
+            "multi-token prediction takes no image",
+        ),
+    ] {
+        let bench = bench();
+        bench.run(&format!("{RUN} {options}")).success();
+        let rows = bench.records("summary");
+        assert_row(
+            rows.iter().max_by_key(|row| row["cell"].as_u64()).unwrap(),
+            "unsupported",
+            reason,
+        );
+    }
+}
+
+#[test]
+fn a_file_that_cannot_serve_is_refused_with_the_cause() {
+    let bench = bench();
+    bench.write("photo.heic", b"\0\0\0\x18ftypheic");
+    bench.write("empty.wav", "");
+    bench.write("torn.png", &fs::read(bench.path("media/alpha-16-bit.png")).unwrap()[..200]);
+    for (options, words) in [
+        ("--image absent.png", ["absent.png", "PNG or JPEG"]),
+        ("--image photo.heic", ["photo.heic", "convert it"]),
+        ("--audio empty.wav", ["empty.wav", "is empty"]),
+        ("--image media/8-khz.wav", ["8-khz.wav", "use --audio"]),
+        ("--image media", ["media", "not a file"]),
+        ("--image torn.png", ["torn.png", "damaged"]),
+        ("--image --prompt-tokens 64", ["--prompt-tokens", "length"]),
+        ("--image --mmproj tiny.gguf", ["tiny.gguf", "projector"]),
+        ("--mmproj vision/mmproj-f16.gguf", ["--mmproj", "--image"]),
+    ] {
+        assert_refused(bench.run(&format!("{RUN} {VISION} {options}")), &words);
+    }
+}
+
+#[test]
+fn generate_answers_about_an_image() {
+    let bench = bench();
+    let answer = |option| {
+        stdout(
+            &bench
+                .run(&format!("generate {VISION} --prompt Hi --gen-tokens 8 --json {option}"))
+                .success(),
+        )
+    };
+    assert_ne!(answer("--image"), answer("--image media/alpha-16-bit.png"));
+}

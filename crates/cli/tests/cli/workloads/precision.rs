@@ -1,0 +1,65 @@
+use crate::bench::{Bench, QUICK, assert_refused, stderr};
+
+/// Adds an engine whose rounds take turns at `times`, in ms a token. Each round sleeps for `pause` s.
+fn add(bench: &Bench, name: &str, times: [u32; 2], pause: f64) {
+    let [odd, even] = times;
+    let body = format!(
+        r#"read -r job || exit
+echo >>{name}.rounds
+sleep {pause}
+t=$(( $(wc -l <{name}.rounds) % 2 ? {odd}000000 : {even}000000 ))
+echo '{{"type":"loaded","load_ns":5,"placement":{{"backend":"cpu"}}}}'
+while read -r job; do
+    echo '{{"type":"generated","output_ids":[1,2,3,4],"trace":{{"prompt_tokens":16,"prefill_ns":'$t',"token_ns":['$t,$((2 * t)),$((3 * t)),$((4 * t))']}}}}'
+done"#
+    );
+    bench.add_engine(name, &body);
+}
+
+fn run(bench: &Bench, options: &str) -> String {
+    stderr(&bench.run(&format!("run --model tiny.gguf --no-check {QUICK} {options}")).success())
+}
+
+/// Rounds at 100 and 106 give ±2.0% after 11 rounds, and less from the 12th on.
+const ROUNDS_FOR_TWO_PERCENT: u32 = 14;
+
+#[test]
+fn all_cells_get_rounds_until_the_noisiest_is_precise() {
+    let bench = Bench::new();
+    add(&bench, "calm", [100, 100], 0.0);
+    add(&bench, "noisy", [100, 106], 0.0);
+    add(&bench, "slow", [100, 200], 0.0);
+    run(&bench, "--engine calm,noisy,slow --rounds slow=2 --precision 2%");
+    let rounds = ["calm", "noisy", "slow"].map(|engine| bench.summary_of(engine)["rounds"].clone());
+    assert_eq!(rounds, [ROUNDS_FOR_TWO_PERCENT, ROUNDS_FOR_TWO_PERCENT, 2]);
+    assert!(super::number(&bench.summary_of("noisy")["noise"]["decode_tps"]) <= 0.02);
+}
+
+#[test]
+fn a_run_that_was_cut_short_among_its_added_rounds_goes_on_from_there() {
+    let bench = Bench::new();
+    add(&bench, "noisy", [100, 106], 0.0);
+    run(&bench, "--engine noisy --precision 2%");
+    let whole = bench.read("out.jsonl");
+    let ninth = whole.lines().position(|line| line.contains(r#""round":9"#)).unwrap();
+    bench.write("out.jsonl", whole.split_inclusive('\n').take(ninth).collect::<String>());
+    bench.run("run --resume --out out.jsonl").success();
+    assert_eq!(bench.summary_of("noisy")["rounds"], ROUNDS_FOR_TWO_PERCENT);
+    assert_eq!(bench.records("sample").len(), ROUNDS_FOR_TWO_PERCENT as usize);
+}
+
+#[test]
+fn the_budget_ends_a_run_that_cannot_get_there() {
+    let bench = Bench::new();
+    add(&bench, "wild", [100, 200], 0.25);
+    let said = run(&bench, "--engine wild --precision 1% --budget 1s");
+    assert!(said.contains("stopping after 5 rounds") && said.contains("--budget"), "{said}");
+    assert_eq!(bench.summary_of("wild")["status"], "ok");
+}
+
+#[test]
+fn a_precision_that_could_mean_two_things_is_refused() {
+    let bench = Bench::new();
+    assert_refused(bench.run("run --precision 0.02"), &["such as 2%"]);
+    assert_refused(bench.run("run --budget 5m"), &["--precision"]);
+}
