@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use assert_cmd::assert::{Assert, OutputAssertExt};
 use pocketbench_models::Quant;
-use pocketbench_models::synthetic::{Tiny, write_tiny_of};
+use pocketbench_models::synthetic::{Specimen, Tiny, write_tiny_of};
 use serde_json::Value;
 
 use crate::bench::{Bench, POCKETBENCH, QUICK, checkout};
@@ -105,4 +105,28 @@ fn a_higher_or_unknown_variant_is_unsupported_and_never_an_illegal_instruction()
         assert_eq!(summary["status"], "unsupported", "{summary}");
         assert!(summary["reason"].as_str().unwrap().contains(cause), "{summary}");
     }
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test.sh --full"]
+fn drafters_projectors_and_media_are_pushed_and_run() {
+    LazyLock::force(&BUILD);
+    let bench = Bench::with(&[
+        ("gemma.gguf", Specimen::Gemma4),
+        ("assistant.gguf", Specimen::Gemma4Assistant),
+        ("vision.gguf", Specimen::VisionDecoder),
+        ("mmproj-vision.gguf", Specimen::VisionProjector),
+    ]);
+    bench.write(
+        "suite.toml",
+        "[[part]]\nmodel = 'gemma.gguf'\ndraft = 'assistant.gguf'\nprompt-tokens = 16\n\
+         [[part]]\nmodel = 'vision.gguf'\nimage = 'built-in'\n",
+    );
+    let run = "run --device adb --suite suite.toml --rounds 1 --threads 1 --gen-tokens 16 --out out.jsonl";
+    let mut command = bench.command(checkout().join("scripts/arm-phone.sh"));
+    command.args([DOT_PRODUCT, POCKETBENCH]).args(run.split_whitespace()).assert().success();
+    let rows = bench.records("summary");
+    rows.iter().for_each(assert_right);
+    let with = |field: &str| rows.iter().filter(|row| !row[field].is_null()).count();
+    assert_eq!((rows.len(), with("acceptance_rate"), with("ttft_split")), (3, 1, 1));
 }

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use assert_cmd::assert::OutputAssertExt;
 use pocketbench_models::Quant;
-use pocketbench_models::synthetic::{Tiny, write_tiny_of};
+use pocketbench_models::synthetic::{Specimen, Tiny, write_tiny_of};
 use serde_json::{Value, json};
 
 use crate::bench::{Bench, QUICK, stdout};
@@ -143,4 +143,28 @@ fn no_driver_and_no_loader_each_give_a_row_that_says_so() {
     let mut broken = command();
     broken.env("LD_LIBRARY_PATH", bench.path("runners"));
     assert_unsupported(&bench, broken, "libvulkan.so.1 is missing or won't load");
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test.sh --full"]
+fn speculation_and_an_image_run_on_the_accelerator_too() {
+    let bench = Bench::with(&[
+        ("heads.gguf", Specimen::MtpHeads),
+        ("vision.gguf", Specimen::VisionDecoder),
+        ("mmproj-vision.gguf", Specimen::VisionProjector),
+    ]);
+    for options in ["heads.gguf --draft mtp --prompt-tokens 16", "vision.gguf --image"] {
+        let run = "run --backend vulkan --rounds 1 --threads 1 --gen-tokens 24 --out out.jsonl";
+        let mut command = bench.pocketbench(&format!("{run} --model {options}"));
+        command
+            .env("VK_DRIVER_FILES", software_driver())
+            .env("VK_ICD_FILENAMES", software_driver());
+        command.env("GGML_VK_VISIBLE_DEVICES", "0").assert().success();
+    }
+    let mut rows = bench.records("summary");
+    let seeing = right_with(&rows, "model", json!("vision"));
+    assert!(seeing["ttft_split"]["encoder_ms"].as_f64().unwrap() > 0.0, "{seeing}");
+    rows.retain(|row| row["speculation"].is_object());
+    let drafting = right_with(&rows, "model", json!("heads"));
+    assert!(drafting["acceptance_rate"].as_f64().unwrap() > 0.0, "{drafting}");
 }

@@ -198,3 +198,23 @@ fn generate_answers_about_an_image() {
     };
     assert_ne!(answer("--image"), answer("--image media/alpha-16-bit.png"));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_phone_is_given_the_projector_the_file_and_the_drafter() {
+    let bench = bench();
+    let run = format!(
+        "{RUN} {VISION} --device adb --image media/progressive.jpg --draft vision/model.gguf"
+    );
+    let mut command = bench.command(checkout().join("scripts/virtual-phone.sh"));
+    command.arg(crate::bench::POCKETBENCH).args(run.split_whitespace()).assert().success();
+    let rows = bench.records("summary");
+    assert_eq!(rows.len(), 2);
+    for row in &rows {
+        assert_row(row, "ok", "");
+        assert_eq!(
+            [&row["device"]["connection"], &row["media"]["width"]],
+            [&json!("adb"), &json!(333)]
+        );
+    }
+}

@@ -73,6 +73,14 @@ fn a_real_model_accepts_most_of_its_smaller_quantisation_and_all_of_itself() {
     let [smaller, itself] = &speculating(&bench)[..] else { panic!() };
     assert!((0.4..0.95).contains(&number(&smaller["acceptance_rate"])), "{smaller}");
     assert!(number(&itself["acceptance_rate"]) > 0.93, "{itself}");
+    // The plain cell is large enough to be held against the memory's rate, and reads all its file.
+    let plain =
+        bench.records("summary").into_iter().find(|row| row["speculation"].is_null()).unwrap();
+    let read = number(&plain["bandwidth"]["weights_bytes"]) / number(&plain["weights"]["bytes"]);
+    assert!((0.98..1.0).contains(&read) && number(&plain["bandwidth"]["read_bytes_per_s"]) > 0.0);
+    assert_eq!(plain["bandwidth"]["kv_bytes_per_token"], 30 * 2 * 3 * 64 * 2);
+    assert!(smaller["bandwidth"].is_null());
+
     let past_end = |case: &str| {
         let samples = bench.records("sample");
         let sample = samples.iter().find(|it| it["cell"] == smaller["cell"] && it["case"] == case);
