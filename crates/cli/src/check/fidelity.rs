@@ -6,8 +6,9 @@ use pocketbench_protocol::{Check, Failure, Fidelity, TokenId, Verdict};
 
 use crate::answers::{self, Task};
 
-/// In standard deviations of a step's logits. A batch and a single token take different kernels, and
-/// their rounding gave gaps of up to GAP_MEASURED.
+/// In standard deviations of a step's logits. A batch and a single token can take different kernels.
+/// Correct kernels were measured up to 0.06 apart for one logit, and this is three times the spread
+/// that gives the difference of two.
 const NEAR_TIE: f64 = 0.25;
 
 /// Of each case. It bounds the time, and the size of the logits that come back.
