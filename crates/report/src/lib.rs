@@ -10,6 +10,7 @@
 mod document;
 mod encoding;
 mod energy;
+pub mod html;
 mod kernels;
 mod metric;
 mod page;

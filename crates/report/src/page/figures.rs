@@ -4,7 +4,7 @@
 pub(super) const DASH: &str = "-";
 
 /// Three significant digits, or a whole number: runs rarely repeat to better than 1%.
-pub(super) fn figure(value: f64) -> String {
+pub(crate) fn figure(value: f64) -> String {
     // Each limit is where rounding would gain a digit.
     match value.abs() {
         1e9.. => format!("{value:.2e}"),
@@ -18,7 +18,7 @@ pub(super) fn figure(value: f64) -> String {
     }
 }
 
-pub(super) fn with_noise(value: f64, noise: Option<f64>) -> String {
+pub(crate) fn with_noise(value: f64, noise: Option<f64>) -> String {
     match noise {
         Some(fraction) => format!("{} ±{}%", figure(value), percent(100.0 * fraction)),
         None => figure(value),

@@ -2,14 +2,15 @@
 
 mod conditions;
 mod energy;
-mod figures;
+pub(crate) mod figures;
+pub(crate) mod labels;
 mod marks;
 mod media;
 mod medians;
 mod notes;
 mod placement;
 mod precision;
-mod prefill;
+pub(crate) mod prefill;
 mod resources;
 mod section;
 mod settings;

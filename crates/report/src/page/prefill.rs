@@ -56,15 +56,20 @@ fn lengths<'a>(rows: impl IntoIterator<Item = &'a Row>) -> BTreeSet<u32> {
 
 /// Empty if the row has no case of that length.
 fn speed(source: &mut Source, row: &Row, length: u32) -> String {
-    let cases: Vec<_> = row.cases.iter().filter(|of| of.case.prompt_tokens == length).collect();
-    let Some(first) = cases.first() else {
+    let Some(first) = row.cases.iter().find(|of| of.case.prompt_tokens == length) else {
         return String::new();
     };
-    let Some(speed) = stats::median(cases.iter().filter_map(|of| of.speed.prefill_tps).collect())
-    else {
+    let Some((speed, noise)) = at_length(row, length) else {
         let own = row.missing.get(&Metric::Prefill.case_field(&first.case.name));
         return source.dash(own.or(row.missing.get(Metric::Prefill.field())));
     };
+    with_noise(speed, noise)
+}
+
+/// The median speed of the cases of that length, and its noise.
+pub(crate) fn at_length(row: &Row, length: u32) -> Option<(f64, Option<f64>)> {
+    let cases: Vec<_> = row.cases.iter().filter(|of| of.case.prompt_tokens == length).collect();
+    let speed = stats::median(cases.iter().filter_map(|of| of.speed.prefill_tps).collect())?;
     let mean_log = |round: &RoundFigures| {
         let logs = cases.iter().map(|of| {
             stats::log(round.cases.iter().find(|own| own.name == of.case.name)?.prefill_tps?)
@@ -72,5 +77,5 @@ fn speed(source: &mut Source, row: &Row, length: u32) -> String {
         stats::mean(&logs.collect::<Option<Vec<_>>>()?)
     };
     let rounds: Vec<f64> = row.details.by_round.iter().filter_map(mean_log).collect();
-    with_noise(speed, stats::half_width(&rounds))
+    Some((speed, stats::half_width(&rounds)))
 }

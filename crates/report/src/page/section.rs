@@ -77,6 +77,12 @@ pub(super) fn lay_out(rows: &[&Row], marks: &Marks, show: Show) -> Vec<Block> {
     blocks
 }
 
+/// Each row's marks, as its tables show them.
+pub(super) fn marks_of_each(rows: &[&Row], marks: &Marks) -> Vec<Vec<Mark>> {
+    let section = Section { rows, marks, settings: Settings::of(rows), notes: Notes::default() };
+    rows.iter().enumerate().map(|(index, row)| section.marks(index, row)).collect()
+}
+
 struct Section<'a> {
     rows: &'a [&'a Row],
     marks: &'a Marks<'a>,

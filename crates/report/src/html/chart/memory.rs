@@ -1,0 +1,42 @@
+//! What speed costs in memory.
+
+use super::bars::interval_note;
+use super::names::Names;
+use super::{Body, Estimate, Figure, Point, part, share_out};
+use crate::html::draw::palette::Hues;
+use crate::page::labels::Labelled;
+
+/// More numbered points than this crowd each other out on a phone.
+const MOST_POINTS: usize = 20;
+
+/// One point alone would show no trade.
+pub(super) fn against_speed(rows: &[&Labelled], hues: &Hues) -> Vec<Figure> {
+    let points = rows.iter().filter_map(|it| {
+        let memory = Estimate::new(it.row.peak_rss_bytes.map(|bytes| bytes.as_mib()), None)?;
+        let y = Estimate::new(it.row.speed.decode_tps, it.row.noise.decode_tps)?;
+        Some((*it, Point { x: memory.value, y }))
+    });
+    let points: Vec<_> = points.collect();
+    if points.len() < 2 {
+        return Vec::new();
+    }
+    let shares = share_out(&points, MOST_POINTS);
+    let parts = shares.len();
+    let figures = shares.enumerate().map(|(index, share)| {
+        let (slug, title) = part("memory", "Speed against memory", index, parts);
+        let names = Names::among(share.iter().map(|(row, _)| *row), hues);
+        let mut notes = vec![interval_note(share.iter().map(|(_, point)| point.y)).to_owned()];
+        if share.iter().any(|(it, _)| it.row.details.cell.evidence.is_some()) {
+            notes.push("RSS may leave out an accelerator's own memory.".into());
+        }
+        Figure {
+            slug,
+            title,
+            reading: "Up and to the left is better",
+            notes,
+            body: Body::Scatter(share.iter().map(|(row, at)| (names.whole(row), *at)).collect()),
+            shared: names.shared,
+        }
+    });
+    figures.collect()
+}

@@ -1,0 +1,87 @@
+//! One page: the recommendation, each device's charts, then the tables.
+
+use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use minijinja::{Value, context};
+use pocketbench_protocol::Row;
+use sha2::{Digest, Sha256};
+
+use super::chart::{self, Figure};
+use super::draw::{self, Frame, palette};
+use super::template::Templates;
+use crate::page::{Block, Table, labels};
+use crate::visible::visible;
+
+/// What a 360 px phone leaves inside a card, so that no text is scaled down there.
+const CHART_WIDTH: i32 = 320;
+/// A longer cell is prose, and may wrap.
+const LONGEST_UNBROKEN: usize = 32;
+
+pub(crate) fn page(rows: &[&Row], recommendation: &[Block], tables: &[Block]) -> Result<String> {
+    let templates = Templates::new()?;
+    let hues = palette::Hues::among(rows);
+    let all = labels::by_device(rows);
+    let mut devices = Vec::new();
+    for device in &all {
+        let card = |figure: &Figure| {
+            let frame = Frame { width: CHART_WIDTH, stands_alone: None };
+            let svg = Value::from_safe_string(draw::svg(figure, &frame, &templates)?);
+            Ok(context! { title => figure.title, reading => figure.reading, svg })
+        };
+        let charts = chart::figures(device, &hues).iter().map(card).collect::<Result<Vec<_>>>()?;
+        if !charts.is_empty() {
+            let shared = device.shared.as_deref().map(visible);
+            devices.push(context! { heading => visible(&device.heading), shared, charts });
+        }
+    }
+    // A browser hashes the text after it has turned a checkout's CRLF into LF.
+    let style = (palette::css() + include_str!("templates/page.css")).replace('\r', "");
+    let script = include_str!("templates/sort.js").replace('\r', "");
+    templates.page(context! {
+        cells => rows.len(),
+        device_count => all.len(),
+        style_hash => hash(&style),
+        script_hash => hash(&script),
+        style => Value::from_safe_string(style),
+        script => Value::from_safe_string(script),
+        recommendation => blocks(recommendation),
+        devices,
+        tables => blocks(tables),
+    })
+}
+
+/// As a Content-Security-Policy names the one style or script that it allows.
+fn hash(text: &str) -> Value {
+    Value::from_safe_string(format!("sha256-{}", BASE64_STANDARD.encode(Sha256::digest(text))))
+}
+
+fn blocks(blocks: &[Block]) -> Vec<Value> {
+    let shown = blocks.iter().map(|block| match block {
+        Block::Heading(text) => context! { kind => "heading", text => visible(text) },
+        Block::Line(text) => context! { kind => "line", text => visible(text) },
+        Block::Notes(lines) => {
+            let lines: Vec<_> = lines.iter().map(|line| visible(line)).collect();
+            context! { kind => "notes", lines }
+        }
+        Block::Table(shown) => table(shown),
+    });
+    shown.collect()
+}
+
+fn table(Table { columns, rows }: &Table) -> Value {
+    let columns = columns.iter().enumerate().map(|(index, column)| {
+        let mut cells = rows.iter().filter_map(|row| row.get(index));
+        let class = match column.numeric {
+            true => "number",
+            false if cells.any(|cell| cell.chars().count() > LONGEST_UNBROKEN) => "prose",
+            false => "name",
+        };
+        context! { title => visible(&column.title), class }
+    });
+    let columns: Vec<_> = columns.collect();
+    let cells = |row: &Vec<String>| {
+        let cell = |index| row.get(index).map(|text: &String| visible(text)).unwrap_or_default();
+        (0..columns.len()).map(cell).collect::<Vec<_>>()
+    };
+    context! { kind => "table", rows => rows.iter().map(cells).collect::<Vec<_>>(), columns }
+}

@@ -1,0 +1,154 @@
+//! A drawing that grows downwards.
+
+use anyhow::{Context, Result};
+use plotters::coord::{CoordTranslate, Shift};
+use plotters::prelude::*;
+use plotters::style::text_anchor::HPos;
+
+use super::axis::{Axis, tick_label};
+use super::palette::{self, Hue};
+use super::text::Face;
+use crate::html::chart::{Estimate, Name};
+
+/// plotters needs a height before anything is drawn. The template gives the true one.
+const ENDLESS: u32 = 1 << 28;
+/// Under a plot, for its ticks' labels.
+const TICK_ROOM: i32 = 20;
+/// Half the length of the line across an interval's end.
+const CAP: i32 = 3;
+
+pub(super) type Pixel = (i32, i32);
+
+pub(super) struct Sheet<'a> {
+    pub area: DrawingArea<SVGBackend<'a>, Shift>,
+    pub width: i32,
+    /// The top of the free space.
+    pub y: i32,
+}
+
+/// Where values lie on the sheet.
+pub(super) struct Plot {
+    scale: Cartesian2d<Axis, Axis>,
+}
+
+impl Plot {
+    pub(super) fn at(&self, x: f64, y: f64) -> Pixel {
+        self.scale.translate(&(x, y))
+    }
+
+    /// The ends of the interval of `y`, and whether the upper one is off the plot.
+    pub(super) fn interval(&self, x: f64, y: Estimate) -> Option<([Pixel; 2], bool)> {
+        let (low, high) = y.interval()?;
+        Some(([self.at(x, low), self.at(x, high)], high > self.scale.y_spec().high))
+    }
+}
+
+impl Sheet<'_> {
+    /// The SVG elements that `draw` made, and their height.
+    pub(super) fn fill(
+        width: i32,
+        draw: impl FnOnce(&mut Sheet) -> Result<()>,
+    ) -> Result<(String, i32)> {
+        let mut svg = String::new();
+        let height = {
+            let backend = SVGBackend::with_string(&mut svg, (width.unsigned_abs(), ENDLESS));
+            let mut sheet = Sheet { area: backend.into_drawing_area(), width, y: 0 };
+            draw(&mut sheet)?;
+            sheet.area.present()?;
+            sheet.y
+        };
+        let inner = svg.split_once(">\n").and_then(|(_, rest)| rest.strip_suffix("</svg>\n"));
+        Ok((inner.context("plotters wrote no SVG element")?.replace(" opacity=\"1\"", ""), height))
+    }
+
+    pub(super) fn skip(&mut self, height: i32) {
+        self.y += height;
+    }
+
+    /// `at` is halfway up the text, which must be ours or have been wrapped.
+    pub(super) fn label(&self, text: &str, face: Face, side: HPos, at: Pixel) -> Result<()> {
+        Ok(self.area.draw_text(text, &face.anchored(side), at)?)
+    }
+
+    pub(super) fn paragraph(&mut self, text: &str, face: Face) -> Result<()> {
+        self.column(text, face, 0, self.width)
+    }
+
+    fn column(&mut self, text: &str, face: Face, left: i32, right: i32) -> Result<()> {
+        for line in face.wrap(text, right - left) {
+            self.label(&line, face, HPos::Left, (left, self.y + face.line_height() / 2))?;
+            self.skip(face.line_height());
+        }
+        Ok(())
+    }
+
+    /// Its marks follow it on the same line if they fit there.
+    pub(super) fn name(&mut self, name: &Name, left: i32, right: i32) -> Result<()> {
+        let marks =
+            if name.marks.is_empty() { String::new() } else { format!("† {}", name.marks) };
+        let (top, after) = (self.y, left + Face::PLAIN.width(&name.text) + 6);
+        self.column(&name.text, Face::PLAIN, left, right)?;
+        let next = self.y;
+        if next - top == Face::PLAIN.line_height() && after + Face::MARK.width(&marks) <= right {
+            self.y = top;
+            self.column(&marks, Face::MARK, after, right)?;
+            self.y = self.y.max(next);
+            return Ok(());
+        }
+        self.column(&marks, Face::MARK, left, self.width)
+    }
+
+    /// Draws a grid and its ticks' labels, with `left` free for those of `y`.
+    pub(super) fn plot(&mut self, x: &Axis, y: &Axis, left: i32, height: i32) -> Result<Plot> {
+        let last = x.ticks.last().map(tick_label).unwrap_or_default();
+        let area = self.area.clone().shrink((0, self.y), (self.width, height + TICK_ROOM));
+        let mut chart = ChartBuilder::on(&area)
+            .margin_right(Face::QUIET.width(&last) / 2 + 2)
+            .x_label_area_size(TICK_ROOM)
+            .y_label_area_size(left)
+            .build_cartesian_2d(x.clone(), y.clone())?;
+        chart
+            .configure_mesh()
+            .bold_line_style(palette::RULE.rgb())
+            .axis_style(TRANSPARENT)
+            .set_all_tick_mark_size(3)
+            .label_style(Face::QUIET.style())
+            .x_label_formatter(&tick_label)
+            .y_label_formatter(&tick_label)
+            .draw()?;
+        self.skip(height + TICK_ROOM);
+        Ok(Plot { scale: chart.as_coord_spec().clone() })
+    }
+
+    /// A plot under the unit of its vertical axis.
+    pub(super) fn panel(&mut self, x: &Axis, y: &Axis, unit: &str, height: i32) -> Result<Plot> {
+        self.paragraph(unit, Face::QUIET)?;
+        self.skip(10);
+        let labels = y.ticks.iter().map(|tick| Face::QUIET.width(&tick_label(tick)));
+        // Panels of one chart line up, as long as their labels have four digits at most.
+        let left = labels.fold(Face::QUIET.width("0000"), i32::max) + 8;
+        self.plot(x, y, left, height)
+    }
+
+    /// Names the horizontal axis above it.
+    pub(super) fn axis_title(&mut self, title: &str) -> Result<()> {
+        self.label(title, Face::QUIET, HPos::Center, (self.width / 2, self.y + 7))?;
+        self.skip(Face::QUIET.line_height());
+        Ok(())
+    }
+
+    pub(super) fn line(&self, points: &[Pixel], style: ShapeStyle) -> Result<()> {
+        Ok(self.area.draw(&PathElement::new(points, style))?)
+    }
+
+    /// A level or upright interval. One that is `cut` off ends in an arrowhead.
+    pub(super) fn whisker(&self, [low, high]: [Pixel; 2], cut: bool, hue: Hue) -> Result<()> {
+        let style = hue.rgb().stroke_width(1);
+        let level = low.1 == high.1;
+        let ((dx, dy), back) = if level { ((0, CAP), (-5, 0)) } else { ((CAP, 0), (0, 5)) };
+        let across = |(x, y): Pixel| [(x - dx, y - dy), (x + dx, y + dy)];
+        let [one, other] = across(if cut { (high.0 + back.0, high.1 + back.1) } else { high });
+        let [start, end] = across(low);
+        self.line(&[start, end, low, high, one, high, other], style)
+    }
+}

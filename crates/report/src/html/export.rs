@@ -1,0 +1,63 @@
+//! Charts as files of their own.
+
+use anyhow::Result;
+use pocketbench_protocol::Row;
+use sha2::{Digest, Sha256};
+
+use super::chart;
+use super::draw::{self, Frame, palette};
+use super::template::Templates;
+use crate::page::labels::{self, Device};
+use crate::visible::visible;
+
+/// Two fit side by side in a README, and one is still legible when a phone shrinks it.
+const WIDTH: i32 = 400;
+/// Of a device's name, in a file's name.
+const LONGEST_SLUG: usize = 40;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Chart {
+    /// Lower-case ASCII letters, digits and hyphens, then `.svg`. It depends on the device and the
+    /// kind of chart alone, so links to it outlive new results.
+    pub file_name: String,
+    /// Plain text on one line, which still needs escaping for Markdown or HTML.
+    pub title: String,
+    /// A whole document with a background of its own, light or dark as the reader prefers.
+    pub svg: String,
+}
+
+/// Each device's charts, where it has the data for them. The same rows give the same bytes.
+pub fn charts(rows: &[Row]) -> Result<Vec<Chart>> {
+    let rows: Vec<&Row> = rows.iter().collect();
+    let templates = Templates::new()?;
+    let hues = palette::Hues::among(&rows);
+    let mut charts = Vec::new();
+    for device in labels::by_device(&rows) {
+        let stem = stem(&device);
+        for figure in chart::figures(&device, &hues) {
+            let frame = Frame { width: WIDTH, stands_alone: Some(&device) };
+            charts.push(Chart {
+                file_name: format!("{stem}-{}.svg", figure.slug),
+                title: format!("{}: {}", figure.title, visible(&device.heading)),
+                svg: draw::svg(&figure, &frame, &templates)?,
+            });
+        }
+    }
+    Ok(charts)
+}
+
+/// The hash keeps apart two phones of one model, and one phone before and after an update.
+fn stem(device: &Device) -> String {
+    let Some(profile) = device.rows.first().map(|first| &first.row.cell.device) else {
+        return String::new();
+    };
+    let words = profile.name.split(|c: char| !c.is_ascii_alphanumeric());
+    let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
+    let name: String = name.to_ascii_lowercase().chars().take(LONGEST_SLUG).collect();
+    let identity = (&profile.id, &profile.name, &profile.os, profile.cores, profile.connection);
+    let hash = Sha256::digest(serde_json::json!(identity).to_string());
+    let hash: String = hash.iter().take(4).map(|byte| format!("{byte:02x}")).collect();
+    let name = if name.is_empty() { "device" } else { name.trim_end_matches('-') };
+    format!("{name}-{hash}")
+}

@@ -1,0 +1,12 @@
+//! The report as one HTML file, and its charts as SVG files.
+
+mod chart;
+mod document;
+mod draw;
+mod export;
+mod template;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use document::page;
+pub use export::{Chart, charts};
