@@ -10,6 +10,7 @@
 mod document;
 mod encoding;
 mod energy;
+mod filter;
 mod kernels;
 mod metric;
 mod page;
@@ -22,9 +23,11 @@ mod visible;
 
 pub use document::{update_document, update_document_rows};
 pub use encoding::decode_text;
+pub use filter::{Facet, Filter};
 pub use kernels::unused_features;
 pub use metric::speed;
 pub use ratio::{Measure, RowRatio, row_ratio};
 pub use read::{Results, Rows, Stored, read, read_entries, read_rows};
+pub use render::report::{Output, Report};
 pub use render::{Format, plain_table, render, render_rows};
 pub use summarize::{summarize, summarize_row};

@@ -98,7 +98,7 @@ fn heading(device: &DeviceProfile) -> String {
     format!("{name} ({os}, {cores} {unit}, {connection})")
 }
 
-fn short_hash(hash: &str) -> String {
+pub(crate) fn short_hash(hash: &str) -> String {
     hash.chars().take(SHORT_HASH).collect()
 }
 

@@ -1,6 +1,7 @@
 //! A report in each format.
 
 pub(crate) mod markdown;
+pub(crate) mod report;
 mod terminal;
 
 use anyhow::{Context, Result};
@@ -37,7 +38,7 @@ pub fn plain_table(header: &[&str], rows: &[Vec<String>]) -> String {
     terminal::table(&Table { columns, rows: rows.to_vec() })
 }
 
-fn json(rows: &[Row]) -> Result<String> {
+fn json<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Result<String> {
     let mut lines = Vec::new();
     for row in rows {
         let entry = Entry::Summary(Box::new(row.clone()));
