@@ -3,10 +3,11 @@
 //! [`summarize_row`] turns a cell's raw timings into a row, which is a summary with its details,
 //! and [`read_rows`] gets rows back from files. A report is first laid out as a page of plain text
 //! and tables, which each format then escapes and prints in its own way. [`row_ratio`]
-//! compares two rows.
+//! compares two rows, and a [`Report`] ranks those that a [`Filter`] keeps.
 //!
 //! [`summarize`], [`read`], [`render`] and [`update_document`] do the same without the details.
 
+mod bandwidth;
 mod document;
 mod encoding;
 mod energy;
@@ -26,6 +27,7 @@ pub use encoding::decode_text;
 pub use filter::{Facet, Filter};
 pub use kernels::unused_features;
 pub use metric::speed;
+pub use page::Show;
 pub use ratio::{Measure, RowRatio, row_ratio};
 pub use read::{Results, Rows, Stored, read, read_entries, read_rows};
 pub use render::report::{Output, Report};

@@ -1,9 +1,8 @@
 //! The comments that open and close a generated block.
 
 use anyhow::{Context, Result, bail, ensure};
-use pocketbench_protocol::Summary;
 
-use crate::page::Show;
+use crate::{Facet, Filter, Show};
 
 pub(super) const OPEN: &str = "<!-- pocketbench:table -->";
 pub(super) const CLOSE: &str = "<!-- /pocketbench:table -->";
@@ -16,11 +15,9 @@ pub(super) enum Marker {
 /// What a block shows.
 #[derive(Default)]
 pub(super) struct Selection {
-    filters: Vec<(Field, String)>,
+    pub filter: Filter,
     pub show: Show,
 }
-
-type Field = fn(&Summary) -> &str;
 
 impl Marker {
     /// `None` for a line that isn't meant as a marker.
@@ -53,38 +50,15 @@ impl Selection {
             options = rest;
             ensure!(!keys.contains(&key), "{key:?} is given twice: keep one");
             keys.push(key);
-            let field: Field = match key {
-                "engine" => |row| row.cell.engine.as_str(),
-                "backend" => |row| row.cell.backend.as_str(),
-                "model" => |row| &row.cell.model,
-                "quant" => |row| &row.cell.quant,
-                "show" => {
-                    selection.show = match value {
-                        "summary" => Show::Summary,
-                        "cases" => Show::Cases,
-                        "prefill" => Show::Prefill,
-                        "latency" => Show::Latency,
-                        "position" => Show::Position,
-                        "slowdown" => Show::Slowdown,
-                        "speculation" => Show::Speculation,
-                        "media" => Show::Media,
-                        "all" => Show::All,
-                        _ => bail!(
-                            "cannot show {value:?}: use summary, cases, prefill, latency, \
-                             position, slowdown, speculation, media or all"
-                        ),
-                    };
-                    continue;
-                }
-                _ => bail!("unknown key {key:?}: use engine, backend, model, quant or show"),
-            };
-            selection.filters.push((field, value.to_lowercase()));
+            if let Some(facet) = Facet::ALL.into_iter().find(|facet| facet.word() == key) {
+                selection.filter = selection.filter.with(facet, [value]);
+            } else if key == "show" {
+                selection.show = value.parse()?;
+            } else {
+                bail!("unknown key {key:?}: use engine, backend, model, quant, device or show");
+            }
         }
         Ok(selection)
-    }
-
-    pub(super) fn matches(&self, row: &Summary) -> bool {
-        self.filters.iter().all(|(field, value)| field(row).to_lowercase() == *value)
     }
 }
 

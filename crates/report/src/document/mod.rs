@@ -64,12 +64,8 @@ pub fn update_document_rows(document: &str, rows: &[Row]) -> Result<String> {
 
 /// The report, with the opening line's ending and indent, which keeps it inside a list item.
 fn generate(opening: &str, selection: &Selection, rows: &[Row]) -> Result<String> {
-    let chosen: Vec<&Row> = rows.iter().filter(|row| selection.matches(row)).collect();
-    ensure!(
-        !chosen.is_empty(),
-        "no result matches {}: change the filter, or name more results",
-        visible(opening.trim())
-    );
+    let chosen = selection.filter.select(rows)?;
+    ensure!(!chosen.is_empty(), "no result matches {}: name some results", visible(opening.trim()));
     let ending = if opening.ends_with("\r\n") { "\r\n" } else { "\n" };
     let report = format!("\n{}\n", markdown::page(&page::lay_out(&chosen, selection.show)));
     let lines = report.lines().map(|line| {

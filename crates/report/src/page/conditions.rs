@@ -2,6 +2,7 @@
 
 use pocketbench_protocol::{ConditionsSummary, Row, Status};
 
+use super::likeness;
 use super::marks::Mark;
 
 /// A state that changes speed, and the words for it.
@@ -19,6 +20,11 @@ const STATES: [State; 2] = [
 /// Only a row with figures has conditions that bear on anything.
 pub(super) fn of(row: &Row) -> Option<&ConditionsSummary> {
     row.details.conditions.as_ref().filter(|_| row.status == Status::Ok)
+}
+
+/// A row for each steady state of power in the section, which is all that [`marks`] needs of it.
+pub(super) fn kinds<'a>(section: &[&'a Row]) -> Vec<&'a Row> {
+    likeness::kinds(section, |row| STATES.map(|state| state.steady(of(row)?)))
 }
 
 pub(super) fn marks(row: &Row, section: &[&Row]) -> Vec<Mark> {

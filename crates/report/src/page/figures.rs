@@ -3,6 +3,21 @@
 /// Stands for a figure that wasn't measured.
 pub(super) const DASH: &str = "-";
 
+/// In characters. With eighths, it tells apart figures that differ by 1% of the longest.
+const BAR_WIDTH: usize = 12;
+const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
+
+/// Full from 1 on, and never empty.
+pub(super) fn bar(share: f64) -> String {
+    let eighths = ((share.clamp(0.0, 1.0) * (8 * BAR_WIDTH) as f64).round() as usize).max(1);
+    "█".repeat(eighths / 8) + EIGHTHS[eighths % 8]
+}
+
+/// The 95% interval of a figure that has this noise.
+pub(crate) fn bounds(value: Option<f64>, noise: Option<f64>) -> Option<(f64, f64)> {
+    value.zip(noise).map(|(value, noise)| (value * (-noise).exp(), value * noise.exp()))
+}
+
 /// Three significant digits, or a whole number: runs rarely repeat to better than 1%.
 pub(super) fn figure(value: f64) -> String {
     // Each limit is where rounding would gain a digit.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use pocketbench_protocol::{Row, Status, Verdict};
 
-use super::short_hash;
+use super::{conditions, media, placement, precision, resources, short_hash, speculation};
 
 pub(super) struct Mark {
     pub label: String,
@@ -38,7 +38,29 @@ impl<'a> Marks<'a> {
         Self { files }
     }
 
-    pub(super) fn of(&self, row: &Row) -> Vec<Mark> {
+    /// All the marks of each row. Some meanings hold one row's figures, so they start with its `name`.
+    pub(super) fn in_section(
+        &self,
+        rows: &[&Row],
+        name: impl Fn(usize) -> String,
+    ) -> Vec<Vec<Mark>> {
+        let neighbours = conditions::kinds(rows);
+        let each = rows.iter().enumerate().map(|(index, row)| {
+            let own = conditions::marks(row, &neighbours)
+                .into_iter()
+                .chain(resources::marks(row))
+                .chain(placement::marks(row))
+                .chain(speculation::marks(row))
+                .chain(media::marks(row))
+                .chain(precision::marks(row));
+            let named =
+                |mark: Mark| Mark { meaning: format!("{}: {}", name(index), mark.meaning), ..mark };
+            self.of(row).into_iter().chain(own.map(named)).collect()
+        });
+        each.collect()
+    }
+
+    fn of(&self, row: &Row) -> Vec<Mark> {
         let cell = &row.cell;
         let namesakes = self.files.get(&model_name(row)).is_some_and(|files| files.len() > 1);
         let kind = if cell.weights.fingerprint.is_some() { "weights" } else { "file" };
@@ -66,6 +88,10 @@ impl<'a> Marks<'a> {
         .map(|(_, label, meaning)| Mark { label: label.into(), meaning: meaning.into() })
         .collect()
     }
+}
+
+pub(super) fn labels<'a>(marks: impl IntoIterator<Item = &'a Mark>) -> String {
+    marks.into_iter().map(|mark| mark.label.as_str()).collect::<Vec<_>>().join(", ")
 }
 
 pub(super) fn incomplete(row: &Row) -> bool {

@@ -5,7 +5,7 @@ use pocketbench_protocol::{Media, Row, Status};
 use super::figures::{DASH, figure, percent};
 use super::marks::Mark;
 use super::topic::{Source, Topic, numbers};
-use super::{prefill, short_hash};
+use super::{likeness, prefill, short_hash};
 use crate::metric::Metric;
 
 const COLUMNS: [&str; 8] =
@@ -20,8 +20,17 @@ fn of(row: &Row) -> Option<&Media> {
     row.details.cell.media.as_ref()
 }
 
+/// A row for each file, model and projector, which is all that [`name`] and [`projector`] need.
+pub(super) fn kinds<'a>(section: &[&'a Row]) -> Vec<&'a Row> {
+    likeness::kinds(section, |row| {
+        let media = of(row)?;
+        let projector = media.projector.as_ref().map(|projector| &projector.sha256);
+        Some((&media.sha256, outline(media), &row.cell.model, projector))
+    })
+}
+
 /// As a setting, such as `image 768x768`. A hash keeps two files that look alike apart.
-pub(super) fn name(row: &Row, section: &[&Row]) -> Option<String> {
+pub(crate) fn name(row: &Row, section: &[&Row]) -> Option<String> {
     let own = of(row)?;
     let text = outline(own);
     let mut others = section.iter().filter_map(|row| of(row));

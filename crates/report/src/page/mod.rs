@@ -1,26 +1,43 @@
 //! What a report says, in unescaped text that belongs to no format.
 
+mod bandwidth;
 mod conditions;
+mod cpu;
 mod energy;
 mod figures;
+mod likeness;
 mod marks;
 mod media;
 mod medians;
+mod models;
 mod notes;
+mod phase;
 mod placement;
 mod precision;
 mod prefill;
+mod ranking;
 mod resources;
 mod section;
 mod settings;
+mod show;
+mod sizes;
 mod slowdown;
 mod speculation;
 mod tokens;
 mod topic;
 
+use std::collections::HashSet;
+use std::hash::Hash;
+
 use pocketbench_protocol::{Connection, DeviceProfile, Row};
 
+pub(crate) use figures::bounds;
+use likeness::{groups, kinds};
 use marks::Marks;
+pub(crate) use media::name as media_name;
+pub(crate) use notes::status_word;
+pub use show::Show;
+pub(crate) use speculation::drafter;
 
 /// Enough of a hash to tell a report's devices or files apart.
 const SHORT_HASH: usize = 8;
@@ -39,6 +56,18 @@ pub(crate) struct Table {
     pub rows: Vec<Vec<String>>,
 }
 
+impl Table {
+    /// Each row ends in its marks, which get a column only if there are any.
+    fn with_marks(mut columns: Vec<Column>, mut rows: Vec<Vec<String>>) -> Self {
+        if rows.iter().any(|row| row.last().is_some_and(|marks| !marks.is_empty())) {
+            columns.push(Column::text("marks"));
+        } else {
+            rows.iter_mut().for_each(|row| row.truncate(columns.len()));
+        }
+        Self { columns, rows }
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Column {
     pub title: String,
@@ -55,37 +84,56 @@ impl Column {
     }
 }
 
-/// Which tables a page has.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum Show {
-    Summary,
-    Cases,
-    Prefill,
-    Latency,
-    Position,
-    Slowdown,
-    Speculation,
-    Media,
-    #[default]
-    All,
-}
-
-/// One section for each device, in the order that devices are met.
+/// One section for each device, in the order that devices are met, and then one that ranks them.
 pub(crate) fn lay_out(summaries: &[&Row], show: Show) -> Vec<Block> {
     let marks = Marks::among(summaries);
-    let identity = |row: &Row| (row.cell.device.id.clone(), heading(&row.cell.device));
-    let devices = distinct(summaries.iter().map(|row| identity(row)));
     let mut blocks = Vec::new();
-    for device in &devices {
-        let (id, heading) = device;
-        let twins = devices.iter().any(|other| other != device && other.1 == *heading);
-        let suffix = if twins { format!(", device {}", short_hash(id)) } else { String::new() };
-        blocks.push(Block::Heading(format!("{heading}{suffix}")));
-        let rows: Vec<&Row> =
-            summaries.iter().copied().filter(|row| identity(row) == *device).collect();
-        blocks.extend(section::lay_out(&rows, &marks, show));
+    if show != Show::Devices {
+        let devices = groups(summaries.iter().copied(), |&row| section_of(row));
+        let firsts = Vec::from_iter(devices.iter().filter_map(|rows| rows.first().copied()));
+        for (rows, heading) in devices.iter().zip(told_apart(&firsts, heading)) {
+            blocks.push(Block::Heading(heading));
+            blocks.extend(section::lay_out(rows, &marks, show));
+        }
+    }
+    let several = likeness::differ(summaries.iter().copied(), |row| &row.cell.device.id);
+    if show == Show::Devices || (show == Show::Report && several) {
+        let names = told_apart(summaries, |device| device.name.clone());
+        blocks.extend(section::across_devices(summaries, names, &marks, show == Show::Devices));
     }
     blocks
+}
+
+/// Each row's marks, as its device's tables have them.
+pub(crate) fn mark_labels(rows: &[&Row]) -> Vec<String> {
+    let marks = Marks::among(rows);
+    let mut labels = Vec::new();
+    for device in groups(rows.iter().copied().enumerate(), |&(_, row)| section_of(row)) {
+        let (places, rows): (Vec<usize>, Vec<&Row>) = device.into_iter().unzip();
+        let marks = marks.in_section(&rows, |_| String::new());
+        labels.extend(places.into_iter().zip(marks.iter().map(marks::labels)));
+    }
+    labels.sort();
+    labels.into_iter().map(|(_, labels)| labels).collect()
+}
+
+fn section_of(row: &Row) -> (&str, String) {
+    (&row.cell.device.id, heading(&row.cell.device))
+}
+
+/// The name of each row's device, with its id where another device has that name too.
+fn told_apart(rows: &[&Row], name: fn(&DeviceProfile) -> String) -> Vec<String> {
+    let devices = kinds(rows, |row| (&row.cell.device.id, name(&row.cell.device)));
+    let mut seen = HashSet::new();
+    let names = devices.iter().map(|row| name(&row.cell.device));
+    let shared: HashSet<String> = names.filter(|name| !seen.insert(name.clone())).collect();
+    let names = rows.iter().map(|row| match name(&row.cell.device) {
+        name if shared.contains(&name) => {
+            format!("{name}, device {}", short_hash(&row.cell.device.id))
+        }
+        name => name,
+    });
+    names.collect()
 }
 
 fn heading(device: &DeviceProfile) -> String {
@@ -103,12 +151,7 @@ pub(crate) fn short_hash(hash: &str) -> String {
 }
 
 /// Each value once, in the order that they first come.
-fn distinct<T: PartialEq>(values: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut found = Vec::new();
-    for value in values {
-        if !found.contains(&value) {
-            found.push(value);
-        }
-    }
-    found
+fn distinct<T: Hash + Eq + Clone>(values: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut seen = HashSet::new();
+    values.into_iter().filter(|value| seen.insert(value.clone())).collect()
 }

@@ -1,8 +1,11 @@
 //! The lines under a section's tables, and the labels in rows that point to them.
 
+use std::collections::HashMap;
+
 use pocketbench_protocol::{Row, Status};
 
 use super::distinct;
+use super::likeness::groups;
 use super::marks::Mark;
 
 const NO_REASON: &str = "no reason was recorded";
@@ -10,18 +13,24 @@ const NO_REASON: &str = "no reason was recorded";
 #[derive(Default)]
 pub(super) struct Notes {
     reasons: Vec<String>,
+    numbers: HashMap<String, usize>,
     marks: Vec<String>,
+}
+
+/// As results spell it.
+pub(crate) fn status_word(status: Status) -> &'static str {
+    match status {
+        Status::Ok => "ok",
+        Status::Unsupported => "unsupported",
+        Status::Failed => "failed",
+        Status::WrongOutput => "wrong_output",
+    }
 }
 
 impl Notes {
     /// Such as `failed (1)`; `None` for an ok row.
     pub(super) fn status(&mut self, row: &Row) -> Option<String> {
-        let status = match row.status {
-            Status::Ok => return None,
-            Status::Unsupported => "unsupported",
-            Status::Failed => "failed",
-            Status::WrongOutput => "wrong_output",
-        };
+        let status = (row.status != Status::Ok).then(|| status_word(row.status))?;
         let lines = row.reason.as_deref().unwrap_or(NO_REASON).lines().map(str::trim);
         let reason = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" / ");
         Some(format!("{status} {}", self.number(format!("{} {status}: {reason}", row.cell.engine))))
@@ -32,9 +41,10 @@ impl Notes {
         self.number(format!("not measured: {}", reason.map_or(NO_REASON, String::as_str)))
     }
 
-    pub(super) fn marks(&mut self, marks: Vec<Mark>) -> String {
-        self.marks.extend(marks.iter().map(|mark| format!("{}: {}", mark.label, mark.meaning)));
-        marks.into_iter().map(|mark| mark.label).collect::<Vec<_>>().join(", ")
+    /// Has their meanings stated.
+    pub(super) fn marks<'a>(&mut self, marks: impl IntoIterator<Item = &'a Mark>) {
+        self.marks
+            .extend(marks.into_iter().map(|mark| format!("{}: {}", mark.label, mark.meaning)));
     }
 
     pub(super) fn into_lines(self) -> Vec<String> {
@@ -44,24 +54,29 @@ impl Notes {
 
     /// A label that points to `text`.
     pub(super) fn number(&mut self, text: String) -> String {
-        let index = self.reasons.iter().position(|known| *known == text).unwrap_or_else(|| {
-            self.reasons.push(text);
-            self.reasons.len() - 1
+        let number = self.numbers.entry(text).or_insert_with_key(|text| {
+            self.reasons.push(text.clone());
+            self.reasons.len()
         });
-        format!("({})", index + 1)
+        format!("({number})")
     }
 }
 
 /// A line for each build of each engine. Where an engine has several, each names its runs.
 pub(super) fn runners(rows: &[&Row]) -> Vec<String> {
-    let lines = distinct(rows.iter().filter_map(|row| Some((&row.cell.engine, runner(row)?))));
-    let described = lines.iter().map(|(engine, line)| {
-        if lines.iter().filter(|(other, _)| other == engine).count() == 1 {
-            return line.clone();
+    let started = rows.iter().filter_map(|&row| Some((&row.cell, runner(row)?)));
+    let builds = groups(started, |&(cell, ref line)| (&cell.engine, line.clone()));
+    let mut counts = HashMap::new();
+    for (cell, _) in builds.iter().filter_map(|users| users.first()) {
+        *counts.entry(&cell.engine).or_insert(0_usize) += 1;
+    }
+    let described = builds.iter().filter_map(|users| {
+        let (cell, line) = users.first()?;
+        if counts.get(&cell.engine) == Some(&1) {
+            return Some(line.clone());
         }
-        let users = rows.iter().filter(|row| runner(row).as_ref() == Some(line));
-        let runs = distinct(users.map(|row| row.cell.key.run.as_str()));
-        format!("{line} (run {})", runs.join(", "))
+        let runs = distinct(users.iter().map(|(cell, _)| cell.key.run.as_str()));
+        Some(format!("{line} (run {})", runs.join(", ")))
     });
     described.collect()
 }

@@ -1,22 +1,24 @@
-//! One device's tables.
+//! One device's tables, or those that rank devices.
 
 use pocketbench_protocol::{Row, Status};
 
 use super::figures::DASH;
-use super::marks::{Mark, Marks};
+use super::marks::{self, Mark, Marks};
 use super::medians::{self, case_figures, logit_error, summary_figures};
 use super::notes::{self, Notes};
+use super::ranking::Contest;
 use super::settings::Settings;
 use super::topic::{Figures, Source, Topic, numbers};
 use super::{
-    Block, Column, Show, Table, conditions, distinct, energy, media, placement, precision, prefill,
-    resources, slowdown, speculation, tokens,
+    Block, Column, Show, Table, bandwidth, conditions, cpu, distinct, energy, media, models,
+    placement, prefill, sizes, slowdown, speculation, tokens,
 };
 
 /// An accelerator's memory goes before the last of these, beside RSS.
-const SUMMARY_COLUMNS: [&str; 6] =
+pub(super) const SUMMARY_COLUMNS: [&str; 6] =
     ["decode tok/s", "prefill tok/s", "TTFT ms", "load ms", "peak RSS MiB", "CPU %"];
 const CASE_COLUMNS: [&str; 5] = ["prompt", "generated", "prefill tok/s", "decode tok/s", "TTFT ms"];
+const NO_FIGURES: &str = "No row has figures for this table.";
 
 type Topics = fn(&mut Source) -> Vec<Topic>;
 const TOPICS: [(Show, Topics); 6] = [
@@ -29,62 +31,136 @@ const TOPICS: [(Show, Topics); 6] = [
 ];
 
 pub(super) fn lay_out(rows: &[&Row], marks: &Marks, show: Show) -> Vec<Block> {
-    let mut section =
-        Section { rows, marks, settings: Settings::of(rows), notes: Notes::default() };
+    let mut section = Section::new(rows, Settings::of(rows, None), marks, !show.is_several());
     let mut blocks = Vec::from_iter(section.settings.shared_line().map(Block::Line));
-    let mut legend = Vec::new();
-    let shows = |table| show == table || show == Show::All;
+    let shows = |table| show == table || show.is_several();
     if shows(Show::Summary) {
         blocks.push(Block::Table(section.summary_table()));
-        legend.extend(medians::legend(rows));
+        section.legend.extend(medians::legend(rows));
         if rows.iter().any(|row| logit_error(row).is_some()) {
-            legend
+            section
+                .legend
                 .push("Error is how far the logits are from llama.cpp's on the host's CPU.".into());
         }
     }
+    blocks.extend(section.comparisons(show));
     if shows(Show::Cases) {
-        let table = section.case_table(show);
+        let table = section.case_table();
         if !table.rows.is_empty() {
             blocks.extend([Block::Line("Medians by case:".into()), Block::Table(table)]);
         }
     }
-    if [Show::Summary, Show::Cases, Show::Prefill].into_iter().any(shows) {
-        legend.extend(media::caveat(rows));
+    let prefills = [Show::Models, Show::Engines, Show::Sizes, Show::Accelerators];
+    if [Show::Summary, Show::Cases, Show::Prefill].into_iter().chain(prefills).any(shows) {
+        section.legend.extend(media::caveat(rows));
     }
     for (_, topics) in TOPICS.into_iter().filter(|(topic, _)| shows(*topic)) {
-        blocks.extend(section.topic_tables(topics, show != Show::All, &mut legend));
+        blocks.extend(section.topic_tables(topics, Settings::among));
     }
     let proof = |(index, row): (usize, &&Row)| {
         Some(format!("{} {}", section.settings.name(index), placement::proof(row)?))
     };
     let proofs = rows.iter().enumerate().filter_map(proof);
     let mut device: Vec<_> = proofs.chain(conditions::line(rows)).collect();
-    if shows(Show::Summary) {
+    if shows(Show::Summary) || show == Show::Energy {
         if energy::has_figure(rows) {
-            blocks
-                .extend([Block::Line(energy::TITLE.into()), Block::Table(section.energy_table())]);
-            legend.push(energy::LEGEND.into());
+            blocks.extend([
+                Block::Line(energy::TITLE.into()),
+                Block::Table(section.energy_table(show == Show::Energy)),
+            ]);
+            section.legend.push(energy::LEGEND.into());
         } else {
             device.extend(energy::absence(rows));
         }
     }
-    let lines = section.notes.into_lines().into_iter().chain(device).chain(distinct(legend));
-    let lines = lines.chain(notes::runners(rows));
-    let lines: Vec<String> = lines.collect();
-    if !lines.is_empty() {
-        blocks.push(Block::Notes(lines));
+    // A table of cases that has no lines has always gone unremarked, and documents hold that.
+    if section.asked && show != Show::Cases && !has_table(&blocks) {
+        blocks.push(Block::Line(NO_FIGURES.into()));
     }
+    blocks.extend(section.into_notes(device, notes::runners(rows)));
     blocks
+}
+
+/// `names` has that of each row's device. Nothing, unless it was `asked` for or has a table.
+pub(super) fn across_devices(
+    rows: &[&Row],
+    names: Vec<String>,
+    marks: &Marks,
+    asked: bool,
+) -> Vec<Block> {
+    let mut section = Section::new(rows, Settings::of(rows, Some(names)), marks, asked);
+    let tables =
+        section.topic_tables(|source| Contest::Devices.topics(source, true), Settings::briefly);
+    let mut blocks = vec![Block::Heading("Devices on the same cell".into())];
+    if tables.is_empty() {
+        blocks.push(Block::Line("No cell has figures from several devices.".into()));
+        return if asked { blocks } else { Vec::new() };
+    }
+    blocks.extend(section.settings.shared_line().map(Block::Line));
+    blocks.extend(tables);
+    section.legend.extend(media::caveat(rows));
+    blocks.extend(section.into_notes(Vec::new(), Vec::new()));
+    blocks
+}
+
+fn has_table(blocks: &[Block]) -> bool {
+    blocks.iter().any(|block| matches!(block, Block::Table(_)))
 }
 
 struct Section<'a> {
     rows: &'a [&'a Row],
-    marks: &'a Marks<'a>,
+    /// Those of each row.
+    marks: Vec<Vec<Mark>>,
     settings: Settings,
     notes: Notes,
+    legend: Vec<String>,
+    /// The page is for one table, which was asked for by name.
+    asked: bool,
 }
 
-impl Section<'_> {
+impl<'a> Section<'a> {
+    fn new(rows: &'a [&'a Row], settings: Settings, marks: &Marks, asked: bool) -> Self {
+        let marks = marks.in_section(rows, |index| settings.name(index));
+        Self { rows, marks, settings, notes: Notes::default(), legend: Vec::new(), asked }
+    }
+
+    fn into_notes(self, device: Vec<String>, runners: Vec<String>) -> Option<Block> {
+        let lines = [self.notes.into_lines(), device, distinct(self.legend), runners].concat();
+        (!lines.is_empty()).then_some(Block::Notes(lines))
+    }
+
+    /// The tables that `run` doesn't print. A whole report leaves out those of models and of CPU use,
+    /// whose figures are the summary's.
+    fn comparisons(&mut self, show: Show) -> Vec<Block> {
+        let shows = |table| show == table || show == Show::Report;
+        let mut blocks = Vec::new();
+        if shows(Show::Sizes) {
+            let Self { rows, marks, settings, notes, legend, asked } = self;
+            blocks =
+                sizes::blocks(&mut Source { rows, settings, notes, asked: *asked }, marks, legend);
+        }
+        // No speed is printed a third time.
+        let mut speeds = blocks.is_empty();
+        for (table, contest) in
+            [(Show::Engines, Contest::Engines), (Show::Accelerators, Contest::Accelerators)]
+        {
+            if shows(table) {
+                let tables =
+                    self.topic_tables(|source| contest.topics(source, speeds), Settings::briefly);
+                speeds &= tables.is_empty();
+                blocks.extend(tables);
+            }
+        }
+        let topics: Topics = match show {
+            Show::Models => models::topics,
+            Show::Cpu => cpu::topics,
+            Show::Bandwidth | Show::Report => bandwidth::topics,
+            _ => return blocks,
+        };
+        blocks.extend(self.topic_tables(topics, Settings::briefly));
+        blocks
+    }
+
     fn summary_table(&mut self) -> Table {
         let checked = self.rows.iter().any(|row| logit_error(row).is_some());
         let accelerated = self.rows.iter().any(|row| placement::memory(row).is_some());
@@ -113,11 +189,11 @@ impl Section<'_> {
     }
 
     /// Beside the summary table, it has only the cells about which it says more.
-    fn case_table(&mut self, show: Show) -> Table {
+    fn case_table(&mut self) -> Table {
         let mut figures = Vec::new();
         for (index, row) in self.rows.iter().enumerate() {
             let says_more = row.status == Status::Ok && row.cases.len() > 1;
-            if show == Show::All && (!says_more || prefill::is_sweep(row)) {
+            if !self.asked && (!says_more || prefill::is_sweep(row)) {
                 continue;
             }
             match self.notes.status(row) {
@@ -130,8 +206,12 @@ impl Section<'_> {
         self.table(None, numbers(&CASE_COLUMNS), figures)
     }
 
-    fn energy_table(&mut self) -> Table {
+    /// `alone`, it has the rows that failed too, as no summary tells of them.
+    fn energy_table(&mut self, alone: bool) -> Table {
         let figures = self.rows.iter().enumerate().filter_map(|(index, row)| {
+            if alone && let Some(status) = self.notes.status(row) {
+                return Some((index, vec![status]));
+            }
             Some((index, energy::figures(energy::of(row)?, &mut self.notes)))
         });
         let figures = figures.collect();
@@ -140,39 +220,20 @@ impl Section<'_> {
 
     fn topic_tables(
         &mut self,
-        topics: Topics,
-        asked: bool,
-        legend: &mut Vec<String>,
+        topics: impl FnOnce(&mut Source) -> Vec<Topic>,
+        narrow: fn(&Settings, &[usize]) -> Settings,
     ) -> Vec<Block> {
-        let Self { rows, settings, notes, .. } = self;
-        let topics = topics(&mut Source { rows, settings, notes, asked });
+        let Self { rows, settings, notes, asked, .. } = self;
+        let topics = topics(&mut Source { rows, settings, notes, asked: *asked });
         let mut blocks = Vec::new();
         for topic in topics.into_iter().filter(|topic| !topic.lines.is_empty()) {
             let rows: Vec<usize> = topic.lines.iter().map(|(index, _)| *index).collect();
-            let settings = self.settings.among(&rows);
-            let shared = settings.shared_line().map(|line| format!(" ({line})"));
-            blocks.push(Block::Line(format!("{}{}:", topic.title, shared.unwrap_or_default())));
+            let settings = narrow(&self.settings, &rows);
+            blocks.push(settings.title(topic.title));
             blocks.push(Block::Table(self.table(Some(&settings), topic.columns, topic.lines)));
-            legend.extend(topic.legend);
-        }
-        if asked && blocks.is_empty() {
-            blocks.push(Block::Line("No row has figures for this table.".into()));
+            self.legend.extend(topic.legend);
         }
         blocks
-    }
-
-    fn marks(&self, index: usize, row: &Row) -> Vec<Mark> {
-        // These meanings hold one row's figures, so each says whose they are.
-        let name = self.settings.name(index);
-        let own = conditions::marks(row, self.rows)
-            .into_iter()
-            .chain(resources::marks(row))
-            .chain(placement::marks(row))
-            .chain(speculation::marks(row))
-            .chain(media::marks(row))
-            .chain(precision::marks(row));
-        let own = own.map(|mark| Mark { meaning: format!("{name}: {}", mark.meaning), ..mark });
-        self.marks.of(row).into_iter().chain(own).collect()
     }
 
     /// Puts each row's settings before its figures, and its marks after them. The settings are
@@ -192,15 +253,11 @@ impl Section<'_> {
             let mut row = settings.values(index);
             row.extend(figures);
             row.resize(width, String::new());
-            let marks = self.rows.get(index).map(|summary| self.marks(index, summary));
-            row.extend(marks.map(|marks| self.notes.marks(marks)));
+            let marks = self.marks.get(index).map_or(&[][..], Vec::as_slice);
+            self.notes.marks(marks);
+            row.push(marks::labels(marks));
             rows.push(row);
         }
-        if rows.iter().any(|row| row.last().is_some_and(|marks| !marks.is_empty())) {
-            columns.push(Column::text("marks"));
-        } else {
-            rows.iter_mut().for_each(|row| row.truncate(width));
-        }
-        Table { columns, rows }
+        Table::with_marks(columns, rows)
     }
 }

@@ -1,15 +1,18 @@
 //! Which of a section's settings are stated once, and which need a column.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use pocketbench_protocol::{self as protocol, Case, Row};
 
 use super::figures::DASH;
 use super::marks::incomplete;
 use super::notes::has_several_builds_of_an_engine;
-use super::{Column, distinct, media, short_hash, speculation};
+use super::{Block, Column, likeness, media, short_hash, speculation};
 
 const ENGINE: &str = "engine";
+const WEIGHTS: &str = "weights";
+const RUN: &str = "run";
+const CELL: &str = "cell";
 const ROUNDS: &str = "rounds";
 
 pub(super) struct Settings {
@@ -25,12 +28,14 @@ struct Setting {
 }
 
 impl Settings {
-    pub(super) fn of(rows: &[&Row]) -> Self {
+    /// `devices` names each row's, in a section that has several.
+    pub(super) fn of(rows: &[&Row], devices: Option<Vec<String>>) -> Self {
         let setting = |column, value: &dyn Fn(&Row) -> String| Setting {
             column,
             values: rows.iter().map(|row| value(row)).collect(),
         };
-        let workloads = distinct(rows.iter().map(|row| row.cell.workload.as_slice()));
+        let workloads = workloads(rows);
+        let (drafters, files) = (speculation::kinds(rows), media::kinds(rows));
         let if_set = |title, unset: &str, value: &dyn Fn(&Row) -> Option<String>| {
             let or_unset = |row: &Row| value(row).unwrap_or_else(|| unset.into());
             rows.iter()
@@ -47,19 +52,21 @@ impl Settings {
             setting(Column::text("quant"), &|row| row.cell.quant.clone()),
             setting(Column::number("threads"), &|row| row.cell.threads.to_string()),
             setting(Column::number("context"), &|row| row.cell.context.to_string()),
-            setting(Column::text("workload"), &|row| workload(&row.cell.workload, &workloads)),
+            setting(Column::text("workload"), &|row| {
+                workloads.get(&likeness::workload(&row.cell.workload)).cloned().unwrap_or_default()
+            }),
         ]
         .into_iter()
         .chain(if_set("cpus", "any", &|row| ranges(&row.details.cell.launch.cpus)))
         .chain(if_set("cpu_variant", "auto", &|row| row.details.cell.launch.cpu_variant.clone()))
         .chain(engine_settings)
-        .chain(if_set("drafter", "none", &|row| speculation::drafter(row, rows)))
+        .chain(if_set("drafter", "none", &|row| speculation::drafter(row, &drafters)))
         .chain(if_set("draft tokens", DASH, &|row| {
             row.details.cell.speculation.as_ref().map(|of| of.draft_tokens.to_string())
         }))
-        .chain(if_set("media", "none", &|row| media::name(row, rows)))
-        .chain(if_set("projector", DASH, &|row| media::projector(row, rows)))
-        .chain(if_set("weights", DASH, &|row| {
+        .chain(if_set("media", "none", &|row| media::name(row, &files)))
+        .chain(if_set("projector", DASH, &|row| media::projector(row, &files)))
+        .chain(if_set(WEIGHTS, DASH, &|row| {
             row.cell.weights.fingerprint.as_deref().map(short_hash)
         }))
         .partition(Setting::is_shared);
@@ -67,8 +74,11 @@ impl Settings {
         settings
             .varying
             .insert(0, setting(Column::text(ENGINE), &|row| row.cell.engine.to_string()));
+        if let Some(values) = devices {
+            settings.varying.insert(0, Setting { column: Column::text("device"), values });
+        }
 
-        let runs = setting(Column::text("run"), &|row| row.cell.key.run.clone());
+        let runs = setting(Column::text(RUN), &|row| row.cell.key.run.clone());
         if !runs.is_shared() && (settings.has_twins(rows) || has_several_builds_of_an_engine(rows))
         {
             settings.varying.push(runs);
@@ -76,7 +86,7 @@ impl Settings {
         if settings.has_twins(rows) {
             settings
                 .varying
-                .push(setting(Column::number("cell"), &|row| row.cell.key.cell.to_string()));
+                .push(setting(Column::number(CELL), &|row| row.cell.key.cell.to_string()));
         }
         // Last, because a number of rounds doesn't tell a reader which row is which.
         // A row that failed early needs no column for that: it has no figures to weigh.
@@ -92,11 +102,25 @@ impl Settings {
 
     /// For a table of only some rows: what those share needs no column either.
     pub(super) fn among(&self, rows: &[usize]) -> Self {
+        self.narrowed(rows, &[], Some(ENGINE))
+    }
+
+    /// As [`Self::among`], but shorter. A model's name tells its weights, or else its marks do.
+    pub(super) fn briefly(&self, rows: &[usize]) -> Self {
+        self.narrowed(rows, &[WEIGHTS], None)
+    }
+
+    /// For a table whose lines each hold several engines' rows.
+    pub(super) fn of_tasks(&self, rows: &[usize]) -> Self {
+        self.narrowed(rows, &[ENGINE, WEIGHTS, RUN, CELL, ROUNDS], None)
+    }
+
+    fn narrowed(&self, rows: &[usize], left_out: &[&str], kept: Option<&str>) -> Self {
         let mut narrowed = Self { shared: Vec::new(), varying: Vec::new() };
-        for setting in &self.varying {
+        for setting in self.varying.iter().filter(|it| !left_out.contains(&&*it.column.title)) {
             let values = rows.iter().filter_map(|&row| setting.values.get(row).cloned()).collect();
             let theirs = Setting { column: setting.column.clone(), values };
-            if theirs.is_shared() && setting.column.title != ENGINE {
+            if theirs.is_shared() && Some(&*setting.column.title) != kept {
                 narrowed.shared.push(theirs);
             } else {
                 narrowed.varying.push(setting.clone());
@@ -110,6 +134,12 @@ impl Settings {
             Some(format!("{} {}", setting.column.title, setting.values.first()?))
         });
         Some(stated.collect::<Vec<_>>().join("; ")).filter(|line| !line.is_empty())
+    }
+
+    /// The line above a table that has these settings.
+    pub(super) fn title(&self, title: &str) -> Block {
+        let shared = self.shared_line().map(|line| format!(" ({line})"));
+        Block::Line(format!("{title}{}:", shared.unwrap_or_default()))
     }
 
     pub(super) fn columns(&self) -> Vec<Column> {
@@ -164,13 +194,17 @@ fn rounds(row: &Row, cut_short: bool) -> String {
 }
 
 /// Numbers the workloads whose outlines are alike, so that they can't pass for one.
-fn workload(cases: &[Case], all: &[&[Case]]) -> String {
-    let text = outline(cases);
-    let alike: Vec<_> = all.iter().filter(|other| outline(other) == text).collect();
-    match alike.iter().position(|other| **other == cases) {
-        Some(index) if alike.len() > 1 => format!("{text}, set {}", index + 1),
-        _ => text,
+fn workloads<'a>(rows: &[&'a Row]) -> HashMap<Vec<(&'a str, u32, u32)>, String> {
+    let all = likeness::kinds(rows, |row| likeness::workload(&row.cell.workload));
+    let mut names = HashMap::new();
+    for alike in likeness::groups(all, |row| outline(&row.cell.workload)) {
+        for (number, row) in (1_usize..).zip(&alike) {
+            let text = outline(&row.cell.workload);
+            let text = if alike.len() > 1 { format!("{text}, set {number}") } else { text };
+            names.insert(likeness::workload(&row.cell.workload), text);
+        }
     }
+    names
 }
 
 fn outline(cases: &[Case]) -> String {

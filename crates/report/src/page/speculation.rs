@@ -1,11 +1,14 @@
 //! Each speculating row beside its twin, which is the same cell without speculation.
 
+use std::collections::HashMap;
+use std::hash::Hash;
+
 use pocketbench_protocol::{Fidelity, Row, Speculation, Status};
 
 use super::figures::{DASH, figure, with_interval, with_noise};
 use super::marks::Mark;
 use super::topic::{Source, Topic, numbers};
-use super::{Column, conditions, short_hash};
+use super::{Column, conditions, likeness, short_hash};
 use crate::metric::Metric;
 use crate::stats::Outcome;
 use crate::summarize::ACCEPTANCE;
@@ -21,8 +24,15 @@ fn of(row: &Row) -> Option<&Speculation> {
     row.details.cell.speculation.as_ref()
 }
 
+/// A row for each drafter, which is all that [`drafter`] needs of a section.
+pub(super) fn kinds<'a>(section: &[&'a Row]) -> Vec<&'a Row> {
+    likeness::kinds(section, |row| {
+        of(row)?.drafter.as_ref().map(|it| (&it.model, &it.quant, &it.weights.sha256))
+    })
+}
+
 /// As a setting. A hash keeps two files of one name apart.
-pub(super) fn drafter(row: &Row, section: &[&Row]) -> Option<String> {
+pub(crate) fn drafter(row: &Row, section: &[&Row]) -> Option<String> {
     let Some(own) = &of(row)?.drafter else {
         return Some("MTP heads".into());
     };
@@ -70,6 +80,10 @@ fn has_random_weights(row: &Row) -> bool {
 
 pub(super) fn topics(source: &mut Source) -> Vec<Topic> {
     let (mut lines, mut legend) = (Vec::new(), Vec::new());
+    let mut plain: HashMap<_, Vec<&Row>> = HashMap::new();
+    for (_, row) in source.ok_rows().filter(|(_, row)| of(row).is_none()) {
+        plain.entry(identity(row)).or_default().push(row);
+    }
     for (index, row) in source.rows.iter().enumerate() {
         let Some(speculation) = of(row) else {
             continue;
@@ -78,7 +92,8 @@ pub(super) fn topics(source: &mut Source) -> Vec<Topic> {
             lines.push((index, vec![status]));
             continue;
         }
-        let twin = source.ok_rows().map(|(_, other)| other).find(|other| is_twin(row, other));
+        let mut alike = plain.get(&identity(row)).into_iter().flatten().copied();
+        let twin = alike.find(|other| other.details.cell.media == row.details.cell.media);
         lines.push((index, figures(source, row, twin)));
         let name = source.settings.name(index);
         legend.push(format!("Speculation of {name}: {}.", story(row, twin, speculation)));
@@ -94,17 +109,15 @@ pub(super) fn topics(source: &mut Source) -> Vec<Topic> {
     vec![Topic { title: "Decode tok/s with and without speculation", columns, lines, legend }]
 }
 
-fn is_twin(row: &Row, other: &Row) -> bool {
-    fn identity(row: &Row) -> impl PartialEq + '_ {
-        let (cell, details) = (&row.cell, &row.details.cell);
-        (
-            (&cell.key.run, &cell.device.id, &cell.engine, &cell.backend),
-            (&cell.model, &cell.quant, &cell.weights.sha256),
-            (cell.threads, cell.context, &cell.workload),
-            (&details.launch, &details.settings, &details.media),
-        )
-    }
-    of(other).is_none() && identity(row) == identity(other)
+/// What a row shares with its twin, besides their media.
+fn identity(row: &Row) -> impl Hash + Eq + '_ {
+    let cell = &row.cell;
+    (
+        (&cell.key.run, &cell.device.id, &cell.engine, &cell.backend),
+        (&cell.model, &cell.quant, &cell.weights.sha256),
+        (cell.threads, cell.context, likeness::workload(&cell.workload)),
+        (&row.details.cell.launch.cpus, likeness::tuning(row)),
+    )
 }
 
 fn ratio(row: &Row, twin: Option<&Row>, measure: Measure) -> Result<RowRatio, String> {

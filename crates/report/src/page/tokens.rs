@@ -50,7 +50,7 @@ pub(super) fn latency(source: &mut Source) -> Vec<Topic> {
         .map(|line| (line.index, line.tokens.case.as_str(), &line.tokens.latency))
         .collect();
     for (index, row) in source.ok_rows() {
-        if source.asked && long.iter().all(|line| line.index != index) {
+        if source.asked && long.binary_search_by_key(&index, |line| line.index).is_err() {
             found.extend(row.details.latency.as_ref().map(|latency| (index, "all", latency)));
         }
     }

@@ -1,5 +1,6 @@
 //! A report in each format.
 
+mod csv;
 pub(crate) mod markdown;
 pub(crate) mod report;
 mod terminal;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use pocketbench_protocol::Row;
 
-use super::{json, markdown, terminal};
+use super::{csv, json, markdown, terminal};
 use crate::Filter;
 use crate::page::{self, Show};
 
@@ -13,6 +13,8 @@ use crate::page::{self, Show};
 pub enum Output {
     Table,
     Markdown,
+    /// One line for each cell.
+    Csv,
     /// An array of summary records, as they are stored.
     Json,
 }
@@ -21,11 +23,12 @@ pub enum Output {
 #[derive(Clone, Debug)]
 pub struct Report<'a> {
     rows: Vec<&'a Row>,
+    show: Show,
 }
 
 impl<'a> Report<'a> {
     pub fn new(rows: &'a [Row]) -> Self {
-        Self { rows: rows.iter().collect() }
+        Self { rows: rows.iter().collect(), show: Show::Report }
     }
 
     /// Keeps the rows that match. If none does, the error lists what there is.
@@ -34,12 +37,19 @@ impl<'a> Report<'a> {
         Ok(self)
     }
 
+    /// Chooses the tables for the terminal and Markdown, in place of [`Show::Report`].
+    #[must_use]
+    pub fn show(self, show: Show) -> Self {
+        Self { show, ..self }
+    }
+
     /// Whole lines, and the same bytes for the same rows.
     pub fn render(&self, output: Output) -> Result<String> {
-        let page = || page::lay_out(&self.rows, Show::All);
+        let page = || page::lay_out(&self.rows, self.show);
         match output {
             Output::Table => Ok(terminal::page(&page())),
             Output::Markdown => Ok(markdown::page(&page())),
+            Output::Csv => csv::table(&self.rows),
             Output::Json => json(self.rows.iter().copied()),
         }
     }

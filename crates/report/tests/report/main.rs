@@ -2,19 +2,23 @@
 #![cfg(test)]
 
 mod backfill;
+mod comparisons;
 mod details;
 mod documents;
 mod energy;
 mod escaping;
+mod filters;
 mod intervals;
 mod marks;
 mod metrics;
+mod rankings;
 mod ratios;
 mod reading;
 mod records;
 mod rows;
 mod schema;
 mod slowdown;
+mod spreadsheets;
 mod stages;
 mod tables;
 mod tears;

@@ -1,0 +1,177 @@
+//! Rows that did the same work, in order of speed, each against the one at their head.
+
+use pocketbench_protocol::{Backend, Row};
+
+use super::Column;
+use super::figures::{DASH, bar, with_interval};
+use super::likeness::{LATEST, Placed, differ, groups, latest, task, tuning};
+use super::phase::Phase;
+use super::topic::{Figures, Source, Topic};
+use crate::stats::Outcome;
+use crate::{RowRatio, row_ratio};
+
+const LEGEND: &str = "Ratios are of geometric means, with 95% intervals from rounds. A tie is \
+                      within 3%; one round gives no interval and no winner.";
+const OTHER_RUN: &str = "not interleaved with the row that it is compared with, so the interval \
+                         leaves out whatever changed between their runs";
+const OTHER_DEVICE: &str = "Devices are measured apart, so their intervals leave out differences \
+                            in their surroundings.";
+const NO_CPU: &str = "the same cell has no such figure on the CPU";
+
+/// What differs among the rows that are ranked together.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Contest {
+    Engines,
+    /// The fastest row on the CPU is at the head, even if it isn't the fastest of all.
+    Accelerators,
+    Devices,
+}
+
+/// A row that has the figure.
+struct Standing<'a> {
+    placed: Placed<'a>,
+    /// `None` for the head itself.
+    ratio: Option<Result<RowRatio, String>>,
+    /// For its place and its bar. It falls back on medians, so it is never printed.
+    relative: f64,
+}
+
+impl Contest {
+    /// Without `speeds`, the tables leave those to others on the page.
+    pub(super) fn topics(self, source: &mut Source, speeds: bool) -> Vec<Topic> {
+        let cells = latest(source.rows);
+        let mut legend = vec![LEGEND.to_owned()];
+        legend.extend((self == Self::Devices).then(|| OTHER_DEVICE.into()));
+        legend.extend((cells.len() < source.rows.len()).then(|| LATEST.into()));
+        let fields = groups(cells, |&(_, row)| {
+            let engine = (self != Self::Engines).then_some(&row.cell.engine);
+            let backend = (self != Self::Accelerators).then_some(&row.cell.backend);
+            (engine, backend, task(row), (self == Self::Devices).then(|| tuning(row)))
+        });
+        let topics = Phase::BOTH.map(|phase| {
+            let mut lines = Vec::new();
+            for field in &fields {
+                let all = || field.iter().map(|&(_, row)| row);
+                let measured = || all().filter(|row| phase.speed(row).is_some());
+                // Beside the summary, a row with nothing to be compared with would only repeat it.
+                let shown = match source.asked {
+                    true => measured().next().is_some() && self.is_met_by(all),
+                    false => self.is_met_by(measured),
+                };
+                if shown {
+                    lines.extend(self.lines(field, phase, speeds, source));
+                }
+            }
+            let (title, columns) = (self.title(phase), self.columns(speeds));
+            Topic { title, columns, lines, legend: legend.clone() }
+        });
+        topics.into()
+    }
+
+    fn is_met_by<'a, I: Iterator<Item = &'a Row>>(self, rows: impl Fn() -> I) -> bool {
+        match self {
+            Self::Engines => differ(rows(), |row| &row.cell.engine),
+            Self::Accelerators => differ(rows(), is_on_cpu),
+            Self::Devices => differ(rows(), |row| &row.cell.device.id),
+        }
+    }
+
+    fn title(self, phase: Phase) -> &'static str {
+        match self {
+            Self::Engines => phase.pick("Decode by engine", "Prefill by engine"),
+            Self::Accelerators => {
+                phase.pick("Decode, accelerator against CPU", "Prefill, accelerator against CPU")
+            }
+            Self::Devices => phase.pick("Decode by device", "Prefill by device"),
+        }
+    }
+
+    fn columns(self, speeds: bool) -> Vec<Column> {
+        let ratio = if self == Self::Accelerators { "ratio to CPU" } else { "ratio to leader" };
+        let rest = [Column::text(""), Column::number(ratio), Column::text("verdict")];
+        speeds.then(|| Column::number("tok/s")).into_iter().chain(rest).collect()
+    }
+
+    fn lines(
+        self,
+        field: &[Placed],
+        phase: Phase,
+        speeds: bool,
+        source: &mut Source,
+    ) -> Vec<Figures> {
+        let standings = self.standings(field, phase);
+        let longest = standings.iter().map(|it| it.relative).fold(0.0, f64::max);
+        let mut ratios = standings.iter().filter_map(|it| it.ratio.as_ref());
+        let clear = ratios.all(|it| matches!(it, Ok(it) if it.verdict == Outcome::Lower));
+        let head = match standings.len() {
+            _ if self == Self::Accelerators => "",
+            1 => "alone",
+            _ if clear => "fastest",
+            _ => "no clear winner",
+        };
+        let mut lines = Vec::new();
+        for Standing { placed: (index, row), ratio, relative } in &standings {
+            let mut figures = Vec::from_iter(speeds.then(|| phase.text(row, source)));
+            figures.push(bar(relative / longest));
+            figures.extend(match ratio {
+                None => ["1".into(), head.into()],
+                Some(Err(why)) => [source.dash(Some(why)), DASH.into()],
+                Some(Ok(ratio)) => {
+                    let mut verdict = verdict(ratio);
+                    if !ratio.paired && self != Self::Devices {
+                        verdict +=
+                            &format!(", other run {}", source.notes.number(OTHER_RUN.into()));
+                    }
+                    [with_interval(ratio.estimate, ratio.interval), verdict]
+                }
+            });
+            lines.push((*index, figures));
+        }
+        let rest = field.iter().filter(|(_, row)| phase.speed(row).is_none());
+        lines.extend(rest.map(|&(index, row)| (index, vec![phase.text(row, source)])));
+        lines
+    }
+
+    fn standings<'a>(self, field: &[Placed<'a>], phase: Phase) -> Vec<Standing<'a>> {
+        let measured = || field.iter().copied().filter(|(_, row)| phase.speed(row).is_some());
+        let against = |placed: Placed<'a>, head: Option<Placed>| {
+            let speed = |row| phase.speed(row).unwrap_or(1.0);
+            let (ratio, medians) = match head {
+                None => (Some(Err(NO_CPU.into())), speed(placed.1)),
+                Some((index, _)) if index == placed.0 => (None, 1.0),
+                Some((_, head)) => {
+                    let ratio = row_ratio(placed.1, head, phase.measure());
+                    let medians = speed(placed.1) / phase.speed(head).unwrap_or(1.0);
+                    (Some(ratio.map_err(|why| why.to_string())), medians)
+                }
+            };
+            let estimate = ratio.as_ref().and_then(|it| it.as_ref().ok()).map(|it| it.estimate);
+            Standing { placed, ratio, relative: estimate.unwrap_or(medians) }
+        };
+        // By the ratio that is printed, as medians can put two close rows the other way round.
+        let head =
+            measured().filter(|(_, row)| self != Self::Accelerators || is_on_cpu(row)).reduce(
+                |best, next| if against(next, Some(best)).relative > 1.0 { next } else { best },
+            );
+        let mut standings: Vec<_> = measured().map(|placed| against(placed, head)).collect();
+        standings.sort_by(|a, b| {
+            a.ratio.is_some().cmp(&b.ratio.is_some()).then(b.relative.total_cmp(&a.relative))
+        });
+        standings
+    }
+}
+
+fn is_on_cpu(row: &Row) -> bool {
+    row.cell.backend == Backend::cpu()
+}
+
+fn verdict(ratio: &RowRatio) -> String {
+    match (ratio.verdict, ratio.rounds_to_settle) {
+        (Outcome::Higher, _) => "faster".into(),
+        (Outcome::Lower, _) => "slower".into(),
+        (Outcome::Tie, _) => "tie".into(),
+        (Outcome::Inconclusive, Some(rounds)) => format!("inconclusive, needs {rounds} rounds"),
+        (Outcome::Inconclusive, None) => "inconclusive, too noisy to settle".into(),
+        (Outcome::NoInterval, _) => "no interval".into(),
+    }
+}

@@ -1,0 +1,147 @@
+//! Engines, accelerators and devices, each against the row at their head.
+
+use pocketbench_protocol::*;
+use pocketbench_report::{Output, Report, summarize_row};
+
+use crate::records::*;
+
+/// Each round takes so many ms for a token, and ten times that for a prompt of 100.
+pub fn timed(engine: &str, steps: &[u64]) -> Row {
+    let mut cell = cell();
+    (cell.engine, cell.planned_rounds) = (engine.parse().unwrap(), steps.len() as u32);
+    let (mut rounds, mut samples) = (Vec::new(), Vec::new());
+    for (number, &step) in (1..).zip(steps) {
+        rounds.push(round(number, 100));
+        samples.push(sample(number, "a", trace(100, 10 * step, step), 10).into());
+        samples.push(sample(number, "b", trace(200, 20 * step, step), 10).into());
+    }
+    summarize_row(&cell.into(), &rounds, &samples, None)
+}
+
+pub fn with(mut row: Row, change: impl FnOnce(&mut Cell)) -> Row {
+    change(&mut row.core.cell);
+    row
+}
+
+pub fn failed(engine: &str) -> Row {
+    let mut row = timed(engine, &[10, 10]);
+    (row.core.status, row.core.reason) = (Status::Failed, Some("out of memory".into()));
+    row
+}
+
+pub fn shown(rows: &[Row], show: &str) -> String {
+    Report::new(rows).show(show.parse().unwrap()).render(Output::Markdown).unwrap()
+}
+
+#[test]
+fn engines_stand_in_order_with_bars_ratios_and_reasons() {
+    let rows = [timed("slow", &[40, 40]), failed("broken"), timed("quick", &[10, 10])];
+    let text = shown(&rows, "engines");
+    assert_has(
+        &text,
+        "Decode by engine:\n\n\
+         | engine | tok/s |  | ratio to leader | verdict |\n\
+         | :-- | --: | :-- | --: | :-- |\n\
+         | quick | 100 ±&lt;0.1% | ████████████ | 1 | fastest |\n\
+         | slow | 25.0 ±&lt;0.1% | ███ | 0.25 (0.25-0.25) | slower |\n\
+         | broken | failed (1) |  |  |  |\n",
+    );
+    assert_has(&text, "Prefill by engine:");
+    assert_has(&text, "(1) broken failed: out of memory");
+}
+
+#[test]
+fn a_difference_inside_the_noise_has_no_winner() {
+    let cases: [(&[u64], &[u64], &str); 3] = [
+        (&[1000, 1001, 1000], &[1001, 1000, 1001], "| tie |"),
+        (&[100, 100, 100], &[95, 110, 125], "| inconclusive, needs "),
+        (&[10], &[40], "| 0.25 | no interval |"),
+    ];
+    for (first, second, verdict) in cases {
+        let text = shown(&[timed("a", first), timed("b", second)], "engines");
+        assert_has(&text, verdict);
+        assert_has(&text, "| 1 | no clear winner |");
+        assert!(!text.contains("fastest") && !text.contains("slower"), "{text}");
+    }
+}
+
+#[test]
+fn rows_that_did_other_work_are_not_ranked_together() {
+    let changes: [fn(&mut Row); 9] = [
+        |row| row.core.cell.workload[0].gen_tokens = 9,
+        |row| row.core.cell.model = "other".into(),
+        |row| row.core.cell.quant = "f16".into(),
+        |row| row.core.cell.threads = 1,
+        |row| row.core.cell.weights.synthetic = true,
+        |row| row.core.cell.device.id = "d2".into(),
+        |row| row.details.cell.launch.cpus = vec![0, 1],
+        |row| row.details.cell.speculation = Some(Speculation::default()),
+        |row| row.details.cell.media = Some(Media::default()),
+    ];
+    for change in changes {
+        let mut rows = [timed("a", &[10, 10]), timed("b", &[20, 20])];
+        assert_has(&shown(&rows, "report"), "ratio to leader");
+        change(&mut rows[1]);
+        assert!(!shown(&rows, "report").contains("ratio to leader"));
+        assert_has(&shown(&rows, "engines"), "No row has figures for this table.");
+    }
+}
+
+#[test]
+fn a_ranked_row_keeps_its_marks() {
+    let mut hot = with(timed("b", &[20, 20]), |cell| {
+        cell.weights.approximation = Some("requantised".into());
+    });
+    hot.details.conditions =
+        Some(ConditionsSummary { samples: 4, throttled: 1, ..Default::default() });
+    let text = shown(&[timed("a", &[10, 10]), hot], "engines");
+    assert_has(&text, "| slower | other weights, throttled |");
+    assert_has(&text, "throttled: b: 1 of 4 samples");
+}
+
+#[test]
+fn a_repeated_cell_is_ranked_once_by_its_latest_run() {
+    let at = |row, time: &str| with(row, |cell| cell.key.run = format!("2026-01-01-{time}-ab"));
+    let rows = [
+        at(timed("b", &[20, 20]), "120000"),
+        at(timed("a", &[10, 10]), "090000"),
+        at(timed("b", &[5, 5]), "090000"),
+    ];
+    let text = shown(&rows, "engines");
+    assert_eq!(text.matches("\n| b |").count(), 2, "one for each phase in {text}");
+    assert_has(&text, "| 0.50 (0.50-0.50) | slower, other run (1) |");
+    assert_has(&text, "(1) not interleaved");
+    assert_has(&text, "its latest run");
+}
+
+#[test]
+fn an_accelerator_is_a_multiple_of_the_cpu() {
+    let gpu = with(timed("a", &[10, 10]), |cell| cell.backend = "vulkan".parse().unwrap());
+    let text = shown(&[gpu, timed("a", &[30, 30])], "report");
+    assert_has(&text, "Decode, accelerator against CPU (engine a):");
+    assert_has(&text, "| ████ | 1 |  |  |\n| vulkan | 100 ");
+    assert_has(&text, "| 3.00 (3.00-3.00) | faster | unproved |");
+}
+
+#[test]
+fn devices_are_ranked_on_the_same_cell_and_twins_are_told_apart() {
+    let other = with(timed("a", &[10, 10]), |cell| {
+        (cell.device.id, cell.device.emulated) = ("d2".into(), true);
+    });
+    let rows = [timed("a", &[20, 20]), timed("b", &[5, 5]), other];
+    let text = shown(&rows, "devices");
+    assert_has(&text, "Decode by device (engine a):");
+    assert_has(&text, "| fastest | emulated |\n| Téléphone 📱, device d1 | 50.0 ");
+    assert_has(&text, "| 0.50 (0.50-0.50) | slower |");
+    assert_has(&shown(&rows, "report"), &text);
+    assert!(!shown(&rows[..2], "report").contains("Devices"));
+    assert_has(&shown(&rows[1..], "devices"), "No cell has figures from several devices.");
+}
+
+#[test]
+fn summaries_without_rounds_get_a_reason_in_place_of_a_ratio() {
+    let rows = [timed("a", &[20, 20]).core.into(), timed("b", &[10, 10]).core.into()];
+    let text = shown(&rows, "engines");
+    assert_has(&text, "| 1 | no clear winner |\n| a | 50.0 ");
+    assert_has(&text, "not measured: a row has no figures for its rounds");
+}
