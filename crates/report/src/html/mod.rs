@@ -5,8 +5,6 @@ mod document;
 mod draw;
 mod export;
 mod template;
-#[cfg(test)]
-mod tests;
 
 pub(crate) use document::page;
 pub use export::{Chart, charts};

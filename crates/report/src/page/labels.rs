@@ -4,7 +4,7 @@ use pocketbench_protocol::Row;
 
 use super::marks::Marks;
 use super::settings::Settings;
-use super::{distinct, heading, section, short_hash};
+use super::{distinct, groups, heading, section_of, told_apart};
 
 pub(crate) struct Device<'a> {
     pub heading: String,
@@ -23,26 +23,18 @@ pub(crate) struct Labelled<'a> {
 /// In the order that devices are met.
 pub(crate) fn by_device<'a>(rows: &[&'a Row]) -> Vec<Device<'a>> {
     let marks = Marks::among(rows);
-    let identity = |row: &Row| (row.cell.device.id.clone(), heading(&row.cell.device));
-    let devices = distinct(rows.iter().map(|row| identity(row)));
-    let label = |device: &(String, String)| {
-        let (id, heading) = device;
-        let twins = devices.iter().any(|other| other != device && other.1 == *heading);
-        let suffix = if twins { format!(", device {}", short_hash(id)) } else { String::new() };
-        let own: Vec<&Row> = rows.iter().copied().filter(|row| identity(row) == *device).collect();
-        let settings = Settings::of(&own);
+    let devices = groups(rows.iter().copied(), |&row| section_of(row));
+    let firsts = Vec::from_iter(devices.iter().filter_map(|rows| rows.first().copied()));
+    let labelled = devices.iter().zip(told_apart(&firsts, heading)).map(|(rows, heading)| {
+        let settings = Settings::of(rows, None);
         let titles = || settings.columns().into_iter().map(|column| column.title);
-        let marked = own.iter().zip(section::marks_of_each(&own, &marks)).enumerate();
+        let marked = rows.iter().zip(marks.in_section(rows, |_| String::new())).enumerate();
         let rows = marked.map(|(index, (row, marks))| Labelled {
             row,
             settings: titles().zip(settings.values(index)).collect(),
             marks: distinct(marks.into_iter().map(|mark| mark.label)),
         });
-        Device {
-            heading: format!("{heading}{suffix}"),
-            shared: settings.shared_line(),
-            rows: rows.collect(),
-        }
-    };
-    devices.iter().map(label).collect()
+        Device { heading, shared: settings.shared_line(), rows: rows.collect() }
+    });
+    labelled.collect()
 }
