@@ -133,6 +133,10 @@ if [ "$job" = test ] && [ "$(uname)" = Linux ]; then
     want adbd
   fi
 fi
+if [ "$*" = "test --full" ] && ! "$(dirname -- "$0")/chromium.sh" --version >/dev/null 2>&1; then
+  want chromium chromium chromium google-chrome
+  [ "$manager" = brew ] || want fonts-liberation liberation-sans-fonts ttf-liberation
+fi
 if [ "$*" = "test --full" ] && [ "$(uname -sm)" = "Linux x86_64" ]; then
   if ! has aarch64-linux-gnu-g++ || ! has_new_qemu; then
     [ "$manager" = apt-get ] || fail "the Arm test needs Debian's or Ubuntu's cross compiler and qemu: test on one of them"

@@ -2,12 +2,16 @@
 #![cfg(test)]
 
 mod backfill;
+mod browser;
+mod charts;
+mod chromium;
 mod comparisons;
 mod details;
 mod documents;
 mod energy;
 mod escaping;
 mod filters;
+mod html;
 mod intervals;
 mod marks;
 mod metrics;

@@ -1,11 +1,9 @@
 //! Rankings: a bar for each row, among the rows that did the same work.
 
-use std::collections::HashMap;
-
 use pocketbench_protocol::Row;
 
-use super::names::{Names, work_done};
-use super::{Bar, Body, Estimate, Figure, Group};
+use super::names::grouped;
+use super::{Bar, Body, Estimate, Figure};
 use crate::html::draw::palette::Hues;
 use crate::page::labels::Labelled;
 
@@ -71,38 +69,33 @@ pub(super) fn ttft_split(rows: &[&Labelled], hues: &Hues) -> Option<Figure> {
 impl Ranking {
     /// `expected` is how many bars a reader would look for.
     fn figure(&self, rows: &[&Labelled], expected: Option<usize>, hues: &Hues) -> Option<Figure> {
-        let measured: Vec<_> =
-            rows.iter().filter_map(|it| Some((*it, (self.measure)(it.row)?))).collect();
+        let measured = rows.iter().filter_map(|it| {
+            let (value, parts) = (self.measure)(it.row)?;
+            Some((*it, Bar { value, parts }))
+        });
+        let measured: Vec<_> = measured.collect();
         if measured.is_empty() {
             return None;
         }
-        let names = Names::among(measured.iter().map(|(row, _)| *row), hues);
         let mut notes = Vec::new();
         if let Some(expected) = expected {
-            notes.push(interval_note(measured.iter().map(|(_, (value, _))| *value)).into());
+            notes.push(interval_note(measured.iter().map(|(_, bar)| bar.value)).into());
             notes.extend(absence_note(expected.saturating_sub(measured.len())));
         }
-        let mut groups: Vec<Group> = Vec::new();
-        let mut places = HashMap::new();
-        for (row, (value, parts)) in measured {
-            let place = *places.entry(work_done(row)).or_insert_with(|| {
-                groups.push(Group { heading: names.work(row), bars: Vec::new() });
-                groups.len() - 1
-            });
-            groups.get_mut(place)?.bars.push(Bar { name: names.route(row), value, parts });
-        }
+        let (shared, mut groups) = grouped(measured, hues);
         let (sign, reading) = match self.lower_is_better {
             true => (1.0, "Milliseconds; lower is better"),
             false => (-1.0, "Tokens per second; higher is better"),
         };
         for group in &mut groups {
-            group.bars.sort_by(|a, b| (sign * a.value.value).total_cmp(&(sign * b.value.value)));
+            let rank = |bar: &Bar| sign * bar.value.value;
+            group.members.sort_by(|(_, a), (_, b)| rank(a).total_cmp(&rank(b)));
         }
         Some(Figure {
             slug: self.slug.into(),
             title: self.title.into(),
             reading,
-            shared: names.shared,
+            shared,
             body: Body::Bars { groups, unit: self.unit, parts: self.parts },
             notes,
         })

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use pocketbench_protocol::{Row, Window};
 
 use super::bars::interval_note;
-use super::names::Names;
-use super::{Abscissa, Body, Estimate, Figure, Panel, Point, part, share_out};
+use super::names::{Shown, by_work, grouped};
+use super::{Abscissa, Body, Curve, Estimate, Figure, Point, part, share_out};
 use crate::html::draw::marker::MARKERS;
 use crate::html::draw::palette::Hues;
 use crate::page::labels::Labelled;
@@ -14,37 +14,56 @@ use crate::page::prefill::at_length;
 
 /// Two points would show no more than the table does.
 const FEWEST_WINDOWS: usize = 3;
+/// Prompts that differ by less than this factor say nothing about length.
+const LEAST_RANGE: f64 = 1.5;
+
+const HIGHER: &str = "Tokens per second; higher is better";
 
 type Reading = fn(&Window) -> Option<f64>;
-const PANELS: [(&str, Reading); 3] = [
-    ("decode tok/s", |window| window.decode_tps),
-    ("hottest CPU °C", |window| window.cpu_temp_c),
-    ("lowest clock cap %", |window| window.clock_cap.map(|cap| 100.0 * cap)),
+const UNITS: [&str; 3] = ["decode tok/s", "hottest CPU °C", "lowest clock cap %"];
+const READINGS: [Reading; 3] = [
+    |window| window.decode_tps,
+    |window| window.cpu_temp_c,
+    |window| window.clock_cap.map(|cap| 100.0 * cap),
 ];
 
+type Curves<'a> = Shown<'a, Vec<Curve>>;
+
 pub(super) fn prefill(rows: &[&Labelled], hues: &Hues) -> Vec<Figure> {
-    let curves = rows.iter().map(|it| (*it, by_length(it.row)));
-    let curves: Vec<_> = curves.filter(|(_, points)| points.len() > 1).collect();
-    let shares = share_out(&curves, MARKERS.len());
+    let curves = rows.iter().filter_map(|it| {
+        let curve = by_length(it.row);
+        (curve.last()?.x >= LEAST_RANGE * curve.first()?.x).then(|| (*it, vec![curve]))
+    });
+    let shares = shares(curves.collect());
     let parts = shares.len();
-    let figures = shares.enumerate().map(|(index, share)| {
+    let figures = shares.into_iter().enumerate().map(|(index, share)| {
         let (slug, title) = part("prefill-by-length", "Prefill by prompt length", index, parts);
-        let names = Names::among(share.iter().map(|(row, _)| *row), hues);
-        let curves: Vec<_> = share.iter().map(|(_, points)| points.clone()).collect();
-        Figure {
-            slug,
-            title,
-            reading: "Tokens per second; higher is better",
-            notes: vec![interval_note(curves.iter().flatten().map(|point| point.y)).into()],
-            body: Body::Curves {
-                names: share.iter().map(|(row, _)| names.whole(row)).collect(),
-                x: Abscissa::PromptTokens,
-                panels: vec![Panel { unit: "prefill tok/s", curves }],
-            },
-            shared: names.shared,
-        }
+        let points = share.iter().flat_map(|(_, curves)| curves).flatten();
+        let notes = vec![interval_note(points.map(|point| point.y)).into()];
+        let (shared, groups) = grouped(share, hues);
+        let body = Body::Curves { groups, x: Abscissa::PromptTokens, units: &["prefill tok/s"] };
+        Figure { slug, title, reading: HIGHER, shared, body, notes }
     });
     figures.collect()
+}
+
+/// Each fills a figure. Models share one if their workload is the same and there are markers left.
+fn shares(rows: Vec<Curves>) -> Vec<Vec<Curves>> {
+    let mut shares: Vec<Vec<Curves>> = Vec::new();
+    for group in by_work(rows) {
+        for share in share_out(&group, MARKERS.len()) {
+            let fits = |last: &&mut Vec<Curves>| {
+                let pair = last.first().zip(share.first());
+                last.len() + share.len() <= MARKERS.len()
+                    && pair.is_some_and(|(a, b)| a.0.row.cell.workload == b.0.row.cell.workload)
+            };
+            match shares.last_mut().filter(fits) {
+                Some(last) => last.extend_from_slice(share),
+                None => shares.push(share.to_vec()),
+            }
+        }
+    }
+    shares
 }
 
 fn by_length(row: &Row) -> Vec<Point> {
@@ -57,34 +76,21 @@ fn by_length(row: &Row) -> Vec<Point> {
 }
 
 pub(super) fn per_token(rows: &[&Labelled], hues: &Hues) -> Vec<Figure> {
-    let cases = rows.iter().filter_map(|it| Some((*it, longest_case(it.row)?)));
-    let cases: Vec<_> = cases.collect();
-    let shares = share_out(&cases, MARKERS.len());
+    let curves = rows.iter().filter_map(|it| {
+        let windows = longest_case(it.row)?;
+        Some((*it, READINGS.map(|reading| by_position(windows, reading)).into()))
+    });
+    let shares = shares(curves.collect());
     let parts = shares.len();
-    let figures = shares.enumerate().map(|(index, share)| {
-        let (slug, title) = part("per-token", "Decode speed, token by token", index, parts);
-        let names = Names::among(share.iter().map(|(row, _)| *row), hues);
-        let panels = PANELS.iter().map(|&(unit, reading)| Panel {
-            unit,
-            curves: share.iter().map(|(_, windows)| by_position(windows, reading)).collect(),
-        });
-        let panels = panels.filter(|panel| panel.curves.iter().any(|curve| !curve.is_empty()));
+    let figures = shares.into_iter().enumerate().map(|(index, share)| {
+        let (slug, title) = part("per-token", "Decode, token by token", index, parts);
         let mut note = String::from("Each point is the window of tokens that ends there.");
         if share.iter().any(|(it, _)| it.row.details.per_token.len() > 1) {
-            note.push_str(" A cell shows the first of its longest cases.");
+            note.push_str(" Of several cases, the first of the longest is shown.");
         }
-        Figure {
-            slug,
-            title,
-            reading: "Tokens per second; higher is better",
-            notes: vec![note],
-            body: Body::Curves {
-                names: share.iter().map(|(row, _)| names.whole(row)).collect(),
-                x: Abscissa::Position,
-                panels: panels.collect(),
-            },
-            shared: names.shared,
-        }
+        let (shared, groups) = grouped(share, hues);
+        let body = Body::Curves { groups, x: Abscissa::Position, units: &UNITS };
+        Figure { slug, title, reading: HIGHER, shared, body, notes: vec![note] }
     });
     figures.collect()
 }

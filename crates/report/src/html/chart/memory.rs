@@ -1,7 +1,7 @@
 //! What speed costs in memory.
 
 use super::bars::interval_note;
-use super::names::Names;
+use super::names::{by_work, grouped};
 use super::{Body, Estimate, Figure, Point, part, share_out};
 use crate::html::draw::palette::Hues;
 use crate::page::labels::Labelled;
@@ -16,7 +16,7 @@ pub(super) fn against_speed(rows: &[&Labelled], hues: &Hues) -> Vec<Figure> {
         let y = Estimate::new(it.row.speed.decode_tps, it.row.noise.decode_tps)?;
         Some((*it, Point { x: memory.value, y }))
     });
-    let points: Vec<_> = points.collect();
+    let points = by_work(points.collect()).concat();
     if points.len() < 2 {
         return Vec::new();
     }
@@ -24,7 +24,7 @@ pub(super) fn against_speed(rows: &[&Labelled], hues: &Hues) -> Vec<Figure> {
     let parts = shares.len();
     let figures = shares.enumerate().map(|(index, share)| {
         let (slug, title) = part("memory", "Speed against memory", index, parts);
-        let names = Names::among(share.iter().map(|(row, _)| *row), hues);
+        let (shared, groups) = grouped(share.to_vec(), hues);
         let mut notes = vec![interval_note(share.iter().map(|(_, point)| point.y)).to_owned()];
         if share.iter().any(|(it, _)| it.row.details.cell.evidence.is_some()) {
             notes.push("RSS may leave out an accelerator's own memory.".into());
@@ -34,8 +34,8 @@ pub(super) fn against_speed(rows: &[&Labelled], hues: &Hues) -> Vec<Figure> {
             title,
             reading: "Up and to the left is better",
             notes,
-            body: Body::Scatter(share.iter().map(|(row, at)| (names.whole(row), *at)).collect()),
-            shared: names.shared,
+            body: Body::Scatter(groups),
+            shared,
         }
     });
     figures.collect()

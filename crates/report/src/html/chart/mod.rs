@@ -8,6 +8,7 @@ mod names;
 use pocketbench_protocol::Status;
 
 use super::draw::palette::{Hue, Hues};
+use crate::page::bounds;
 use crate::page::labels::{Device, Labelled};
 
 /// No measurement is outside this, and an axis can be laid over anything inside it.
@@ -26,10 +27,22 @@ pub(super) struct Figure {
 }
 
 pub(super) enum Body {
-    Bars { groups: Vec<Group>, unit: &'static str, parts: &'static [&'static str] },
-    Curves { names: Vec<Name>, x: Abscissa, panels: Vec<Panel> },
-    Scatter(Vec<(Name, Point)>),
+    /// Each group's best comes first.
+    Bars {
+        groups: Vec<Group<Bar>>,
+        unit: &'static str,
+        parts: &'static [&'static str],
+    },
+    /// Each row has a curve for each of the `units`.
+    Curves {
+        groups: Vec<Group<Vec<Curve>>>,
+        x: Abscissa,
+        units: &'static [&'static str],
+    },
+    Scatter(Vec<Group<Point>>),
 }
+
+pub(super) type Curve = Vec<Point>;
 
 /// How a row is told from the others.
 pub(super) struct Name {
@@ -39,14 +52,13 @@ pub(super) struct Name {
     pub hue: Hue,
 }
 
-/// Rows that did the same work with the same model, best first.
-pub(super) struct Group {
+/// Rows that did the same work with the same model.
+pub(super) struct Group<T> {
     pub heading: String,
-    pub bars: Vec<Bar>,
+    pub members: Vec<(Name, T)>,
 }
 
 pub(super) struct Bar {
-    pub name: Name,
     pub value: Estimate,
     /// What the value is made of, in a stacked bar.
     pub parts: Vec<f64>,
@@ -71,10 +83,8 @@ pub(super) enum Abscissa {
     Position,
 }
 
-pub(super) struct Panel {
-    pub unit: &'static str,
-    /// One for each of the figure's names.
-    pub curves: Vec<Vec<Point>>,
+pub(super) fn members<T>(groups: &[Group<T>]) -> impl Iterator<Item = &(Name, T)> {
+    groups.iter().flat_map(|group| &group.members)
 }
 
 impl Estimate {
@@ -86,7 +96,7 @@ impl Estimate {
 
     /// Its upper end may be infinite.
     pub(super) fn interval(self) -> Option<(f64, f64)> {
-        self.noise.map(|noise| (self.value / noise.exp(), self.value * noise.exp()))
+        bounds(Some(self.value), self.noise)
     }
 }
 

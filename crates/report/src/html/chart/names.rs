@@ -1,6 +1,8 @@
-//! The fewest words that tell a figure's rows apart.
+//! Which of a figure's rows belong together, and the fewest words that tell them apart.
 
-use super::Name;
+use std::collections::HashMap;
+
+use super::{Group, Name};
 use crate::html::draw::palette::Hues;
 use crate::html::draw::text::shorten;
 use crate::page::labels::Labelled;
@@ -9,62 +11,79 @@ const ENGINE: &str = "engine";
 /// Rows that differ in one of these did different work, and are not ranked together.
 const WORK: [&str; 5] = ["model", "quant", "workload", "media", "projector"];
 /// Their values need no title.
-const PLAIN: [&str; 5] = [ENGINE, "backend", "model", "quant", "workload"];
+const PLAIN: [&str; 6] = [ENGINE, "backend", "model", "quant", "workload", "media"];
 /// They tell no row from another: where weights differ under one name, rows have a mark.
 const UNSAID: [&str; 2] = ["rounds", "weights"];
 /// What a row has for a setting that doesn't apply to it.
 const UNSET: [&str; 2] = ["-", "none"];
 
-pub(super) struct Names<'a> {
-    hues: &'a Hues,
-    /// For each setting, whether a row's name must give it.
-    varies: Vec<bool>,
-    /// The rest.
-    pub shared: String,
+/// A row, and what a figure shows of it.
+pub(super) type Shown<'a, T> = (&'a Labelled<'a>, T);
+
+/// Where a setting is stated.
+#[derive(Clone, Copy, PartialEq)]
+enum Level {
+    Figure,
+    Group,
+    Row,
 }
 
-impl<'a> Names<'a> {
-    pub(super) fn among<'r>(rows: impl Iterator<Item = &'r Labelled<'r>>, hues: &'a Hues) -> Self {
-        let rows: Vec<_> = rows.collect();
-        let first = rows.first().map_or(&[][..], |first| &first.settings);
-        let varies = first.iter().enumerate().map(|(index, setting)| {
-            setting.0 == ENGINE || rows.iter().any(|it| it.settings.get(index) != Some(setting))
-        });
-        let varies: Vec<_> = varies.collect();
-        let shared = first.iter().zip(&varies).filter(|(_, varies)| !**varies);
-        Self { hues, shared: words(shared.map(|(setting, _)| setting)), varies }
+/// Rows that did the same work, in the order that they are met.
+pub(super) fn by_work<T>(rows: Vec<Shown<T>>) -> Vec<Vec<Shown<T>>> {
+    let mut groups: Vec<Vec<_>> = Vec::new();
+    let mut places = HashMap::new();
+    for (row, shown) in rows {
+        let work = Vec::from_iter(row.settings.iter().filter(|setting| is_work(setting)));
+        let place = *places.entry(work).or_insert(groups.len());
+        match groups.get_mut(place) {
+            Some(group) => group.push((row, shown)),
+            None => groups.push(vec![(row, shown)]),
+        }
     }
-
-    pub(super) fn whole(&self, row: &Labelled) -> Name {
-        self.name(row, words(self.varying(row)))
-    }
-
-    /// Without what [`Self::work`] says.
-    pub(super) fn route(&self, row: &Labelled) -> Name {
-        self.name(row, words(self.varying(row).filter(|setting| !is_work(setting))))
-    }
-
-    pub(super) fn work(&self, row: &Labelled) -> String {
-        words(self.varying(row).filter(|setting| is_work(setting)))
-    }
-
-    fn varying<'r>(&self, row: &'r Labelled) -> impl Iterator<Item = &'r (String, String)> {
-        let settings = row.settings.iter().zip(&self.varies);
-        settings.filter(|(_, varies)| **varies).map(|(setting, _)| setting)
-    }
-
-    fn name(&self, Labelled { row, marks, .. }: &Labelled, text: String) -> Name {
-        let cell = &row.details.cell;
-        let kinds = [(cell.speculation.is_some(), "speculating"), (cell.media.is_some(), "media")];
-        let kinds = kinds.into_iter().filter(|(applies, _)| *applies).map(|(_, kind)| kind);
-        let marks: Vec<_> = kinds.chain(marks.iter().map(String::as_str)).map(shorten).collect();
-        Name { text, marks: marks.join(", "), hue: self.hues.of(&row.cell.engine) }
-    }
+    groups
 }
 
-/// Equal for rows that may be ranked together. Unlike a heading, it is never shortened.
-pub(super) fn work_done<'r>(row: &'r Labelled) -> Vec<&'r (String, String)> {
-    row.settings.iter().filter(|setting| is_work(setting)).collect()
+/// The settings that all the rows share, and the rows under headings.
+pub(super) fn grouped<T>(rows: Vec<Shown<T>>, hues: &Hues) -> (String, Vec<Group<T>>) {
+    let Some(&(first, _)) = rows.first() else {
+        return Default::default();
+    };
+    let groups = by_work(rows);
+    let levels = first.settings.iter().enumerate().map(|(index, setting)| {
+        let differs = |pair: &[Shown<T>]| {
+            matches!(pair, [(a, _), (b, _)] if a.settings.get(index) != b.settings.get(index))
+        };
+        if setting.0 == ENGINE || groups.iter().any(|group| group.windows(2).any(differs)) {
+            Level::Row
+        } else if groups.iter().flatten().any(|(it, _)| it.settings.get(index) != Some(setting)) {
+            Level::Group
+        } else {
+            Level::Figure
+        }
+    });
+    let levels: Vec<Level> = levels.collect();
+    let at = |level: Level, row: &Labelled| {
+        let settings = row.settings.iter().zip(&levels);
+        words(settings.filter(|(_, own)| **own == level).map(|(setting, _)| setting))
+    };
+    let name = |row: &Labelled| Name {
+        text: at(Level::Row, row),
+        marks: marks(row),
+        hue: hues.of(&row.row.cell.engine),
+    };
+    let groups = groups.into_iter().map(|group| Group {
+        heading: group.first().map(|(row, _)| at(Level::Group, row)).unwrap_or_default(),
+        members: group.into_iter().map(|(row, shown)| (name(row), shown)).collect(),
+    });
+    (at(Level::Figure, first), groups.collect())
+}
+
+/// The tables' marks, and two things for which tables have columns instead.
+fn marks(Labelled { row, marks, .. }: &Labelled) -> String {
+    let cell = &row.details.cell;
+    let kinds = [(cell.speculation.is_some(), "speculating"), (cell.media.is_some(), "media")];
+    let kinds = kinds.into_iter().filter(|(applies, _)| *applies).map(|(_, kind)| kind);
+    kinds.chain(marks.iter().map(String::as_str)).collect::<Vec<_>>().join(", ")
 }
 
 fn is_work((title, _): &(String, String)) -> bool {

@@ -5,10 +5,10 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::axis::Axis;
-use super::palette;
-use super::sheet::{Plot, Sheet};
+use super::palette::{self, Hue};
+use super::sheet::{Plot, Sheet, overhang};
 use super::text::Face;
-use crate::html::chart::{Bar, Group};
+use crate::html::chart::{Bar, Group, Name, members};
 use crate::page::figures::{figure, with_noise};
 
 const THICKNESS: i32 = 14;
@@ -18,26 +18,27 @@ const LEFT: i32 = 4;
 /// The parts of a stacked bar differ in lightness alone, and so keep their engine's colour.
 const SHADES: [f64; 3] = [0.3, 0.62, 1.0];
 
-pub(super) fn draw(sheet: &mut Sheet, groups: &[Group], unit: &str, parts: &[&str]) -> Result<()> {
+pub(super) fn draw(
+    sheet: &mut Sheet,
+    groups: &[Group<Bar>],
+    unit: &str,
+    parts: &[&str],
+) -> Result<()> {
     key(sheet, parts)?;
-    let axis = Axis::covering(groups.iter().flat_map(|group| &group.bars).map(|bar| bar.value));
+    let axis = Axis::covering(members(groups).map(|(_, bar)| bar.value));
     let mut placed = Vec::new();
-    for (index, group) in groups.iter().enumerate() {
-        sheet.skip(if index == 0 { 2 } else { GAP });
-        if !group.heading.is_empty() {
-            sheet.paragraph(&group.heading, Face::STRONG)?;
-            sheet.skip(3);
-        }
-        for bar in &group.bars {
-            caption(sheet, bar)?;
-            placed.push((bar, sheet.y + 1));
+    for group in groups {
+        sheet.heading(&group.heading, LEFT)?;
+        for (name, bar) in &group.members {
+            caption(sheet, name, bar, sheet.width - overhang(&axis))?;
+            placed.push((name.hue, bar, sheet.y + 1));
             sheet.skip(THICKNESS + GAP);
         }
     }
     sheet.skip(3 - GAP);
     let plot = sheet.plot(&axis, &Axis::blank(), LEFT, 6)?;
     sheet.axis_title(unit)?;
-    placed.into_iter().try_for_each(|(bar, top)| paint(sheet, &plot, &axis, bar, top))
+    placed.into_iter().try_for_each(|(hue, bar, top)| paint(sheet, &plot, &axis, hue, bar, top))
 }
 
 fn key(sheet: &mut Sheet, parts: &[&str]) -> Result<()> {
@@ -52,11 +53,11 @@ fn key(sheet: &mut Sheet, parts: &[&str]) -> Result<()> {
     Ok(())
 }
 
-fn caption(sheet: &mut Sheet, bar: &Bar) -> Result<()> {
+fn caption(sheet: &mut Sheet, name: &Name, bar: &Bar, right: i32) -> Result<()> {
     let value = with_noise(bar.value.value, bar.value.noise);
     let middle = sheet.y + Face::PLAIN.line_height() / 2;
-    sheet.label(&value, Face::STRONG, HPos::Right, (sheet.width - 1, middle))?;
-    sheet.name(&bar.name, LEFT, sheet.width - Face::STRONG.width(&value) - GAP)?;
+    sheet.label(&value, Face::STRONG, HPos::Right, (right, middle))?;
+    sheet.name(name, LEFT, right - Face::STRONG.width(&value) - GAP)?;
     if !bar.parts.is_empty() {
         let sum = bar.parts.iter().map(|part| figure(*part)).collect::<Vec<_>>().join(" + ");
         sheet.label(&sum, Face::QUIET, HPos::Left, (LEFT, sheet.y + 7))?;
@@ -65,7 +66,7 @@ fn caption(sheet: &mut Sheet, bar: &Bar) -> Result<()> {
     Ok(())
 }
 
-fn paint(sheet: &Sheet, plot: &Plot, axis: &Axis, bar: &Bar, top: i32) -> Result<()> {
+fn paint(sheet: &Sheet, plot: &Plot, axis: &Axis, hue: Hue, bar: &Bar, top: i32) -> Result<()> {
     let x = |value: f64| plot.at(value, 0.0).0;
     let block = |left: i32, right: i32, colour: RGBAColor| {
         // Even the least of values leaves a trace.
@@ -73,7 +74,7 @@ fn paint(sheet: &Sheet, plot: &Plot, axis: &Axis, bar: &Bar, top: i32) -> Result
         sheet.area.draw(&Rectangle::new(corners, colour.filled()))
     };
     block(x(0.0), x(axis.high), palette::RULE.rgb().mix(0.45))?;
-    let colour = bar.name.hue.rgb();
+    let colour = hue.rgb();
     if bar.parts.is_empty() {
         block(x(0.0), x(bar.value.value), colour.to_rgba())?;
     }
@@ -86,5 +87,7 @@ fn paint(sheet: &Sheet, plot: &Plot, axis: &Axis, bar: &Bar, top: i32) -> Result
         return Ok(());
     };
     let ends = [low, high].map(|end| (x(end), top + THICKNESS / 2));
-    sheet.whisker(ends, high > axis.high, palette::INK)
+    // A rim keeps it visible on a bar of any colour.
+    sheet.whisker(ends, high > axis.high, palette::PAPER.rgb().mix(0.55).stroke_width(3))?;
+    sheet.whisker(ends, high > axis.high, palette::INK.rgb().stroke_width(1))
 }

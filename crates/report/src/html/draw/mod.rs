@@ -41,8 +41,8 @@ pub(super) fn svg(figure: &Figure, frame: &Frame, templates: &Templates) -> Resu
         }
         match &figure.body {
             Body::Bars { groups, unit, parts } => bars::draw(sheet, groups, unit, parts)?,
-            Body::Curves { names, x, panels } => curves::draw(sheet, names, *x, panels)?,
-            Body::Scatter(points) => scatter::draw(sheet, points)?,
+            Body::Curves { groups, x, units } => curves::draw(sheet, groups, *x, units)?,
+            Body::Scatter(groups) => scatter::draw(sheet, groups)?,
         }
         sheet.skip(6);
         let device = frame.stands_alone.into_iter();

@@ -9,7 +9,7 @@ use super::marker::{DOT, Marker, RING};
 use super::palette;
 use super::sheet::{Pixel, Sheet};
 use super::text::Face;
-use crate::html::chart::{Name, Point};
+use crate::html::chart::{Group, Name, Point, members};
 
 const HEIGHT: i32 = 220;
 /// A number needs this many pixels between its centre and any other's, or any point's.
@@ -19,7 +19,8 @@ const SIDES: [Pixel; 8] =
     [(12, 0), (-12, 0), (12, -10), (-12, -10), (12, 10), (-12, 10), (0, -13), (0, 13)];
 const RINGS: i32 = 4;
 
-pub(super) fn draw(sheet: &mut Sheet, points: &[(Name, Point)]) -> Result<()> {
+pub(super) fn draw(sheet: &mut Sheet, groups: &[Group<Point>]) -> Result<()> {
+    let points: Vec<_> = members(groups).collect();
     let x = Axis::from_zero(points.iter().map(|(_, point)| point.x).fold(0.0, f64::max));
     let y = Axis::covering(points.iter().map(|(_, point)| point.y));
     sheet.skip(4);
@@ -30,7 +31,7 @@ pub(super) fn draw(sheet: &mut Sheet, points: &[(Name, Point)]) -> Result<()> {
     let mut taken = centres.clone();
     for ((name, point), &centre) in points.iter().zip(&centres) {
         if let Some((ends, cut)) = plot.interval(point.x, point.y) {
-            sheet.whisker(ends, cut, name.hue)?;
+            sheet.whisker(ends, cut, name.hue.rgb().stroke_width(1))?;
         }
         let (place, far) =
             free_place(centre, &taken, |(x, y)| across.contains(&x) && down.contains(&y));
@@ -46,13 +47,20 @@ pub(super) fn draw(sheet: &mut Sheet, points: &[(Name, Point)]) -> Result<()> {
         sheet.label(&number.to_string(), Face::NUMBER, HPos::Center, place)?;
     }
     sheet.axis_title("peak RSS MiB")?;
-    sheet.skip(6);
-    for (number, (name, _)) in (1u32..).zip(points) {
-        let middle = sheet.y + Face::PLAIN.line_height() / 2;
-        marker(name).draw(sheet, (5, middle), name.hue)?;
-        sheet.label(&number.to_string(), Face::NUMBER, HPos::Center, (20, middle))?;
-        sheet.name(name, 32, sheet.width)?;
-        sheet.skip(2);
+    key(sheet, groups)
+}
+
+fn key(sheet: &mut Sheet, groups: &[Group<Point>]) -> Result<()> {
+    sheet.skip(4);
+    let mut numbers = 1u32..;
+    for group in groups {
+        sheet.heading(&group.heading, 0)?;
+        for ((name, _), number) in group.members.iter().zip(&mut numbers) {
+            let middle = sheet.y + Face::PLAIN.line_height() / 2;
+            marker(name).draw(sheet, (5, middle), name.hue)?;
+            sheet.label(&number.to_string(), Face::NUMBER, HPos::Center, (20, middle))?;
+            sheet.name(name, 32, sheet.width)?;
+        }
     }
     Ok(())
 }

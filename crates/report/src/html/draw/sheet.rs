@@ -6,7 +6,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::axis::{Axis, tick_label};
-use super::palette::{self, Hue};
+use super::palette;
 use super::text::Face;
 use crate::html::chart::{Estimate, Name};
 
@@ -41,6 +41,11 @@ impl Plot {
         let (low, high) = y.interval()?;
         Some(([self.at(x, low), self.at(x, high)], high > self.scale.y_spec().high))
     }
+}
+
+/// The room right of a plot that the label of its last tick needs.
+pub(super) fn overhang(x: &Axis) -> i32 {
+    x.ticks.last().map_or(0, |last| Face::QUIET.width(&tick_label(last)) / 2) + 1
 }
 
 impl Sheet<'_> {
@@ -82,6 +87,16 @@ impl Sheet<'_> {
         Ok(())
     }
 
+    /// Of a group of rows. A figure with one group has none.
+    pub(super) fn heading(&mut self, heading: &str, left: i32) -> Result<()> {
+        if !heading.is_empty() {
+            self.skip(6);
+            self.column(heading, Face::STRONG, left, self.width)?;
+            self.skip(3);
+        }
+        Ok(())
+    }
+
     /// Its marks follow it on the same line if they fit there.
     pub(super) fn name(&mut self, name: &Name, left: i32, right: i32) -> Result<()> {
         let marks =
@@ -100,10 +115,9 @@ impl Sheet<'_> {
 
     /// Draws a grid and its ticks' labels, with `left` free for those of `y`.
     pub(super) fn plot(&mut self, x: &Axis, y: &Axis, left: i32, height: i32) -> Result<Plot> {
-        let last = x.ticks.last().map(tick_label).unwrap_or_default();
         let area = self.area.clone().shrink((0, self.y), (self.width, height + TICK_ROOM));
         let mut chart = ChartBuilder::on(&area)
-            .margin_right(Face::QUIET.width(&last) / 2 + 2)
+            .margin_right(overhang(x))
             .x_label_area_size(TICK_ROOM)
             .y_label_area_size(left)
             .build_cartesian_2d(x.clone(), y.clone())?;
@@ -142,8 +156,12 @@ impl Sheet<'_> {
     }
 
     /// A level or upright interval. One that is `cut` off ends in an arrowhead.
-    pub(super) fn whisker(&self, [low, high]: [Pixel; 2], cut: bool, hue: Hue) -> Result<()> {
-        let style = hue.rgb().stroke_width(1);
+    pub(super) fn whisker(
+        &self,
+        [low, high]: [Pixel; 2],
+        cut: bool,
+        style: ShapeStyle,
+    ) -> Result<()> {
         let level = low.1 == high.1;
         let ((dx, dy), back) = if level { ((0, CAP), (-5, 0)) } else { ((CAP, 0), (0, 5)) };
         let across = |(x, y): Pixel| [(x - dx, y - dy), (x + dx, y + dy)];

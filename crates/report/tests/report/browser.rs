@@ -1,0 +1,84 @@
+//! The HTML report in a real browser.
+
+use serde_json::{Value, json};
+
+use crate::charts::{HOSTILE, hostile, matrix, row, workloads};
+use crate::chromium::Chromium;
+use crate::html::page;
+
+/// Text that leaves its chart, or is shown at under 11 px.
+const ILLEGIBLE: &str = "[...document.querySelectorAll('svg text')].filter(text => {
+    const [own, chart] = [text, text.ownerSVGElement].map(it => it.getBoundingClientRect());
+    return own.left < chart.left - 1 || own.right > chart.right + 1 || own.bottom > chart.bottom + 1
+        || text.getScreenCTM().a * parseFloat(getComputedStyle(text).fontSize) < 11;
+}).map(text => text.textContent)";
+const SIDEWAYS: &str =
+    "document.documentElement.scrollWidth - document.documentElement.clientWidth";
+
+fn engines(browser: &mut Chromium) -> Value {
+    browser.evaluate(
+        "[...document.querySelector('#tables tbody').rows].map(row => row.cells[0].textContent)",
+    )
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test.sh --full"]
+fn pages_fit_a_phone_and_a_desktop_with_no_error_and_no_request() {
+    let mut browser = Chromium::start();
+    for rows in [vec![row("ort", 10.0)], matrix(), workloads(), hostile()] {
+        let html = page(&rows);
+        for (width, scheme, ink) in
+            [(360, "dark", "rgb(232, 236, 242)"), (1280, "light", "rgb(27, 34, 44)")]
+        {
+            browser.open(&html, width, scheme);
+            assert_eq!(browser.evaluate(SIDEWAYS), 0);
+            assert_eq!(browser.evaluate(ILLEGIBLE), json!([]));
+            let fill = "getComputedStyle(document.querySelector('svg text[font-weight]')).fill";
+            assert_eq!(browser.evaluate(fill), ink);
+            for trouble in ["Runtime.exceptionThrown", "Log.entryAdded"] {
+                assert_eq!(browser.heard(trouble), Vec::<&Value>::new());
+            }
+            let requests = browser.heard("Network.requestWillBeSent");
+            let urls = requests.iter().filter_map(|it| it["request"]["url"].as_str());
+            assert_eq!(urls.filter(|url| !url.starts_with("data:")).count(), 1, "{requests:?}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test.sh --full"]
+fn the_keyboard_sorts_by_number_with_failures_last_and_tables_need_no_script() {
+    let mut rows =
+        vec![row("mistralrs", 1.0), row("ort", 20.0), row("candle", 100.0), row("llamacpp", 9.5)];
+    rows[0].core.status = pocketbench_protocol::Status::Failed;
+    let mut browser = Chromium::start();
+    browser.open(&page(&rows), 360, "light");
+    browser.evaluate("[...document.querySelectorAll('#tables button')].find(it => it.textContent == 'decode tok/s').focus()");
+    browser.press_enter();
+    assert_eq!(engines(&mut browser), json!(["llamacpp", "ort", "candle", "mistralrs"]));
+    browser.press_enter();
+    assert_eq!(engines(&mut browser), json!(["candle", "ort", "llamacpp", "mistralrs"]));
+    assert_eq!(browser.evaluate("document.activeElement.parentElement.ariaSort"), "descending");
+    browser.evaluate("document.querySelector('#tables button').click()");
+    assert_eq!(engines(&mut browser), json!(["candle", "llamacpp", "mistralrs", "ort"]));
+
+    browser.call("Emulation.setScriptExecutionDisabled", json!({ "value": true }));
+    browser.open(&page(&rows), 360, "light");
+    assert_eq!(engines(&mut browser), json!(["mistralrs", "ort", "candle", "llamacpp"]));
+    assert_eq!(browser.evaluate("document.querySelectorAll('button').length"), 0);
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test.sh --full"]
+fn a_name_full_of_markup_is_shown_as_text() {
+    let mut browser = Chromium::start();
+    browser.open(&page(&hostile()), 360, "light");
+    for place in ["h3", "td", "svg text"] {
+        let shown = format!(
+            "[...document.querySelectorAll('{place}')].some(it => it.textContent.includes({}))",
+            json!(HOSTILE)
+        );
+        assert_eq!(browser.evaluate(&shown), true, "{place}");
+    }
+    assert_eq!(browser.evaluate("document.querySelectorAll('i, script').length"), 1);
+}

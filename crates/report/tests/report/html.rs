@@ -1,0 +1,44 @@
+//! The HTML report, as text.
+
+use pocketbench_protocol::Row;
+use pocketbench_report::{Output, Report};
+
+use crate::charts::{hostile, matrix, workloads};
+use crate::records::assert_has;
+
+pub fn page(rows: &[Row]) -> String {
+    Report::new(rows).render(Output::Html).unwrap()
+}
+
+#[test]
+fn a_page_has_its_charts_before_its_tables_and_refers_to_no_other_file() {
+    let html = page(&workloads());
+    assert!(html.starts_with("<!DOCTYPE html>"));
+    assert!(html.rfind("<svg").unwrap() < html.find("id=\"tables\"").unwrap());
+    assert_has(&html, "content=\"default-src 'none'; style-src 'sha256-");
+    let ours = ["href=\"#", "href=\"data:,\"", "xmlns=\"http://www.w3.org/2000/svg\""];
+    let rest = ours.iter().fold(html, |html, ours| html.replace(ours, ""));
+    for reference in ["href=", "src=", "url(", "@import", "://"] {
+        assert!(!rest.contains(reference), "{reference}");
+    }
+}
+
+#[test]
+fn the_same_rows_give_the_same_page() {
+    assert!(page(&matrix()) == page(&matrix()));
+}
+
+#[test]
+fn names_add_no_markup_and_no_hidden_character_to_a_page() {
+    let html = page(&hostile());
+    assert_has(&html, "&lt;i&gt;");
+    assert_has(&html, "\\u{202e}");
+    assert!(!html.contains("<i>") && !html.contains(['\u{202e}', '\u{1b}', '\0']));
+}
+
+#[test]
+fn no_rows_give_a_page_with_no_charts() {
+    let html = page(&[]);
+    assert_has(&html, "0 cells on 0 devices");
+    assert!(!html.contains("<svg"));
+}
