@@ -69,19 +69,23 @@ fn blocks(blocks: &[Block]) -> Vec<Value> {
 }
 
 fn table(Table { columns, rows }: &Table) -> Value {
+    // That column is the last, and often out of sight, so a marked row says so at its start too.
+    let marks = columns.iter().position(|column| column.title == "marks");
     let columns = columns.iter().enumerate().map(|(index, column)| {
         let mut cells = rows.iter().filter_map(|row| row.get(index));
         let class = match column.numeric {
             true => "number",
+            false if column.title.is_empty() => "untitled",
             false if cells.any(|cell| cell.chars().count() > LONGEST_UNBROKEN) => "prose",
             false => "name",
         };
         context! { title => visible(&column.title), class }
     });
     let columns: Vec<_> = columns.collect();
-    let cells = |row: &Vec<String>| {
+    let rows = rows.iter().map(|row| {
         let cell = |index| row.get(index).map(|text: &String| visible(text)).unwrap_or_default();
-        (0..columns.len()).map(cell).collect::<Vec<_>>()
-    };
-    context! { kind => "table", rows => rows.iter().map(cells).collect::<Vec<_>>(), columns }
+        let marked = marks.is_some_and(|marks| !cell(marks).is_empty());
+        context! { cells => Vec::from_iter((0..columns.len()).map(cell)), marked }
+    });
+    context! { kind => "table", rows => rows.collect::<Vec<_>>(), columns }
 }

@@ -14,6 +14,11 @@ const ILLEGIBLE: &str = "[...document.querySelectorAll('svg text')].filter(text 
 }).map(text => text.textContent)";
 const SIDEWAYS: &str =
     "document.documentElement.scrollWidth - document.documentElement.clientWidth";
+const BY_PARAMETERS: &str = "{
+    const header = [...document.querySelectorAll('#tables th')].find(it => it.textContent == 'parameters');
+    header.firstChild.click();
+    [...header.closest('table').tBodies[0].rows].map(row => row.cells[header.cellIndex].textContent)
+}";
 
 fn engines(browser: &mut Chromium) -> Value {
     browser.evaluate(
@@ -61,6 +66,14 @@ fn the_keyboard_sorts_by_number_with_failures_last_and_tables_need_no_script() {
     assert_eq!(browser.evaluate("document.activeElement.parentElement.ariaSort"), "descending");
     browser.evaluate("document.querySelector('#tables button').click()");
     assert_eq!(engines(&mut browser), json!(["candle", "llamacpp", "mistralrs", "ort"]));
+
+    let mut sizes = vec![row("ort", 1.0); 3];
+    for (row, millions) in sizes.iter_mut().zip([1500, 135, 360]) {
+        row.core.cell.model = format!("m{millions}");
+        row.core.cell.weights.parameters = Some(millions * 1_000_000);
+    }
+    browser.open(&page(&sizes), 360, "light");
+    assert_eq!(browser.evaluate(BY_PARAMETERS), json!(["135M", "360M", "1.50B"]));
 
     browser.call("Emulation.setScriptExecutionDisabled", json!({ "value": true }));
     browser.open(&page(&rows), 360, "light");

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 
 /// Only there to turn a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(180);
+const ABSENT: &str = "Chromium is missing or has stopped: try scripts/chromium.sh --version";
 
 pub struct Chromium {
     process: Child,
@@ -25,7 +26,7 @@ impl Chromium {
         let folder = tempfile::tempdir().unwrap();
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/chromium.sh");
         let mut process = Command::new("sh")
-            .args(["-c", r#"exec "$@" 3<&0 4>&1 >/dev/null"#, "sh", script])
+            .args(["-c", r#"exec "$@" 3<&0 4>&1 >/dev/null 2>&1"#, "sh", script])
             .arg("--remote-debugging-pipe")
             .arg(format!("--user-data-dir={}", folder.path().join("profile").display()))
             .stdin(Stdio::piped())
@@ -54,7 +55,7 @@ impl Chromium {
         if let Some(session) = &self.session {
             message["sessionId"] = session.clone();
         }
-        write!(self.process.stdin.as_ref().unwrap(), "{message}\0").expect("Chromium didn't start");
+        write!(self.process.stdin.as_ref().unwrap(), "{message}\0").expect(ABSENT);
         loop {
             let reply = self.next();
             if reply["id"] == self.calls {
@@ -66,7 +67,7 @@ impl Chromium {
     }
 
     fn next(&self) -> Value {
-        self.messages.recv_timeout(PATIENCE).expect("Chromium is missing, or stopped answering")
+        self.messages.recv_timeout(PATIENCE).expect(ABSENT)
     }
 
     pub fn open(&mut self, html: &str, width: u32, scheme: &str) {

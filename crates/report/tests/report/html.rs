@@ -3,7 +3,7 @@
 use pocketbench_protocol::Row;
 use pocketbench_report::{Output, Report};
 
-use crate::charts::{hostile, matrix, workloads};
+use crate::charts::{hostile, matrix, row, workloads};
 use crate::records::assert_has;
 
 pub fn page(rows: &[Row]) -> String {
@@ -34,6 +34,14 @@ fn names_add_no_markup_and_no_hidden_character_to_a_page() {
     assert_has(&html, "&lt;i&gt;");
     assert_has(&html, "\\u{202e}");
     assert!(!html.contains("<i>") && !html.contains(['\u{202e}', '\u{1b}', '\0']));
+}
+
+#[test]
+fn a_marked_row_is_flagged_where_its_last_column_is_out_of_sight() {
+    let mut rows = [row("ort", 10.0), row("candle", 20.0)];
+    assert!(!page(&rows).contains("<tr class="));
+    rows[1].core.cell.weights.synthetic = true;
+    assert_has(&page(&rows), "<tr class=\"marked\"><td class=\"name\">candle<");
 }
 
 #[test]

@@ -105,9 +105,9 @@ impl Ranking {
 pub(super) fn interval_note(values: impl Iterator<Item = Estimate>) -> &'static str {
     let (with, without): (Vec<_>, Vec<_>) = values.partition(|value| value.noise.is_some());
     match (with.is_empty(), without.is_empty()) {
-        (true, _) => "Medians, with no interval: that takes two rounds.",
+        (true, _) => "Medians. The results give no intervals.",
         (false, true) => "Medians, with 95% intervals from rounds.",
-        (false, false) => "Medians, with 95% intervals from rounds (none for one round).",
+        (false, false) => "Medians, with 95% intervals from rounds where the results give them.",
     }
 }
 

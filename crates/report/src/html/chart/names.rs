@@ -15,7 +15,8 @@ const PLAIN: [&str; 6] = [ENGINE, "backend", "model", "quant", "workload", "medi
 /// They tell no row from another: where weights differ under one name, rows have a mark.
 const UNSAID: [&str; 2] = ["rounds", "weights"];
 /// What a row has for a setting that doesn't apply to it.
-const UNSET: [&str; 2] = ["-", "none"];
+const UNSET: [(&str, &str); 4] =
+    [("drafter", "none"), ("draft tokens", "-"), ("media", "none"), ("projector", "-")];
 
 /// A row, and what a figure shows of it.
 pub(super) type Shown<'a, T> = (&'a Labelled<'a>, T);
@@ -92,8 +93,8 @@ fn is_work((title, _): &(String, String)) -> bool {
 
 fn words<'s>(settings: impl Iterator<Item = &'s (String, String)>) -> String {
     let said = settings.filter_map(|(title, value)| match title.as_str() {
+        title if UNSAID.contains(&title) || UNSET.contains(&(title, value.as_str())) => None,
         title if PLAIN.contains(&title) => Some(shorten(value)),
-        title if UNSAID.contains(&title) || UNSET.contains(&value.as_str()) => None,
         title => Some(format!("{title} {}", shorten(value))),
     });
     said.collect::<Vec<_>>().join(" · ")

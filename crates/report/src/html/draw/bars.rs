@@ -16,7 +16,7 @@ const GAP: i32 = 8;
 /// Room for the half of the zero that is left of the axis.
 const LEFT: i32 = 4;
 /// The parts of a stacked bar differ in lightness alone, and so keep their engine's colour.
-const SHADES: [f64; 3] = [0.3, 0.62, 1.0];
+const SHADES: [f64; 3] = [0.35, 0.65, 1.0];
 
 pub(super) fn draw(
     sheet: &mut Sheet,
@@ -87,7 +87,5 @@ fn paint(sheet: &Sheet, plot: &Plot, axis: &Axis, hue: Hue, bar: &Bar, top: i32)
         return Ok(());
     };
     let ends = [low, high].map(|end| (x(end), top + THICKNESS / 2));
-    // A rim keeps it visible on a bar of any colour.
-    sheet.whisker(ends, high > axis.high, palette::PAPER.rgb().mix(0.55).stroke_width(3))?;
     sheet.whisker(ends, high > axis.high, palette::INK.rgb().stroke_width(1))
 }

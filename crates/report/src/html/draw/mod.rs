@@ -36,8 +36,8 @@ pub(super) fn svg(figure: &Figure, frame: &Frame, templates: &Templates) -> Resu
             sheet.skip(6);
         }
         if !figure.shared.is_empty() {
-            sheet.paragraph(&figure.shared, Face::QUIET)?;
-            sheet.skip(4);
+            sheet.paragraph(&figure.shared, Face::STRONG)?;
+            sheet.skip(2);
         }
         match &figure.body {
             Body::Bars { groups, unit, parts } => bars::draw(sheet, groups, unit, parts)?,

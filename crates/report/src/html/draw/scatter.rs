@@ -11,13 +11,15 @@ use super::sheet::{Pixel, Sheet};
 use super::text::Face;
 use crate::html::chart::{Group, Name, Point, members};
 
-const HEIGHT: i32 = 220;
+const HEIGHT: i32 = 250;
 /// A number needs this many pixels between its centre and any other's, or any point's.
 const CLEARANCE: i32 = 12;
 /// Where a number may go, best first, in pixels from its point. Further rings are multiples.
 const SIDES: [Pixel; 8] =
     [(12, 0), (-12, 0), (12, -10), (-12, -10), (12, 10), (-12, 10), (0, -13), (0, 13)];
 const RINGS: i32 = 4;
+/// A number that is within this many pixels of another point could pass for that one's.
+const DOUBT: f64 = 19.0;
 
 pub(super) fn draw(sheet: &mut Sheet, groups: &[Group<Point>]) -> Result<()> {
     let points: Vec<_> = members(groups).collect();
@@ -34,7 +36,7 @@ pub(super) fn draw(sheet: &mut Sheet, groups: &[Group<Point>]) -> Result<()> {
             sheet.whisker(ends, cut, name.hue.rgb().stroke_width(1))?;
         }
         let (place, far) =
-            free_place(centre, &taken, |(x, y)| across.contains(&x) && down.contains(&y));
+            free_place(centre, &centres, &taken, |(x, y)| across.contains(&x) && down.contains(&y));
         if far {
             sheet.line(&[centre, place], palette::QUIET.rgb().mix(0.6).stroke_width(1))?;
         }
@@ -70,11 +72,21 @@ fn marker(name: &Name) -> Marker {
 }
 
 /// Also whether it is so far off that a line must lead to it.
-fn free_place((x, y): Pixel, taken: &[Pixel], inside: impl Fn(Pixel) -> bool) -> (Pixel, bool) {
-    let near = |a: Pixel, b: Pixel| (a.0 - b.0).abs() < CLEARANCE && (a.1 - b.1).abs() < CLEARANCE;
-    let rings = (1..=RINGS)
-        .flat_map(|ring| SIDES.map(|(dx, dy)| ((x + ring * dx, y + ring * dy), ring > 1)));
-    let mut places = rings.filter(|(place, _)| inside(*place));
-    let free = places.find(|(place, _)| !taken.iter().any(|other| near(*place, *other)));
-    free.unwrap_or(((x, y - CLEARANCE), false))
+fn free_place(
+    own: Pixel,
+    points: &[Pixel],
+    taken: &[Pixel],
+    inside: impl Fn(Pixel) -> bool,
+) -> (Pixel, bool) {
+    let overlap =
+        |a: Pixel, b: Pixel| (a.0 - b.0).abs() < CLEARANCE && (a.1 - b.1).abs() < CLEARANCE;
+    let doubtful = |(x, y): Pixel| {
+        let mut others = points.iter().filter(|point| **point != own);
+        others.any(|other| f64::from(other.0 - x).hypot(f64::from(other.1 - y)) < DOUBT)
+    };
+    let ring = |ring| SIDES.map(|(dx, dy)| ((own.0 + ring * dx, own.1 + ring * dy), ring > 1));
+    let free = (1..=RINGS).flat_map(ring).find(|&(place, _)| {
+        inside(place) && !doubtful(place) && !taken.iter().any(|other| overlap(place, *other))
+    });
+    free.unwrap_or(((own.0, own.1 - CLEARANCE), false))
 }

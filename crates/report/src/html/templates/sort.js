@@ -2,8 +2,12 @@
 // The buttons are made here, so that a page without scripts has none that do nothing.
 {
   const words = new Intl.Collator("en", { numeric: true });
-  // A figure comes first in its cell: "118 ±2.1%", "1.42 (1.30-1.55)", "<0.1", "1.20e9".
-  const figure = (text) => parseFloat(text.replace(/^[<>~±]/, ""));
+  // A figure comes first in its cell: "118 ±2.1%", "1.42 (1.30-1.55)", "<0.1", "1.5B".
+  const scales = { M: 1e6, B: 1e9 };
+  const figure = (text) => {
+    const scale = scales[/^[\d.]+([MB])\b/.exec(text)?.[1]] ?? 1;
+    return scale * parseFloat(text.replace(/^[<>~±]/, ""));
+  };
 
   const sort = (table, header) => {
     const numeric = header.classList.contains("number");
