@@ -12,6 +12,7 @@ mod document;
 mod encoding;
 mod energy;
 mod filter;
+pub mod html;
 mod kernels;
 mod metric;
 mod page;

@@ -19,7 +19,7 @@ pub(crate) fn bounds(value: Option<f64>, noise: Option<f64>) -> Option<(f64, f64
 }
 
 /// Three significant digits, or a whole number: runs rarely repeat to better than 1%.
-pub(super) fn figure(value: f64) -> String {
+pub(crate) fn figure(value: f64) -> String {
     // Each limit is where rounding would gain a digit.
     match value.abs() {
         1e9.. => format!("{value:.2e}"),
@@ -33,7 +33,7 @@ pub(super) fn figure(value: f64) -> String {
     }
 }
 
-pub(super) fn with_noise(value: f64, noise: Option<f64>) -> String {
+pub(crate) fn with_noise(value: f64, noise: Option<f64>) -> String {
     match noise {
         Some(fraction) => format!("{} ±{}%", figure(value), percent(100.0 * fraction)),
         None => figure(value),

@@ -4,7 +4,8 @@ mod bandwidth;
 mod conditions;
 mod cpu;
 mod energy;
-mod figures;
+pub(crate) mod figures;
+pub(crate) mod labels;
 mod likeness;
 mod marks;
 mod media;
@@ -14,7 +15,7 @@ mod notes;
 mod phase;
 mod placement;
 mod precision;
-mod prefill;
+pub(crate) mod prefill;
 mod ranking;
 mod resources;
 mod section;
@@ -89,11 +90,9 @@ pub(crate) fn lay_out(summaries: &[&Row], show: Show) -> Vec<Block> {
     let marks = Marks::among(summaries);
     let mut blocks = Vec::new();
     if show != Show::Devices {
-        let devices = groups(summaries.iter().copied(), |&row| section_of(row));
-        let firsts = Vec::from_iter(devices.iter().filter_map(|rows| rows.first().copied()));
-        for (rows, heading) in devices.iter().zip(told_apart(&firsts, heading)) {
+        for (heading, rows) in sections(summaries) {
             blocks.push(Block::Heading(heading));
-            blocks.extend(section::lay_out(rows, &marks, show));
+            blocks.extend(section::lay_out(&rows, &marks, show));
         }
     }
     let several = likeness::differ(summaries.iter().copied(), |row| &row.cell.device.id);
@@ -115,6 +114,13 @@ pub(crate) fn mark_labels(rows: &[&Row]) -> Vec<String> {
     }
     labels.sort();
     labels.into_iter().map(|(_, labels)| labels).collect()
+}
+
+/// Each device's heading and rows.
+fn sections<'a>(rows: &[&'a Row]) -> Vec<(String, Vec<&'a Row>)> {
+    let devices = groups(rows.iter().copied(), |&row| section_of(row));
+    let firsts = Vec::from_iter(devices.iter().filter_map(|rows| rows.first().copied()));
+    told_apart(&firsts, heading).into_iter().zip(devices).collect()
 }
 
 fn section_of(row: &Row) -> (&str, String) {
