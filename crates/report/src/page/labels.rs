@@ -4,7 +4,7 @@ use pocketbench_protocol::Row;
 
 use super::marks::Marks;
 use super::settings::Settings;
-use super::{distinct, groups, heading, section_of, told_apart};
+use super::{distinct, sections};
 
 pub(crate) struct Device<'a> {
     pub heading: String,
@@ -23,18 +23,16 @@ pub(crate) struct Labelled<'a> {
 /// In the order that devices are met.
 pub(crate) fn by_device<'a>(rows: &[&'a Row]) -> Vec<Device<'a>> {
     let marks = Marks::among(rows);
-    let devices = groups(rows.iter().copied(), |&row| section_of(row));
-    let firsts = Vec::from_iter(devices.iter().filter_map(|rows| rows.first().copied()));
-    let labelled = devices.iter().zip(told_apart(&firsts, heading)).map(|(rows, heading)| {
-        let settings = Settings::of(rows, None);
+    let label = |(heading, own): (String, Vec<&'a Row>)| {
+        let settings = Settings::of(&own, None);
         let titles = || settings.columns().into_iter().map(|column| column.title);
-        let marked = rows.iter().zip(marks.in_section(rows, |_| String::new())).enumerate();
+        let marked = own.iter().zip(marks.in_section(&own, |_| String::new())).enumerate();
         let rows = marked.map(|(index, (row, marks))| Labelled {
             row,
             settings: titles().zip(settings.values(index)).collect(),
             marks: distinct(marks.into_iter().map(|mark| mark.label)),
         });
         Device { heading, shared: settings.shared_line(), rows: rows.collect() }
-    });
-    labelled.collect()
+    };
+    sections(rows).into_iter().map(label).collect()
 }
