@@ -15,7 +15,9 @@ mod metric;
 mod page;
 mod ratio;
 mod read;
+mod recommend;
 mod render;
+mod repeats;
 pub mod stats;
 mod summarize;
 mod visible;
@@ -26,5 +28,8 @@ pub use kernels::unused_features;
 pub use metric::speed;
 pub use ratio::{Measure, RowRatio, row_ratio};
 pub use read::{Results, Rows, Stored, read, read_entries, read_rows};
+pub use recommend::{
+    Advice, Licence, Limits, Recommendation, Route, Standing, parse_size, recommend,
+};
 pub use render::{Format, plain_table, render, render_rows};
 pub use summarize::{summarize, summarize_row};

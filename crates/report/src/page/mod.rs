@@ -17,6 +17,7 @@ mod slowdown;
 mod speculation;
 mod tokens;
 mod topic;
+pub(crate) mod wording;
 
 use pocketbench_protocol::{Connection, DeviceProfile, Row};
 

@@ -1,0 +1,72 @@
+//! A page's names, marks and numbers, for the recommendation and the comparison to use as well.
+
+use pocketbench_protocol::{DeviceProfile, Row};
+
+use super::marks::{Mark, Marks};
+use super::settings::Settings;
+use super::{conditions, figures, media, placement, precision, resources, speculation};
+
+pub(crate) struct Wording {
+    settings: Settings,
+    /// Of each row.
+    marks: Vec<Vec<Mark>>,
+}
+
+impl Wording {
+    pub(crate) fn among(rows: &[&Row]) -> Self {
+        let (settings, marks) = (Settings::of(rows), Marks::among(rows));
+        let of_row = |row: &&Row| {
+            let all = [
+                marks.of(row),
+                conditions::marks(row, rows),
+                resources::marks(row),
+                placement::marks(row),
+                speculation::marks(row),
+                media::marks(row),
+                precision::marks(row),
+            ];
+            all.into_iter().flatten().collect()
+        };
+        Self { marks: rows.iter().map(of_row).collect(), settings }
+    }
+
+    /// The settings that all the rows have.
+    pub(crate) fn shared(&self) -> String {
+        self.settings.shared_line().unwrap_or_default()
+    }
+
+    /// What tells the row at this place from the others.
+    pub(crate) fn name(&self, index: usize) -> String {
+        self.settings.name(index)
+    }
+
+    /// The label and the meaning of each.
+    pub(crate) fn marks(&self, index: usize) -> impl Iterator<Item = (&str, &str)> {
+        self.marks.get(index).into_iter().flatten().map(|mark| (&*mark.label, &*mark.meaning))
+    }
+}
+
+/// With its id, if it has a twin.
+pub(crate) fn device(device: &DeviceProfile, all: &[&DeviceProfile]) -> String {
+    let heading = super::heading(device);
+    if all.iter().any(|other| other.id != device.id && super::heading(other) == heading) {
+        return format!("{heading}, device {}", super::short_hash(&device.id));
+    }
+    heading
+}
+
+pub(crate) fn figure(value: f64) -> String {
+    figures::figure(value)
+}
+
+pub(crate) fn figure_or_dash(value: Option<f64>) -> String {
+    value.map_or(figures::DASH.into(), figure)
+}
+
+pub(crate) fn percent(value: f64) -> String {
+    figures::percent(value)
+}
+
+pub(crate) fn with_interval(ratio: f64, interval: Option<(f64, f64)>) -> String {
+    figures::with_interval(ratio, interval)
+}

@@ -1,0 +1,122 @@
+//! What to ship on each device: the best route of the largest model that meets the user's limits.
+
+mod decide;
+mod groups;
+mod limits;
+mod race;
+mod size;
+mod text;
+mod trust;
+
+use pocketbench_protocol::{Backend, Bytes, CellKey, DeviceProfile, Engine, Row};
+use serde::Serialize;
+
+use crate::page::wording;
+use crate::repeats;
+pub use limits::{Licence, Limits};
+pub use size::parse_size;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Recommendation {
+    pub limits: Limits,
+    /// One for each device and workload, in the order that they are met.
+    pub advice: Vec<Advice>,
+    /// How many rows were left out because a later run measured the same cell.
+    pub superseded: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Advice {
+    /// As a report's heading names it.
+    pub device: String,
+    pub device_id: String,
+    /// The workload and the settings that all these routes have, and their names leave out.
+    pub shared: String,
+    /// `decode`, or `prefill` for a workload that has no decode.
+    pub ranked_by: &'static str,
+    pub ship: Option<Route>,
+    /// What would be shipped without `ship`.
+    pub runner_up: Option<Route>,
+    /// If there is nothing to ship, the route that missed the limits by the least.
+    pub closest: Option<Route>,
+    /// Every route, these three too: the largest model first, and its best route first.
+    pub routes: Vec<Route>,
+    /// What to know before acting on `ship`, or on `closest`. Each is a sentence.
+    pub caveats: Vec<String>,
+}
+
+/// One way to run one model, and how it fared.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Route {
+    #[serde(flatten)]
+    pub key: CellKey,
+    /// What tells it from the other routes of its advice.
+    pub name: String,
+    pub engine: Engine,
+    pub backend: Backend,
+    pub model: String,
+    pub quant: String,
+    pub threads: u32,
+    pub context: u32,
+    /// Any others that were chosen, such as `batch 128`.
+    pub settings: Vec<String>,
+    pub parameters: Option<u64>,
+    pub licence: Option<String>,
+    pub decode_tps: Option<f64>,
+    pub prefill_tps: Option<f64>,
+    pub ttft_ms: Option<f64>,
+    pub peak_rss_bytes: Option<Bytes>,
+    /// The best of its model's routes that meet the limits or, if none does, the closest.
+    pub best_of_model: bool,
+    pub standing: Standing,
+    /// Its standing, in words.
+    pub reason: String,
+    /// The limits that another run might put on the other side, in words.
+    pub borderline: Vec<String>,
+    /// As in a report's tables.
+    pub marks: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Standing {
+    Ship,
+    /// Its model's best route, but a larger or more precise model meets the limits too.
+    SmallerModel,
+    /// Than its model's best route.
+    Slower,
+    /// With its model's best route, which won the tie-break.
+    Tie,
+    /// It may be as fast as its model's best route, or faster.
+    Inconclusive,
+    MissesLimits,
+    /// It has no figures, or none that hold for a real device.
+    Excluded,
+}
+
+/// Rows of unlike devices or workloads are never ranked together. Of several results of one cell,
+/// the latest counts.
+pub fn recommend(rows: &[Row], limits: &Limits, licences: &[Licence]) -> Recommendation {
+    let current = repeats::latest(rows);
+    let same = |a: &DeviceProfile, b: &DeviceProfile| (&a.id, &a.name) == (&b.id, &b.name);
+    let mut devices: Vec<&DeviceProfile> = Vec::new();
+    for row in &current {
+        if !devices.iter().any(|known| same(known, &row.cell.device)) {
+            devices.push(&row.cell.device);
+        }
+    }
+    let mut advice = Vec::new();
+    for device in &devices {
+        let own: Vec<&Row> =
+            current.iter().copied().filter(|row| same(&row.cell.device, device)).collect();
+        for group in groups::by_workload(&own) {
+            let device = (wording::device(device, &devices), device.id.clone());
+            advice.push(decide::advise(device, &group, limits, licences));
+        }
+    }
+    Recommendation { limits: limits.clone(), advice, superseded: rows.len() - current.len() }
+}

@@ -1,0 +1,177 @@
+//! A recommendation as part of a page.
+
+use pocketbench_protocol::Bytes;
+
+use super::{Advice, Recommendation, Route, Standing};
+use crate::page::wording::{figure, figure_or_dash};
+use crate::page::{Block, Column, Table};
+
+const FIGURES: [&str; 5] =
+    ["parameters", "decode tok/s", "prefill tok/s", "TTFT ms", "peak RSS MiB"];
+const TIE_BREAK: &str = "A tie goes to answers that were checked and agree, then to a prefill that \
+                         is shown to be faster, then to less memory.";
+const INCONCLUSIVE: &str = "Where a lead is inconclusive, the higher estimate stands for now.";
+
+impl Recommendation {
+    pub(crate) fn blocks(&self) -> Vec<Block> {
+        let limits = self.limits.stated();
+        let mut blocks = Vec::new();
+        let devices = self.advice.chunk_by(|a, b| a.device == b.device);
+        let all = devices.flat_map(|own| own.iter().enumerate().map(|it| (it, own.len())));
+        for ((place, advice), count) in all {
+            let part = (count > 1).then(|| format!(", workload {} of {count}", place + 1));
+            let heading = format!("What to ship on {}{}", advice.device, part.unwrap_or_default());
+            blocks.push(Block::Heading(heading));
+            blocks.extend(advice.verdict().into_iter().map(Block::Line));
+            if !advice.caveats.is_empty() {
+                blocks.push(Block::Notes(advice.caveats.clone()));
+            }
+            blocks.extend(advice.tables());
+            let mut notes = advice.method(&limits);
+            if count > 1 {
+                notes.push("Rows of this device's other workloads are ranked apart.".into());
+            }
+            blocks.push(Block::Notes(notes));
+        }
+        if self.superseded > 0 {
+            blocks.push(Block::Line(format!(
+                "Only the latest run of a cell counts. Earlier results left out: {}.",
+                self.superseded
+            )));
+        }
+        blocks
+    }
+}
+
+impl Advice {
+    fn verdict(&self) -> Vec<String> {
+        let Some(ship) = &self.ship else {
+            return vec![match &self.closest {
+                Some(route) => {
+                    format!(
+                        "Nothing meets the limits. Closest is {}: {}.",
+                        route.in_full(),
+                        route.reason
+                    )
+                }
+                None => "Nothing can be recommended: no row has figures to rely on.".into(),
+            }];
+        };
+        let licence = ship.licence.as_ref().map(|licence| format!(" Licence: {licence}."));
+        let first =
+            format!("Ship {}: {}.{}", ship.in_full(), ship.figures(), licence.unwrap_or_default());
+        let second = match &self.runner_up {
+            Some(route) => format!("Runner-up: {}; {}.", route.in_full(), route.reason),
+            None => "There is no runner-up: no other route qualifies.".into(),
+        };
+        vec![first, second]
+    }
+
+    fn tables(&self) -> Vec<Block> {
+        let mut blocks = Vec::new();
+        let best: Vec<_> = self.routes.iter().filter(|route| route.best_of_model).collect();
+        if best.len() > 1 {
+            let figures = FIGURES.map(|title| Column { numeric: true, ..Column::text(title) });
+            let columns = [Column::text("route")].into_iter().chain(figures);
+            let table = Table {
+                columns: columns.chain([Column::text("within limits")]).collect(),
+                rows: best.into_iter().map(Route::cells).collect(),
+            };
+            blocks
+                .extend([Block::Line("The best route of each model:".into()), Block::Table(table)]);
+        }
+        let lost = self.routes.iter().filter(|route| route.standing != Standing::Ship);
+        let lost: Vec<_> = lost.map(Route::loss).collect();
+        if !lost.is_empty() {
+            blocks.extend([Block::Line("Why each route lost:".into()), Block::Notes(lost)]);
+        }
+        blocks
+    }
+
+    fn method(&self, limits: &[String]) -> Vec<String> {
+        let limits = if limits.is_empty() { "none".into() } else { limits.join(", ") };
+        let any = |standing| self.routes.iter().any(|route| route.standing == standing);
+        let rule = format!(
+            "Limits: {limits}. The largest model within them is chosen, on its route with the \
+             fastest {}. The quality of its answers is not measured.",
+            self.ranked_by
+        );
+        let shared = (!self.shared.is_empty()).then(|| format!("All routes: {}.", self.shared));
+        [rule]
+            .into_iter()
+            .chain(any(Standing::Tie).then(|| TIE_BREAK.into()))
+            .chain(any(Standing::Inconclusive).then(|| INCONCLUSIVE.into()))
+            .chain(shared)
+            .collect()
+    }
+}
+
+impl Route {
+    fn in_full(&self) -> String {
+        let Self { model, quant, engine, backend, threads, context, .. } = self;
+        let others: String = self.settings.iter().map(|setting| format!(", {setting}")).collect();
+        format!(
+            "{model}:{quant} on {engine} (backend {backend}, threads {threads}, context {context}{others})"
+        )
+    }
+
+    fn figures(&self) -> String {
+        let all = [
+            ("decode", self.decode_tps, "tok/s"),
+            ("prefill", self.prefill_tps, "tok/s"),
+            ("TTFT", self.ttft_ms, "ms"),
+            ("peak RSS", self.peak_rss_bytes.map(Bytes::as_mib), "MiB"),
+        ];
+        let measured = all
+            .into_iter()
+            .filter_map(|(name, value, unit)| Some(format!("{name} {} {unit}", figure(value?))));
+        measured.collect::<Vec<_>>().join(", ")
+    }
+
+    fn cells(&self) -> Vec<String> {
+        let parameters = self.parameters.map_or(figure_or_dash(None), |count| match count as f64 {
+            count @ 999.5e6.. => format!("{}B", figure(count / 1e9)),
+            count => format!("{}M", figure(count / 1e6)),
+        });
+        let rss = self.peak_rss_bytes.map(Bytes::as_mib);
+        let figures = [self.decode_tps, self.prefill_tps, self.ttft_ms, rss].map(figure_or_dash);
+        let within = if self.standing == Standing::MissesLimits { "no" } else { "yes" };
+        let doubt = if self.borderline.is_empty() { "" } else { ", borderline" };
+        let cells = [self.name.clone(), parameters].into_iter().chain(figures);
+        cells.chain([format!("{within}{doubt}")]).collect()
+    }
+
+    fn loss(&self) -> String {
+        let borderline: String =
+            self.borderline.iter().map(|it| format!("; borderline: {it}")).collect();
+        let marks =
+            (!self.marks.is_empty()).then(|| format!(" (marked {})", self.marks.join(", ")));
+        format!("{}: {}{borderline}{}", self.name, self.reason, marks.unwrap_or_default())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::render::markdown;
+    use crate::{Limits, read_rows, recommend};
+
+    fn page(limits: &Limits) -> String {
+        let file = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/schema-1.jsonl");
+        let rows = read_rows(&[file.into()]).unwrap().rows;
+        markdown::page(&recommend(&rows, limits, &[]).blocks())
+    }
+
+    #[test]
+    fn the_page_opens_with_what_to_ship_and_states_its_rule() {
+        let page = page(&Limits::default());
+        assert!(page.starts_with("### What to ship on "), "{page}");
+        assert!(page.contains("\nShip ") && page.contains("Limits: none."), "{page}");
+    }
+
+    #[test]
+    fn a_page_with_nothing_to_ship_says_what_came_closest() {
+        let page = page(&Limits { min_decode_tps: Some(1e6), ..Limits::default() });
+        assert!(page.contains("Nothing meets the limits. Closest is "), "{page}");
+        assert!(page.contains("Limits: decode at least 1000000 tok/s."), "{page}");
+    }
+}

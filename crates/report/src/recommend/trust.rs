@@ -1,0 +1,71 @@
+//! Rows whose figures are no ground for advice, and doubts about the others.
+
+use pocketbench_protocol::{Backend, Connection, Evidence, Row, Status, Verdict};
+
+use super::limits::accelerator_memory;
+use crate::page::wording::figure;
+
+pub(super) fn exclusion(row: &Row) -> Option<String> {
+    let ended = match row.status {
+        Status::Ok => return untrue_speed(row).map(String::from),
+        Status::Unsupported => "it is unsupported",
+        Status::Failed => "it failed",
+        Status::WrongOutput => "its answers were wrong",
+    };
+    // The tables have the whole reason.
+    let reason = row.reason.iter().flat_map(|it| it.lines()).find(|line| !line.trim().is_empty());
+    Some(reason.map_or(ended.into(), |reason| format!("{ended}: {}", reason.trim())))
+}
+
+fn untrue_speed(row: &Row) -> Option<&'static str> {
+    let (cell, details) = (&row.cell, &row.details.cell);
+    let accelerated = cell.backend != Backend::cpu();
+    let evidence = details.evidence.as_ref();
+    let drafts_at_random = details.speculation.as_ref().is_some_and(|it| {
+        cell.weights.synthetic || it.drafter.as_ref().is_some_and(|it| it.weights.synthetic)
+    });
+    let faults = [
+        (cell.device.emulated, "the CPU was emulated, so this is no real device's speed"),
+        (
+            accelerated && evidence.is_some_and(|it| it.emulated),
+            "its accelerator was emulated on the CPU",
+        ),
+        (
+            accelerated && evidence.and_then(Evidence::share).is_none_or(|share| share == 0.0),
+            "nothing proves that it used this backend",
+        ),
+        (drafts_at_random, "it speculates with random weights, whose acceptance is not real"),
+        (row.speed.decode_tps.or(row.speed.prefill_tps).is_none(), "no speed was measured"),
+    ];
+    faults.into_iter().find(|(applies, _)| *applies).map(|(_, fault)| fault)
+}
+
+pub(super) fn answers_agree(row: &Row) -> bool {
+    row.cell.check.as_ref().is_some_and(|check| check.verdict == Verdict::Agrees)
+}
+
+pub(super) fn was_slowed(row: &Row) -> bool {
+    row.details.conditions.as_ref().is_some_and(|seen| seen.throttled > 0 || seen.stalled > 0)
+}
+
+/// What someone who ships this row should know, beyond its marks.
+pub(super) fn doubts(row: &Row) -> Vec<String> {
+    let cell = &row.cell;
+    let memory = accelerator_memory(row).map(|it| format!(" ({} MiB)", figure(it.as_mib())));
+    let memory =
+        format!("Peak RSS may leave out the accelerator's memory{}.", memory.unwrap_or_default());
+    let doubts = [
+        (
+            cell.device.connection == Connection::Host,
+            "This was measured on the host and is no advice for a phone: run again with --device.",
+        ),
+        (
+            cell.weights.synthetic,
+            "Random weights give true speed and memory, but try the real ones before you ship.",
+        ),
+        (cell.check.is_none(), "Its answers were not checked."),
+        (cell.backend != Backend::cpu(), memory.as_str()),
+        (row.rounds < 2, "One round gives no interval, so its figures may be far off."),
+    ];
+    doubts.into_iter().filter(|(applies, _)| *applies).map(|(_, doubt)| doubt.into()).collect()
+}

@@ -1,0 +1,246 @@
+use pocketbench_protocol::*;
+use pocketbench_report::{Advice, Licence, Limits, Route, Standing, parse_size, recommend};
+use proptest::prelude::*;
+
+use crate::measured::*;
+use crate::records::assert_has;
+
+fn model(name: &str, millions: u64, row: Row) -> Row {
+    let (name, quant) = name.split_once(':').unwrap_or((name, "q4_0"));
+    with(row, |row| {
+        let cell = &mut row.core.cell;
+        (cell.model, cell.quant) = (name.into(), quant.into());
+        cell.weights.parameters = Some(millions * 1_000_000);
+    })
+}
+
+fn limits(set: impl FnOnce(&mut Limits)) -> Limits {
+    let mut limits = Limits::default();
+    set(&mut limits);
+    limits
+}
+
+fn advice(rows: impl IntoIterator<Item = Row>, limits: &Limits) -> Advice {
+    let mut all = recommend(&run_of("r1", rows), limits, &[]).advice;
+    assert_eq!(all.len(), 1);
+    all.remove(0)
+}
+
+fn unlimited(rows: impl IntoIterator<Item = Row>) -> Advice {
+    advice(rows, &Limits::default())
+}
+
+fn route<'a>(advice: &'a Advice, engine: &str) -> &'a Route {
+    advice.routes.iter().find(|route| route.engine.as_str() == engine).unwrap()
+}
+
+fn shipped(advice: &Advice) -> &str {
+    advice.ship.as_ref().unwrap().engine.as_str()
+}
+
+fn ladder() -> [Row; 4] {
+    [
+        model("small", 100, steady("a", 90.0)),
+        model("medium", 1000, steady("b", 12.0)),
+        model("medium", 1000, steady("c", 20.0)),
+        model("large", 3000, steady("d", 5.0)),
+    ]
+}
+
+#[test]
+fn the_largest_model_within_the_limits_ships_on_its_fastest_route() {
+    let advice = advice(ladder(), &limits(|it| it.min_decode_tps = Some(10.0)));
+    assert_eq!(shipped(&advice), "c");
+    assert_eq!(advice.runner_up.as_ref(), Some(route(&advice, "b")));
+    assert_has(&route(&advice, "a").reason, "medium:q4_0 has more parameters");
+    assert_has(&route(&advice, "b").reason, "slower: decode is 0.60");
+    assert_has(&route(&advice, "d").reason, "5.00 tok/s is 50% under the limit of 10.0 tok/s");
+    assert!(advice.caveats.is_empty(), "{:?}", advice.caveats);
+    assert_eq!(shipped(&unlimited(ladder())), "d");
+}
+
+#[test]
+fn the_more_precise_quantisation_wins_even_if_another_stores_its_embedding_twice() {
+    let rows = [model("m:q4_k_m", 752, steady("a", 30.0)), model("m:q8_0", 596, steady("b", 20.0))];
+    let advice = unlimited(rows);
+    assert_eq!(shipped(&advice), "b");
+    assert_has(&route(&advice, "a").reason, "quantised more precisely");
+}
+
+#[test]
+fn with_nothing_to_ship_the_closest_is_named_with_its_shortfall() {
+    let advice = advice(ladder(), &limits(|it| it.min_decode_tps = Some(100.0)));
+    assert_eq!((&advice.ship, &advice.runner_up), (&None, &None));
+    assert_has(&advice.closest.unwrap().reason, "90.0 tok/s is 10% under");
+}
+
+#[test]
+fn a_tie_goes_to_checked_answers_and_then_to_less_memory() {
+    let ahead = || measured("a", &[20.1, 20.0, 20.1]);
+    let behind = || measured("b", &[20.0, 20.1, 20.0]);
+    let lean = with(behind(), |row| row.core.peak_rss_bytes = Some(Bytes(1 << 20)));
+    let unchecked = with(ahead(), |row| row.core.cell.check = None);
+    for (rows, why) in [([ahead(), lean], "less memory"), ([unchecked, behind()], "checked")] {
+        let advice = unlimited(rows);
+        assert_eq!((shipped(&advice), route(&advice, "a").standing), ("b", Standing::Tie));
+        assert_has(&route(&advice, "a").reason, why);
+    }
+}
+
+#[test]
+fn a_lead_inside_the_noise_is_inconclusive_with_the_rounds_that_would_settle_it() {
+    let advice = unlimited([steady("a", 20.0), measured("b", &[18.0, 25.0, 22.0])]);
+    assert_eq!((shipped(&advice), route(&advice, "a").standing), ("b", Standing::Inconclusive));
+    assert_has(&route(&advice, "a").reason, "rounds would settle it");
+    let advice = unlimited([measured("a", &[20.0]), measured("b", &[40.0])]);
+    assert_has(&route(&advice, "a").reason, "no interval");
+    assert_has(&advice.caveats.concat(), "One round");
+}
+
+#[test]
+fn a_limit_inside_the_interval_is_borderline_on_either_side() {
+    for (limit, ships) in [(19.9, true), (20.1, false)] {
+        let advice = advice([steady("a", 20.0)], &limits(|it| it.min_decode_tps = Some(limit)));
+        assert_eq!(advice.ship.is_some(), ships);
+        assert_has(&advice.caveats.concat(), "Borderline");
+    }
+}
+
+#[test]
+fn each_limit_holds_its_own_figure_and_a_null_figure_meets_none() {
+    let blank = with(steady("a", 20.0), |row| {
+        row.core.speed = Speed { decode_tps: Some(20.0), ..Speed::default() };
+        row.core.peak_rss_bytes = None;
+    });
+    let sets: [fn(&mut Limits, f64); 3] = [
+        |it, slack| it.max_rss_bytes = Some(Bytes(((500 << 20) as f64 * slack) as u64)),
+        |it, slack| it.min_prefill_tps = Some(200.0 / slack),
+        |it, slack| it.max_ttft_ms = Some(500.0 * slack),
+    ];
+    for set in sets {
+        let (loose, tight) = (limits(|it| set(it, 1.1)), limits(|it| set(it, 0.9)));
+        assert!(advice([steady("a", 20.0)], &loose).ship.is_some());
+        assert!(advice([steady("a", 20.0)], &tight).ship.is_none());
+        assert_has(&advice([blank.clone()], &loose).closest.unwrap().reason, "not measured");
+    }
+}
+
+#[test]
+fn commercial_use_needs_a_licence_that_is_known_to_allow_it() {
+    let licence = |model: &str, commercial_use| Licence {
+        model: model.into(),
+        licence: "terms".into(),
+        commercial_use,
+    };
+    let known = [licence("LARGE", Some(false)), licence("Small", Some(true))];
+    let all = recommend(&run_of("r1", ladder()), &limits(|it| it.commercial = true), &known);
+    let advice = &all.advice[0];
+    assert_eq!(shipped(advice), "a");
+    assert_has(&route(advice, "d").reason, "doesn't allow commercial use");
+    assert_has(&route(advice, "c").reason, "catalog.toml");
+}
+
+fn accelerate(row: &mut Row, emulated: bool) {
+    row.core.cell.backend = "vulkan".parse().unwrap();
+    let weights = Some(Share { on_device: 1, total: 1 });
+    let memory_bytes = Some(Bytes(400 << 20));
+    row.details.cell.evidence =
+        Some(Evidence { emulated, weights, memory_bytes, ..Evidence::default() });
+}
+
+#[test]
+fn a_row_whose_speed_is_not_true_never_ships() {
+    let faults: [fn(&mut Row); 6] = [
+        |row| *row = failed(row.clone()),
+        |row| row.core.status = Status::WrongOutput,
+        |row| row.core.cell.device.emulated = true,
+        |row| row.core.cell.backend = "vulkan".parse().unwrap(),
+        |row| accelerate(row, true),
+        |row| {
+            row.core.cell.weights.synthetic = true;
+            row.details.cell.speculation = Some(Speculation::default());
+        },
+    ];
+    for fault in faults {
+        let advice = unlimited([steady("a", 20.0), with(steady("b", 99.0), fault)]);
+        assert_eq!((shipped(&advice), route(&advice, "b").standing), ("a", Standing::Excluded));
+    }
+}
+
+#[test]
+fn a_doubtful_row_ships_with_its_caveat() {
+    let doubts: [(&str, fn(&mut Row)); 6] = [
+        ("Random weights", |row| row.core.cell.weights.synthetic = true),
+        ("no advice for a phone", |row| row.core.cell.device.connection = Connection::Host),
+        ("deviation", |row| row.core.cell.check.as_mut().unwrap().verdict = Verdict::Deviation),
+        ("unchecked", |row| row.core.cell.check.as_mut().unwrap().verdict = Verdict::Unchecked),
+        ("it may take 900 MiB", |row| accelerate(row, false)),
+        ("throttled", |row| {
+            row.details.conditions =
+                Some(ConditionsSummary { samples: 3, throttled: 1, ..Default::default() });
+        }),
+    ];
+    let limits = limits(|it| it.max_rss_bytes = Some(Bytes(600 << 20)));
+    for (caveat, doubt) in doubts {
+        let advice = advice([with(steady("a", 20.0), doubt)], &limits);
+        assert_eq!(shipped(&advice), "a");
+        assert_has(&advice.caveats.concat(), caveat);
+    }
+}
+
+#[test]
+fn unlike_devices_and_workloads_are_advised_apart() {
+    let longer = with(steady("b", 9.0), |row| row.core.cell.workload[0].prompt_tokens = 900);
+    let elsewhere = with(steady("c", 9.0), |row| row.core.cell.device.id = "d2".into());
+    let rows = run_of("r1", [steady("a", 20.0), longer, elsewhere]);
+    let all = recommend(&rows, &Limits::default(), &[]).advice;
+    assert_eq!(all.iter().map(shipped).collect::<Vec<_>>(), ["a", "b", "c"]);
+}
+
+#[test]
+fn one_runs_prompts_under_two_tokenizers_are_ranked_with_a_caveat() {
+    let other = with(steady("b", 9.0), |row| row.core.cell.workload[0].prompt_tokens = 104);
+    let advice = unlimited([steady("a", 20.0), model("large", 900, other)]);
+    assert_has(&advice.caveats.concat(), "different numbers of tokens");
+}
+
+#[test]
+fn of_one_cells_runs_only_the_latest_counts_wherever_it_is_in_the_files() {
+    let late = run_of("2026-02-01-090000-aaaaaa", [steady("a", 10.0)]);
+    let early = run_of("2026-01-01-090000-bbbbbb", [steady("a", 50.0), steady("b", 20.0)]);
+    let all = recommend(&[late, early].concat(), &Limits::default(), &[]);
+    assert_eq!((all.superseded, all.advice[0].routes.len(), shipped(&all.advice[0])), (1, 2, "b"));
+}
+
+#[test]
+fn sizes_are_decimal_unless_their_unit_has_an_i() {
+    let sizes =
+        ["1.5GB", " 1.5 GiB", "800mb", "2g", "1Ki", "7 B"].map(|it| parse_size(it).unwrap().0);
+    assert_eq!(sizes, [1_500_000_000, 3 << 29, 800_000_000, 2_000_000_000, 1024, 7]);
+    for bad in ["", "1500", "GB", "-1GB", "0MB", "1,5GB", "1e99GB", "nan GB", "inf gb", "2ib"] {
+        assert!(parse_size(bad).is_err(), "{bad}");
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn any_text_is_a_positive_size_or_an_error(text in "\\PC{0,6}[kKmMgG]?i?[bB]?") {
+        prop_assert_ne!(parse_size(&text).ok(), Some(Bytes(0)));
+    }
+
+    #[test]
+    fn what_ships_is_the_largest_model_that_meets_the_limit(
+        cells in prop::collection::vec((1..5_u64, 1.0..50.0), 1..7),
+        limit in 1.0..50.0,
+    ) {
+        let rows = cells.iter().enumerate().map(|(index, &(size, speed))| {
+            model(&format!("m{size}"), size, steady(&format!("e{index}"), speed))
+        });
+        let advice = advice(rows, &limits(|it| it.min_decode_tps = Some(limit)));
+        let largest = cells.iter().filter(|cell| cell.1 >= limit).map(|cell| cell.0).max();
+        prop_assert_eq!(advice.routes.len(), cells.len());
+        prop_assert_eq!(advice.ship.map(|it| it.model), largest.map(|size| format!("m{size}")));
+    }
+}
