@@ -18,7 +18,9 @@ mod metric;
 mod page;
 mod ratio;
 mod read;
+mod recommend;
 mod render;
+mod repeats;
 pub mod stats;
 mod summarize;
 mod visible;
@@ -31,6 +33,9 @@ pub use metric::speed;
 pub use page::Show;
 pub use ratio::{Measure, RowRatio, row_ratio};
 pub use read::{Results, Rows, Stored, read, read_entries, read_rows};
+pub use recommend::{
+    Advice, Licence, Limits, Recommendation, Route, Standing, parse_size, recommend,
+};
 pub use render::report::{Output, Report};
 pub use render::{Format, plain_table, render, render_rows};
 pub use summarize::{summarize, summarize_row};

@@ -1,12 +1,12 @@
 //! Which rows may stand side by side.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
+use std::ptr;
 
 use pocketbench_protocol::{Case, Row};
 
-/// A run's id starts with its time, as in `2026-01-31-235959`.
-const TIME_IN_RUN_ID: usize = 17;
+use crate::repeats;
 
 pub(super) const LATEST: &str =
     "A cell that was measured several times is compared by its latest run.";
@@ -41,20 +41,11 @@ pub(super) fn workload(cases: &[Case]) -> Vec<(&str, u32, u32)> {
 
 /// One row for each cell, from its latest run, even if an earlier one went better.
 pub(super) fn latest<'a>(rows: &[&'a Row]) -> Vec<Placed<'a>> {
-    let cells = groups(rows.iter().copied().enumerate(), |&(_, row)| {
-        let cell = &row.cell;
-        let route = (&cell.device.id, &cell.engine, &cell.backend);
-        (route, &cell.weights.sha256, task(row), tuning(row))
-    });
-    let time = |row: &'a Row| {
-        let start = row.cell.key.run.get(..TIME_IN_RUN_ID);
-        start.filter(|start| start.chars().all(|c| c.is_ascii_digit() || c == '-'))
-    };
-    // Of equals the last is taken, which is the one that was appended later.
+    let kept: HashSet<*const Row> =
+        repeats::latest(rows.iter().copied()).into_iter().map(ptr::from_ref).collect();
+    let mut cells: Vec<Placed> = rows.iter().copied().enumerate().collect();
+    cells.retain(|&(_, row)| kept.contains(&ptr::from_ref(row)));
     cells
-        .into_iter()
-        .filter_map(|runs| runs.into_iter().max_by_key(|&(_, row)| time(row)))
-        .collect()
 }
 
 /// Items with equal keys, in the order that each key first comes.

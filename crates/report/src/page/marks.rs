@@ -38,11 +38,11 @@ impl<'a> Marks<'a> {
         Self { files }
     }
 
-    /// All the marks of each row. Some meanings hold one row's figures, so they start with its `name`.
+    /// All the marks of each row. Some meanings hold one row's figures, so they start with its `prefix`.
     pub(super) fn in_section(
         &self,
         rows: &[&Row],
-        name: impl Fn(usize) -> String,
+        prefix: impl Fn(usize) -> String,
     ) -> Vec<Vec<Mark>> {
         let neighbours = conditions::kinds(rows);
         let each = rows.iter().enumerate().map(|(index, row)| {
@@ -53,8 +53,7 @@ impl<'a> Marks<'a> {
                 .chain(speculation::marks(row))
                 .chain(media::marks(row))
                 .chain(precision::marks(row));
-            let named =
-                |mark: Mark| Mark { meaning: format!("{}: {}", name(index), mark.meaning), ..mark };
+            let named = |mark: Mark| Mark { meaning: prefix(index) + &mark.meaning, ..mark };
             self.of(row).into_iter().chain(own.map(named)).collect()
         });
         each.collect()

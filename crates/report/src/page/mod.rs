@@ -26,6 +26,7 @@ mod slowdown;
 mod speculation;
 mod tokens;
 mod topic;
+pub(crate) mod wording;
 
 use std::collections::HashSet;
 use std::hash::Hash;

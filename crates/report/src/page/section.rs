@@ -120,7 +120,7 @@ struct Section<'a> {
 
 impl<'a> Section<'a> {
     fn new(rows: &'a [&'a Row], settings: Settings, marks: &Marks, asked: bool) -> Self {
-        let marks = marks.in_section(rows, |index| settings.name(index));
+        let marks = marks.in_section(rows, |index| settings.name(index) + ": ");
         Self { rows, marks, settings, notes: Notes::default(), legend: Vec::new(), asked }
     }
 
