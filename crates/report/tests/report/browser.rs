@@ -67,9 +67,9 @@ fn the_keyboard_sorts_by_number_with_failures_last_and_tables_need_no_script() {
     browser.evaluate("document.querySelector('#tables button').click()");
     assert_eq!(engines(&mut browser), json!(["candle", "llamacpp", "mistralrs", "ort"]));
 
-    let mut sizes = vec![row("ort", 1.0); 3];
-    for (row, millions) in sizes.iter_mut().zip([1500, 135, 360]) {
-        row.core.cell.model = format!("m{millions}");
+    let mut sizes = matrix()[..12].to_vec();
+    for (index, row) in sizes.iter_mut().enumerate() {
+        let millions = [1500, 135, 360][index / 4];
         row.core.cell.weights.parameters = Some(millions * 1_000_000);
     }
     browser.open(&page(&sizes), 360, "light");

@@ -12,12 +12,14 @@ use super::text::Face;
 use crate::html::chart::{Group, Name, Point, members};
 
 const HEIGHT: i32 = 250;
-/// A number needs this many pixels between its centre and any other's, or any point's.
-const CLEARANCE: i32 = 12;
+/// A number needs this many pixels, across or down, between its centre and any other's.
+const CLEARANCE: Pixel = (19, 12);
+/// Of a point. Two that are closer touch, and no line can lead to one alone.
+const DIAMETER: f64 = 8.0;
 /// Where a number may go, best first, in pixels from its point. Further rings are multiples.
 const SIDES: [Pixel; 8] =
     [(12, 0), (-12, 0), (12, -10), (-12, -10), (12, 10), (-12, 10), (0, -13), (0, 13)];
-const RINGS: i32 = 4;
+const RINGS: i32 = 6;
 /// A number that is within this many pixels of another point could pass for that one's.
 const DOUBT: f64 = 19.0;
 
@@ -30,22 +32,22 @@ pub(super) fn draw(sheet: &mut Sheet, groups: &[Group<Point>]) -> Result<()> {
     let ((left, bottom), (_, top)) = (plot.at(0.0, 0.0), plot.at(0.0, y.high));
     let (across, down) = (left + 6..sheet.width - 7, top - 4..bottom - 3);
     let centres: Vec<Pixel> = points.iter().map(|(_, it)| plot.at(it.x, it.y.value)).collect();
-    let mut taken = centres.clone();
+    let mut numbers = Vec::new();
     for ((name, point), &centre) in points.iter().zip(&centres) {
         if let Some((ends, cut)) = plot.interval(point.x, point.y) {
             sheet.whisker(ends, cut, name.hue.rgb().stroke_width(1))?;
         }
         let (place, far) =
-            free_place(centre, &centres, &taken, |(x, y)| across.contains(&x) && down.contains(&y));
+            free_place(centre, &centres, &numbers, |(x, y)| across.contains(&x) && down.contains(&y));
         if far {
             sheet.line(&[centre, place], palette::QUIET.rgb().mix(0.6).stroke_width(1))?;
         }
-        taken.push(place);
+        numbers.push(place);
     }
     for ((name, _), &centre) in points.iter().zip(&centres) {
         marker(name).draw(sheet, centre, name.hue)?;
     }
-    for (number, &place) in (1u32..).zip(taken.iter().skip(centres.len())) {
+    for (number, &place) in (1u32..).zip(&numbers) {
         sheet.label(&number.to_string(), Face::NUMBER, HPos::Center, place)?;
     }
     sheet.axis_title("peak RSS MiB")?;
@@ -75,18 +77,27 @@ fn marker(name: &Name) -> Marker {
 fn free_place(
     own: Pixel,
     points: &[Pixel],
-    taken: &[Pixel],
+    numbers: &[Pixel],
     inside: impl Fn(Pixel) -> bool,
 ) -> (Pixel, bool) {
-    let overlap =
-        |a: Pixel, b: Pixel| (a.0 - b.0).abs() < CLEARANCE && (a.1 - b.1).abs() < CLEARANCE;
-    let doubtful = |(x, y): Pixel| {
-        let mut others = points.iter().filter(|point| **point != own);
-        others.any(|other| f64::from(other.0 - x).hypot(f64::from(other.1 - y)) < DOUBT)
+    let others = || points.iter().copied().filter(|point| *point != own);
+    let overlap = |a: Pixel, b: Pixel| {
+        (a.0 - b.0).abs() < CLEARANCE.0 && (a.1 - b.1).abs() < CLEARANCE.1
+    };
+    let clear = |place: Pixel| {
+        // A line that passes over another point would seem to start there.
+        let crosses = |other: Pixel| {
+            let detour = distance(own, other) + distance(other, place) - distance(own, place);
+            distance(own, other) > DIAMETER && detour < 2.0
+        };
+        !others().any(|other| distance(other, place) < DOUBT || crosses(other))
+            && !numbers.iter().any(|other| overlap(place, *other))
     };
     let ring = |ring| SIDES.map(|(dx, dy)| ((own.0 + ring * dx, own.1 + ring * dy), ring > 1));
-    let free = (1..=RINGS).flat_map(ring).find(|&(place, _)| {
-        inside(place) && !doubtful(place) && !taken.iter().any(|other| overlap(place, *other))
-    });
-    free.unwrap_or(((own.0, own.1 - CLEARANCE), false))
+    let free = (1..=RINGS).flat_map(ring).find(|&(place, _)| inside(place) && clear(place));
+    free.unwrap_or(((own.0, own.1 - CLEARANCE.1), false))
+}
+
+fn distance(a: Pixel, b: Pixel) -> f64 {
+    f64::from(a.0 - b.0).hypot(f64::from(a.1 - b.1))
 }
