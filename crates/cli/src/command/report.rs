@@ -2,12 +2,19 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
-use pocketbench_protocol::Row;
-use pocketbench_report::{Format, render_rows, update_document_rows};
+use anyhow::{Context, Result, anyhow, ensure};
+use pocketbench_models::Store;
+use pocketbench_protocol::Bytes;
+use pocketbench_report::html::Chart;
+use pocketbench_report::{
+    Facet, Filter, Licence, Limits, Output, Report, Show, parse_limit, parse_size,
+};
 
-use crate::console;
 use crate::exit::Outcome;
+use crate::{console, home};
+
+const FILTERS: &str = "Filters";
+const LIMITS: &str = "Recommendation";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -19,13 +26,77 @@ pub(crate) struct Args {
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
     format: FormatName,
 
+    /// Print only this table, such as summary, engines, models, sizes, devices or recommendation
+    #[arg(long, value_name = "TABLE", conflicts_with = "update")]
+    show: Option<Show>,
+
+    /// Also write each chart to this folder, as an SVG file
+    #[arg(long, value_name = "DIR")]
+    charts: Option<PathBuf>,
+
     /// Rewrite the marked tables of this Markdown document instead of printing
     #[arg(long, value_name = "DOC.md")]
     update: Option<PathBuf>,
 
-    /// With --update: change nothing, and fail if the document is stale
+    /// With --update: change nothing, and fail if the document or a chart is stale
     #[arg(long, requires = "update")]
     check: bool,
+
+    #[command(flatten, next_help_heading = FILTERS)]
+    filters: Filters,
+
+    #[command(flatten, next_help_heading = LIMITS)]
+    wishes: Wishes,
+}
+
+#[derive(clap::Args)]
+struct Filters {
+    /// Only these engines
+    #[arg(long, value_delimiter = ',')]
+    engine: Vec<String>,
+
+    /// Only these backends
+    #[arg(long, value_delimiter = ',')]
+    backend: Vec<String>,
+
+    /// Only these models, each a name or name:quant
+    #[arg(long, value_delimiter = ',')]
+    model: Vec<String>,
+
+    /// Only these quantisations
+    #[arg(long, value_delimiter = ',')]
+    quant: Vec<String>,
+
+    /// Only these devices, each host, a name, part of one, or an id
+    #[arg(long, value_delimiter = ',')]
+    device: Vec<String>,
+}
+
+#[derive(clap::Args)]
+struct Wishes {
+    /// Start with what to ship; each limit implies this
+    #[arg(long)]
+    recommend: bool,
+
+    /// The most peak RSS, such as 1.5GB or 800MiB
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    max_rss: Option<Bytes>,
+
+    /// The least decode speed
+    #[arg(long, value_name = "TOK/S", value_parser = parse_limit)]
+    min_decode: Option<f64>,
+
+    /// The least prefill speed
+    #[arg(long, value_name = "TOK/S", value_parser = parse_limit)]
+    min_prefill: Option<f64>,
+
+    /// The longest time to the first token
+    #[arg(long, value_name = "MS", value_parser = parse_limit)]
+    max_ttft: Option<f64>,
+
+    /// Only models whose licence is known to allow commercial use
+    #[arg(long)]
+    commercial: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -33,40 +104,132 @@ enum FormatName {
     Table,
     #[value(alias = "markdown")]
     Md,
+    Csv,
     Json,
+    Html,
 }
 
 pub(crate) fn run(args: Args) -> Result<Outcome> {
+    let limits = args.wishes.limits();
+    ensure!(
+        limits.is_none() || args.update.is_none(),
+        "--update takes its limits from each marker: write, say, \
+         <!-- pocketbench:table show=recommendation min-decode=10 -->"
+    );
     let results = pocketbench_report::read_rows(&args.paths)?;
     results.warnings.iter().for_each(console::warn);
-    if let Some(document) = &args.update {
-        return update(document, &results.rows, args.check)
-            .with_context(|| document.display().to_string());
+    let mut report = Report::new(&results.rows).filter(&args.filters.filter())?.licences(&licences);
+    if let Some(show) = args.show {
+        report = report.show(show);
     }
-    let format = match args.format {
-        FormatName::Table => Format::Table,
-        FormatName::Md => Format::Markdown,
-        FormatName::Json => Format::Json,
-    };
-    console::print(&render_rows(&results.rows, format)?)?;
-    Ok(Outcome::Done)
+    if let Some(limits) = limits {
+        report = report.recommend(limits);
+    }
+    let mut fresh = true;
+    match &args.update {
+        Some(document) => {
+            fresh &= update(document, &report, args.check)
+                .with_context(|| document.display().to_string())?;
+        }
+        None => console::print(&report.render(args.format.into())?)?,
+    }
+    if let Some(folder) = &args.charts {
+        fresh &= export(folder, &report.charts()?, args.check)
+            .with_context(|| format!("can't write charts to {}", folder.display()))?;
+    }
+    Ok(if fresh { Outcome::Done } else { Outcome::Failed })
 }
 
-fn update(path: &Path, rows: &[Row], check: bool) -> Result<Outcome> {
+impl From<FormatName> for Output {
+    fn from(name: FormatName) -> Self {
+        match name {
+            FormatName::Table => Self::Table,
+            FormatName::Md => Self::Markdown,
+            FormatName::Csv => Self::Csv,
+            FormatName::Json => Self::Json,
+            FormatName::Html => Self::Html,
+        }
+    }
+}
+
+impl Filters {
+    fn filter(&self) -> Filter {
+        let facets = [
+            (Facet::Engine, &self.engine),
+            (Facet::Backend, &self.backend),
+            (Facet::Model, &self.model),
+            (Facet::Quant, &self.quant),
+            (Facet::Device, &self.device),
+        ];
+        facets.into_iter().fold(Filter::default(), |filter, (facet, values)| {
+            filter.with(facet, values.iter().map(|value| value.trim()))
+        })
+    }
+}
+
+impl Wishes {
+    /// `None` if no recommendation was asked for.
+    fn limits(&self) -> Option<Limits> {
+        let mut limits = Limits::default();
+        limits.max_rss_bytes = self.max_rss;
+        limits.min_decode_tps = self.min_decode;
+        limits.min_prefill_tps = self.min_prefill;
+        limits.max_ttft_ms = self.max_ttft;
+        limits.commercial = self.commercial;
+        (self.recommend || limits != Limits::default()).then_some(limits)
+    }
+}
+
+fn licences() -> Result<Vec<Licence>> {
+    let listings = Store::new(home::find()?).catalog()?.into_iter();
+    let licences = listings.map(|listing| Licence {
+        model: listing.name,
+        licence: listing.licence,
+        commercial_use: listing.commercial_use,
+    });
+    Ok(licences.collect())
+}
+
+/// Whether the document is up to date afterwards.
+fn update(path: &Path, report: &Report, check: bool) -> Result<bool> {
     let old = String::from_utf8(fs::read(path)?)
         .map_err(|_| anyhow!("not UTF-8 text: save the document as UTF-8"))?;
-    let new = update_document_rows(&old, rows)?;
+    let new = report.update(&old)?;
     let name = path.display();
     if new == old {
         console::note(format_args!("{name} is up to date"));
     } else if check {
         console::error(format_args!("{name} has stale tables: run this again without --check"));
-        return Ok(Outcome::Failed);
+        return Ok(false);
     } else {
         replace(path, &new).context("can't rewrite the document, which is unchanged")?;
         console::note(format_args!("Updated {name}"));
     }
-    Ok(Outcome::Done)
+    Ok(true)
+}
+
+/// Whether the charts are up to date afterwards. Other files in the folder are left alone.
+fn export(folder: &Path, charts: &[Chart], check: bool) -> Result<bool> {
+    if charts.is_empty() {
+        console::warn("there are no charts, as no row has figures");
+    }
+    let mut fresh = true;
+    for chart in charts {
+        let path = folder.join(&chart.file_name);
+        let name = path.display();
+        // A checkout on Windows may have changed the line endings.
+        if fs::read_to_string(&path).is_ok_and(|old| old.lines().eq(chart.svg.lines())) {
+            console::note(format_args!("{name} is up to date"));
+        } else if check {
+            console::error(format_args!("{name} is stale: run this again without --check"));
+            fresh = false;
+        } else {
+            fs::create_dir_all(folder)?;
+            fs::write(&path, &chart.svg)?;
+            console::note(format_args!("Wrote {name}"));
+        }
+    }
+    Ok(fresh)
 }
 
 /// Swaps the contents whole, so that a full disk can't leave half a document. Follows a link.

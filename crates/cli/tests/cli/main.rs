@@ -25,6 +25,7 @@ mod knowing;
 #[cfg(target_os = "linux")]
 mod phone;
 mod real_model;
+mod reporting;
 #[cfg(target_os = "linux")]
 mod scripted;
 #[cfg(target_os = "linux")]

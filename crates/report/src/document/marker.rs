@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::{Facet, Filter, Show};
+use crate::{Facet, Filter, Limits, Show, parse_limit, parse_size};
 
 pub(super) const OPEN: &str = "<!-- pocketbench:table -->";
 pub(super) const CLOSE: &str = "<!-- /pocketbench:table -->";
@@ -17,6 +17,8 @@ pub(super) enum Marker {
 pub(super) struct Selection {
     pub filter: Filter,
     pub show: Show,
+    /// `Some` if the marker has any.
+    pub limits: Option<Limits>,
 }
 
 impl Marker {
@@ -55,11 +57,31 @@ impl Selection {
             } else if key == "show" {
                 selection.show = value.parse()?;
             } else {
-                bail!("unknown key {key:?}: use engine, backend, model, quant, device or show");
+                set_limit(selection.limits.get_or_insert_default(), key, value)?;
             }
         }
         Ok(selection)
     }
+}
+
+/// The keys are the command line's options.
+fn set_limit(limits: &mut Limits, key: &str, value: &str) -> Result<()> {
+    let faulty = || format!("{key} cannot be {value:?}");
+    let number = || parse_limit(value).map(Some).with_context(faulty);
+    match (key, value) {
+        ("max-rss", _) => limits.max_rss_bytes = Some(parse_size(value).with_context(faulty)?),
+        ("min-decode", _) => limits.min_decode_tps = number()?,
+        ("min-prefill", _) => limits.min_prefill_tps = number()?,
+        ("max-ttft", _) => limits.max_ttft_ms = number()?,
+        ("commercial", "yes" | "true") => limits.commercial = true,
+        ("commercial", "no" | "false") => limits.commercial = false,
+        ("commercial", _) => bail!("{}: use yes or no", faulty()),
+        _ => bail!(
+            "unknown key {key:?}: use engine, backend, model, quant, device, show, max-rss, \
+             min-decode, min-prefill, max-ttft or commercial, each as key=value"
+        ),
+    }
+    Ok(())
 }
 
 /// Splits off `key=value` or `key="a value"`.

@@ -8,9 +8,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use pocketbench_protocol::{Row, Summary};
 use pulldown_cmark::{Event, Parser, Tag};
 
-use crate::page;
-use crate::render::markdown;
 use crate::visible::visible;
+use crate::{Output, Report};
 use marker::{CLOSE, Marker, OPEN, Selection};
 
 /// [`update_document_rows`] for summaries that have no details.
@@ -21,6 +20,10 @@ pub fn update_document(document: &str, summaries: &[Summary]) -> Result<String> 
 /// Rewrites what lies between each `<!-- pocketbench:table -->` line and its
 /// `<!-- /pocketbench:table -->`. Every other byte stays.
 pub fn update_document_rows(document: &str, rows: &[Row]) -> Result<String> {
+    update(document, &Report::new(rows))
+}
+
+pub(crate) fn update(document: &str, report: &Report) -> Result<String> {
     let body = document.strip_prefix('\u{feff}').unwrap_or(document);
     let mut updated = String::from(if body.len() < document.len() { "\u{feff}" } else { "" });
     let code = code_blocks(body);
@@ -42,7 +45,7 @@ pub fn update_document_rows(document: &str, rows: &[Row]) -> Result<String> {
             (None, Some(_)) => {}
             (Some(Marker::Open(selection)), None) => {
                 updated.push_str(line);
-                updated.push_str(&generate(line, &selection, rows).with_context(at_line)?);
+                updated.push_str(&generate(line, selection, report).with_context(at_line)?);
                 (open, found) = (Some(number), true);
             }
             (Some(Marker::Close), Some(_)) => {
@@ -63,11 +66,14 @@ pub fn update_document_rows(document: &str, rows: &[Row]) -> Result<String> {
 }
 
 /// The report, with the opening line's ending and indent, which keeps it inside a list item.
-fn generate(opening: &str, selection: &Selection, rows: &[Row]) -> Result<String> {
-    let chosen = selection.filter.select(rows)?;
+fn generate(opening: &str, selection: Selection, report: &Report) -> Result<String> {
+    let mut chosen = report.clone().filter(&selection.filter)?.show(selection.show);
+    if let Some(limits) = selection.limits {
+        chosen = chosen.recommend(limits);
+    }
     ensure!(!chosen.is_empty(), "no result matches {}: name some results", visible(opening.trim()));
     let ending = if opening.ends_with("\r\n") { "\r\n" } else { "\n" };
-    let report = format!("\n{}\n", markdown::page(&page::lay_out(&chosen, selection.show)));
+    let report = format!("\n{}\n", chosen.render(Output::Markdown)?);
     let lines = report.lines().map(|line| {
         let indent = if line.is_empty() { "" } else { indent(opening) };
         [indent, line, ending].concat()

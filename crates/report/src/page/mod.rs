@@ -90,7 +90,7 @@ impl Column {
 pub(crate) fn lay_out(summaries: &[&Row], show: Show) -> Vec<Block> {
     let marks = Marks::among(summaries);
     let mut blocks = Vec::new();
-    if show != Show::Devices {
+    if !matches!(show, Show::Devices | Show::Recommendation) {
         for (heading, rows) in sections(summaries) {
             blocks.push(Block::Heading(heading));
             blocks.extend(section::lay_out(&rows, &marks, show));

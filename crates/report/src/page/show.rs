@@ -24,6 +24,8 @@ pub enum Show {
     Energy,
     Bandwidth,
     Devices,
+    /// What to ship, and no tables besides its own.
+    Recommendation,
     /// What `run` prints. Documents are checked against it, so it never gains a table.
     #[default]
     All,
@@ -31,7 +33,7 @@ pub enum Show {
     Report,
 }
 
-const NAMES: [(&str, Show); 18] = [
+const NAMES: [(&str, Show); 19] = [
     ("summary", Show::Summary),
     ("cases", Show::Cases),
     ("prefill", Show::Prefill),
@@ -48,6 +50,7 @@ const NAMES: [(&str, Show); 18] = [
     ("energy", Show::Energy),
     ("bandwidth", Show::Bandwidth),
     ("devices", Show::Devices),
+    ("recommendation", Show::Recommendation),
     ("all", Show::All),
     ("report", Show::Report),
 ];

@@ -1,0 +1,99 @@
+//! `report`, on the results that the project publishes.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::bench::{Bench, assert_refused, checkout, stdout};
+
+/// Four engines on one model of the catalog.
+fn published() -> Bench {
+    let bench = Bench::new();
+    bench.write("r.jsonl", fs::read(checkout().join("results/host-smollm2-135m.jsonl")).unwrap());
+    bench
+}
+
+fn report(bench: &Bench, options: &str) -> String {
+    stdout(&bench.run(&format!("report r.jsonl {options}")).success())
+}
+
+fn marked(bench: &Bench, keys: &str) {
+    bench.write(
+        "doc.md",
+        format!("<!-- pocketbench:table {keys} -->\n<!-- /pocketbench:table -->\n"),
+    );
+}
+
+#[test]
+fn engines_are_ranked_and_filters_choose_among_them() {
+    let bench = published();
+    assert!(report(&bench, "").contains("Decode by engine"));
+    assert!(!report(&bench, "--show summary").contains("Decode by engine"));
+    let csv = report(&bench, "--format csv --engine ort,Candle --device host");
+    assert_eq!(csv.lines().count(), 3, "{csv}");
+    assert_refused(bench.run("report r.jsonl --engine tvm"), &["tvm", "candle, llamacpp"]);
+}
+
+#[test]
+fn a_limit_puts_the_recommendation_first() {
+    let bench = published();
+    let text = report(&bench, "--max-rss 220MiB --min-decode 10 --commercial");
+    assert!(text.starts_with("What to ship") && text.contains("Decode by engine"), "{text}");
+    let json = report(&bench, "--max-rss 220MiB --commercial --format json");
+    let json: Value = serde_json::from_str(&json).unwrap();
+    assert_eq!(json["advice"][0]["ship"]["engine"], "llamacpp");
+    assert!(report(&bench, "--format html").contains("What to ship"));
+}
+
+#[test]
+fn options_that_would_do_nothing_are_refused() {
+    let bench = published();
+    for (options, cause) in [
+        ("--format csv --recommend", "use JSON"),
+        ("--format json --show engines", "not tables"),
+        ("--update doc.md --commercial", "from each marker"),
+        ("--min-decode nan", "above 0"),
+        ("--max-rss 1500", "unit"),
+        ("--show most", "engines"),
+    ] {
+        assert_refused(bench.run(&format!("report r.jsonl {options}")), &[cause]);
+    }
+}
+
+#[test]
+fn a_marker_recommends_as_the_command_line_does() {
+    let bench = published();
+    marked(&bench, "show=recommendation max-rss=220MiB commercial=yes");
+    report(&bench, "--update doc.md");
+    let printed = report(&bench, "--show recommendation --max-rss 220MiB --commercial --format md");
+    assert!(printed.contains("Ship ") && !printed.contains("load ms"), "{printed}");
+    assert!(bench.read("doc.md").contains(&printed));
+    marked(&bench, "show=recommendation min-decode=fast");
+    assert_refused(bench.run("report r.jsonl --update doc.md"), &["line 1", "min-decode"]);
+}
+
+#[test]
+fn a_faulty_catalog_stops_only_a_recommendation() {
+    let bench = published();
+    fs::create_dir(bench.path("home")).unwrap();
+    bench.write("home/catalog.toml", "[[");
+    marked(&bench, "");
+    report(&bench, "--update doc.md");
+    assert_refused(bench.run("report r.jsonl --recommend"), &["catalog.toml"]);
+}
+
+#[test]
+fn charts_are_written_and_checked() {
+    let bench = published();
+    marked(&bench, "");
+    report(&bench, "--update doc.md");
+    let check = "report r.jsonl --update doc.md --check --charts out/charts";
+    bench.run(check).code(1);
+    assert!(!bench.path("out").exists());
+    report(&bench, "--charts out/charts");
+    bench.run(check).success();
+    let chart = fs::read_dir(bench.path("out/charts")).unwrap().next().unwrap().unwrap().path();
+    assert!(fs::read_to_string(&chart).unwrap().contains("<svg"));
+    fs::write(chart, "old").unwrap();
+    bench.run(check).code(1);
+}
