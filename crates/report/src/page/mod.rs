@@ -92,10 +92,6 @@ pub(crate) fn lay_out(summaries: &[&Row], show: Show) -> Vec<Block> {
     let mut blocks = Vec::new();
     if !matches!(show, Show::Devices | Show::Recommendation) {
         for (heading, rows) in sections(summaries) {
-    if !matches!(show, Show::Devices | Show::Recommendation) {
-        let devices = groups(summaries.iter().copied(), |&row| section_of(row));
-        let firsts = Vec::from_iter(devices.iter().filter_map(|rows| rows.first().copied()));
-        for (rows, heading) in devices.iter().zip(told_apart(&firsts, heading)) {
             blocks.push(Block::Heading(heading));
             blocks.extend(section::lay_out(&rows, &marks, show));
         }

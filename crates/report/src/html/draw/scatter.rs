@@ -37,8 +37,9 @@ pub(super) fn draw(sheet: &mut Sheet, groups: &[Group<Point>]) -> Result<()> {
         if let Some((ends, cut)) = plot.interval(point.x, point.y) {
             sheet.whisker(ends, cut, name.hue.rgb().stroke_width(1))?;
         }
-        let (place, far) =
-            free_place(centre, &centres, &numbers, |(x, y)| across.contains(&x) && down.contains(&y));
+        let (place, far) = free_place(centre, &centres, &numbers, |(x, y)| {
+            across.contains(&x) && down.contains(&y)
+        });
         if far {
             sheet.line(&[centre, place], palette::QUIET.rgb().mix(0.6).stroke_width(1))?;
         }
@@ -81,9 +82,8 @@ fn free_place(
     inside: impl Fn(Pixel) -> bool,
 ) -> (Pixel, bool) {
     let others = || points.iter().copied().filter(|point| *point != own);
-    let overlap = |a: Pixel, b: Pixel| {
-        (a.0 - b.0).abs() < CLEARANCE.0 && (a.1 - b.1).abs() < CLEARANCE.1
-    };
+    let overlap =
+        |a: Pixel, b: Pixel| (a.0 - b.0).abs() < CLEARANCE.0 && (a.1 - b.1).abs() < CLEARANCE.1;
     let clear = |place: Pixel| {
         // A line that passes over another point would seem to start there.
         let crosses = |other: Pixel| {
