@@ -1,9 +1,8 @@
 //! The comments that open and close a generated block.
 
 use anyhow::{Context, Result, bail, ensure};
-use pocketbench_protocol::Summary;
 
-use crate::page::Show;
+use crate::{Facet, Filter, Limits, Show, parse_limit, parse_size};
 
 pub(super) const OPEN: &str = "<!-- pocketbench:table -->";
 pub(super) const CLOSE: &str = "<!-- /pocketbench:table -->";
@@ -16,11 +15,11 @@ pub(super) enum Marker {
 /// What a block shows.
 #[derive(Default)]
 pub(super) struct Selection {
-    filters: Vec<(Field, String)>,
+    pub filter: Filter,
     pub show: Show,
+    /// `Some` if the marker has any.
+    pub limits: Option<Limits>,
 }
-
-type Field = fn(&Summary) -> &str;
 
 impl Marker {
     /// `None` for a line that isn't meant as a marker.
@@ -53,39 +52,36 @@ impl Selection {
             options = rest;
             ensure!(!keys.contains(&key), "{key:?} is given twice: keep one");
             keys.push(key);
-            let field: Field = match key {
-                "engine" => |row| row.cell.engine.as_str(),
-                "backend" => |row| row.cell.backend.as_str(),
-                "model" => |row| &row.cell.model,
-                "quant" => |row| &row.cell.quant,
-                "show" => {
-                    selection.show = match value {
-                        "summary" => Show::Summary,
-                        "cases" => Show::Cases,
-                        "prefill" => Show::Prefill,
-                        "latency" => Show::Latency,
-                        "position" => Show::Position,
-                        "slowdown" => Show::Slowdown,
-                        "speculation" => Show::Speculation,
-                        "media" => Show::Media,
-                        "all" => Show::All,
-                        _ => bail!(
-                            "cannot show {value:?}: use summary, cases, prefill, latency, \
-                             position, slowdown, speculation, media or all"
-                        ),
-                    };
-                    continue;
-                }
-                _ => bail!("unknown key {key:?}: use engine, backend, model, quant or show"),
-            };
-            selection.filters.push((field, value.to_lowercase()));
+            if let Some(facet) = Facet::ALL.into_iter().find(|facet| facet.word() == key) {
+                selection.filter = selection.filter.with(facet, [value]);
+            } else if key == "show" {
+                selection.show = value.parse()?;
+            } else {
+                set_limit(selection.limits.get_or_insert_default(), key, value)?;
+            }
         }
         Ok(selection)
     }
+}
 
-    pub(super) fn matches(&self, row: &Summary) -> bool {
-        self.filters.iter().all(|(field, value)| field(row).to_lowercase() == *value)
+/// The keys are the command line's options.
+fn set_limit(limits: &mut Limits, key: &str, value: &str) -> Result<()> {
+    let faulty = || format!("{key} cannot be {value:?}");
+    let number = || parse_limit(value).map(Some).with_context(faulty);
+    match (key, value) {
+        ("max-rss", _) => limits.max_rss_bytes = Some(parse_size(value).with_context(faulty)?),
+        ("min-decode", _) => limits.min_decode_tps = number()?,
+        ("min-prefill", _) => limits.min_prefill_tps = number()?,
+        ("max-ttft", _) => limits.max_ttft_ms = number()?,
+        ("commercial", "yes" | "true") => limits.commercial = true,
+        ("commercial", "no" | "false") => limits.commercial = false,
+        ("commercial", _) => bail!("{}: use yes or no", faulty()),
+        _ => bail!(
+            "unknown key {key:?}: use engine, backend, model, quant, device, show, max-rss, \
+             min-decode, min-prefill, max-ttft or commercial, each as key=value"
+        ),
     }
+    Ok(())
 }
 
 /// Splits off `key=value` or `key="a value"`.

@@ -2,19 +2,29 @@
 #![cfg(test)]
 
 mod backfill;
+mod browser;
+mod charts;
+mod chromium;
+mod comparisons;
 mod details;
 mod documents;
 mod energy;
 mod escaping;
+mod filters;
+mod html;
 mod intervals;
 mod marks;
+mod measured;
 mod metrics;
+mod rankings;
 mod ratios;
 mod reading;
+mod recommending;
 mod records;
 mod rows;
 mod schema;
 mod slowdown;
+mod spreadsheets;
 mod stages;
 mod tables;
 mod tears;
