@@ -7,6 +7,7 @@
 //!
 //! [`summarize`], [`read`], [`render`] and [`update_document`] do the same without the details.
 
+mod compare;
 mod document;
 mod encoding;
 mod energy;
@@ -22,6 +23,7 @@ pub mod stats;
 mod summarize;
 mod visible;
 
+pub use compare::{CellChange, CellState, Change, CompareOptions, Comparison, Finding, compare};
 pub use document::{update_document, update_document_rows};
 pub use encoding::decode_text;
 pub use kernels::unused_features;

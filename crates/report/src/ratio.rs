@@ -7,6 +7,11 @@ use pocketbench_protocol::{Case, CaseFigures, RoundFigures, Row, Status};
 
 use crate::stats::{self, Difference, Outcome};
 
+const NOT_MEASURED: &str = "the figure was not measured in both rows' rounds";
+
+type Rounds<'a> = BTreeMap<u32, &'a RoundFigures>;
+type Figure = fn(&CaseFigures) -> Option<f64>;
+
 /// What two rows can be compared on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -41,6 +46,42 @@ pub struct RowRatio {
 /// Rows of one run and device are paired over their common rounds; others get Welch's interval.
 /// Whether the rows are fit to be compared is for the caller to say. The error is why there is no ratio.
 pub fn row_ratio(first: &Row, second: &Row, measure: Measure) -> Result<RowRatio> {
+    let Contrast { difference, paired, rounds } = contrast(first, second, measure, Cases::Common)?;
+    let ratio = difference.ratio().context(NOT_MEASURED)?;
+    let verdict = ratio.outcome();
+    Ok(RowRatio {
+        estimate: ratio.estimate,
+        interval: ratio.interval,
+        verdict,
+        paired,
+        rounds,
+        rounds_to_settle: (verdict == Outcome::Inconclusive)
+            .then(|| difference.rounds_to_settle())
+            .flatten(),
+    })
+}
+
+/// Which of two rows' cases are compared.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Cases {
+    Common,
+    /// If they have none in common, all of each row's.
+    CommonOrOwn,
+}
+
+/// What a ratio is made from.
+pub(crate) struct Contrast {
+    pub difference: Difference,
+    paired: bool,
+    rounds: (u32, u32),
+}
+
+pub(crate) fn contrast(
+    first: &Row,
+    second: &Row,
+    measure: Measure,
+    cases: Cases,
+) -> Result<Contrast> {
     for row in [first, second] {
         ensure!(row.status == Status::Ok, "a row that is not ok has no figures");
         ensure!(!row.details.by_round.is_empty(), "a row has no figures for its rounds");
@@ -54,18 +95,15 @@ pub fn row_ratio(first: &Row, second: &Row, measure: Measure) -> Result<RowRatio
         theirs.retain(|round, _| ours.contains_key(round));
     }
     let like = || first.cell.workload.iter().filter(|case| second.cell.workload.contains(case));
-    let of_cases = |figure: fn(&CaseFigures) -> Option<f64>| {
-        ensure!(like().next().is_some(), "the rows have no case in common");
-        let of = |round: &RoundFigures, case: &Case| {
-            stats::log(figure(round.cases.iter().find(|own| own.name == case.name)?)?)
-        };
-        // Cases differ in speed, so one that some round lacks would pass for noise.
-        let all = || ours.values().chain(theirs.values());
-        let whole: Vec<_> = like().filter(|case| all().all(|r| of(r, case).is_some())).collect();
-        let mean = |round: &&RoundFigures| {
-            stats::mean(&whole.iter().filter_map(|case| of(round, case)).collect::<Vec<_>>())
-        };
-        Ok([&ours, &theirs].map(|rounds| rounds.values().map(mean).collect()))
+    let of_cases = |figure: Figure| {
+        if like().next().is_none() {
+            ensure!(cases == Cases::CommonOrOwn, "the rows have no case in common");
+            return Ok([(first, &ours), (second, &theirs)].map(|(row, rounds)| {
+                means(rounds, &whole(row.cell.workload.iter(), &[rounds], figure), figure)
+            }));
+        }
+        let whole = whole(like(), &[&ours, &theirs], figure);
+        Ok([&ours, &theirs].map(|rounds| means(rounds, &whole, figure)))
     };
     let of_rounds = |figure: fn(&RoundFigures) -> Option<f64>| {
         [&ours, &theirs].map(|rounds| rounds.values().map(|r| stats::log(figure(r)?)).collect())
@@ -77,14 +115,34 @@ pub fn row_ratio(first: &Row, second: &Row, measure: Measure) -> Result<RowRatio
         Measure::Load => of_rounds(|round| round.load_ms),
         Measure::PeakRss => of_rounds(|round| round.peak_rss_bytes.map(|bytes| bytes.0 as f64)),
     };
-    from_logs(ours, theirs, paired).context("the figure was not measured in both rows' rounds")
+    from_logs(ours, theirs, paired).context(NOT_MEASURED)
 }
 
-fn by_number(row: &Row) -> BTreeMap<u32, &RoundFigures> {
+fn case_log(round: &RoundFigures, case: &Case, figure: Figure) -> Option<f64> {
+    stats::log(figure(round.cases.iter().find(|own| own.name == case.name)?)?)
+}
+
+/// Cases differ in speed, so one that some round lacks would pass for noise.
+fn whole<'a>(
+    cases: impl Iterator<Item = &'a Case>,
+    rows: &[&Rounds],
+    figure: Figure,
+) -> Vec<&'a Case> {
+    let all = || rows.iter().flat_map(|rounds| rounds.values());
+    cases.filter(|case| all().all(|round| case_log(round, case, figure).is_some())).collect()
+}
+
+fn means(rounds: &Rounds, cases: &[&Case], figure: Figure) -> Vec<Option<f64>> {
+    let logs =
+        |round| Vec::from_iter(cases.iter().filter_map(|case| case_log(round, case, figure)));
+    rounds.values().map(|round| stats::mean(&logs(round))).collect()
+}
+
+fn by_number(row: &Row) -> Rounds<'_> {
     row.details.by_round.iter().map(|round| (round.round, round)).collect()
 }
 
-fn from_logs(ours: Vec<Option<f64>>, theirs: Vec<Option<f64>>, paired: bool) -> Option<RowRatio> {
+fn from_logs(ours: Vec<Option<f64>>, theirs: Vec<Option<f64>>, paired: bool) -> Option<Contrast> {
     let (ours, theirs): (Vec<f64>, Vec<f64>) = if paired {
         ours.into_iter().zip(theirs).filter_map(|(ours, theirs)| ours.zip(theirs)).unzip()
     } else {
@@ -95,16 +153,5 @@ fn from_logs(ours: Vec<Option<f64>>, theirs: Vec<Option<f64>>, paired: bool) -> 
     } else {
         Difference::welch(&ours, &theirs)
     }?;
-    let ratio = difference.ratio()?;
-    let verdict = ratio.outcome();
-    Some(RowRatio {
-        estimate: ratio.estimate,
-        interval: ratio.interval,
-        verdict,
-        paired,
-        rounds: (stats::count(&ours), stats::count(&theirs)),
-        rounds_to_settle: (verdict == Outcome::Inconclusive)
-            .then(|| difference.rounds_to_settle())
-            .flatten(),
-    })
+    Some(Contrast { difference, paired, rounds: (stats::count(&ours), stats::count(&theirs)) })
 }

@@ -85,6 +85,26 @@ impl Difference {
         Some(Ratio { estimate: exp(self.centre)?, interval })
     }
 
+    /// The first set's share of the variance, if the sets are independent and have any.
+    pub(crate) fn first_share(&self) -> Option<f64> {
+        let [first, second] = self.spreads.as_slice() else {
+            return None;
+        };
+        Some(first.of_mean() / (first.of_mean() + second.of_mean())).filter(|it| it.is_finite())
+    }
+
+    /// Welch's test, or Student's for pairs. It takes two values on each side.
+    ///
+    /// A few values can make unlike variances look alike, which overstates the degrees of freedom.
+    /// So they are held to those that a `usual_share`, known from more data, would give.
+    pub(crate) fn test(&self, usual_share: Option<f64>) -> Option<Test> {
+        let (error, mut freedom) = error_and_freedom(&self.spreads)?;
+        if let (Some(share), [first, second]) = (usual_share, self.spreads.as_slice()) {
+            freedom = freedom.min((first.weight(share) + second.weight(1.0 - share)).recip());
+        }
+        Some(Test { centre: self.centre, error, t: StudentsT::new(0.0, 1.0, freedom).ok()? })
+    }
+
     /// The fewest values on each side with which the same centre and variances give a verdict.
     pub(crate) fn rounds_to_settle(&self) -> Option<u32> {
         let settles = |rounds: u32| {
@@ -105,24 +125,69 @@ impl Spread {
         let squares = values.iter().map(|value| (value - centre).powi(2)).sum::<f64>();
         Some(Self { variance: squares / (values.len() as f64 - 1.0), count: count(values) })
     }
+
+    fn of_mean(&self) -> f64 {
+        self.variance / f64::from(self.count)
+    }
+
+    /// Its term in Satterthwaite's sum, if it has this share of the variance.
+    fn weight(&self, share: f64) -> f64 {
+        share.powi(2) / (f64::from(self.count) - 1.0)
+    }
 }
 
-/// With Satterthwaite's degrees of freedom, which for one spread are Student's.
-fn welch_half_width(spreads: &[Spread]) -> Option<f64> {
+/// A one-sided test of whether a difference is above nothing.
+pub(crate) struct Test {
+    centre: f64,
+    error: f64,
+    t: StudentsT,
+}
+
+impl Test {
+    pub(crate) fn p_value(&self) -> f64 {
+        match self.centre / self.error {
+            score if score.is_finite() => self.t.sf(score),
+            _ if self.centre > 0.0 => 0.0,
+            _ => 1.0,
+        }
+    }
+
+    /// The least difference that is significant at this level.
+    pub(crate) fn least_significant(&self, level: f64) -> f64 {
+        self.t.inverse_cdf(1.0 - level) * self.error
+    }
+}
+
+/// Holm's adjusted p-values, in the order given.
+pub(crate) fn holm(p_values: &[f64]) -> Vec<f64> {
+    let mut ranked: Vec<(usize, f64)> = p_values.iter().copied().enumerate().collect();
+    ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
+    let mut highest = 0.0;
+    for (rank, (_, p)) in ranked.iter_mut().enumerate() {
+        highest = (*p * (p_values.len() - rank) as f64).min(1.0).max(highest);
+        *p = highest;
+    }
+    ranked.sort_by_key(|(place, _)| *place);
+    ranked.into_iter().map(|(_, p)| p).collect()
+}
+
+/// The standard error, and Satterthwaite's degrees of freedom, which for one spread are Student's.
+fn error_and_freedom(spreads: &[Spread]) -> Option<(f64, f64)> {
     if spreads.iter().any(|spread| spread.count < 2) {
         return None;
     }
-    let share = |spread: &Spread| spread.variance / f64::from(spread.count);
-    let variance: f64 = spreads.iter().map(share).sum();
-    if variance == 0.0 {
-        return Some(0.0);
-    }
-    let weight = |spread: &Spread| (share(spread) / variance).powi(2) / f64::from(spread.count - 1);
+    let variance: f64 = spreads.iter().map(Spread::of_mean).sum();
+    let weight = |spread: &Spread| spread.weight(spread.of_mean() / variance);
     let freedom = match spreads {
-        [alone] => f64::from(alone.count - 1),
-        _ => spreads.iter().map(weight).sum::<f64>().recip(),
+        [_, _, ..] if variance != 0.0 => spreads.iter().map(weight).sum::<f64>().recip(),
+        _ => f64::from(spreads.first()?.count - 1),
     };
-    Some(StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(UPPER_QUANTILE) * variance.sqrt())
+    Some((variance.sqrt(), freedom))
+}
+
+fn welch_half_width(spreads: &[Spread]) -> Option<f64> {
+    let (error, freedom) = error_and_freedom(spreads)?;
+    Some(StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(UPPER_QUANTILE) * error)
 }
 
 /// `None` unless the figure is positive and finite.

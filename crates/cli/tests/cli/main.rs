@@ -11,6 +11,7 @@ mod backends;
 mod bad_input;
 mod bench;
 mod building;
+mod comparing;
 #[cfg(target_os = "linux")]
 mod energy;
 mod engines;

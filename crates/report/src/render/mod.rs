@@ -31,6 +31,10 @@ pub fn render_rows(rows: &[Row], format: Format) -> Result<String> {
     }
 }
 
+pub(crate) fn for_terminal(blocks: &[page::Block]) -> String {
+    terminal::page(blocks)
+}
+
 /// A table for the terminal, styled and escaped as a report's are. It ends in a newline.
 pub fn plain_table(header: &[&str], rows: &[Vec<String>]) -> String {
     let columns = header.iter().map(|title| Column::text(title)).collect();

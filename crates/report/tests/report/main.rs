@@ -2,10 +2,12 @@
 #![cfg(test)]
 
 mod backfill;
+mod comparing;
 mod details;
 mod documents;
 mod energy;
 mod escaping;
+mod gate_rates;
 mod intervals;
 mod marks;
 mod measured;

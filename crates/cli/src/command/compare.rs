@@ -1,0 +1,79 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use pocketbench_protocol::Row;
+use pocketbench_report::{CompareOptions, Format, compare, read_rows};
+
+use crate::console;
+use crate::exit::Outcome;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The results to compare with: a file, or a folder of them
+    old: PathBuf,
+
+    /// The results to judge
+    new: PathBuf,
+
+    /// Fail if decode or prefill takes significantly longer, and by more than this; or if a cell is
+    /// missing, no longer ok, or has too few rounds to be tested
+    #[arg(long, value_name = "PERCENT", value_parser = percent, allow_negative_numbers = true)]
+    fail_over: Option<f64>,
+
+    /// What to print
+    #[arg(long, value_enum, ignore_case = true, default_value = "table")]
+    format: FormatName,
+
+    /// Compare unlike devices, and mark those rows
+    #[arg(long)]
+    allow_other_device: bool,
+
+    /// Compare unlike prompts or lengths, and mark those rows
+    #[arg(long)]
+    allow_other_workload: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum FormatName {
+    Table,
+    #[value(alias = "markdown")]
+    Md,
+    Json,
+}
+
+pub(crate) fn run(args: Args) -> Result<Outcome> {
+    let mut options = CompareOptions::default();
+    options.fail_over_percent = args.fail_over;
+    options.allow_other_device = args.allow_other_device;
+    options.allow_other_workload = args.allow_other_workload;
+    let comparison = compare(&read(args.old)?, &read(args.new)?, &options)?;
+    let format = match args.format {
+        FormatName::Table => Format::Table,
+        FormatName::Md => Format::Markdown,
+        FormatName::Json => Format::Json,
+    };
+    console::print(&comparison.render(format)?)?;
+    // Standard output often goes to a file, and a job's log must still say why it failed.
+    let Some((first, others)) = comparison.failures.split_first() else {
+        if !comparison.warnings.is_empty() {
+            console::warn("the comparison could have missed a slowdown: see its warnings");
+        }
+        return Ok(Outcome::Done);
+    };
+    let more = (!others.is_empty()).then(|| format!(" (and {} more)", others.len()));
+    console::error(format_args!("{first}{}", more.unwrap_or_default()));
+    Ok(Outcome::Failed)
+}
+
+fn read(path: PathBuf) -> Result<Vec<Row>> {
+    let results = read_rows(&[path])?;
+    results.warnings.iter().for_each(console::warn);
+    Ok(results.rows)
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().trim_end_matches('%').trim_end().parse::<f64>().ok();
+    number
+        .filter(|it| it.is_finite() && *it >= 0.0)
+        .ok_or("give a percentage of 0 or more, such as 5")
+}

@@ -1,0 +1,59 @@
+//! `compare`, on a real run's summary with chosen speeds.
+
+use serde_json::{Value, json};
+
+use crate::bench::{Bench, QUICK, assert_refused, stderr, stdout};
+
+/// Holds `old.jsonl`, and returns its summary.
+fn measured() -> (Bench, Value) {
+    let bench = Bench::new();
+    bench.run(&format!("run --model tiny.gguf --rounds 3 {QUICK}")).success();
+    let summary = bench.summary_of("llamacpp");
+    bench.write("old.jsonl", format!("{}\n", at_speed(&summary, "old", 100.0)));
+    (bench, summary)
+}
+
+fn at_speed(summary: &Value, run: &str, speed: f64) -> Value {
+    let mut summary = summary.clone();
+    summary["run"] = json!(run);
+    summary["decode_tps"] = json!(speed);
+    let rounds = summary["by_round"].as_array_mut().unwrap();
+    for (round, factor) in rounds.iter_mut().zip([0.99, 1.0, 1.01]) {
+        round["cases"][0]["decode_tps"] = json!(speed * factor);
+    }
+    summary
+}
+
+#[test]
+fn a_slowdown_fails_only_a_gate_whose_limit_it_passes() {
+    let (bench, summary) = measured();
+    std::fs::create_dir(bench.path("new")).unwrap();
+    bench.write("new/a.jsonl", format!("{}\n", at_speed(&summary, "new", 80.0)));
+    let report = stdout(&bench.run("compare old.jsonl new --format md").success());
+    assert!(report.contains("| decode tok/s | 100 | 80.0 | +25.0% (+22."), "{report}");
+    bench.run("compare old.jsonl new --fail-over 30%").success();
+    bench.run("compare new old.jsonl --fail-over 5").success();
+
+    let failed = bench.run("compare old.jsonl new --fail-over 5 --format json").code(1);
+    assert!(stderr(&failed).contains("on llamacpp: decode regressed"), "{}", stderr(&failed));
+    let comparison: Value = serde_json::from_str(&stdout(&failed)).unwrap();
+    assert_eq!(comparison["cells"][0]["changes"][0]["finding"], "regressed");
+}
+
+#[test]
+fn unlike_results_and_bad_limits_are_refused_with_the_way_out() {
+    let (bench, summary) = measured();
+    let mut other = at_speed(&summary, "new", 100.0);
+    other["device"]["name"] = json!("Other phone");
+    other["workload"][0]["gen_tokens"] = json!(9);
+    bench.write("new.jsonl", format!("{other}\n"));
+    let compare = |flags: &str| bench.run(&format!("compare old.jsonl new.jsonl {flags}"));
+    assert_refused(compare(""), &["Other phone", "--allow-other-device"]);
+    assert_refused(compare("--allow-other-device"), &["9 out", "--allow-other-workload"]);
+    let allowed = stdout(&compare("--allow-other-device --allow-other-workload").success());
+    assert!(allowed.contains("other device, other workload"), "{allowed}");
+    for limit in ["-5", "nan", "much"] {
+        assert_refused(compare(&format!("--fail-over {limit}")), &["percentage"]);
+    }
+    assert_refused(bench.run("compare old.jsonl absent.jsonl"), &["absent.jsonl"]);
+}

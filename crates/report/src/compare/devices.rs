@@ -1,0 +1,124 @@
+//! Which of the old devices is which of the new ones.
+
+use anyhow::{Result, ensure};
+use pocketbench_protocol::{DeviceProfile, Row};
+
+use crate::page::wording;
+
+/// A device that only one side has has no rows on the other.
+pub(super) struct Device<'a> {
+    pub name: String,
+    pub old: Vec<&'a Row>,
+    pub new: Vec<&'a Row>,
+    pub unlike: bool,
+    pub notes: Vec<String>,
+}
+
+type Likeness<'a> = &'a dyn Fn(&DeviceProfile, &DeviceProfile) -> bool;
+
+/// Ids are salted for each installation, so two machines of one model are taken for one device,
+/// unless a side has several of that model.
+pub(super) fn pair<'a>(
+    old: &[&'a Row],
+    new: &[&'a Row],
+    allow_unlike: bool,
+) -> Result<Vec<Device<'a>>> {
+    let (olds, news) = (profiles(old), profiles(new));
+    let same_model = |a: &DeviceProfile, b: &DeviceProfile| differences(a, b).is_empty();
+    let alone = |device: &DeviceProfile, all: &[&DeviceProfile]| {
+        all.iter().filter(|other| same_model(device, other)).count() == 1
+    };
+    let alike = |a: &DeviceProfile, b: &DeviceProfile| {
+        same_model(a, b) && (a.id == b.id || alone(a, &olds) && alone(b, &news))
+    };
+    let tiers: [Likeness; 4] = [&alike, &|a, b| a.id == b.id, &same_model, &|_, _| true];
+    let mut pairs: Vec<_> = olds.iter().map(|&device| (Some(device), None)).collect();
+    let mut left = news.clone();
+    for likeness in tiers {
+        for (old, new) in pairs.iter_mut().filter(|(_, new)| new.is_none()) {
+            let place = left.iter().position(|new| old.is_some_and(|old| likeness(old, new)));
+            *new = place.map(|place| left.remove(place));
+        }
+    }
+    pairs.extend(left.into_iter().map(|device| (None, Some(device))));
+
+    let rows_of = |rows: &[&'a Row], device: Option<&DeviceProfile>| {
+        let own = |row: &&Row| device.is_some_and(|device| is(device, &row.cell.device));
+        rows.iter().copied().filter(own).collect()
+    };
+    let mut devices = Vec::new();
+    for (before, after) in pairs {
+        let name = after.map(|it| wording::device(it, &news));
+        let name = name.or_else(|| Some(wording::device(before?, &olds))).unwrap_or_default();
+        let (mut notes, mut unlike) = (Vec::new(), false);
+        if let Some((before, after)) = before.zip(after) {
+            unlike = !alike(before, after);
+            if unlike {
+                let why = why_unlike(before, after);
+                ensure!(
+                    allow_unlike,
+                    "the devices differ ({why}): pass --allow-other-device to compare them anyway"
+                );
+                notes.push(format!("other device: {why}"));
+            }
+            notes.extend(updates(before, after).map(|update| format!("On {name}: {update}.")));
+        }
+        devices.push(Device {
+            name,
+            old: rows_of(old, before),
+            new: rows_of(new, after),
+            unlike,
+            notes,
+        });
+    }
+    Ok(devices)
+}
+
+fn is(first: &DeviceProfile, second: &DeviceProfile) -> bool {
+    (&first.id, &first.name) == (&second.id, &second.name)
+}
+
+fn profiles<'a>(rows: &[&'a Row]) -> Vec<&'a DeviceProfile> {
+    let mut all: Vec<&DeviceProfile> = Vec::new();
+    for row in rows {
+        if !all.iter().any(|known| is(known, &row.cell.device)) {
+            all.push(&row.cell.device);
+        }
+    }
+    all
+}
+
+/// In what makes a model of device.
+fn differences(old: &DeviceProfile, new: &DeviceProfile) -> Vec<String> {
+    let facts = |it: &DeviceProfile| {
+        [
+            ("name", it.name.clone()),
+            ("SoC", it.soc.clone().unwrap_or_else(|| "unknown".into())),
+            ("architecture", it.arch.clone()),
+            ("cores", it.cores.to_string()),
+            ("connection", format!("{:?}", it.connection).to_lowercase()),
+            ("emulated", it.emulated.to_string()),
+        ]
+    };
+    let changed = facts(old).into_iter().zip(facts(new)).filter(|(old, new)| old != new);
+    changed.map(|((fact, old), (_, new))| format!("{fact} was {old}, is {new}")).collect()
+}
+
+fn why_unlike(old: &DeviceProfile, new: &DeviceProfile) -> String {
+    match differences(old, new) {
+        none if none.is_empty() => {
+            format!("a side has several of {}, and their ids don't say which is which", new.name)
+        }
+        differences => differences.join("; "),
+    }
+}
+
+/// What may differ between devices that are alike.
+fn updates(old: &DeviceProfile, new: &DeviceProfile) -> impl Iterator<Item = String> {
+    let changes = [
+        (old.id != new.id).then(|| "the device's id differs, so it may be another unit".into()),
+        (old.os != new.os).then(|| format!("the system was {}, and is {}", old.os, new.os)),
+        (old.cpu_features != new.cpu_features).then(|| "the CPU reports other features".into()),
+    ];
+    changes.into_iter().flatten()
+}
