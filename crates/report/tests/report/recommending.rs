@@ -5,6 +5,8 @@ use proptest::prelude::*;
 use crate::measured::*;
 use crate::records::assert_has;
 
+type Edit = fn(&mut Row);
+
 fn model(name: &str, millions: u64, row: Row) -> Row {
     let (name, quant) = name.split_once(':').unwrap_or((name, "q4_0"));
     with(row, |row| {
@@ -150,7 +152,7 @@ fn accelerate(row: &mut Row, emulated: bool) {
 
 #[test]
 fn a_row_whose_speed_is_not_true_never_ships() {
-    let faults: [fn(&mut Row); 6] = [
+    let faults: [Edit; 6] = [
         |row| *row = failed(row.clone()),
         |row| row.core.status = Status::WrongOutput,
         |row| row.core.cell.device.emulated = true,
@@ -169,7 +171,7 @@ fn a_row_whose_speed_is_not_true_never_ships() {
 
 #[test]
 fn a_doubtful_row_ships_with_its_caveat() {
-    let doubts: [(&str, fn(&mut Row)); 6] = [
+    let doubts: [(&str, Edit); 6] = [
         ("Random weights", |row| row.core.cell.weights.synthetic = true),
         ("no advice for a phone", |row| row.core.cell.device.connection = Connection::Host),
         ("deviation", |row| row.core.cell.check.as_mut().unwrap().verdict = Verdict::Deviation),
