@@ -8,6 +8,7 @@
 //! [`summarize`], [`read`], [`render`] and [`update_document`] do the same without the details.
 
 mod bandwidth;
+mod compare;
 mod document;
 mod encoding;
 mod energy;
@@ -26,6 +27,7 @@ pub mod stats;
 mod summarize;
 mod visible;
 
+pub use compare::{CellChange, CellState, Change, CompareOptions, Comparison, Finding, compare};
 pub use document::{update_document, update_document_rows};
 pub use encoding::decode_text;
 pub use filter::{Facet, Filter};
