@@ -42,6 +42,8 @@ enum Command {
     Generate(command::generate::Args),
     /// Print tables from stored results, or rewrite them in a document
     Report(command::report::Args),
+    /// Print the JSON Schema of a line of results
+    Schema,
     /// Show what each device that adb can reach is, and the state that it is in
     Devices(command::devices::Args),
     /// Check adb, the NDK, the runners and the device, and give the fix for each fault
@@ -71,6 +73,7 @@ fn dispatch(command: Command) -> anyhow::Result<Outcome> {
         Command::Tune(args) => command::tune::run(args),
         Command::Generate(args) => command::generate::run(args),
         Command::Report(args) => command::report::run(args),
+        Command::Schema => command::schema::run(),
         Command::Devices(args) => command::devices::run(args),
         Command::Doctor(args) => command::doctor::run(args),
         Command::Models(args) => command::models::run(args),

@@ -2,6 +2,7 @@ use serde::{Deserialize, Serialize};
 
 /// How a cell's logits compared with those of llama.cpp on the host's CPU.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Check {
     pub verdict: Verdict,
     /// `None` if there was nothing to compare.
@@ -12,6 +13,7 @@ pub struct Check {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// The differences are those of rounding.
@@ -25,6 +27,7 @@ pub enum Verdict {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Agreement {
     /// The size of the logits' differences, as a share of the size of the reference's logits:
     /// 0 if they are the same, and about 1.4 if they are unrelated.

@@ -8,6 +8,7 @@ use crate::Nanos;
 use crate::details::is_default;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Conditions {
     /// The time spent cooling down since the previous sample.
@@ -36,6 +37,8 @@ pub struct Conditions {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "json-schema", schemars(rename = "Timed{T}"))]
 pub struct Timed<T> {
     /// From the moment that the prompt was submitted, like a trace's times; 0 for any before it.
     pub at_ns: Nanos,
@@ -44,6 +47,7 @@ pub struct Timed<T> {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Heat {
     /// The hottest of the CPU's sensors.
@@ -62,6 +66,7 @@ pub struct Heat {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct PowerState {
     /// On any outside power, even if the battery is full and not charging.
@@ -73,6 +78,7 @@ pub struct PowerState {
 
 /// What the battery gauge said while the device was unplugged.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Gauge {
     /// Where the current was read: `sysfs` or `cmd battery`.
@@ -85,6 +91,7 @@ pub struct Gauge {
 
 /// In the vendor's own units and sign, which only the readings themselves give away.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Draw {
     pub current: i64,
     pub voltage: i64,
@@ -92,6 +99,7 @@ pub struct Draw {
 
 /// The conditions of the samples that count towards a summary.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct ConditionsSummary {
     pub samples: u32,
@@ -118,6 +126,7 @@ pub struct ConditionsSummary {
 
 /// Medians over rounds x cases, net of idle. Experimental: no real gauge has confirmed them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Energy {
     pub prefill_joules_per_token: Option<f64>,

@@ -10,6 +10,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct CellDetails {
     #[serde(flatten)]
@@ -38,6 +39,7 @@ pub struct CellDetails {
 
 /// The settings of a cell that are fixed when its runner is started.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Launch {
     /// The cores that the runner is held to, in order. Empty if the system chooses.
@@ -66,6 +68,7 @@ impl Launch {
 
 /// How fast the cell's threads can read memory, and how much of it a decode step must read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Bandwidth {
     /// The best of several passes, measured before the rounds on the cell's own cores.
@@ -78,6 +81,7 @@ pub struct Bandwidth {
 
 /// An estimate from the model's shapes, made before it is loaded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct MemoryNeed {
     pub weights_bytes: Bytes,
@@ -98,6 +102,7 @@ impl MemoryNeed {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct SampleDetails {
     /// How many throttled samples of this case and round came before. Only the last one counts.
@@ -123,6 +128,7 @@ pub struct SampleDetails {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Restart {
@@ -133,6 +139,7 @@ pub enum Restart {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct SummaryDetails {
     #[serde(flatten)]

@@ -11,11 +11,13 @@ use serde::{Deserialize, Serialize};
 use crate::record::{line_of, type_of};
 use crate::{
     Cell, CellDetails, Record, RecordError, Round, Run, Sample, SampleDetails, Summary,
-    SummaryDetails,
+    SummaryDetails, sample_line,
 };
 
 /// One JSON object that holds the fields of both parts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "json-schema", schemars(rename = "Detailed{T}"))]
 pub struct Detailed<T, D> {
     #[serde(flatten)]
     pub core: T,
@@ -30,6 +32,7 @@ pub type Row = Detailed<Summary, SummaryDetails>;
 
 /// One whole line of a results file.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Entry {
@@ -47,6 +50,9 @@ impl Entry {
     }
 
     pub fn from_line(line: &str) -> Result<Self, RecordError> {
+        if let Some(sample) = sample_line::parse(line) {
+            return Ok(Self::Sample(Box::new(sample)));
+        }
         Ok(match type_of(line)?.as_str() {
             "run" => Self::Run(serde_json::from_str(line)?),
             "cell" => Self::Cell(serde_json::from_str(line)?),

@@ -39,6 +39,7 @@ pub enum Event {
 
 /// What a runner is and can do, in its own words.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct EngineInfo {
     pub name: Engine,
     /// The engine's version, not the runner's.
@@ -75,6 +76,7 @@ pub struct Loaded {
 
 /// Where the weights really went.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Placement {
     pub backend: Backend,
     /// Empty if the engine doesn't tell.
@@ -87,6 +89,7 @@ pub struct Placement {
 
 /// A block of weights, under the engine's own name for its kind of memory.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Buffer {
     pub name: String,
     pub bytes: Bytes,
@@ -120,6 +123,7 @@ impl Logits {
 
 /// The raw timings of one case. Times count from the moment that the prompt was submitted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Trace {
     pub prompt_tokens: u32,
     /// When the logits of the prompt's last position were ready.
@@ -134,6 +138,7 @@ pub struct Trace {
 
 /// The runner's own memory. A figure that its platform doesn't give is `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Memory {
     /// The high-water mark since the runner started.
     pub peak_rss_bytes: Option<Bytes>,

@@ -10,6 +10,7 @@ use crate::details::is_default;
 
 /// One finished round. Rounds are the independent unit, so ratios and their intervals need these.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct RoundFigures {
     pub round: u32,
@@ -22,6 +23,7 @@ pub struct RoundFigures {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct CaseFigures {
     pub name: String,
@@ -32,6 +34,7 @@ pub struct CaseFigures {
 
 /// The gaps between one token and the next. Percentiles are by nearest rank, so each is a real gap.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Latency {
     pub gaps: u32,
@@ -49,6 +52,7 @@ pub struct Latency {
 
 /// How one case's tokens came, over all its rounds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct PerToken {
     pub case: String,
@@ -61,6 +65,7 @@ pub struct PerToken {
 
 /// A stretch of generated tokens.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Window {
     /// From 1.
@@ -80,6 +85,7 @@ pub struct Window {
 
 /// How a long case's speed changed, and why. Speeds are geometric means over rounds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Slowdown {
     /// The length of the control, and so of the start and the end.
@@ -108,6 +114,7 @@ pub struct Slowdown {
 
 /// One speed as a multiple of another.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Change {
     pub ratio: f64,
@@ -116,6 +123,8 @@ pub struct Change {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "json-schema", schemars(transform = crate::json_schema::open_set))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Cause {
@@ -132,6 +141,7 @@ pub enum Cause {
 
 /// What a sensor read at the start and the end of a long case: medians over rounds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Witness {
     pub start: f64,
@@ -142,6 +152,7 @@ pub struct Witness {
 
 /// Sums over the samples that count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct DraftTotals {
     pub samples: u32,
@@ -155,6 +166,7 @@ pub struct DraftTotals {
 
 /// Where the time to the first token went, for a prompt with media.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct TtftSplit {
     /// These three are of the sample, or the two samples, at the median TTFT, and add up to it.

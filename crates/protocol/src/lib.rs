@@ -12,12 +12,15 @@ mod event;
 mod figures;
 mod generation;
 mod job;
+#[cfg(feature = "json-schema")]
+mod json_schema;
 mod load;
 mod media;
 mod names;
 mod profile;
 mod query;
 mod record;
+mod sample_line;
 mod speculation;
 mod summary;
 mod units;
@@ -38,6 +41,8 @@ pub use figures::{
 };
 pub use generation::{GeneratedDetails, PromptDetails, ScoredDetails};
 pub use job::{Job, LoadSpec, Request, TokenId};
+#[cfg(feature = "json-schema")]
+pub use json_schema::json_schema;
 pub use load::{Evidence, KvType, LoadDetails, LoadedDetails, Settings, Share};
 pub use media::{Media, MediaFacts, MediaKind, ProjectorInfo, Span, Stages};
 pub use names::{Backend, Engine, InvalidName};

@@ -10,6 +10,7 @@ use crate::{Bytes, DraftMethod, Drafting};
 
 /// Engine settings. `None` leaves the choice to the engine.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Settings {
     /// How many layers go to the accelerator; the rest stay on the CPU. `None` is all of them.
@@ -46,6 +47,7 @@ impl Settings {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum KvType {
@@ -116,6 +118,7 @@ pub struct LoadedDetails {
 
 /// What the engine itself says of where the work goes. What it doesn't tell is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Evidence {
     /// The driver's name for the accelerator.
@@ -135,6 +138,7 @@ pub struct Evidence {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Share {
     pub on_device: u64,
     pub total: u64,

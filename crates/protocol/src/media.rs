@@ -8,6 +8,8 @@ use crate::details::is_default;
 use crate::{Bytes, Nanos};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "json-schema", schemars(transform = crate::json_schema::open_set))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum MediaKind {
@@ -27,6 +29,7 @@ impl fmt::Display for MediaKind {
 
 /// What an engine makes of a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct MediaFacts {
     pub kind: MediaKind,
@@ -43,6 +46,7 @@ pub struct MediaFacts {
 
 /// The file that is in each of a cell's prompts. Its name and contents are never stored.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Media {
     /// Only its kind, if the model couldn't take it.
@@ -57,6 +61,7 @@ pub struct Media {
 
 /// The encoder that turns media into the model's embeddings.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct ProjectorInfo {
     pub sha256: String,
@@ -67,6 +72,7 @@ pub struct ProjectorInfo {
 
 /// The time before the first token that was not the decoder's. Its share is the rest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Stages {
     /// Resizing and normalising pixels, or making a spectrogram. Reading the file is not timed.
@@ -75,6 +81,7 @@ pub struct Stages {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Span {
     pub wall_ns: Nanos,

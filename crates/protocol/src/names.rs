@@ -21,6 +21,8 @@ macro_rules! name {
     ($(#[$doc:meta])* $type:ident) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+        #[cfg_attr(feature = "json-schema", schemars(extend("pattern" = r"^\s*[A-Za-z0-9_-]+\s*$")))]
         #[serde(try_from = "String")]
         pub struct $type(String);
 

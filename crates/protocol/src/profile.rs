@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::Bytes;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct DeviceProfile {
     /// A salted hash that keeps two devices of one model apart without telling their serials.
     pub id: String,
@@ -26,6 +27,7 @@ pub struct DeviceProfile {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Connection {
     Host,
@@ -33,6 +35,7 @@ pub enum Connection {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct ModelInfo {
     pub format: ModelFormat,
     /// Of the file; for several files, of their hexadecimal hashes joined in order.
@@ -52,6 +55,8 @@ pub struct ModelInfo {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "json-schema", schemars(transform = crate::json_schema::open_set))]
 #[serde(rename_all = "snake_case")]
 pub enum ModelFormat {
     Gguf,

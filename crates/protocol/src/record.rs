@@ -23,6 +23,7 @@ pub enum Record {
 
 /// One `pocketbench run`. Rounds of its cells were interleaved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Run {
     pub run: String,
     /// RFC 3339, in UTC.
@@ -35,6 +36,7 @@ pub struct Run {
 
 /// Names one cell of one run, in any file that it is merged into.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct CellKey {
     pub run: String,
     /// The cell's place in the run's plan, from 1.
@@ -44,6 +46,7 @@ pub struct CellKey {
 /// What is measured: device x engine x backend x model x settings. Written before its first round,
 /// so that the samples of a run that was cut short can still be summarised.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Cell {
     #[serde(flatten)]
     pub key: CellKey,
@@ -66,6 +69,7 @@ pub struct Cell {
 
 /// A prompt and an output length.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Case {
     /// Unique in its cell, and never taken from the prompt's text.
     pub name: String,
@@ -75,6 +79,7 @@ pub struct Case {
 
 /// A fresh runner process that has loaded the model and warmed up. Its samples follow.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Round {
     #[serde(flatten)]
     pub key: CellKey,
@@ -87,6 +92,7 @@ pub struct Round {
 
 /// One case, run once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Sample {
     #[serde(flatten)]
     pub key: CellKey,
@@ -133,9 +139,18 @@ pub(crate) fn type_of(line: &str) -> Result<String, RecordError> {
         schema: u32,
         r#type: String,
     }
-    match serde_json::from_str(line)? {
-        Header { schema: SCHEMA, r#type } => Ok(r#type),
-        Header { schema, .. } => Err(RecordError::Schema(schema)),
+    #[derive(Deserialize)]
+    struct Version {
+        schema: u32,
+    }
+    match serde_json::from_str(line) {
+        Ok(Header { schema: SCHEMA, r#type }) => Ok(r#type),
+        Ok(Header { schema, .. }) => Err(RecordError::Schema(schema)),
+        // Nor need it have a `type`.
+        Err(error) => match serde_json::from_str(line) {
+            Ok(Version { schema }) if schema > SCHEMA => Err(RecordError::Schema(schema)),
+            _ => Err(error.into()),
+        },
     }
 }
 

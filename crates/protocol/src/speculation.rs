@@ -26,6 +26,8 @@ impl Drafting {
 
 /// How the engine drafts with what it was given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "json-schema", schemars(transform = crate::json_schema::open_set))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum DraftMethod {
@@ -53,6 +55,7 @@ impl fmt::Display for DraftMethod {
 
 /// What one generation drafted. The shared runner counts it, not the engine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Drafts {
     pub drafted: u32,
@@ -65,6 +68,7 @@ pub struct Drafts {
 
 /// How a cell speculates. The same run has the same cell without it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Speculation {
     /// `None` for the heads that are built into the model.
@@ -79,6 +83,7 @@ pub struct Speculation {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Drafter {
     pub model: String,
     pub quant: String,
@@ -87,6 +92,7 @@ pub struct Drafter {
 
 /// What plain greedy decoding makes of each token that speculation generated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Fidelity {
     pub tokens: u32,

@@ -6,6 +6,7 @@ use crate::{Bytes, Case, Cell, FailureKind};
 
 /// The result of one cell. It stands alone: no other record is needed to use it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Summary {
     #[serde(flatten)]
     pub cell: Cell,
@@ -35,6 +36,7 @@ pub struct Summary {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Ok,
@@ -55,6 +57,7 @@ impl From<FailureKind> for Status {
 
 /// The figures that each sample gives. CPU use is a percentage of all the device's cores.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Speed {
     pub decode_tps: Option<f64>,
     pub prefill_tps: Option<f64>,
@@ -66,6 +69,7 @@ pub struct Speed {
 /// Half the width of a figure's 95% interval from rounds, as a fraction of the figure.
 /// One round gives none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Noise {
     pub decode_tps: Option<f64>,
     pub prefill_tps: Option<f64>,
@@ -75,6 +79,7 @@ pub struct Noise {
 
 /// One case's medians over rounds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct CaseSummary {
     #[serde(flatten)]
     pub case: Case,

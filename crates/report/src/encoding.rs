@@ -1,6 +1,7 @@
 //! Text files as editors and shells save them.
 
 use std::borrow::Cow;
+use std::io::{self, BufRead, Cursor, Read};
 
 use anyhow::{Error, Result, anyhow};
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
@@ -19,14 +20,35 @@ pub(crate) fn invalid_text(line: usize) -> Error {
     anyhow!("line {line}: not UTF-8 or UTF-16 text: save the file as UTF-8")
 }
 
-/// Whether a place in [`to_utf8`]'s text is as far from its end as it is from the file's.
-pub(crate) fn is_utf8(bytes: &[u8]) -> bool {
-    Encoding::for_bom(bytes).is_none_or(|(encoding, _)| encoding == UTF_8)
+/// [`to_utf8`] for a file that may be too large to hold.
+pub(crate) struct Utf8Stream<'a> {
+    pub bytes: Box<dyn BufRead + 'a>,
+    /// Where they start in the file. `None` if they are not its own, as it is UTF-16.
+    pub offset: Option<usize>,
+}
+
+impl<'a> Utf8Stream<'a> {
+    pub(crate) fn new(mut file: impl BufRead + 'a) -> io::Result<Self> {
+        const LONGEST_MARK: u64 = 3;
+
+        let mut start = Vec::new();
+        file.by_ref().take(LONGEST_MARK).read_to_end(&mut start)?;
+        let (encoding, mark) = Encoding::for_bom(&start).unwrap_or((UTF_8, 0));
+        if encoding == UTF_8 {
+            start.drain(..mark);
+            return Ok(Self {
+                bytes: Box::new(Cursor::new(start).chain(file)),
+                offset: Some(mark),
+            });
+        }
+        file.read_to_end(&mut start)?;
+        Ok(Self { bytes: Box::new(Cursor::new(to_utf8(&start).into_owned())), offset: None })
+    }
 }
 
 /// The file as unchecked UTF-8. Damage to UTF-16 becomes the same damage to UTF-8, an invalid byte
 /// or an unfinished last character, so that callers have one encoding to judge.
-pub(crate) fn to_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
+fn to_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
     const INVALID: u8 = 0xff;
     const UNFINISHED: u8 = 0xc3;
 

@@ -8,5 +8,6 @@ pub(crate) mod generate;
 pub(crate) mod models;
 pub(crate) mod report;
 pub(crate) mod run;
+pub(crate) mod schema;
 pub(crate) mod suites;
 pub(crate) mod tune;

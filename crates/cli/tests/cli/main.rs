@@ -20,6 +20,7 @@ mod handset;
 #[cfg(target_os = "linux")]
 mod heat;
 mod host;
+mod json_schema;
 #[cfg(target_os = "linux")]
 mod knowing;
 #[cfg(target_os = "linux")]

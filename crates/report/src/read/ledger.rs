@@ -1,11 +1,12 @@
 //! Records from any number of files, merged by run and cell.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap};
 
-use pocketbench_protocol::{Cell, CellEntry, CellKey, Entry, Round, Row, SampleEntry};
+use pocketbench_protocol::{CellEntry, CellKey, Entry, Row, Status};
 
 use super::backfill;
-use crate::summarize_row;
+use super::raw::{Raw, Replaced, same_subject};
 use crate::visible::visible;
 
 #[derive(Default)]
@@ -20,45 +21,39 @@ struct State {
     row: Option<Box<Row>>,
     /// Dropped at the cell's summary, which stands alone.
     raw: Option<Raw>,
-}
-
-struct Raw {
-    key: CellKey,
-    cell: Option<Box<CellEntry>>,
-    rounds: BTreeMap<u32, Round>,
-    samples: BTreeMap<u32, Vec<SampleEntry>>,
+    /// One warning is enough for a cell, however many of its records clash.
+    warned: bool,
 }
 
 impl Ledger {
-    pub(super) fn add(&mut self, entry: Entry) {
+    /// Gives a warning if the entry replaces one that says something else.
+    pub(super) fn add(&mut self, entry: Entry) -> Option<String> {
         let key = match &entry {
             Entry::Cell(cell) => &cell.key,
             Entry::Round(round) => &round.key,
             Entry::Sample(sample) => &sample.key,
             Entry::Summary(summary) => &summary.cell.key,
-            _ => return,
-        };
+            _ => return None,
+        }
+        .clone();
         let next = self.runs.len();
         let run = *self.runs.entry(key.run.clone()).or_insert(next);
         let state = self.cells.entry((run, key.cell)).or_default();
-        if let Entry::Summary(row) = entry {
-            return state.summarise(row);
-        }
-        if state.row.as_deref().is_some_and(|row| !backfill::is_needed(row)) {
-            return;
-        }
-        let raw = state.raw.get_or_insert_with(|| Raw::new(key));
-        match entry {
-            Entry::Cell(cell) => raw.cell = Some(cell),
-            Entry::Round(round) => raw.start(round),
-            Entry::Sample(sample) => raw.samples.entry(sample.round).or_default().push(*sample),
-            _ => {}
-        }
+        let kind = state.add(&key, entry)?;
+        (!std::mem::replace(&mut state.warned, true)).then(|| {
+            format!(
+                "cell {} of run {} has this {kind} twice, with different contents: the later counts",
+                key.cell, key.run
+            )
+        })
     }
 
     pub(super) fn close(self, warnings: &mut Vec<String>) -> Vec<Row> {
-        let summaries = self.cells.into_values().filter_map(|State { row, raw }| match row {
-            Some(row) => Some(*row),
+        let summaries = self.cells.into_values().filter_map(|State { row, raw, .. }| match row {
+            Some(mut row) => {
+                fill_from_samples(&mut row, raw);
+                Some(*row)
+            }
             None => raw?.salvage().map_err(|why| warnings.push(visible(&why))).ok(),
         });
         summaries.collect()
@@ -66,52 +61,59 @@ impl Ledger {
 }
 
 impl State {
-    fn summarise(&mut self, mut row: Box<Row>) {
-        if let Some(raw) = self.raw.take().filter(|_| backfill::is_needed(&row)) {
-            let cell = CellEntry { core: row.cell.clone(), details: row.details.cell.clone() };
-            let derived = raw.summarise(&cell);
-            backfill::fill(&mut row, derived);
+    fn add(&mut self, key: &CellKey, entry: Entry) -> Replaced {
+        if let Entry::Summary(row) = entry {
+            return self.summarise(row);
         }
+        if self.row.as_deref().is_some_and(|row| !backfill::is_needed(row)) {
+            return None;
+        }
+        let raw = self.raw.get_or_insert_with(|| Raw::new(key));
+        match entry {
+            Entry::Cell(cell) => raw.describe(cell),
+            Entry::Round(round) => raw.start(round),
+            Entry::Sample(sample) => raw.add(sample),
+            _ => None,
+        }
+    }
+
+    fn summarise(&mut self, mut row: Box<Row>) -> Replaced {
+        let earlier = self.row.as_deref();
+        let differs = match earlier.map(|earlier| (earlier, recency(&row, earlier))) {
+            Some((_, Ordering::Less)) => return None,
+            Some((earlier, Ordering::Equal)) => contradict(earlier, &row),
+            _ => false,
+        };
+        fill_from_samples(&mut row, self.raw.take());
         // A copy of a summary must not undo what the first gained from its samples.
         if let Some(earlier) = self.row.take().filter(|_| backfill::is_needed(&row)) {
             backfill::fill(&mut row, *earlier);
         }
         self.row = Some(row);
+        differs.then_some("summary")
     }
 }
 
-impl Raw {
-    fn new(key: &CellKey) -> Self {
-        Self { key: key.clone(), cell: None, rounds: BTreeMap::new(), samples: BTreeMap::new() }
+/// `tune` summarises a cell again after further rounds, and if it then fails. So the last to be read
+/// is not the newest when it comes from an early copy of the file.
+fn recency(row: &Row, other: &Row) -> Ordering {
+    let progress = |row: &Row| (row.rounds, row.status != Status::Ok);
+    if same_subject(&row.cell, &other.cell) {
+        progress(row).cmp(&progress(other))
+    } else {
+        Ordering::Equal
     }
+}
 
-    fn start(&mut self, round: Round) {
-        // A round is one process: when it is run again, the first try's samples are no part of it.
-        if self.rounds.get(&round.round).is_some_and(|earlier| *earlier != round) {
-            self.samples.remove(&round.round);
-        }
-        self.rounds.insert(round.round, round);
-    }
+/// Details that one of them only lacks are no contradiction.
+fn contradict(a: &Row, b: &Row) -> bool {
+    let detailed = !backfill::is_needed(a) && !backfill::is_needed(b);
+    a.core != b.core || detailed && a.details != b.details
+}
 
-    fn summarise(self, cell: &CellEntry) -> Row {
-        let rounds: Vec<Round> = self.rounds.into_values().collect();
-        let samples: Vec<SampleEntry> = self.samples.into_values().flatten().collect();
-        summarize_row(cell, &rounds, &samples, None)
-    }
-
-    fn salvage(mut self) -> Result<Row, String> {
-        let name = format!("cell {} of run {}", self.key.cell, self.key.run);
-        let cell = self
-            .cell
-            .take()
-            .ok_or_else(|| format!("{name}: left out, as it has no cell record"))?;
-        let summary = self.summarise(&cell);
-        if summary.rounds == 0 {
-            let Cell { engine, model, quant, .. } = cell.core;
-            return Err(format!(
-                "{name} ({engine}, {model}:{quant}): left out, as no round finished"
-            ));
-        }
-        Ok(summary)
+fn fill_from_samples(row: &mut Row, raw: Option<Raw>) {
+    if let Some(raw) = raw.filter(|_| backfill::is_needed(row)) {
+        let cell = CellEntry { core: row.cell.clone(), details: row.details.cell.clone() };
+        backfill::fill(row, raw.summarise(&cell));
     }
 }

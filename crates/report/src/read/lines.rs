@@ -1,11 +1,24 @@
 //! One file's bytes as records.
 
+use std::io::{BufRead, Read};
+
 use anyhow::{Error, Result, anyhow, ensure};
 use pocketbench_protocol::{Entry, RecordError};
 use serde_json::{Deserializer, Value};
 
-use crate::encoding::{invalid_text, is_utf8, to_utf8};
+use crate::encoding::{Utf8Stream, invalid_text};
 use crate::visible::visible;
+
+/// The summary of 50,000 rounds takes an eighth of this. With no limit, a model that was named by
+/// mistake could fill the memory before it was refused.
+const LONGEST_LINE_MIB: u64 = 256;
+/// How a file that `run` wrote begins.
+const RUN_START: &[u8] = br#"{"schema":1,"type":"run""#;
+
+const CUT_OFF: &str = "the record is cut off, or spread over several lines: restore or remove it, \
+    or give each record one line, as `jq -c .` does";
+const ARRAY: &str = "this is a JSON array, and results are JSON lines: give the .jsonl file that \
+    `run` wrote, or convert the output of `report --format json` with `jq -c '.[]'`";
 
 /// Where runs stopped while they were writing.
 pub(super) struct Tears {
@@ -14,40 +27,88 @@ pub(super) struct Tears {
     pub whole_bytes: Option<usize>,
 }
 
-/// Hands `keep` each record in turn.
+/// Hands `keep` each record in turn, with the number of its line.
 ///
 /// A line can be torn only where a run stopped: at the end, or just before the next run's first
 /// record. Anywhere else the file was damaged afterwards, and more may be missing.
-pub(super) fn parse(bytes: &[u8], mut keep: impl FnMut(Entry)) -> Result<Tears> {
-    let utf8 = to_utf8(bytes);
-    ensure!(
-        !utf8.trim_ascii_start().starts_with(b"["),
-        "this is a JSON array, and results are JSON lines: give the .jsonl file that `run` wrote"
-    );
-    let mut torn = Vec::new();
-    let mut unexplained = None;
-    let mut line_start = bytes.len().saturating_sub(utf8.len());
-    for (number, text) in (1..).zip(utf8.split(|&byte| byte == b'\n')) {
-        let line = parse_line(text, number)?;
-        let tear = line.torn_at.map(|at| (number, line_start + at));
-        line_start += text.len() + 1;
-        // Padding after a fragment is part of the same tear.
-        if line.records.is_empty() && (tear.is_none() || unexplained.is_some() && is_padding(text))
-        {
-            continue;
+pub(super) fn parse(
+    file: impl BufRead,
+    keep: impl FnMut(usize, Entry) -> Result<()>,
+) -> Result<Tears> {
+    let Utf8Stream { mut bytes, offset } = Utf8Stream::new(file)?;
+    let mut reader = Reader { keep, torn: Vec::new(), unexplained: None };
+    let (mut text, mut start, mut begun) = (Vec::new(), offset.unwrap_or(0), false);
+    for number in 1.. {
+        text.clear();
+        let length = bytes.by_ref().take(LONGEST_LINE_MIB << 20).read_until(b'\n', &mut text)?;
+        if length == 0 {
+            break;
         }
-        if let Some((earlier, _)) = unexplained.take() {
-            if !matches!(line.records.first(), Some(Entry::Run(_))) {
-                return Err(bad_line(earlier, "the record is cut off: restore or remove the line"));
-            }
-            torn.push(earlier);
-        }
-        unexplained = tear;
-        line.records.into_iter().for_each(&mut keep);
+        ensure!(
+            (length as u64) < LONGEST_LINE_MIB << 20,
+            "line {number}: over {LONGEST_LINE_MIB} MiB long, which no record is: give a .jsonl \
+             file that `run` wrote"
+        );
+        ensure!(begun || !text.trim_ascii_start().starts_with(b"["), ARRAY);
+        begun = begun || !text.trim_ascii_start().is_empty();
+        reader.line(&text, number, start)?;
+        start += length;
     }
+    let Reader { mut torn, unexplained, .. } = reader;
     torn.extend(unexplained.map(|(number, _)| number));
-    let whole_bytes = unexplained.filter(|_| is_utf8(bytes)).map(|(_, at)| at);
-    Ok(Tears { lines: torn, whole_bytes })
+    Ok(Tears { lines: torn, whole_bytes: offset.and(unexplained).map(|(_, at)| at) })
+}
+
+struct Reader<F> {
+    keep: F,
+    torn: Vec<usize>,
+    /// The line and the byte of a tear that no run has yet followed.
+    unexplained: Option<(usize, usize)>,
+}
+
+impl<F: FnMut(usize, Entry) -> Result<()>> Reader<F> {
+    fn line(&mut self, text: &[u8], number: usize, mut start: usize) -> Result<()> {
+        if let Ok(line @ Line { torn_at: None, .. }) = parse_line(text, number) {
+            return self.take(line, text, number, start);
+        }
+        for part in parts(text) {
+            let line = parse_line(part.strip_suffix("\u{feff}".as_bytes()).unwrap_or(part), number);
+            let line = line.map_err(|error| match self.unexplained {
+                Some((earlier, _)) if !part.starts_with(b"{") => bad_line(earlier, CUT_OFF),
+                _ => error,
+            })?;
+            self.take(line, part, number, start)?;
+            start += part.len();
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, line: Line, text: &[u8], number: usize, start: usize) -> Result<()> {
+        let tear = line.torn_at.map(|at| (number, start + at));
+        // Padding after a fragment is part of the same tear.
+        let same_tear = || self.unexplained.is_some() && is_padding(text);
+        if line.records.is_empty() && (tear.is_none() || same_tear()) {
+            return Ok(());
+        }
+        if let Some((earlier, _)) = self.unexplained {
+            if !matches!(line.records.first(), Some(Entry::Run(_))) {
+                return Err(bad_line(earlier, CUT_OFF));
+            }
+            self.torn.push(earlier);
+        }
+        self.unexplained = tear;
+        line.records.into_iter().try_for_each(|record| (self.keep)(number, record))
+    }
+}
+
+/// The line, cut before each run's start: `cat` puts one straight after a torn file's fragment.
+fn parts(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let next = text.windows(RUN_START.len()).skip(1).position(|bytes| bytes == RUN_START);
+        let (part, rest) = text.split_at_checked(next.map_or(text.len(), |at| at + 1))?;
+        text = rest;
+        (!part.is_empty()).then_some(part)
+    })
 }
 
 struct Line {
@@ -64,12 +125,13 @@ fn parse_line(bytes: &[u8], number: usize) -> Result<Line> {
     while !rest.is_empty() {
         let (record, after) = match Entry::from_line(rest) {
             Ok(record) => (Ok(record), ""),
+            Err(error) if !rest.starts_with('{') => (Err(error), ""),
             Err(error) => {
                 // A full parse tells a cut from other faults: skipping a number cut after its
                 // point or sign, as `from_line` may, reports bad syntax instead.
                 let mut values = Deserializer::from_str(rest).into_iter::<Value>();
                 match values.next() {
-                    Some(Err(cut)) if cut.is_eof() && rest.starts_with('{') => {
+                    Some(Err(cut)) if cut.is_eof() => {
                         line.torn_at = Some(text.len() - rest.len());
                         break;
                     }
@@ -115,6 +177,6 @@ fn is_blank(c: char) -> bool {
     c.is_whitespace() || c == '\u{feff}'
 }
 
-fn bad_line(number: usize, cause: &str) -> Error {
+pub(super) fn bad_line(number: usize, cause: &str) -> Error {
     anyhow!("line {number}: {}", visible(cause))
 }

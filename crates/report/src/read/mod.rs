@@ -3,9 +3,12 @@
 mod backfill;
 mod ledger;
 mod lines;
+mod plausible;
+mod raw;
 
 use std::collections::HashSet;
-use std::fs;
+use std::fs::{self, File};
+use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -14,6 +17,9 @@ use walkdir::WalkDir;
 
 use crate::visible::visible;
 use ledger::Ledger;
+
+/// Dozens of records for each system call.
+const BUFFER_BYTES: usize = 1 << 16;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Results {
@@ -28,7 +34,7 @@ pub struct Results {
 pub struct Rows {
     /// One for each cell: runs in the order that they were met, and cells in their run's order.
     pub rows: Vec<Row>,
-    /// What was left out, a line each.
+    /// What was left out or replaced, a line each.
     pub warnings: Vec<String>,
 }
 
@@ -46,7 +52,10 @@ pub struct Stored {
 /// Every whole entry of one file, for a run that is to go on writing it.
 pub fn read_entries(bytes: &[u8]) -> Result<Stored> {
     let mut entries = Vec::new();
-    let tears = lines::parse(bytes, |entry| entries.push(entry))?;
+    let tears = lines::parse(bytes, |_, entry| {
+        entries.push(entry);
+        Ok(())
+    })?;
     Ok(Stored { entries, whole_bytes: tears.whole_bytes })
 }
 
@@ -67,12 +76,7 @@ pub fn read_rows(paths: &[PathBuf]) -> Result<Rows> {
             if !seen.insert(fs::canonicalize(&file).unwrap_or_else(|_| file.clone())) {
                 continue;
             }
-            let name = shown(&file);
-            let bytes = fs::read(&file).with_context(|| format!("cannot read {name}"))?;
-            let tears = lines::parse(&bytes, |entry| ledger.add(entry)).context(name.clone())?;
-            warnings.extend(tears.lines.iter().map(|line| {
-                format!("{name}: line {line}: left out, as its run stopped while writing it")
-            }));
+            read_file(&file, &mut ledger, &mut warnings)?;
         }
     }
     let rows = ledger.close(&mut warnings);
@@ -83,6 +87,22 @@ pub fn read_rows(paths: &[PathBuf]) -> Result<Rows> {
         bail!("no results in {place}{cause}: name a .jsonl file written by `pocketbench run`");
     }
     Ok(Rows { rows, warnings })
+}
+
+fn read_file(path: &Path, ledger: &mut Ledger, warnings: &mut Vec<String>) -> Result<()> {
+    let name = shown(path);
+    let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
+    let tears = lines::parse(BufReader::with_capacity(BUFFER_BYTES, file), |line, entry| {
+        plausible::check(&entry).map_err(|cause| lines::bad_line(line, &cause))?;
+        let clash = ledger.add(entry);
+        warnings.extend(clash.map(|clash| format!("{name}: line {line}: {}", visible(&clash))));
+        Ok(())
+    });
+    for line in tears.context(name.clone())?.lines {
+        warnings
+            .push(format!("{name}: line {line}: left out, as its run stopped while writing it"));
+    }
+    Ok(())
 }
 
 fn files(path: &Path) -> Result<Vec<PathBuf>> {

@@ -29,16 +29,19 @@ pub(super) struct FinishedRound<'a> {
 pub(super) struct Tries<'a>(BTreeMap<u32, BTreeMap<&'a str, Vec<&'a SampleEntry>>>);
 
 impl<'a> Tries<'a> {
-    pub(super) fn of(cell: &Cell, samples: &'a [SampleEntry]) -> Self {
+    pub(super) fn of(cell: &Cell, samples: &[&'a SampleEntry]) -> Self {
         let mut by_round: BTreeMap<_, BTreeMap<_, Vec<&SampleEntry>>> = BTreeMap::new();
-        for sample in samples.iter().filter(|sample| sample.key == cell.key) {
+        for &sample in samples.iter().filter(|sample| sample.key == cell.key) {
             let tries =
                 by_round.entry(sample.round).or_default().entry(sample.case.as_str()).or_default();
+            let repeat = sample.details.repeat;
+            let first = tries.partition_point(|other| other.details.repeat < repeat);
+            let end = tries.partition_point(|other| other.details.repeat <= repeat);
+            tries.insert(end, sample);
             // A copy of a record, as from a copy of its file, is not another try.
-            tries.retain(|earlier| *earlier != sample);
-            let place =
-                tries.partition_point(|other| other.details.repeat <= sample.details.repeat);
-            tries.insert(place, sample);
+            if let Some(copy) = (first..end).find(|&place| tries.get(place) == Some(&sample)) {
+                tries.remove(copy);
+            }
         }
         Self(by_round)
     }

@@ -44,6 +44,16 @@ pub fn summarize_row(
     samples: &[SampleEntry],
     failure: Option<&Failure>,
 ) -> Row {
+    summarize_borrowed(cell, rounds, &samples.iter().collect::<Vec<_>>(), failure)
+}
+
+/// [`summarize_row`] for samples that are not side by side, and too many to copy.
+pub(crate) fn summarize_borrowed(
+    cell: &CellEntry,
+    rounds: &[Round],
+    samples: &[&SampleEntry],
+    failure: Option<&Failure>,
+) -> Row {
     let tries = Tries::of(cell, samples);
     let finished = Finished::find(cell, rounds, &tries);
     let counted: Vec<_> = finished.rounds.iter().flat_map(|round| round.samples.clone()).collect();

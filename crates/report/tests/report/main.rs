@@ -8,6 +8,7 @@ mod energy;
 mod escaping;
 mod intervals;
 mod marks;
+mod merging;
 mod metrics;
 mod ratios;
 mod reading;
