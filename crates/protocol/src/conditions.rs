@@ -23,6 +23,7 @@ pub struct Conditions {
     /// What the device had to come back to.
     pub idle: Heat,
     /// The first is from just before the case, and the last from just after it.
+    #[serde(deserialize_with = "crate::one_pass::heat")]
     pub heat: Vec<Timed<Heat>>,
     pub before: PowerState,
     pub after: PowerState,
@@ -86,6 +87,7 @@ pub struct Gauge {
     /// With no runner, just before the round.
     pub idle: Vec<Draw>,
     /// The first is from just before the case.
+    #[serde(deserialize_with = "crate::one_pass::draws")]
     pub readings: Vec<Timed<Draw>>,
 }
 

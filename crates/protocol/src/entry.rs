@@ -11,13 +11,13 @@ use serde::{Deserialize, Serialize};
 use crate::record::{line_of, type_of};
 use crate::{
     Cell, CellDetails, Record, RecordError, Round, Run, Sample, SampleDetails, Summary,
-    SummaryDetails, sample_line,
+    SummaryDetails, one_pass,
 };
 
 /// One JSON object that holds the fields of both parts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
-#[cfg_attr(feature = "json-schema", schemars(rename = "Detailed{T}"))]
+#[cfg_attr(feature = "json-schema", schemars(rename = "Detailed{T}", description = ""))]
 pub struct Detailed<T, D> {
     #[serde(flatten)]
     pub core: T,
@@ -50,8 +50,11 @@ impl Entry {
     }
 
     pub fn from_line(line: &str) -> Result<Self, RecordError> {
-        if let Some(sample) = sample_line::parse(line) {
+        if let Some(sample) = one_pass::sample(line) {
             return Ok(Self::Sample(Box::new(sample)));
+        }
+        if let Some(row) = one_pass::summary(line) {
+            return Ok(Self::Summary(Box::new(row)));
         }
         Ok(match type_of(line)?.as_str() {
             "run" => Self::Run(serde_json::from_str(line)?),

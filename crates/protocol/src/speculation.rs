@@ -98,6 +98,6 @@ pub struct Fidelity {
     pub tokens: u32,
     /// Those for which it would have chosen another.
     pub differing: u32,
-    /// The largest of their [`gaps`](crate::ScoredDetails::gaps).
+    /// The furthest that such a token's logit is below the largest, in standard deviations.
     pub largest_gap: f64,
 }

@@ -1,5 +1,9 @@
+use std::fs;
+
 use assert_cmd::Command;
 use serde_json::{Value, json};
+
+use crate::bench::checkout;
 
 fn printed() -> Value {
     let mut command = Command::new(env!("CARGO_BIN_EXE_pocketbench"));
@@ -8,7 +12,8 @@ fn printed() -> Value {
 
 #[test]
 fn the_published_schema_is_the_one_that_the_types_give() {
-    let published: Value = include_str!("../../../../docs/results.schema.json").parse().unwrap();
+    let published: Value =
+        fs::read_to_string(checkout().join("docs/results.schema.json")).unwrap().parse().unwrap();
     assert!(printed() == published, "stale: run `pocketbench schema > docs/results.schema.json`");
 }
 

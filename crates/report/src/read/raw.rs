@@ -45,7 +45,9 @@ impl Raw {
         differs.then_some("round")
     }
 
-    pub(super) fn add(&mut self, sample: Box<SampleEntry>) -> Replaced {
+    pub(super) fn add(&mut self, mut sample: Box<SampleEntry>) -> Replaced {
+        // With no summaries every sample is kept to the end, and these are most of each.
+        sample.core.trace.token_ns.shrink_to_fit();
         let round = self.samples.entry(sample.round).or_default();
         let key = (sample.case.clone(), sample.details.repeat);
         let differs = round.get(&key).is_some_and(|earlier| *earlier != sample);

@@ -124,11 +124,24 @@ fn a_stored_figure_that_no_run_can_measure_is_an_error() {
 
 #[test]
 fn a_sample_keeps_all_its_details_in_any_order_of_fields() {
+    let heat = Heat {
+        cpu_temp_c: Some(1.0),
+        skin_temp_c: Some(2.0),
+        battery_temp_c: Some(3.0),
+        clock_cap: Some(0.5),
+        thermal_status: Some(4),
+    };
+    let readings = vec![Timed { at_ns: ms(2), value: Draw { current: -5, voltage: 6 } }];
+    let conditions = Conditions {
+        heat: vec![Timed { at_ns: ms(1), value: heat }, Timed::default()],
+        gauge: Some(Gauge { readings, ..Gauge::default() }),
+        ..Conditions::default()
+    };
     let details = SampleDetails {
         repeat: 1,
         restart: Some(Restart::Killed),
         available_bytes: Some(Bytes(2)),
-        conditions: Some(Conditions { throttled: true, ..Conditions::default() }),
+        conditions: Some(conditions),
         drafts: Some(Drafts { drafted: 3, ..Drafts::default() }),
         stages: Some(Stages::default()),
         control: Some(trace(1, 2, 3)),
