@@ -89,6 +89,10 @@ impl State {
         if let Some(earlier) = self.row.take().filter(|_| backfill::is_needed(&row)) {
             backfill::fill(&mut row, *earlier);
         }
+        // Every row is kept to the end, and parsing leaves these with room for half as much again.
+        row.core.cases.shrink_to_fit();
+        row.details.per_token.shrink_to_fit();
+        row.details.by_round.iter_mut().for_each(|round| round.cases.shrink_to_fit());
         self.row = Some(row);
         differs.then_some("summary")
     }

@@ -6,12 +6,15 @@ use anyhow::{Error, Result, anyhow, ensure};
 use pocketbench_protocol::{Entry, RecordError};
 use serde_json::{Deserializer, Value};
 
+use super::parallel;
 use crate::encoding::{Utf8Stream, invalid_text};
 use crate::visible::visible;
 
 /// The summary of 50,000 rounds takes an eighth of this. With no limit, a model that was named by
 /// mistake could fill the memory before it was refused.
 const LONGEST_LINE_MIB: u64 = 256;
+/// Some two thousand lines, which are parsed side by side.
+const BATCH_BYTES: usize = 4 << 20;
 /// How a file that `run` wrote begins.
 const RUN_START: &[u8] = br#"{"schema":1,"type":"run""#;
 
@@ -37,26 +40,54 @@ pub(super) fn parse(
 ) -> Result<Tears> {
     let Utf8Stream { mut bytes, offset } = Utf8Stream::new(file)?;
     let mut reader = Reader { keep, torn: Vec::new(), unexplained: None };
-    let (mut text, mut start, mut begun) = (Vec::new(), offset.unwrap_or(0), false);
-    for number in 1.. {
-        text.clear();
-        let length = bytes.by_ref().take(LONGEST_LINE_MIB << 20).read_until(b'\n', &mut text)?;
+    let (mut batch, mut start, mut number, mut begun) = (Vec::new(), offset.unwrap_or(0), 0, false);
+    loop {
+        let lines = next_lines(&mut bytes, &mut batch, &mut number)?;
+        if lines.is_empty() {
+            break;
+        }
+        let whole = parallel::map(&lines, |&(number, text)| {
+            parse_line(text, number).ok().filter(|line| line.torn_at.is_none())
+        });
+        for ((number, text), whole) in lines.into_iter().zip(whole) {
+            ensure!(begun || !text.trim_ascii_start().starts_with(b"["), ARRAY);
+            begun = begun || !text.trim_ascii_start().is_empty();
+            match whole {
+                Some(line) => reader.take(line, text, number, start)?,
+                None => reader.damaged(text, number, start)?,
+            }
+            start += text.len();
+        }
+    }
+    let Reader { mut torn, unexplained, .. } = reader;
+    torn.extend(unexplained.map(|(number, _)| number));
+    Ok(Tears { lines: torn, whole_bytes: offset.and(unexplained).map(|(_, at)| at) })
+}
+
+/// Each with its number, counted on from `number`. There are none at the end of the file.
+fn next_lines<'a>(
+    file: &mut dyn BufRead,
+    batch: &'a mut Vec<u8>,
+    number: &mut usize,
+) -> Result<Vec<(usize, &'a [u8])>> {
+    batch.clear();
+    let mut places = Vec::new();
+    while batch.len() < BATCH_BYTES {
+        let start = batch.len();
+        let length = Read::take(&mut *file, LONGEST_LINE_MIB << 20).read_until(b'\n', batch)?;
         if length == 0 {
             break;
         }
+        *number += 1;
         ensure!(
             (length as u64) < LONGEST_LINE_MIB << 20,
             "line {number}: over {LONGEST_LINE_MIB} MiB long, which no record is: give a .jsonl \
              file that `run` wrote"
         );
-        ensure!(begun || !text.trim_ascii_start().starts_with(b"["), ARRAY);
-        begun = begun || !text.trim_ascii_start().is_empty();
-        reader.line(&text, number, start)?;
-        start += length;
+        places.push((*number, start..batch.len()));
     }
-    let Reader { mut torn, unexplained, .. } = reader;
-    torn.extend(unexplained.map(|(number, _)| number));
-    Ok(Tears { lines: torn, whole_bytes: offset.and(unexplained).map(|(_, at)| at) })
+    let batch: &[u8] = batch;
+    Ok(places.into_iter().filter_map(|(number, place)| Some((number, batch.get(place)?))).collect())
 }
 
 struct Reader<F> {
@@ -67,10 +98,7 @@ struct Reader<F> {
 }
 
 impl<F: FnMut(usize, Entry) -> Result<()>> Reader<F> {
-    fn line(&mut self, text: &[u8], number: usize, mut start: usize) -> Result<()> {
-        if let Ok(line @ Line { torn_at: None, .. }) = parse_line(text, number) {
-            return self.take(line, text, number, start);
-        }
+    fn damaged(&mut self, text: &[u8], number: usize, mut start: usize) -> Result<()> {
         for part in parts(text) {
             let line = parse_line(part.strip_suffix("\u{feff}".as_bytes()).unwrap_or(part), number);
             let line = line.map_err(|error| match self.unexplained {

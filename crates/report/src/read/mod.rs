@@ -3,6 +3,7 @@
 mod backfill;
 mod ledger;
 mod lines;
+mod parallel;
 mod plausible;
 mod raw;
 

@@ -89,6 +89,16 @@ fn a_file_torn_at_any_byte_can_be_joined_to_the_next_with_cat() {
 }
 
 #[test]
+fn a_file_of_many_megabytes_keeps_its_order_and_its_line_numbers() {
+    let entries: Vec<_> = (1..=9000).map(|number| Entry::Round(round(number, 1))).collect();
+    let padded = |entry: &Entry| " ".repeat(1000) + &entry.to_line().unwrap();
+    let text: String = entries.iter().map(padded).collect();
+    let read = read_entries(format!("{text}{{\"sch").as_bytes()).unwrap();
+    assert_eq!((read.entries == entries, read.whole_bytes), (true, Some(text.len())));
+    assert_has(&open(text + "oops").unwrap_err(), "line 9001: ");
+}
+
+#[test]
 fn the_order_of_lines_does_not_matter() {
     let text = unfinished() + &stored(summary());
     assert_eq!(open(text.split_inclusive('\n').rev().collect::<String>()), open(&text));
