@@ -90,6 +90,9 @@ pub(crate) fn budget(text: &str) -> Result<Duration, &'static str> {
 }
 
 fn whole_number(text: &str, least: u32, most: u32) -> Result<u32, String> {
+    if text.trim().len() == 3 && text.trim().starts_with('0') {
+        return Err("a comma separates the values of a list: write 1,024 as 1024".into());
+    }
     let number = text.trim().parse().ok().filter(|number| (least..=most).contains(number));
     number.ok_or_else(|| format!("give a whole number from {least} to {most}"))
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use pocketbench_protocol::{Bytes, ModelFormat, ModelInfo};
 
-use crate::gguf::{Shards, Value, key};
+use crate::gguf::{Metadata, Shards, Value, key};
 use crate::hash::{self, HashCache};
 use crate::{ChatFormat, fingerprint};
 
@@ -56,12 +56,14 @@ impl Model {
                 fingerprint: fingerprint::of(shards, hashes)?,
                 approximation: None,
             },
-            trained_context: metadata
-                .number(&format!("{architecture}.context_length"))
-                .and_then(|tokens| u32::try_from(tokens).ok())
-                .filter(|&tokens| tokens > 0),
+            trained_context: trained_context(metadata),
             chat: ChatFormat::from_gguf(metadata),
             files,
         })
     }
+}
+
+pub(crate) fn trained_context(metadata: &Metadata) -> Option<u32> {
+    let tokens = metadata.number(&format!("{}.context_length", metadata.text(key::ARCHITECTURE)?));
+    tokens.and_then(|tokens| u32::try_from(tokens).ok()).filter(|&tokens| tokens > 0)
 }

@@ -130,7 +130,7 @@ pub struct Trace {
     pub prefill_ns: Nanos,
     /// When each generated token was chosen.
     pub token_ns: Vec<Nanos>,
-    /// The process's CPU time, on all threads, up to `prefill_ns`.
+    /// The process's CPU time, on all threads, up to the first token.
     pub prefill_cpu_ns: Option<Nanos>,
     /// The same, from the first token to the last.
     pub decode_cpu_ns: Option<Nanos>,

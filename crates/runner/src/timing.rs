@@ -84,7 +84,6 @@ impl Chooser for Timing {
     fn choose(&mut self, logits: &[f32], step: usize, last: bool) -> Result<TokenId> {
         if step == 0 {
             self.trace.prefill_ns = self.elapsed();
-            self.trace.prefill_cpu_ns = self.lap_cpu();
         }
 
         let token = argmax(logits)
@@ -93,8 +92,9 @@ impl Chooser for Timing {
         self.trace.token_ns.push(self.elapsed());
         self.output_ids.push(token);
 
+        // Only now, as a busy system may take the core away in this call, and TTFT would pay for it.
         if step == 0 {
-            self.lap_cpu();
+            self.trace.prefill_cpu_ns = self.lap_cpu();
         } else if last {
             self.trace.decode_cpu_ns = self.lap_cpu();
         }

@@ -12,7 +12,7 @@ use crate::{answers, console, limits, options, runners};
 
 /// Asking for one of these where it is absent makes an `unsupported` row. Any other name that no
 /// runner offers is taken for a slip.
-pub(super) const WELL_KNOWN_BACKENDS: [&str; 10] =
+pub(crate) const WELL_KNOWN_BACKENDS: [&str; 10] =
     ["cpu", "gpu", "npu", "vulkan", "opencl", "hexagon", "cuda", "metal", "qnn", "xnnpack"];
 
 /// An engine's runner for a backend on one device.

@@ -18,6 +18,7 @@ mod tally;
 mod variants;
 mod workload;
 
+pub(crate) use greeting::WELL_KNOWN_BACKENDS;
 pub(crate) use plan::{Matrix, Plan, settings_for};
 pub(crate) use results_file::ResultsFile;
 pub(crate) use resume::StoredRun;
@@ -26,4 +27,4 @@ pub(crate) use scheduler::{Measured, measure};
 pub(crate) use scrub::Scrubber;
 pub(crate) use stepper::{Stepped, Stepper, Turn};
 pub(crate) use variants::{Layout, Variants, backends_of};
-pub(crate) use workload::{context_for, control_for};
+pub(crate) use workload::{context_for, context_within, control_for};

@@ -12,6 +12,7 @@ use pocketbench_protocol::{
 };
 
 use super::greeting::{Greeted, greet};
+use super::resume::differences;
 use super::rounds::Rounds;
 use super::route::Route;
 use super::tally::Tally;
@@ -79,6 +80,17 @@ pub(super) struct Work<'a> {
     pub(super) traffic: Option<Bandwidth>,
 }
 
+impl PlannedCell<'_> {
+    fn is_same_as(&self, other: &Self) -> bool {
+        let prompts = |cell: &Self| {
+            let tasks = cell.work.iter().flat_map(|work| &work.tokens.tasks);
+            Vec::from_iter(tasks.map(|task| task.request.prompt_ids.clone()))
+        };
+        differences(&self.tally.cell, &other.tally.cell).is_empty()
+            && prompts(self) == prompts(other)
+    }
+}
+
 impl Matrix<'_> {
     pub(crate) fn files(&self) -> impl Iterator<Item = &ModelFile> {
         self.subjects.iter().flat_map(Subject::files).chain(self.media.iter().map(|it| &it.file))
@@ -140,6 +152,7 @@ impl<'a> Plan<'a> {
     ) -> Result<()> {
         let profile = station.device.profile();
         let layouts = station.layouts(&matrix.cpus, &matrix.threads)?;
+        let before = cells.len();
         let earlier: usize = self.cells.iter().map(Vec::len).sum();
         for route @ Route { subject, workload, greeted, supplied, .. } in routes {
             let Greeted { engine, backend, cpu_variant, runner } = greeted;
@@ -193,7 +206,12 @@ impl<'a> Plan<'a> {
                     precision,
                     ..CellDetails::default()
                 };
-                cells.push(PlannedCell { tally: Tally::new(CellEntry { core, details }), work });
+                let cell = CellEntry { core, details };
+                // Parts of a suite may overlap.
+                let planned = PlannedCell { tally: Tally::new(cell), work };
+                if !cells[..before].iter().any(|it| it.is_same_as(&planned)) {
+                    cells.push(planned);
+                }
             }
         }
         Ok(())

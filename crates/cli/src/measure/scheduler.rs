@@ -123,7 +123,7 @@ impl<'a, 'd> Scheduler<'a, 'd> {
             }
             self.steps.progress.warn(format_args!(
                 "stopping after {round} rounds, as another would overrun the time for --precision: \
-                 raise --budget, or quieten the device"
+                 for a tighter interval, start a new run with a larger --budget or a quieter device"
             ));
         }
         seeking_precision(cells).try_for_each(|tally| self.conclude(tally, None))

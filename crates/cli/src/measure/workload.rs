@@ -65,7 +65,11 @@ impl<'a> Workload<'a> {
                 .collect(),
             Err(_) => prompts.known_lengths(),
         };
-        let longest = lengths.iter().map(|&(_, tokens)| tokens).max().unwrap_or_default();
+        let (name, longest) = lengths.iter().max_by_key(|it| it.1).cloned().unwrap_or_default();
+        let located = |error: anyhow::Error| match prompts.line_of(&name) {
+            Some(line) => error.context(format!("prompts, line {line}")),
+            None => error,
+        };
         let contexts: Vec<_> = match matrix.contexts.as_slice() {
             [] => vec![None],
             sizes => sizes.iter().copied().map(Some).collect(),
@@ -73,7 +77,8 @@ impl<'a> Workload<'a> {
 
         let mut workloads = Vec::new();
         for (&gen_tokens, &context) in product(&matrix.gen_tokens, &contexts) {
-            let context = context_for(&subject.model, longest, gen_tokens, context)?;
+            let context =
+                context_for(&subject.model, longest, gen_tokens, context).map_err(located)?;
             let tokens = match &read {
                 Ok((prompts, _)) => {
                     let tasks: Vec<_> =
@@ -118,8 +123,17 @@ pub(crate) fn context_for(
     output: u32,
     asked: Option<u32>,
 ) -> Result<u32> {
-    let needed = prompt.saturating_add(output);
-    let (name, trained) = (&model.name, model.trained_context.unwrap_or(u32::MAX));
+    context_within((&model.name, model.trained_context), prompt, output, asked)
+}
+
+/// The same, for a model by its name and the context that it was trained for.
+pub(crate) fn context_within(
+    (name, trained): (&str, Option<u32>),
+    prompt: u32,
+    output: u32,
+    asked: Option<u32>,
+) -> Result<u32> {
+    let (needed, trained) = (prompt.saturating_add(output), trained.unwrap_or(u32::MAX));
     let case = format!("a prompt of {prompt} tokens and {output} more to generate");
     let Some(context) = asked else {
         ensure!(

@@ -6,7 +6,6 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pocketbench_models::Message;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Chat, from_user};
@@ -37,13 +36,17 @@ pub(super) fn parse(text: &str, named_json: bool) -> Result<Vec<Chat>> {
         .collect();
     let Some((_, first)) = lines.first() else { bail!("no prompts: write one on each line") };
     // Decided once for the file, so that a broken JSON line is an error and not a prompt.
+    ensure!(
+        !(named_json && ["[", "{"].contains(first)),
+        "this JSON is spread over several lines: write each prompt on one, as `jq -c '.[]'` does"
+    );
     let json =
         named_json || first.strip_prefix('{').is_some_and(|rest| rest.trim().starts_with('"'));
 
     let chat = |(index, (number, line)): (usize, &(usize, &str))| {
         let messages = if json { parse_json(line) } else { Ok(from_user(line)) };
         let messages = messages.with_context(|| format!("line {number}"))?;
-        Ok(Chat { name: format!("prompt-{}", index + 1), messages })
+        Ok(Chat { name: format!("prompt-{}", index + 1), line: Some(*number), messages })
     };
     lines.iter().enumerate().map(chat).collect()
 }
@@ -56,12 +59,37 @@ fn parse_json(line: &str) -> Result<Vec<Message>> {
         (Some(inner), None) | (None, Some(inner)) => inner,
         (None, None) => &value,
     };
-    let messages = match messages {
+    let mut messages = match messages {
         Value::String(text) => from_user(text),
-        other => Vec::deserialize(other).map_err(|_| anyhow!("not a prompt: {FORMS}"))?,
+        Value::Array(list) => list.iter().map(message).collect::<Result<_>>()?,
+        _ => bail!("not a prompt: {FORMS}"),
     };
     ensure!(messages.iter().any(|m| !m.content.trim().is_empty()), "an empty prompt: remove it");
+    let system = value.get("system").filter(|it| !it.is_null()).map(text).transpose()?;
+    if let Some(content) = system.filter(|it| !it.is_empty()) {
+        messages.insert(0, Message { role: "system".into(), content });
+    }
     Ok(messages)
+}
+
+fn message(value: &Value) -> Result<Message> {
+    match (value.get("role").and_then(Value::as_str), value.get("content")) {
+        (Some(role), Some(content)) => Ok(Message { role: role.into(), content: text(content)? }),
+        _ => bail!("not a prompt: {FORMS}"),
+    }
+}
+
+/// Chat APIs also take a list of parts.
+fn text(content: &Value) -> Result<String> {
+    let part = |part: &Value| {
+        let text = part.get("text").and_then(Value::as_str).map(String::from);
+        text.context("a part that is not text: give a file with --image or --audio")
+    };
+    match content {
+        Value::String(text) => Ok(text.clone()),
+        Value::Array(parts) => Ok(parts.iter().map(part).collect::<Result<Vec<_>>>()?.join("\n")),
+        _ => bail!("a message's content is not text: {FORMS}"),
+    }
 }
 
 #[cfg(test)]
@@ -77,16 +105,27 @@ mod tests {
 
     #[test]
     fn every_form_gives_the_same_prompts() {
-        let clean = parse("Hello\nWhy?\n", false).unwrap();
-        assert_eq!(clean[1], Chat { name: "prompt-2".into(), messages: from_user("Why?") });
+        let read = |text| {
+            Vec::from_iter(parse(text, false).unwrap().into_iter().map(|it| (it.name, it.messages)))
+        };
+        let clean = read("Hello\nWhy?\n");
+        assert_eq!(clean[1], ("prompt-2".into(), from_user("Why?")));
         for text in [
             "\u{feff}Hello \r\n\r\n  \r\nWhy?",
             "Hello\rWhy?\r",
+            "{\"messages\": [{\"role\": \"user\", \"content\": [{\"text\": \"Hello\"}]}]}\n\"Why?\"",
             "{\"prompt\": \"Hello\", \"id\": 1}\n\"Why?\"",
             "{ \"messages\": [{\"role\": \"user\", \"content\": \"Hello\"}]}\n{\"prompt\": \"Why?\"}",
         ] {
-            assert_eq!(parse(text, false).unwrap(), clean, "{text:?}");
+            assert_eq!(read(text), clean, "{text:?}");
         }
+    }
+
+    #[test]
+    fn a_system_prompt_comes_first() {
+        let chats = parse(r#"{"prompt": "Hi", "system": "Be brief."}"#, false).unwrap();
+        let said: Vec<_> = chats[0].messages.iter().map(|it| (&*it.role, &*it.content)).collect();
+        assert_eq!(said, [("system", "Be brief."), ("user", "Hi")]);
     }
 
     #[test]

@@ -52,6 +52,8 @@ pub(crate) struct SizedPrompt {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Chat {
     name: String,
+    /// Of the user's file.
+    line: Option<usize>,
     messages: Vec<Message>,
 }
 
@@ -76,14 +78,18 @@ impl Prompts {
     /// The built-in ones that suit a workload.
     pub(crate) fn usual(media: Option<MediaKind>, speculates: bool) -> Result<Self> {
         let sized = |(name, tokens, text)| SizedPrompt { name: String::from(name), tokens, text };
-        let about =
-            |kind: MediaKind, text| Chat { name: kind.to_string(), messages: from_user(text) };
+        let about = |kind: MediaKind, text| Chat {
+            name: kind.to_string(),
+            line: None,
+            messages: from_user(text),
+        };
         Ok(match media {
             Some(kind @ MediaKind::Image) => Self::Chats(vec![about(kind, ABOUT_IMAGE)]),
             Some(kind) => Self::Chats(vec![about(kind, ABOUT_AUDIO)]),
             None if speculates => {
                 let chats = (1..).zip(file::parse(NATURAL, false)?);
-                let rename = |(n, chat): (u32, _)| Chat { name: format!("natural-{n}"), ..chat };
+                let rename =
+                    |(n, chat): (u32, _)| Chat { name: format!("natural-{n}"), line: None, ..chat };
                 Self::Chats(chats.map(rename).collect())
             }
             None => Self::Sized(BUILT_IN.map(sized).into()),
@@ -115,7 +121,13 @@ impl Prompts {
     }
 
     pub(crate) fn single(text: &str) -> Self {
-        Self::Chats(vec![Chat { name: "the prompt".into(), messages: from_user(text) }])
+        Self::Chats(vec![Chat { name: "the prompt".into(), line: None, messages: from_user(text) }])
+    }
+
+    /// Where the user wrote the prompt of this name.
+    pub(crate) fn line_of(&self, name: &str) -> Option<usize> {
+        let Self::Chats(chats) = self else { return None };
+        chats.iter().find(|chat| chat.name == name)?.line
     }
 
     /// The names and lengths that are known without a tokenizer.

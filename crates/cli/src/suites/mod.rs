@@ -35,7 +35,10 @@ pub(crate) const BUILT_IN: [(&str, &str); 8] = built_in!(
 const MOST_BYTES: u64 = 1 << 20;
 
 /// Giving one of a pair sets aside the other, as well as its own earlier value.
-const RIVALS: [[&str; 2]; 1] = [["prompts", "prompt-tokens"]];
+const RIVALS: [[&str; 2]; 3] =
+    [["prompts", "prompt-tokens"], ["image", "prompt-tokens"], ["audio", "prompt-tokens"]];
+
+const MEDIA: [&str; 2] = ["image", "audio"];
 
 pub(crate) struct Suite {
     /// For messages.
@@ -72,14 +75,27 @@ impl Suite {
         let options = A::augment_args(Command::new("run"));
         let given = given.options(&options);
         let whole = [Vec::new()];
+        let mut parts =
+            Vec::from_iter(if self.parts.is_empty() { &whole[..] } else { &self.parts });
+        // A part for the other kind of file has a model that can't take the user's.
+        let is_given = |key: &str| given.iter().any(|(given, _)| *given == key);
+        let suits = |part: &&Vec<Setting>| {
+            let mut media = part.iter().filter(|it| MEDIA.contains(&&*it.key)).peekable();
+            media.peek().is_none() || media.any(|it| is_given(&it.key))
+        };
+        if MEDIA.into_iter().any(is_given) && parts.iter().any(suits) {
+            parts.retain(suits);
+        }
         let mut lines = Vec::new();
-        for part in if self.parts.is_empty() { &whole[..] } else { &self.parts } {
+        for part in parts {
             let mut line: Vec<(&str, &[OsString])> = Vec::new();
             let own = self.shared.iter().chain(part).map(|it| (it.key.as_str(), &it.words[..]));
-            for (key, words) in own.chain(given.iter().map(|(key, words)| (*key, &words[..]))) {
+            for (key, words) in own {
                 line.retain(|(earlier, _)| !replaces(key, earlier));
                 line.push((key, words));
             }
+            line.retain(|(own, _)| !given.iter().any(|(key, _)| replaces(key, own)));
+            line.extend(given.iter().map(|(key, words)| (*key, &words[..])));
             line.sort();
             // The command line can make two parts the same.
             if !lines.contains(&line) {

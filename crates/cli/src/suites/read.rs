@@ -9,7 +9,7 @@ use clap::{Arg, ArgAction, Command};
 use toml::de::{DeTable, DeValue};
 
 use super::given::word;
-use super::{nearest, replaces};
+use super::{MEDIA, nearest, replaces};
 use crate::{exit, media};
 
 const DESCRIPTION: &str = "description";
@@ -132,6 +132,9 @@ impl Reader<'_> {
                 ensure!(!list.is_empty(), "the list is empty: give a value, or leave the key out");
                 list.iter().map(|item| scalar(item.get_ref())).collect::<Result<_>>()?
             }
+            DeValue::Boolean(on) if MEDIA.contains(&key) => {
+                Vec::from_iter(on.then(|| media::BUILT_IN.into()))
+            }
             DeValue::Table(by_engine) if key == "rounds" => vec![rounds(by_engine)?],
             single => vec![scalar(single)?],
         };
@@ -148,6 +151,11 @@ impl Reader<'_> {
             }
             _ => false,
         };
+        if let (true, Some(rest), Some(home)) =
+            (is_path, value.strip_prefix("~/"), dirs::home_dir())
+        {
+            return home.join(rest).into();
+        }
         match self.folder.filter(|_| is_path) {
             Some(folder) => folder.join(value).into(),
             None => value.into(),

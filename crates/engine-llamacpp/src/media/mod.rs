@@ -56,12 +56,15 @@ impl Projector {
             let options = sys::mtmd_helper_init_opt_default();
             let read = sys::mtmd_helper_bitmap_init_from_file(mtmd, path.as_ptr(), false, options);
             let bitmap = NonNull::new(read.bitmap).map(Bitmap);
-            let bitmap = bitmap.ok_or_else(|| log::failure("decode the file"))?;
+            // Its log would blame ffprobe, the last thing that it tries.
+            let bitmap = bitmap.context("llama.cpp can't decode it: save it again")?;
             ensure!(read.video_ctx.is_null(), Failure::unsupported("video can't be timed"));
 
             let raw = bitmap.0.as_ptr();
             let (across, down) = (sys::mtmd_bitmap_get_nx(raw), sys::mtmd_bitmap_get_ny(raw));
-            let tokens = Chunks::new(self.mtmd, &bitmap)?.iter().map(Chunk::tokens).sum::<usize>();
+            let chunks = Chunks::new(self.mtmd, &bitmap)
+                .context("it may be too short, or too narrow, for this model")?;
+            let tokens = chunks.iter().map(Chunk::tokens).sum::<usize>();
             let mut facts = MediaFacts { tokens: tokens.try_into()?, ..MediaFacts::default() };
             if sys::mtmd_bitmap_is_audio(raw) {
                 facts.kind = MediaKind::Audio;

@@ -9,6 +9,7 @@ use super::{Store, file_stem};
 use crate::catalog::Entry;
 use crate::gguf::{self, Shards};
 use crate::hub::{Hub, Outstanding, Refusal};
+use crate::model::trained_context;
 use crate::projector::{self, ProjectorHeader, ProjectorOrigin};
 use crate::shape::Shape;
 use crate::source::Origin;
@@ -28,6 +29,8 @@ pub struct Forecast {
     pub parameters: Option<u64>,
     /// Of the prepared weights.
     pub bytes: Option<Bytes>,
+    /// In tokens.
+    pub trained_context: Option<u32>,
 }
 
 impl Store {
@@ -145,6 +148,7 @@ impl Forecast {
             to_make: Bytes(0),
             parameters: None,
             bytes: None,
+            trained_context: None,
         }
     }
 
@@ -159,6 +163,7 @@ impl Forecast {
         Forecast {
             parameters: shards.header.parameters(),
             bytes: bytes.map(Bytes),
+            trained_context: trained_context(&shards.header.metadata),
             ..Forecast::new(&file_stem(shards.first()), &shards.header.quant())
         }
     }
@@ -194,6 +199,7 @@ impl Forecast {
             quant: quant.to_string(),
             parameters: self.parameters.or_else(|| shape.map(Shape::parameters)),
             bytes: self.bytes.or_else(|| shape.map(|shape| Bytes(synthetic::bytes(shape, quant)))),
+            trained_context: self.trained_context.or(shape.map(|shape| shape.context)),
             ..self
         }
     }

@@ -57,7 +57,7 @@ impl Settings {
             }),
         ]
         .into_iter()
-        .chain(if_set("cpus", "any", &|row| ranges(&row.details.cell.launch.cpus)))
+        .chain(if_set("cpus", "any", &|row| row.details.cell.launch.cores()))
         .chain(if_set("cpu_variant", "auto", &|row| row.details.cell.launch.cpu_variant.clone()))
         .chain(engine_settings)
         .chain(if_set("drafter", "none", &|row| speculation::drafter(row, &drafters)))
@@ -174,15 +174,6 @@ impl Setting {
     }
 }
 
-/// Such as `0,4-7`; `None` for no cores.
-fn ranges(cpus: &[u32]) -> Option<String> {
-    let runs = cpus.chunk_by(|a, b| a.checked_add(1) == Some(*b)).map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        alone => alone.iter().map(u32::to_string).collect(),
-    });
-    (!cpus.is_empty()).then(|| runs.collect::<Vec<_>>().join(","))
-}
-
 fn rounds(row: &Row, cut_short: bool) -> String {
     let planned = row.cell.planned_rounds;
     // Rounds that were added for precision go beyond the plan.
@@ -208,6 +199,9 @@ fn workloads<'a>(rows: &[&'a Row]) -> HashMap<Vec<(&'a str, u32, u32)>, String> 
 }
 
 fn outline(cases: &[Case]) -> String {
+    if cases.is_empty() {
+        return DASH.into();
+    }
     let range = |tokens: fn(&Case) -> u32| {
         let low = cases.iter().map(tokens).min().unwrap_or(0);
         let high = cases.iter().map(tokens).max().unwrap_or(0);

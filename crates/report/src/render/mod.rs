@@ -44,11 +44,11 @@ pub fn plain_table(header: &[&str], rows: &[Vec<String>]) -> String {
 }
 
 fn json<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Result<String> {
-    let mut lines = Vec::new();
-    for row in rows {
+    let mut text = String::from("[");
+    for (index, row) in rows.into_iter().enumerate() {
         let entry = Entry::Summary(Box::new(row.clone()));
         let line = entry.to_line().context("cannot write a summary as JSON")?;
-        lines.push(format!("\n{}", line.trim_end()));
+        text.extend([if index == 0 { "\n" } else { ",\n" }, line.trim_end()]);
     }
-    Ok(format!("[{}\n]\n", lines.join(",")))
+    Ok(text + "\n]\n")
 }

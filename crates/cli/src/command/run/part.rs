@@ -1,6 +1,6 @@
 //! One set of options: a whole run, or one part of a suite.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use pocketbench_device::Device;
 use pocketbench_models::{Model, Store};
 use pocketbench_protocol::Engine;
@@ -52,7 +52,8 @@ impl<'a> Part<'a> {
             self.models.iter().map(|it| it.named.usual_engine()).collect::<Result<Vec<_>>>()?;
         let asked = if self.args.engine.is_empty() { &usual } else { &self.args.engine };
         // A misspelt name would otherwise get the usual rounds, with nothing said.
-        runners.resolve(&self.args.rounds.engines().cloned().collect::<Vec<_>>(), devices)?;
+        let own_rounds: Vec<_> = self.args.rounds.engines().cloned().collect();
+        runners.resolve(&own_rounds, devices).context("rounds")?;
         runners.resolve(asked, devices)
     }
 

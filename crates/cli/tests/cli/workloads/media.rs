@@ -178,12 +178,26 @@ fn a_file_that_cannot_serve_is_refused_with_the_cause() {
         ("--image media/8-khz.wav", ["8-khz.wav", "use --audio"]),
         ("--image media", ["media", "not a file"]),
         ("--image torn.png", ["torn.png", "damaged"]),
+        ("--prompt-tokens 1,024", ["--prompt-tokens", "1024"]),
         ("--image --prompt-tokens 64", ["--prompt-tokens", "length"]),
         ("--image --mmproj tiny.gguf", ["tiny.gguf", "projector"]),
         ("--mmproj vision/mmproj-f16.gguf", ["--mmproj", "--image"]),
     ] {
         assert_refused(bench.run(&format!("{RUN} {VISION} {options}")), &words);
     }
+}
+
+#[test]
+fn a_recording_whose_header_has_no_length_is_measured_whole() {
+    let bench = bench();
+    let mut piped = fs::read(bench.path("media/stereo-24-bit.flac")).unwrap();
+    piped[22..26].fill(0);
+    bench.write("piped.flac", piped);
+    let seconds = ["media/stereo-24-bit.flac", "piped.flac"].map(|file| {
+        bench.run(&format!("{RUN} --no-check {AUDIO} --audio {file}")).success();
+        number(&bench.summary_of("llamacpp")["media"]["seconds"])
+    });
+    assert_eq!(seconds[0], seconds[1]);
 }
 
 #[test]

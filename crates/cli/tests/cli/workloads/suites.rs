@@ -36,6 +36,29 @@ fn every_built_in_suite_lists_its_cells_and_touches_nothing() {
     assert!(["results", "hub", "home/models"].iter().all(|name| !bench.path(name).exists()));
 }
 
+#[test]
+fn a_dry_run_drops_what_the_run_would_and_refuses_what_it_would() {
+    let bench = Bench::new();
+    let overlap = "model = 'tiny.gguf'\ngen-tokens = 2\nprompt-tokens = 8\nrounds = 1\n\
+                   [[part]]\nthreads = [1, 2]\n[[part]]\nthreads = 1";
+    bench.write("overlap.toml", overlap);
+    assert!(dry_run(&bench, "--suite overlap.toml").contains("2 cells"));
+    bench.run("run --suite overlap.toml --out out.jsonl").success();
+    assert_eq!(bench.records("summary").len(), 2);
+
+    bench.write("seen.toml", "model = 'smolvlm-256m'\nimage = true");
+    for options in ["multimodal --image", "quick --model smolvlm-256m --image", "seen.toml"] {
+        let text = dry_run(&bench, &format!("--suite {options}"));
+        assert!(text.contains("1 cell") && text.contains("built-in image"), "{text}");
+    }
+    for (options, words) in [
+        ("--model tiny.gguf --context 64", ["don't fit", "--context 608"]),
+        ("--synthetic --prompt-tokens 9000", ["don't fit", "context of 8192"]),
+    ] {
+        assert_refused(bench.run(&format!("run --dry-run {options}")), &words);
+    }
+}
+
 const TWO_PARTS: &str = r#"
 description = "Mine"
 model = "../tiny.gguf"

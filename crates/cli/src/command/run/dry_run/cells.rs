@@ -6,7 +6,8 @@ use pocketbench_protocol::{Engine, Launch};
 use super::pace::{Load, Pace};
 use super::{Forecasts, name};
 use crate::command::run::part::Part;
-use crate::measure::{control_for, settings_for};
+use crate::console;
+use crate::measure::{WELL_KNOWN_BACKENDS, context_within, control_for, settings_for};
 use crate::media::Input;
 use crate::options::{distinct, product};
 use crate::prompts::Prompts;
@@ -19,6 +20,7 @@ const MEDIA_TOKENS: u32 = 500;
 /// Of a 4-bit model, whose pace the engines' are.
 const BYTES_PER_PARAMETER: f64 = 0.6;
 
+#[derive(PartialEq)]
 pub(super) struct Listed {
     /// Under [`COLUMNS`].
     pub(super) fields: Vec<String>,
@@ -50,6 +52,13 @@ pub(super) fn list(
     let (args, mut listed) = (part.args, Vec::new());
     let layouts = station.layouts(&args.cpus, &distinct(args.threads.clone()))?;
     let (variants, backends) = (args.cpu_variants(), args.backends());
+    for backend in backends.iter().filter(|it| !WELL_KNOWN_BACKENDS.contains(&it.as_str())) {
+        console::warn(format_args!(
+            "the run will refuse the backend '{backend}' unless a runner of your own has it: the \
+             usual ones are {}",
+            WELL_KNOWN_BACKENDS.join(", ")
+        ));
+    }
     let mut jobs = Vec::new();
     for wanted in &part.models {
         jobs.extend(jobs_of(part, wanted, forecasts)?);
@@ -105,13 +114,13 @@ pub(super) fn list(
 /// For each workload, the plain job and then those that speculate.
 fn jobs_of(part: &Part, wanted: &Wanted, forecasts: &mut Forecasts) -> Result<Vec<Vec<Job>>> {
     let args = part.args;
-    let (model, parameters) = match &wanted.named {
+    let (model, parameters, trained) = match &wanted.named {
         Named::Gguf(source) => {
             let forecast = forecasts.of(source);
             let by_size = forecast.bytes.map(|bytes| (bytes.0 as f64 / BYTES_PER_PARAMETER) as u64);
-            (name(&forecast), forecast.parameters.or(by_size))
+            (name(&forecast), forecast.parameters.or(by_size), forecast.trained_context)
         }
-        Named::Onnx(_) => ("an ONNX export".into(), None),
+        Named::Onnx(_) => ("an ONNX export".into(), None, None),
     };
     let mut drafts = vec![None];
     for (drafter, tokens) in product(&wanted.drafters, &args.draft_lengths()) {
@@ -130,6 +139,9 @@ fn jobs_of(part: &Part, wanted: &Wanted, forecasts: &mut Forecasts) -> Result<Ve
             prompts.likely_lengths().iter().map(|it| (it + extra).into()).collect();
         let (count, longest) = (lengths.len() as u64, lengths.iter().max().copied().unwrap_or(0));
         for (&out, context) in product(&outputs, &contexts) {
+            if let Some(longest) = prompts.known_lengths().iter().map(|it| it.1).max() {
+                context_within((&model, trained), longest, out, *context)?;
+            }
             let job = |draft: &Option<String>| {
                 let control = control_for(out, draft.is_some()).map(u64::from);
                 let context = context.map(|tokens| format!("context {tokens}"));

@@ -43,9 +43,11 @@ pub(super) fn show(
     let mut forecasts = Forecasts { store, known: Vec::new() };
     let mut text = String::new();
     for station in stations {
-        let mut listed = Vec::new();
+        let mut listed: Vec<Listed> = Vec::new();
         for (engines, part) in parts {
-            listed.extend(cells::list(part, engines, station, &mut forecasts)?);
+            let mut own = cells::list(part, engines, station, &mut forecasts)?;
+            own.retain(|cell| !listed.contains(cell));
+            listed.extend(own);
         }
         let name = station.device.profile().name.replace(char::is_control, " ");
         text += &format!("{name}\n\n{}\n{}\n\n", table(&listed), total(&listed));

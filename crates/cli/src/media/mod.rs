@@ -1,7 +1,8 @@
 //! Images and recordings as the user names them, and as a runner is given them.
 
-use std::fs::{self, File};
-use std::io::Read;
+mod format;
+
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -15,16 +16,15 @@ use crate::reference::Reference;
 use crate::runners::Installed;
 use crate::setup::MediaSetup;
 use crate::subject::Subject;
+use format::Format;
 
 /// In place of a file's name.
 pub(crate) const BUILT_IN: &str = "built-in";
-const IMAGE: (&str, &[u8]) = ("image.png", include_bytes!("../../../prompts/image.png"));
-const SPEECH: (&str, &[u8]) = ("speech.flac", include_bytes!("../../../prompts/speech.flac"));
+const IMAGE: (&str, &[u8]) = ("image.png", include_bytes!("../../../../prompts/image.png"));
+const SPEECH: (&str, &[u8]) = ("speech.flac", include_bytes!("../../../../prompts/speech.flac"));
 
 /// Above any photograph, and any recording that fits a context.
 const MOST_BYTES: u64 = 256 << 20;
-/// Enough to tell every format by.
-const HEAD_BYTES: u64 = 12;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Image and audio input (llama.cpp)")]
@@ -82,18 +82,22 @@ impl Input {
         if path == Path::new(BUILT_IN) {
             return Ok(Self { kind, path: None });
         }
-        check_file(kind, path).with_context(|| format!("{kind} {}", path.display()))?;
+        read_completed(kind, path).with_context(|| format!("{kind} {}", path.display()))?;
         Ok(Self { kind, path: Some(std::path::absolute(path)?) })
     }
 
     pub(crate) fn prepare(&self, store: &Store) -> Result<MediaFile> {
+        let keep = |(name, bytes): (&str, &[u8])| {
+            let key = format!("media-{}", hex::encode(Sha256::digest(bytes)));
+            let folder = store.derive(&key, |folder| Ok(fs::write(folder.join(name), bytes)?))?;
+            anyhow::Ok(folder.join(name))
+        };
         let path = match &self.path {
-            Some(path) => path.clone(),
-            None => {
-                let (name, bytes) = if self.kind == MediaKind::Image { IMAGE } else { SPEECH };
-                let key = format!("media-{}", hex::encode(Sha256::digest(bytes)));
-                store.derive(&key, |folder| Ok(fs::write(folder.join(name), bytes)?))?.join(name)
-            }
+            Some(path) => match read_completed(self.kind, path)? {
+                Some(bytes) => keep(("completed", &bytes))?,
+                None => path.clone(),
+            },
+            None => keep(if self.kind == MediaKind::Image { IMAGE } else { SPEECH })?,
         };
         Ok(MediaFile {
             input: self.clone(),
@@ -122,8 +126,8 @@ impl MediaFile {
         );
         let facts = match reference.open_media(&subject.model, &projector, &self.file)? {
             Err(Failure { kind: FailureKind::Failed, message }) => bail!(
-                "{kind} {}: {message}: it may be damaged or empty, so save it again",
-                self.file.path.display()
+                "{kind} {}: {message}",
+                self.input.path.as_ref().unwrap_or(&self.file.path).display()
             ),
             facts => facts?,
         };
@@ -158,56 +162,19 @@ impl Attachment {
     }
 }
 
-fn check_file(kind: MediaKind, path: &Path) -> Result<()> {
+/// The file, with its length written in if it lacks that and so can't be used as it is.
+fn read_completed(kind: MediaKind, path: &Path) -> Result<Option<Vec<u8>>> {
     let formats = if kind == MediaKind::Image { "PNG or JPEG" } else { "WAV, MP3 or FLAC" };
     let unreadable = |error| anyhow!("{error}: give a {formats} file");
     // Asked first, as opening a pipe would wait for its writer.
     let metadata = fs::metadata(path).map_err(unreadable)?;
     ensure!(metadata.is_file(), "not a file: give a {formats} file");
     ensure!(metadata.len() <= MOST_BYTES, "over {} MiB: use a smaller one", MOST_BYTES >> 20);
-    let mut head = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head))
-        .map_err(unreadable)?;
-    match kind_of(&head) {
-        Some(found) if found == kind => Ok(()),
-        Some(found) => bail!("its contents are {found}: use --{found}"),
-        None if head.is_empty() => bail!("the file is empty"),
+    let bytes = fs::read(path).map_err(unreadable)?;
+    match Format::of(&bytes) {
+        Some(format) if format.kind() == kind => format.complete(&bytes),
+        Some(format) => bail!("its contents are {0}: use --{0}", format.kind()),
+        None if bytes.is_empty() => bail!("the file is empty"),
         None => bail!("not a {formats} file, whatever its name: convert it to one"),
-    }
-}
-
-/// By the contents, as the engine goes by.
-fn kind_of(head: &[u8]) -> Option<MediaKind> {
-    match head {
-        [0x89, b'P', b'N', b'G', ..] | [0xff, 0xd8, 0xff, ..] => Some(MediaKind::Image),
-        // UTF-16 text begins like an MPEG frame, and AAC has the layer that MPEG audio reserves.
-        [0xff, 0xfe, ..] => None,
-        [0xff, second, ..] if second & 0xe0 == 0xe0 && second & 0x06 != 0 => Some(MediaKind::Audio),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'A', b'V', b'E', ..]
-        | [b'I', b'D', b'3', ..]
-        | [b'f', b'L', b'a', b'C', ..] => Some(MediaKind::Audio),
-        _ => None,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_built_in_files_are_of_their_kinds() {
-        assert_eq!(kind_of(IMAGE.1), Some(MediaKind::Image));
-        assert_eq!(kind_of(SPEECH.1), Some(MediaKind::Audio));
-    }
-
-    #[test]
-    fn formats_that_only_begin_alike_are_not_taken() {
-        assert_eq!(kind_of(b"\xff\xfb\x90\x00"), Some(MediaKind::Audio));
-        for head in
-            [&b"RIFF\0\0\0\0WEBP"[..], b"\xff\xf1\x50\x80", b"\xff\xfea\0", b"\0\0\0\x18ftypheic"]
-        {
-            assert_eq!(kind_of(head), None, "{head:?}");
-        }
     }
 }
