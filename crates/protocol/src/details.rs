@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::figures::{DraftTotals, Latency, PerToken, RoundFigures, TtftSplit};
 use crate::{
-    Bytes, Conditions, ConditionsSummary, Drafts, Energy, Evidence, Media, Placement, Settings,
-    Speculation, Stages, Trace,
+    Bytes, Conditions, ConditionsSummary, Drafts, Energy, Evidence, Media, Outside, Placement,
+    RealCounts, Reported, Settings, Speculation, Stages, Trace,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,6 +35,9 @@ pub struct CellDetails {
     /// For a cell on the CPU whose weights are too large for its caches.
     #[serde(skip_serializing_if = "is_default")]
     pub bandwidth: Option<Bandwidth>,
+    /// For a cell that no runner timed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outside: Option<Outside>,
 }
 
 /// The settings of a cell that are fixed when its runner is started.
@@ -125,6 +128,9 @@ pub struct SampleDetails {
     /// hot as at the end of the case, and the context as short as at its start.
     #[serde(skip_serializing_if = "is_default")]
     pub control: Option<Trace>,
+    /// For an outside cell, whose trace has no times.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reported: Option<Reported>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -175,6 +181,11 @@ pub struct SummaryDetails {
     /// For a cell with media.
     #[serde(skip_serializing_if = "is_default")]
     pub ttft_split: Option<TtftSplit>,
+    /// For a vendor's tool, whose phases can't be told apart: from its start to its end, of all cores.
+    #[serde(skip_serializing_if = "is_default")]
+    pub process_cpu_percent: Option<f64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub real_counts: Vec<RealCounts>,
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

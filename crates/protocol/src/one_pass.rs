@@ -4,9 +4,9 @@
 use serde::{Deserialize, Deserializer};
 
 use crate::{
-    Bytes, CaseSummary, CellKey, Conditions, Drafts, Draw, Heat, Memory, Nanos, PerToken, Restart,
-    RoundFigures, Row, SCHEMA, Sample, SampleDetails, SampleEntry, Stages, Summary, SummaryDetails,
-    Timed, Trace,
+    Bytes, CaseSummary, CellKey, Conditions, Drafts, Draw, Heat, Memory, Nanos, PerToken, Reported,
+    Restart, RoundFigures, Row, SCHEMA, Sample, SampleDetails, SampleEntry, Stages, Summary,
+    SummaryDetails, Timed, Trace,
 };
 
 #[derive(Deserialize)]
@@ -28,6 +28,7 @@ struct SampleLine {
     drafts: Option<Drafts>,
     stages: Option<Stages>,
     control: Option<Trace>,
+    reported: Option<Reported>,
 }
 
 /// Any other stops the pass as soon as it is met.
@@ -61,6 +62,7 @@ pub(crate) fn sample(text: &str) -> Option<SampleEntry> {
         drafts: line.drafts,
         stages: line.stages,
         control: line.control,
+        reported: line.reported,
     };
     Some(SampleEntry { core, details })
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Bytes;
+use crate::outside::null_if_unknown;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
@@ -13,11 +14,17 @@ pub struct DeviceProfile {
     pub name: String,
     pub connection: Connection,
     /// Such as `Android 14`.
+    #[serde(with = "null_if_unknown")]
+    #[cfg_attr(feature = "json-schema", schemars(with = "Option<String>"))]
     pub os: String,
     /// As Rust spells it: `aarch64`, `x86_64`.
+    #[serde(with = "null_if_unknown")]
+    #[cfg_attr(feature = "json-schema", schemars(with = "Option<String>"))]
     pub arch: String,
     pub soc: Option<String>,
     /// Logical cores. CPU use is a share of all of them.
+    #[serde(with = "null_if_unknown")]
+    #[cfg_attr(feature = "json-schema", schemars(with = "Option<u32>"))]
     pub cores: u32,
     /// The vector instruction sets that the CPU reports.
     pub cpu_features: Vec<String>,
@@ -39,9 +46,15 @@ pub enum Connection {
 pub struct ModelInfo {
     pub format: ModelFormat,
     /// Of the file; for several files, of their hexadecimal hashes joined in order.
+    #[serde(with = "null_if_unknown")]
+    #[cfg_attr(feature = "json-schema", schemars(with = "Option<String>"))]
     pub sha256: String,
+    #[serde(with = "null_if_unknown")]
+    #[cfg_attr(feature = "json-schema", schemars(with = "Option<Bytes>"))]
     pub bytes: Bytes,
     /// GGUF's name for it, such as `llama`.
+    #[serde(with = "null_if_unknown")]
+    #[cfg_attr(feature = "json-schema", schemars(with = "Option<String>"))]
     pub architecture: String,
     pub parameters: Option<u64>,
     /// Random weights, made by pocketbench.

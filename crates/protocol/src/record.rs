@@ -2,6 +2,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::outside::null_if_unknown;
 use crate::{
     Backend, Check, DeviceProfile, Engine, EngineInfo, Entry, Memory, ModelInfo, Nanos, Placement,
     Summary, Trace,
@@ -53,8 +54,14 @@ pub struct Cell {
     pub engine: Engine,
     pub backend: Backend,
     pub model: String,
+    #[serde(with = "null_if_unknown")]
+    #[cfg_attr(feature = "json-schema", schemars(with = "Option<String>"))]
     pub quant: String,
+    #[serde(with = "null_if_unknown")]
+    #[cfg_attr(feature = "json-schema", schemars(with = "Option<u32>"))]
     pub threads: u32,
+    #[serde(with = "null_if_unknown")]
+    #[cfg_attr(feature = "json-schema", schemars(with = "Option<u32>"))]
     pub context: u32,
     pub planned_rounds: u32,
     pub workload: Vec<Case>,

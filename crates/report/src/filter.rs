@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use pocketbench_protocol::{Connection, Row};
 
+use crate::page::outside::is_imported;
 use crate::page::short_hash;
 use crate::visible::visible;
 
@@ -87,7 +88,7 @@ impl Facet {
         match self {
             Self::Model => is(&cell.model) || is(&self.of(row)),
             Self::Device => {
-                (value == "host" && device.connection == Connection::Host)
+                (value == "host" && device.connection == Connection::Host && !is_imported(row))
                     || [&device.name, &device.id, &short_hash(&device.id)].iter().any(|it| is(it))
             }
             _ => is(&self.of(row)),

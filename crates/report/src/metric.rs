@@ -1,6 +1,6 @@
 //! The definitions of the figures that one sample gives.
 
-use pocketbench_protocol::{Nanos, Speed, Trace};
+use pocketbench_protocol::{Nanos, SampleEntry, Speed, Trace};
 
 /// A figure, or why there is none.
 pub(crate) type Measured<T = f64> = Result<T, &'static str>;
@@ -8,6 +8,8 @@ pub(crate) type Measured<T = f64> = Result<T, &'static str>;
 /// From this many generated tokens on, a case is long enough to slow down measurably.
 pub(crate) const LONG_CASE: u32 = 256;
 
+pub(crate) const NOT_TOLD: &str = "the tool or server doesn't tell it";
+pub(crate) const NO_PROCESS: &str = "it can't be seen from outside the tool or server";
 const NO_SPAN: &str = "the clock stood still or ran backwards";
 
 /// The one place where rates are derived from raw timings. What can't be measured is `None`.
@@ -52,6 +54,18 @@ impl Metric {
     }
 
     /// Always positive and finite, so its logarithm is finite too.
+    pub(crate) fn of(self, sample: &SampleEntry, cores: u32) -> Measured {
+        let Some(reported) = &sample.details.reported else {
+            return self.measure(&sample.trace, cores);
+        };
+        match self {
+            Self::Decode => told(reported.decode_tps),
+            Self::Prefill => told(reported.prefill_tps),
+            Self::Ttft => told(reported.ttft_ms),
+            Self::DecodeCpu | Self::PrefillCpu => Err(NO_PROCESS),
+        }
+    }
+
     pub(crate) fn measure(self, trace: &Trace, cores: u32) -> Measured {
         match self {
             Self::Decode => stretch_tps(&trace.token_ns),
@@ -62,6 +76,11 @@ impl Metric {
             Self::PrefillCpu => cpu_percent(trace.prefill_cpu_ns, span(trace.prefill_ns)?, cores),
         }
     }
+}
+
+/// Tools write 0 for what they didn't measure.
+pub(crate) fn told(figure: Option<f64>) -> Measured {
+    figure.filter(|it| it.is_finite() && *it > 0.0).ok_or(NOT_TOLD)
 }
 
 pub(crate) fn millis(time: Nanos) -> Measured {

@@ -1,7 +1,7 @@
 //! When two rows are results of the same cell, and which of them counts.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 
 use pocketbench_protocol::Row;
 
@@ -17,6 +17,7 @@ pub(crate) struct Setup<'a> {
     launch: (&'a [u32], Option<&'a str>),
     settings: Vec<(&'static str, String)>,
     speculation: Option<(Option<String>, u32)>,
+    options: Option<&'a BTreeMap<String, String>>,
 }
 
 impl<'a> Setup<'a> {
@@ -29,6 +30,7 @@ impl<'a> Setup<'a> {
             threads: cell.threads,
             launch: (&details.launch.cpus, details.launch.cpu_variant.as_deref()),
             settings: details.settings.chosen(),
+            options: details.outside.as_ref().map(|it| &it.options),
             speculation: details.speculation.as_ref().map(|it| {
                 let drafter = it.drafter.as_ref();
                 (drafter.map(|drafter| name(&drafter.model, &drafter.quant)), it.draft_tokens)

@@ -236,6 +236,7 @@ impl Steps<'_, '_> {
                     drafts: details.drafts,
                     stages: details.stages,
                     control: control.map(|control| control.core.trace),
+                    reported: None,
                 },
             };
             self.file.append(&Entry::Sample(Box::new(sample.clone())))?;

@@ -44,6 +44,9 @@ pub(crate) fn summarize(connection: Connection, samples: &[&SampleEntry]) -> Ene
 }
 
 fn gauge(sample: &SampleEntry) -> Result<&Gauge, &str> {
+    if sample.details.reported.is_some() {
+        return Err("the phases of a tool or a server can't be placed among the gauge's readings");
+    }
     let conditions = sample.details.conditions.as_ref().ok_or(NOT_READ)?;
     // A gauge measures the battery's net flow, which says nothing of use while power comes in.
     let plugged = [conditions.before.plugged, conditions.after.plugged].contains(&Some(true));

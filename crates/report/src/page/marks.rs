@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use pocketbench_protocol::{Row, Status, Verdict};
 
-use super::{conditions, media, placement, precision, resources, short_hash, speculation};
+use super::{conditions, media, outside, placement, precision, resources, short_hash, speculation};
 
 pub(super) struct Mark {
     pub label: String,
@@ -32,7 +32,8 @@ impl<'a> Marks<'a> {
     pub(super) fn among(rows: &[&'a Row]) -> Self {
         let mut files: HashMap<_, HashSet<_>> = HashMap::new();
         // Rows with other weights have a mark of their own.
-        for row in rows.iter().filter(|row| row.cell.weights.approximation.is_none()) {
+        let known = rows.iter().filter(|row| !weights(row).is_empty());
+        for row in known.filter(|row| row.cell.weights.approximation.is_none()) {
             files.entry(model_name(row)).or_default().insert(weights(row));
         }
         Self { files }
@@ -52,9 +53,14 @@ impl<'a> Marks<'a> {
                 .chain(placement::marks(row))
                 .chain(speculation::marks(row))
                 .chain(media::marks(row))
+                .chain(outside::marks(row))
                 .chain(precision::marks(row));
             let named = |mark: Mark| Mark { meaning: prefix(index) + &mark.meaning, ..mark };
-            self.of(row).into_iter().chain(own.map(named)).collect()
+            self.of(row)
+                .into_iter()
+                .chain(outside::engine_marks(row))
+                .chain(own.map(named))
+                .collect()
         });
         each.collect()
     }
@@ -62,6 +68,7 @@ impl<'a> Marks<'a> {
     fn of(&self, row: &Row) -> Vec<Mark> {
         let cell = &row.cell;
         let namesakes = self.files.get(&model_name(row)).is_some_and(|files| files.len() > 1);
+        let namesakes = namesakes && !weights(row).is_empty();
         let kind = if cell.weights.fingerprint.is_some() { "weights" } else { "file" };
         let file = format!("{kind} {}", short_hash(weights(row)));
         let check = cell.check.as_ref().filter(|_| row.status == Status::Ok);
@@ -76,7 +83,11 @@ impl<'a> Marks<'a> {
             (cell.weights.synthetic, "synthetic", "random weights in the model's shapes"),
             (cell.device.emulated, "emulated", "an emulated CPU, whose speed is no real device's"),
             (incomplete(row), "incomplete", "the run stopped early; only finished rounds count"),
-            (cell.threads > cell.device.cores, "oversubscribed", "more threads than cores"),
+            (
+                (1..cell.threads).contains(&cell.device.cores),
+                "oversubscribed",
+                "more threads than cores",
+            ),
             (verdict(Verdict::Deviation), "deviation", &check),
             (verdict(Verdict::Unchecked), "unchecked", &check),
             (approximation.is_some(), "other weights", &of_row(approximation)),

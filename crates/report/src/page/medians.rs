@@ -4,7 +4,7 @@ use pocketbench_protocol::{CaseSummary, Row, Status};
 
 use super::figures::{DASH, figure, percent, with_noise};
 use super::notes::Notes;
-use super::prefill;
+use super::{outside, prefill};
 use crate::metric::Metric;
 
 /// Unless some row `decodes`, the table has no place for decode figures.
@@ -26,6 +26,10 @@ pub(super) fn summary_figures(row: &Row, decodes: bool, notes: &mut Notes) -> Ve
         or_dash("load_ms", noisy(row.load_ms, noise.load_ms)),
         or_dash("peak_rss_bytes", row.peak_rss_bytes.map(|bytes| figure(bytes.as_mib()))),
     ]);
+    if outside::of(row).is_some() {
+        figures.push(or_dash(Metric::PrefillCpu.field(), outside::cpu(row)));
+        return figures;
+    }
     let prefill = or_dash(Metric::PrefillCpu.field(), speed.prefill_cpu_percent.map(percent));
     let decode = or_dash(Metric::DecodeCpu.field(), speed.decode_cpu_percent.map(percent));
     figures.push(if decodes { format!("{prefill}/{decode}") } else { prefill });

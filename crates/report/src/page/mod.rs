@@ -12,6 +12,7 @@ mod media;
 mod medians;
 mod models;
 mod notes;
+pub(crate) mod outside;
 mod phase;
 mod placement;
 mod precision;
@@ -145,6 +146,10 @@ fn told_apart(rows: &[&Row], name: fn(&DeviceProfile) -> String) -> Vec<String> 
 
 fn heading(device: &DeviceProfile) -> String {
     let DeviceProfile { name, os, cores, .. } = device;
+    // Of an imported result, or a server elsewhere, there is only a name.
+    if *cores == 0 && os.is_empty() {
+        return name.clone();
+    }
     let unit = if *cores == 1 { "core" } else { "cores" };
     let connection = match device.connection {
         Connection::Host => "host",

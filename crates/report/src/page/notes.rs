@@ -88,6 +88,9 @@ pub(super) fn has_several_builds_of_an_engine(rows: &[&Row]) -> bool {
 
 fn runner(row: &Row) -> Option<String> {
     let info = row.cell.runner.as_ref()?;
+    if row.details.cell.outside.is_some() {
+        return Some(format!("{} {}", row.cell.engine, info.version));
+    }
     let kernels =
         if info.kernels.is_empty() { "none named".into() } else { info.kernels.join(" ") };
     Some(format!("{} {}, kernels: {kernels}", row.cell.engine, info.version))

@@ -4,6 +4,7 @@ use pocketbench_protocol::{Backend, Evidence, Row, Share, Status};
 
 use super::figures::{figure, percent};
 use super::marks::Mark;
+use super::outside;
 
 pub(super) const MEMORY_COLUMN: &str = "accel. MiB";
 
@@ -11,7 +12,7 @@ pub(super) const MEMORY_COLUMN: &str = "accel. MiB";
 const WHOLE: f64 = 0.99;
 
 pub(super) fn marks(row: &Row) -> Vec<Mark> {
-    if row.status != Status::Ok || row.cell.backend == Backend::cpu() {
+    if row.status != Status::Ok || row.cell.backend == Backend::cpu() || outside::is_served(row) {
         return Vec::new();
     }
     let evidence = row.details.cell.evidence.as_ref();

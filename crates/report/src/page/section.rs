@@ -11,7 +11,7 @@ use super::settings::Settings;
 use super::topic::{Figures, Source, Topic, numbers};
 use super::{
     Block, Column, Show, Table, bandwidth, conditions, cpu, distinct, energy, media, models,
-    placement, prefill, sizes, slowdown, speculation, tokens,
+    outside, placement, prefill, sizes, slowdown, speculation, tokens,
 };
 
 /// An accelerator's memory goes before the last of these, beside RSS.
@@ -37,6 +37,9 @@ pub(super) fn lay_out(rows: &[&Row], marks: &Marks, show: Show) -> Vec<Block> {
     if shows(Show::Summary) {
         blocks.push(Block::Table(section.summary_table()));
         section.legend.extend(medians::legend(rows));
+        if rows.iter().any(|row| outside::cpu(row).is_some()) {
+            section.legend.push(outside::CPU_LEGEND.into());
+        }
         if rows.iter().any(|row| logit_error(row).is_some()) {
             section
                 .legend

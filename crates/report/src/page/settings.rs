@@ -7,7 +7,7 @@ use pocketbench_protocol::{self as protocol, Case, Row};
 use super::figures::DASH;
 use super::marks::incomplete;
 use super::notes::has_several_builds_of_an_engine;
-use super::{Block, Column, likeness, media, short_hash, speculation};
+use super::{Block, Column, likeness, media, outside, short_hash, speculation};
 
 const ENGINE: &str = "engine";
 const WEIGHTS: &str = "weights";
@@ -49,9 +49,9 @@ impl Settings {
         let (shared, varying): (Vec<_>, Vec<_>) = [
             setting(Column::text("backend"), &|row| row.cell.backend.to_string()),
             setting(Column::text("model"), &|row| row.cell.model.clone()),
-            setting(Column::text("quant"), &|row| row.cell.quant.clone()),
-            setting(Column::number("threads"), &|row| row.cell.threads.to_string()),
-            setting(Column::number("context"), &|row| row.cell.context.to_string()),
+            setting(Column::text("quant"), &|row| known(&row.cell.quant)),
+            setting(Column::number("threads"), &|row| known(&row.cell.threads)),
+            setting(Column::number("context"), &|row| known(&row.cell.context)),
             setting(Column::text("workload"), &|row| {
                 workloads.get(&likeness::workload(&row.cell.workload)).cloned().unwrap_or_default()
             }),
@@ -60,6 +60,7 @@ impl Settings {
         .chain(if_set("cpus", "any", &|row| row.details.cell.launch.cores()))
         .chain(if_set("cpu_variant", "auto", &|row| row.details.cell.launch.cpu_variant.clone()))
         .chain(engine_settings)
+        .chain(if_set("options", DASH, &outside::options))
         .chain(if_set("drafter", "none", &|row| speculation::drafter(row, &drafters)))
         .chain(if_set("draft tokens", DASH, &|row| {
             row.details.cell.speculation.as_ref().map(|of| of.draft_tokens.to_string())
@@ -172,6 +173,11 @@ impl Setting {
     fn is_shared(&self) -> bool {
         self.values.iter().all(|value| Some(value) == self.values.first())
     }
+}
+
+/// An outside row may lack it.
+fn known<T: Default + PartialEq + ToString>(value: &T) -> String {
+    if *value == T::default() { DASH.into() } else { value.to_string() }
 }
 
 fn rounds(row: &Row, cut_short: bool) -> String {

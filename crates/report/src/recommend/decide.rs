@@ -186,6 +186,7 @@ fn settings(row: &Row) -> Vec<String> {
     });
     chosen
         .map(|(name, value)| format!("{name} {value}"))
+        .chain(crate::page::outside::options(row))
         .chain(details.launch.cores().map(|cores| format!("cpus {cores}")))
         .chain(details.launch.cpu_variant.iter().map(|variant| format!("cpu_variant {variant}")))
         .chain(speculation)

@@ -109,10 +109,12 @@ impl Advice {
 impl Route {
     fn in_full(&self) -> String {
         let Self { model, quant, engine, backend, threads, context, .. } = self;
-        let others: String = self.settings.iter().map(|setting| format!(", {setting}")).collect();
-        format!(
-            "{model}:{quant} on {engine} (backend {backend}, threads {threads}, context {context}{others})"
-        )
+        let counts = [("threads", threads), ("context", context)].into_iter();
+        let counts = counts.filter(|it| *it.1 > 0).map(|(name, count)| format!("{name} {count}"));
+        let others: String =
+            counts.chain(self.settings.iter().cloned()).map(|it| format!(", {it}")).collect();
+        let colon = if quant.is_empty() { "" } else { ":" };
+        format!("{model}{colon}{quant} on {engine} (backend {backend}{others})")
     }
 
     fn figures(&self) -> String {

@@ -3,6 +3,7 @@
 use pocketbench_protocol::{Backend, Connection, Evidence, Row, Status, Verdict};
 
 use super::limits::accelerator_memory;
+use crate::page::outside::{is_imported, is_served};
 use crate::page::wording::figure;
 
 pub(super) fn exclusion(row: &Row) -> Option<String> {
@@ -26,6 +27,7 @@ fn untrue_speed(row: &Row) -> Option<&'static str> {
     });
     let faults = [
         (cell.device.emulated, "the CPU was emulated, so this is no real device's speed"),
+        (is_served(row), "a server doesn't tell its backend, settings or memory"),
         (
             accelerated && evidence.is_some_and(|it| it.emulated),
             "its accelerator was emulated on the CPU",
@@ -56,7 +58,7 @@ pub(super) fn doubts(row: &Row) -> Vec<String> {
         format!("Peak RSS may leave out the accelerator's memory{}.", memory.unwrap_or_default());
     let doubts = [
         (
-            cell.device.connection == Connection::Host,
+            cell.device.connection == Connection::Host && !is_imported(row),
             "This was measured on the host and is no advice for a phone: run again with --device.",
         ),
         (

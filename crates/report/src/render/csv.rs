@@ -26,10 +26,10 @@ const SETTINGS: [Column<String>; 32] = [
     ("model", |row| text(&row.cell.model)),
     ("quant", |row| text(&row.cell.quant)),
     ("parameters", |row| text(row.cell.weights.parameters?)),
-    ("weights_bytes", |row| text(row.cell.weights.bytes.0)),
+    ("weights_bytes", |row| known(row.cell.weights.bytes.0)),
     ("weights_sha256", |row| text(&row.cell.weights.sha256)),
-    ("threads", |row| text(row.cell.threads)),
-    ("context", |row| text(row.cell.context)),
+    ("threads", |row| known(row.cell.threads.into())),
+    ("context", |row| known(row.cell.context.into())),
     ("workload", workload),
     ("cpus", |row| row.details.cell.launch.cores()),
     ("cpu_variant", |row| row.details.cell.launch.cpu_variant.clone()),
@@ -48,7 +48,7 @@ const SETTINGS: [Column<String>; 32] = [
     ("planned_rounds", |row| text(row.cell.planned_rounds)),
 ];
 
-const FIGURES: [Column<f64>; 29] = [
+const FIGURES: [Column<f64>; 30] = [
     ("decode_tps", |row| row.speed.decode_tps),
     ("decode_tps_low", |row| Some(bounds(row.speed.decode_tps, row.noise.decode_tps)?.0)),
     ("decode_tps_high", |row| Some(bounds(row.speed.decode_tps, row.noise.decode_tps)?.1)),
@@ -78,19 +78,22 @@ const FIGURES: [Column<f64>; 29] = [
     ("decode_joules_per_token", |row| row.details.energy.as_ref()?.decode_joules_per_token),
     ("read_bytes_per_s", |row| Some(row.details.cell.bandwidth?.read_bytes_per_s)),
     ("bandwidth_share", |row| Some(usage(row)?.share)),
+    ("process_cpu_percent", |row| row.details.process_cpu_percent),
 ];
 
 pub(super) fn table(rows: &[&Row]) -> Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     let (settings, figures) = (SETTINGS.map(|(name, _)| name), FIGURES.map(|(name, _)| name));
-    writer.write_record(settings.into_iter().chain(["marks"]).chain(figures))?;
+    writer.write_record(settings.into_iter().chain(["marks"]).chain(figures).chain(["options"]))?;
     for (row, marks) in rows.iter().zip(page::mark_labels(rows)) {
         let texts = SETTINGS.iter().map(|(_, value)| value(row).unwrap_or_default());
         let figures = FIGURES.iter().map(|(_, value)| {
             let figure = value(row).filter(|it| row.status == Status::Ok && it.is_finite());
             figure.and_then(text).unwrap_or_default()
         });
-        writer.write_record(texts.chain([marks]).map(|text| inert(&text)).chain(figures))?;
+        let options = inert(&page::outside::options(row).unwrap_or_default());
+        let texts = texts.chain([marks]).map(|text| inert(&text));
+        writer.write_record(texts.chain(figures).chain([options]))?;
     }
     let table = String::from_utf8(writer.into_inner().context("cannot write CSV")?)?;
     // Excel reads a file that has no byte order mark in a local code page.
@@ -109,6 +112,10 @@ fn inert(text: &str) -> String {
 
 fn text(value: impl ToString) -> Option<String> {
     Some(value.to_string())
+}
+
+fn known(count: u64) -> Option<String> {
+    text(count).filter(|_| count > 0)
 }
 
 fn bytes(bytes: Option<Bytes>) -> Option<f64> {

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 
 use pocketbench_protocol::{CaseFigures, RoundFigures, Summary};
 
-use super::finished::{Finished, NO_PROBE};
+use super::finished::Finished;
 use super::keep;
 use crate::metric::Metric;
 
 pub(super) fn summarize(summary: &Summary, finished: &Finished) -> Vec<RoundFigures> {
-    let rounds = finished.rounds.iter().zip(finished.times(|round| round.load_ns));
+    let rounds = finished.rounds.iter().zip(finished.loads());
     let figures = rounds.map(|(round, load)| {
         let mut missing = BTreeMap::new();
         let cases = round.samples.iter().map(|sample| {
             let mut figure = |metric: Metric| {
-                let figure = metric.measure(&sample.trace, summary.cell.device.cores);
+                let figure = metric.of(sample, summary.cell.device.cores);
                 if figure.is_ok() || summary.missing.contains_key(metric.field()) {
                     return figure.ok();
                 }
@@ -29,7 +29,7 @@ pub(super) fn summarize(summary: &Summary, finished: &Finished) -> Vec<RoundFigu
         });
         let cases = cases.collect();
         let peaks = round.samples.iter().filter_map(|sample| sample.memory.peak_rss_bytes);
-        let peak = peaks.max().filter(|bytes| bytes.0 > 0).ok_or(NO_PROBE);
+        let peak = peaks.max().filter(|bytes| bytes.0 > 0).ok_or(finished.no_probe());
         let peak_rss_bytes = keep(&mut missing, "peak_rss_bytes", peak);
         let load_ms = keep(&mut missing, "load_ms", load);
         missing.retain(|field, _| !summary.missing.contains_key(field));

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use pocketbench_protocol::{Bytes, Cell, Memory, Nanos, Round, SampleEntry};
 
-use crate::metric::{Measured, Metric, millis};
+use crate::metric::{Measured, Metric, NO_PROCESS, NOT_TOLD, millis, told};
 use crate::stats;
 
 pub(super) const NO_ROUND: &str = "no round finished";
-pub(super) const NO_PROBE: &str = "the runner has no probe for it";
+const NO_PROBE: &str = "the runner has no probe for it";
 
 /// The rounds of one cell that count.
 pub(super) struct Finished<'a> {
@@ -77,24 +77,44 @@ impl<'a> Finished<'a> {
 
     pub(super) fn one_case(&self, index: usize, metric: Metric) -> Vec<Measured> {
         let samples = self.rounds.iter().filter_map(|round| round.samples.get(index));
-        samples.map(|sample| metric.measure(&sample.trace, self.cell.device.cores)).collect()
+        samples.map(|sample| metric.of(sample, self.cell.device.cores)).collect()
     }
 
     pub(super) fn all_cases(&self, metric: Metric) -> Vec<Measured> {
         (0..self.cell.workload.len()).flat_map(|index| self.one_case(index, metric)).collect()
     }
 
+    /// A tool loads anew for each case.
+    pub(super) fn loads(&self) -> Vec<Measured> {
+        if !self.is_outside() {
+            return self.times(|round| round.load_ns);
+        }
+        let load = |round: &FinishedRound| {
+            let loads = round.samples.iter().filter_map(|it| it.details.reported?.load_ms);
+            told(stats::median(loads.collect()))
+        };
+        self.rounds.iter().map(load).collect()
+    }
+
     pub(super) fn times(&self, time: fn(&Round) -> Nanos) -> Vec<Measured> {
-        let records =
-            self.rounds.iter().map(|round| round.record.ok_or("no round record was kept"));
-        records.map(|record| millis(time(record?))).collect()
+        let absent = if self.is_outside() { NOT_TOLD } else { "no round record was kept" };
+        self.rounds.iter().map(|round| millis(time(round.record.ok_or(absent)?))).collect()
+    }
+
+    pub(super) fn no_probe(&self) -> &'static str {
+        if self.is_outside() { NO_PROCESS } else { NO_PROBE }
+    }
+
+    fn is_outside(&self) -> bool {
+        let first = self.rounds.first().and_then(|round| round.samples.first());
+        first.is_some_and(|sample| sample.details.reported.is_some())
     }
 
     pub(super) fn memory(&self, figure: fn(&Memory) -> Option<Bytes>) -> Measured<Bytes> {
         let highest = self.rounds.iter().filter_map(|round| {
             round.samples.iter().filter_map(|sample| figure(&sample.memory)).max()
         });
-        let reason = if self.rounds.is_empty() { NO_ROUND } else { NO_PROBE };
+        let reason = if self.rounds.is_empty() { NO_ROUND } else { self.no_probe() };
         stats::whole_median(highest.map(|bytes| bytes.0).collect()).map(Bytes).ok_or(reason)
     }
 

@@ -4,6 +4,7 @@ mod by_round;
 mod conditions;
 mod drafts;
 mod finished;
+mod outside;
 mod slowdown;
 mod stages;
 mod tokens;
@@ -82,6 +83,11 @@ pub(crate) fn summarize_borrowed(
             let rate = drafts::acceptance(details.drafts);
             details.acceptance_rate = keep(&mut core.missing, ACCEPTANCE, rate);
         }
+        if cell.details.outside.is_some() {
+            details.real_counts = outside::real_counts(cell, &counted);
+            let used = outside::process_cpu(cell, &counted);
+            details.process_cpu_percent = keep(&mut core.missing, outside::PROCESS_CPU, used);
+        }
         let has_media = cell.details.media.is_some();
         details.ttft_split = has_media.then(|| stages::summarize(&counted, cell.device.cores));
     }
@@ -130,7 +136,7 @@ fn fill(summary: &mut Summary, finished: &Finished) {
         });
     }
 
-    let loads = finished.times(|round| round.load_ns);
+    let loads = finished.loads();
     let load_logs: Vec<f64> = loads.iter().flatten().map(|load| load.ln()).collect();
     summary.load_ms = keep(missing, "load_ms", median(loads));
     summary.warmup_ms = keep(missing, "warmup_ms", median(finished.times(|round| round.warmup_ns)));

@@ -148,6 +148,7 @@ fn a_sample_keeps_all_its_details_in_any_order_of_fields() {
         ..Conditions::default()
     };
     let details = SampleDetails {
+        reported: Some(Default::default()),
         repeat: 1,
         restart: Some(Restart::Killed),
         available_bytes: Some(Bytes(2)),

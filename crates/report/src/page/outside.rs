@@ -1,0 +1,60 @@
+//! What a report says of rows that no runner timed.
+
+use pocketbench_protocol::{Outside, RealCounts, Row, Status, Timing};
+
+use super::figures::percent;
+use super::marks::Mark;
+
+pub(super) const CPU_LEGEND: &str =
+    "A CPU % that says `overall` is of the tool's whole process, with its load and warm-up.";
+
+pub(super) fn of(row: &Row) -> Option<&Outside> {
+    row.details.cell.outside.as_ref()
+}
+
+pub(crate) fn is_imported(row: &Row) -> bool {
+    of(row).is_some_and(|it| it.imported)
+}
+
+pub(crate) fn is_served(row: &Row) -> bool {
+    of(row).is_some_and(|it| it.timing == Timing::ClientTimed)
+}
+
+/// Their meanings are the same for all of an engine's rows.
+pub(super) fn engine_marks(row: &Row) -> Vec<Mark> {
+    let Some(outside) = of(row).filter(|_| row.status == Status::Ok) else { return Vec::new() };
+    let label = if is_served(row) { "client-timed" } else { "engine-reported" };
+    let unseen = "read from the tool's own output; heat and other load were not watched";
+    Mark::those_that_apply([
+        (label, Some(format!("{}: {}", row.cell.engine, outside.clock))),
+        ("imported", outside.imported.then(|| unseen.into())),
+    ])
+}
+
+pub(super) fn marks(row: &Row) -> Vec<Mark> {
+    let describe = |RealCounts { case, prompt_tokens, gen_tokens }: &RealCounts| {
+        let asked = row.cell.workload.iter().find(|it| it.name == *case)?;
+        let part = |(least, most), asked, way| match least == most {
+            true => format!("{least} {way}, not {asked}"),
+            false => format!("{least}-{most} {way}, not {asked}"),
+        };
+        let prompt = prompt_tokens.map(|range| part(range, asked.prompt_tokens, "in"));
+        let output = gen_tokens.map(|range| part(range, asked.gen_tokens, "out"));
+        Some(format!(
+            "{case} ran {}",
+            Vec::from_iter(prompt.into_iter().chain(output)).join(", and ")
+        ))
+    };
+    let cases: Vec<_> = row.details.real_counts.iter().filter_map(describe).collect();
+    Mark::those_that_apply([("other lengths", (!cases.is_empty()).then(|| cases.join("; ")))])
+}
+
+/// Such as `depth=512 precision=low`.
+pub(crate) fn options(row: &Row) -> Option<String> {
+    let options = of(row)?.options.iter().map(|(name, value)| format!("{name}={value}"));
+    Some(options.collect::<Vec<_>>().join(" ")).filter(|text| !text.is_empty())
+}
+
+pub(super) fn cpu(row: &Row) -> Option<String> {
+    row.details.process_cpu_percent.map(|used| format!("{} overall", percent(used)))
+}
