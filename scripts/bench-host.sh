@@ -19,9 +19,9 @@ for option in --engine --backend; do
   esac
 done
 
-# With no engine named, here or by a suite, compare them all.
+# With no engine named, here or by a suite, a tool or a server, compare them all.
 case " ${run[*]:3} ${*:-} " in
-  *" --engine "* | *" --engine="* | *" --suite "* | *" --suite="*) ;;
+  *" --engine "* | *" --engine="* | *" --suite "* | *" --suite="* | *" --tool"* | *" --url"*) ;;
   *) run+=(--engine all) ;;
 esac
 

@@ -15,6 +15,7 @@ mod limits;
 mod measure;
 mod media;
 mod options;
+mod outside;
 mod prompts;
 mod reference;
 mod runners;

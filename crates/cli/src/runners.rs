@@ -23,8 +23,15 @@ impl Runners {
         Ok(Self { builder, buildable })
     }
 
+    pub(crate) fn has(&self, engine: &Engine, devices: &[Device]) -> bool {
+        self.buildable.contains(engine) || devices.iter().any(|it| it.find_runner(engine).is_ok())
+    }
+
     /// Expands `all`, and refuses an engine that none of `devices` could get a runner for.
     pub(crate) fn resolve(&self, asked: &[Engine], devices: &[Device]) -> Result<Vec<Engine>> {
+        if asked.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut known = distinct(self.buildable.iter().cloned().chain(runners_on_host()));
         known.sort_by_key(|engine| (*engine != Engine::reference(), engine.clone()));
         ensure!(
@@ -35,10 +42,9 @@ impl Runners {
 
         let mut engines = Vec::new();
         for engine in asked {
-            let found = || devices.iter().any(|device| device.find_runner(engine).is_ok());
             if is_all(engine) {
                 engines.extend(known.iter().cloned());
-            } else if known.contains(engine) || found() {
+            } else if known.contains(engine) || self.has(engine, devices) {
                 engines.push(engine.clone());
             } else {
                 let known: Vec<_> = known.iter().map(Engine::as_str).collect();

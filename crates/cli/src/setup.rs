@@ -78,18 +78,22 @@ impl Setup {
         if self.media.is_some() && !details.projector {
             return Err(Failure::unsupported("this runner takes no images or audio"));
         }
-        let Some(evidence) = &details.evidence else { return Ok(()) };
-        let device = &evidence.device;
-        match evidence.share() {
-            Some(share) if share > 0.0 && self.is_on_cpu() => {
-                Err(Failure::failed(format!("asked for cpu, but the engine put work on {device}")))
-            }
-            Some(0.0) if !self.is_on_cpu() => Err(Failure::failed(format!(
-                "asked for {asked}, but the engine fell back to the CPU: none of the work is on \
-                 {device}; try a model in q4_0, which accelerators cover best"
-            ))),
-            _ => Ok(()),
+        accept_place(asked, details.evidence.as_ref())
+    }
+}
+
+pub(crate) fn accept_place(asked: &Backend, evidence: Option<&Evidence>) -> Result<(), Failure> {
+    let Some(evidence) = evidence else { return Ok(()) };
+    let (device, on_cpu) = (&evidence.device, *asked == Backend::cpu());
+    match evidence.share() {
+        Some(share) if share > 0.0 && on_cpu => {
+            Err(Failure::failed(format!("asked for cpu, but the engine put work on {device}")))
         }
+        Some(0.0) if !on_cpu => Err(Failure::failed(format!(
+            "asked for {asked}, but the engine fell back to the CPU: none of the work is on \
+                 {device}; try a model in q4_0, which accelerators cover best"
+        ))),
+        _ => Ok(()),
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use pocketbench_models::{Model, ModelFile, Projector, Source, Store};
 use pocketbench_onnx::Export;
+use pocketbench_peers::Bundle;
 use pocketbench_protocol::{Engine, EngineInfo, Failure, MemoryNeed, ModelFormat, TokenId};
 
 use crate::reference::Reference;
@@ -31,6 +32,11 @@ impl Named {
     pub(crate) fn resolve(store: &Store, name: &str, synthetic: bool) -> Result<Self> {
         // A folder that happens to have a catalog model's name must not hide that model.
         let gguf = if synthetic { store.resolve_synthetic(name) } else { store.resolve(name) };
+        ensure!(
+            gguf.is_ok() || !Bundle::claims(Path::new(name)),
+            "'{name}' is a vendor's bundle, which only its own tool reads: use `pocketbench run \
+             --tool DIR`, without --synthetic"
+        );
         if gguf.is_ok() || !Export::claims(name) {
             return gguf.map(Self::Gguf);
         }

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use pocketbench_protocol::{Backend, Bytes, DeviceProfile, Engine, Failure, Launch};
 
-use crate::adb::{self, Link};
+use crate::adb::{self, Forward, Link};
 use crate::identity::{Salt, short_hash};
 use crate::lease::Lease;
 use crate::lookup::{self, RunnerFiles, Wanted};
-use crate::session::{Limits, Session};
+use crate::session::{Limits, Scratch, Session};
 use crate::target::{System, Target};
 use crate::{host, launch, probe};
 
@@ -112,11 +112,43 @@ impl Device {
         if let Some(remote) = &self.remote {
             return adb::install(&remote.link, adb::Kind::Model, files);
         }
-        let as_text = |path: &Path| {
-            let text = path.to_str().map(str::to_owned);
-            text.with_context(|| format!("the path {} is not UTF-8: rename it", path.display()))
-        };
         files.iter().map(|(path, _)| as_text(path)).collect()
+    }
+
+    /// The same for a folder's files (path from `root`, SHA-256), which keep their places in it. Also
+    /// returns where the folder is. Those of a `tool` can be executed.
+    pub fn install_tree(
+        &self,
+        tool: Option<&Engine>,
+        root: &Path,
+        files: &[(PathBuf, String)],
+    ) -> Result<(String, Vec<String>)> {
+        if let Some(link) = self.link() {
+            return adb::install_tree(
+                link,
+                tool.map_or(adb::Kind::Model, adb::Kind::Runner),
+                root,
+                files,
+            );
+        }
+        let paths = files.iter().map(|(path, _)| as_text(&root.join(path)));
+        Ok((as_text(root)?, paths.collect::<Result<_>>()?))
+    }
+
+    /// An empty folder to run programs with. A device has one at a time.
+    pub fn scratch(&self) -> Result<Scratch> {
+        Scratch::new(self.link())
+    }
+
+    /// `None` for this machine, whose ports need no forwarding.
+    pub fn forward(&self, port: u16) -> Result<Option<Forward>> {
+        self.link().map(|link| Forward::open(link, port)).transpose()
+    }
+
+    /// The device's port that the user has forwarded this one to, or else the same.
+    pub fn port_behind(&self, port: u16) -> Result<u16> {
+        let behind = self.link().map(|link| adb::forward::behind(link, port)).transpose()?;
+        Ok(behind.flatten().unwrap_or(port))
     }
 
     /// Starts a fresh runner process and waits for its `hello`.
@@ -181,4 +213,9 @@ impl Device {
         let boot_id = |device: &Self| device.remote.as_ref().map(|remote| remote.boot_id.clone());
         self.profile.id == other.profile.id && boot_id(self) == boot_id(other)
     }
+}
+
+fn as_text(path: &Path) -> Result<String> {
+    let text = path.to_str().map(str::to_owned);
+    text.with_context(|| format!("the path {} is not UTF-8: rename it", path.display()))
 }

@@ -43,11 +43,16 @@ fn script(executable: &Path, launch: &Launch) -> Result<String> {
     if let Some(name) = &launch.cpu_variant {
         variables += &format!(" {}={}", Launch::CPU_VARIANT_VARIABLE, quote(name)?);
     }
-    let taskset = mask(&launch.cpus).map(|mask| format!("taskset {mask} ")).unwrap_or_default();
+    let taskset = taskset(&launch.cpus);
     Ok(format!(
         "echo $$; echo $$ 2>/dev/null >{ROOT}/{PID_FILE}; \
          cd {folder} && export {variables} && exec {taskset}{program}"
     ))
+}
+
+/// What goes before a command to hold it to these cores.
+pub(crate) fn taskset(cpus: &[u32]) -> String {
+    mask(cpus).map(|mask| format!("taskset {mask} ")).unwrap_or_default()
 }
 
 /// In hexadecimal with no prefix, which is the one form that every `taskset` takes.

@@ -22,12 +22,12 @@ mod session;
 mod target;
 mod vitals;
 
-pub use adb::State;
+pub use adb::{Forward, State};
 pub use build::{BuildTarget, Builder, android_toolchain};
 pub use device::{Device, Runner};
 pub use inventory::{Inventory, Library};
 pub use lease::{Lease, Reading, Watch};
 pub use lookup::{RunnerFiles, runners_on_host};
 pub use select::{Listing, Selector, adb_version, list, list_devices, select, serials};
-pub use session::{Limits, Session, cut_short};
+pub use session::{Finished, Limits, Program, Scratch, Session, cut_short};
 pub use vitals::{Clock, Vitals, big_cores, parse_cpu_list};

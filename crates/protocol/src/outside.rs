@@ -15,6 +15,9 @@ pub struct Outside {
     pub timing: Timing,
     /// How that clock differs from a runner's.
     pub clock: String,
+    /// The engine's, where only running the tool tells it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub version: Option<String>,
     /// Read from a file that the tool wrote, under conditions that pocketbench didn't see.
     #[serde(skip_serializing_if = "is_default")]
     pub imported: bool,

@@ -3,6 +3,7 @@
 mod bandwidth;
 mod greeting;
 mod order;
+mod outside;
 mod plan;
 mod precision;
 mod progress;
@@ -10,6 +11,7 @@ mod results_file;
 mod resume;
 mod rounds;
 mod route;
+mod runner_steps;
 mod scheduler;
 mod scrub;
 mod stepper;
@@ -19,6 +21,7 @@ mod variants;
 mod workload;
 
 pub(crate) use greeting::WELL_KNOWN_BACKENDS;
+pub(crate) use outside::{Bundled, SERVER_BACKEND};
 pub(crate) use plan::{Matrix, Plan, settings_for};
 pub(crate) use results_file::ResultsFile;
 pub(crate) use resume::StoredRun;

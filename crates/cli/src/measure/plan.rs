@@ -12,6 +12,7 @@ use pocketbench_protocol::{
 };
 
 use super::greeting::{Greeted, greet};
+use super::outside::{self, Bundled, OutsideWork};
 use super::resume::differences;
 use super::rounds::Rounds;
 use super::route::Route;
@@ -21,6 +22,7 @@ use crate::check::Examiner;
 use crate::cpus::Cpus;
 use crate::media::MediaFile;
 use crate::options::product;
+use crate::outside::Outside;
 use crate::prompts::Prompts;
 use crate::reference::Reference;
 use crate::runners::{Installed, Unbuilt};
@@ -31,13 +33,18 @@ use crate::{limits, options};
 
 /// Every combination of the lists is a cell, on each device.
 pub(crate) struct Matrix<'a> {
+    /// Those that have runners.
     pub(crate) engines: Vec<Engine>,
+    pub(crate) outside: Outside,
     /// `None` lets the runner choose.
     pub(crate) cpu_variants: Vec<Option<String>>,
     pub(crate) backends: Vec<Backend>,
+    /// If not, a tool that can't use the CPU has its own usual backend.
+    pub(crate) backends_given: bool,
     pub(crate) unbuilt: Vec<Unbuilt>,
     pub(crate) settings: Vec<Settings>,
     pub(crate) subjects: Vec<Subject>,
+    pub(crate) bundles: Vec<Bundled>,
     pub(crate) cpus: Vec<Cpus>,
     /// Empty for each device's default.
     pub(crate) threads: Vec<u32>,
@@ -71,7 +78,12 @@ pub(super) struct PlannedCell<'a> {
     pub(super) work: Result<Work<'a>, Failure>,
 }
 
-pub(super) struct Work<'a> {
+pub(super) enum Work<'a> {
+    Runner(Box<RunnerWork<'a>>),
+    Outside(OutsideWork),
+}
+
+pub(super) struct RunnerWork<'a> {
     pub(super) runner: Runner,
     pub(super) setup: Setup,
     pub(super) tokens: Arc<Tokens<'a>>,
@@ -83,8 +95,8 @@ pub(super) struct Work<'a> {
 impl PlannedCell<'_> {
     fn is_same_as(&self, other: &Self) -> bool {
         let prompts = |cell: &Self| {
-            let tasks = cell.work.iter().flat_map(|work| &work.tokens.tasks);
-            Vec::from_iter(tasks.map(|task| task.request.prompt_ids.clone()))
+            let Ok(Work::Runner(work)) = &cell.work else { return Vec::new() };
+            Vec::from_iter(work.tokens.tasks.iter().map(|task| task.request.prompt_ids.clone()))
         };
         differences(&self.tally.cell, &other.tally.cell).is_empty()
             && prompts(self) == prompts(other)
@@ -93,7 +105,17 @@ impl PlannedCell<'_> {
 
 impl Matrix<'_> {
     pub(crate) fn files(&self) -> impl Iterator<Item = &ModelFile> {
-        self.subjects.iter().flat_map(Subject::files).chain(self.media.iter().map(|it| &it.file))
+        let models = self.subjects.iter().flat_map(Subject::files);
+        let bundles = self.bundles.iter().flat_map(|it| &it.files);
+        models.chain(bundles).chain(self.media.iter().map(|it| &it.file))
+    }
+
+    /// `None` fits the longest case.
+    pub(super) fn context_choices(&self) -> Vec<Option<u32>> {
+        match self.contexts.as_slice() {
+            [] => vec![None],
+            sizes => sizes.iter().copied().map(Some).collect(),
+        }
     }
 }
 
@@ -110,7 +132,7 @@ impl<'a> Plan<'a> {
             let greeted = stations.iter_mut().map(|station| greet(matrix, station));
             let greeted = greeted.collect::<Result<Vec<_>>>()?;
             let mut jobs = Vec::new();
-            for subject in &matrix.subjects {
+            for subject in matrix.subjects.iter().filter(|_| !matrix.engines.is_empty()) {
                 jobs.extend(Workload::all(matrix, subject)?.into_iter().map(|w| (subject, w)));
             }
             parts.push((matrix, jobs, greeted));
@@ -134,26 +156,31 @@ impl<'a> Plan<'a> {
 
         let mut plan = Self { run, cells: Vec::new() };
         for (station, parts) in stations.iter_mut().zip(routes) {
-            let mut cells = Vec::new();
+            let mut cells: Vec<PlannedCell> = Vec::new();
             for (matrix, routes) in parts {
-                plan.add(&mut cells, matrix, station, &routes)?;
+                let mut own = Self::of_runners(matrix, station, &routes)?;
+                own.extend(outside::cells(matrix, station)?);
+                // Parts of a suite may overlap.
+                own.retain(|cell| !cells.iter().any(|earlier| earlier.is_same_as(cell)));
+                cells.extend(own);
             }
             plan.cells.push(cells);
+        }
+        for (cell, planned) in (1..).zip(plan.cells.iter_mut().flatten()) {
+            planned.tally.cell.core.key = CellKey { run: plan.run.run.clone(), cell };
         }
         Ok(plan)
     }
 
-    fn add(
-        &self,
-        cells: &mut Vec<PlannedCell<'a>>,
+    /// They have no keys yet.
+    fn of_runners(
         matrix: &Matrix,
         station: &mut Station,
         routes: &[Route<'_, 'a>],
-    ) -> Result<()> {
+    ) -> Result<Vec<PlannedCell<'a>>> {
         let profile = station.device.profile();
         let layouts = station.layouts(&matrix.cpus, &matrix.threads)?;
-        let before = cells.len();
-        let earlier: usize = self.cells.iter().map(Vec::len).sum();
+        let mut cells = Vec::new();
         for route @ Route { subject, workload, greeted, supplied, .. } in routes {
             let Greeted { engine, backend, cpu_variant, runner } = greeted;
             let installed = match supplied {
@@ -166,7 +193,7 @@ impl<'a> Plan<'a> {
             for ((cpus, threads), settings) in product(&layouts, &settings) {
                 let launch = Launch { cpus: cpus.clone(), cpu_variant: cpu_variant.clone() };
                 let work = match &installed {
-                    Ok((supplied, setup)) => Ok(Work {
+                    Ok((supplied, setup)) => Ok(RunnerWork {
                         runner: supplied.runner.with(launch.clone()),
                         setup: Setup {
                             spec: LoadSpec { threads: *threads, ..setup.spec.clone() },
@@ -180,10 +207,7 @@ impl<'a> Plan<'a> {
                     Err(failure) => Err(Failure::clone(failure)),
                 };
                 let core = Cell {
-                    key: CellKey {
-                        run: self.run.run.clone(),
-                        cell: (earlier + cells.len() + 1).try_into()?,
-                    },
+                    key: CellKey { run: String::new(), cell: 0 },
                     engine: engine.clone(),
                     backend: backend.clone(),
                     model: model.name.clone(),
@@ -206,15 +230,11 @@ impl<'a> Plan<'a> {
                     precision,
                     ..CellDetails::default()
                 };
-                let cell = CellEntry { core, details };
-                // Parts of a suite may overlap.
-                let planned = PlannedCell { tally: Tally::new(cell), work };
-                if !cells[..before].iter().any(|it| it.is_same_as(&planned)) {
-                    cells.push(planned);
-                }
+                let work = work.map(|work| Work::Runner(Box::new(work)));
+                cells.push(PlannedCell { tally: Tally::new(CellEntry { core, details }), work });
             }
         }
-        Ok(())
+        Ok(cells)
     }
 }
 

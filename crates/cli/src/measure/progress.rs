@@ -149,7 +149,13 @@ fn label(cell: &CellEntry) -> String {
         Connection::Host => String::new(),
         Connection::Adb => format!(", on {} {:.4}", cell.device.name, cell.device.id),
     };
-    let plural = if *threads == 1 { "" } else { "s" };
+    // A tool's or a server's cell may lack these.
+    let quant = if quant.is_empty() { String::new() } else { format!(":{quant}") };
+    let threads = match threads {
+        0 => String::new(),
+        1 => ", 1 thread".into(),
+        several => format!(", {several} threads"),
+    };
     let CellDetails { launch, settings, speculation, media, .. } = &cell.details;
     let cpus = launch.cores().map(|cores| format!(", cores {cores}"));
     let variant = launch.cpu_variant.iter().map(|name| format!(", {name}"));
@@ -161,17 +167,17 @@ fn label(cell: &CellEntry) -> String {
     let media = media.iter().map(|media| format!(", with {}", media.facts.kind));
     let rest: String =
         cpus.into_iter().chain(variant).chain(settings).chain(draft).chain(media).collect();
-    format!("{engine} {backend} {model}:{quant}, {threads} thread{plural}{rest}{device}")
+    format!("{engine} {backend} {model}{quant}{threads}{rest}{device}")
         .replace(char::is_control, " ")
 }
 
-fn cost_left(Tally { cell, rounds, samples, .. }: &Tally) -> u64 {
+fn cost_left(tally @ Tally { cell, samples, .. }: &Tally) -> u64 {
     let left = |done: usize| u64::from(cell.planned_rounds).saturating_sub(done as u64);
     let of_case = |case: &Case| {
         let done = samples.iter().filter(|it| it.case == case.name && it.details.repeat == 0);
         case_cost(case) * left(done.count())
     };
-    let warmups = left(rounds.len()) + u64::from(cell.check.is_none());
+    let warmups = left(tally.last_round().unwrap_or(0) as usize) + u64::from(cell.check.is_none());
     warmups * warmup_cost(cell) + cell.workload.iter().map(of_case).sum::<u64>()
 }
 

@@ -109,7 +109,8 @@ impl StoredRun {
         // All of a device's cells are stored before its first round. One added later would not have
         // taken turns with the others, as a run's cells must.
         for (cell, _) in planned.iter().zip(&twins).filter(|(_, twin)| twin.is_none()) {
-            let begun = |it: &&Tally| it.cell.device.id == cell.device.id && !it.rounds.is_empty();
+            let begun =
+                |it: &&Tally| it.cell.device.id == cell.device.id && it.last_round().is_some();
             if stored.iter().any(begun) {
                 bail!("it has no {}", name(cell));
             }
@@ -148,7 +149,7 @@ impl Plan<'_> {
             let tally = &mut planned.tally;
             if let Some(stored) = twin.and_then(|number| cells.remove(&number)) {
                 *tally = stored;
-                tally.restart = (!tally.rounds.is_empty()).then_some(Restart::Resumed);
+                tally.restart = tally.last_round().map(|_| Restart::Resumed);
             } else {
                 let key = &mut tally.cell.core.key;
                 (key.run, key.cell) = (run.run.clone(), free_numbers.next().unwrap_or_default());

@@ -75,8 +75,7 @@ impl<'a, 'd> Scheduler<'a, 'd> {
             .flat_map(|cell| cell.tally.idle_states())
             .for_each(|it| self.steps.station.recall(it));
         // A resumed run may have added rounds already.
-        let begun =
-            seeking_precision(cells).flat_map(|it| it.rounds.last()).map(|it| it.round).max();
+        let begun = seeking_precision(cells).filter_map(|it| it.last_round()).max();
         self.plan_up_to(cells, begun.unwrap_or(0))?;
         // All the checks go first, so that no cell's first round follows its own check's heat.
         for cell in cells.iter_mut() {

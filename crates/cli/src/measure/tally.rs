@@ -37,6 +37,11 @@ impl Tally {
             .find(|&round| self.next_case(round, most_repeats).is_some())
     }
 
+    /// The latest that has begun. A tool's or a server's has only its samples to show it.
+    pub(super) fn last_round(&self) -> Option<u32> {
+        self.rounds.last().map(|it| it.round).max(self.samples.last().map(|it| it.round))
+    }
+
     /// What the device had to come back to, before each sample.
     pub(super) fn idle_states(&self) -> impl Iterator<Item = &Heat> {
         self.samples.iter().flat_map(|sample| &sample.details.conditions).map(|it| &it.idle)

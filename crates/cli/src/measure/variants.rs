@@ -5,7 +5,7 @@ use pocketbench_protocol::{Backend, CellEntry, Engine, Launch};
 
 use super::Plan;
 use super::greeting::WELL_KNOWN_BACKENDS;
-use super::plan::{PlannedCell, Work};
+use super::plan::{PlannedCell, RunnerWork, Work};
 use super::tally::Tally;
 use crate::station::Station;
 use crate::{answers, options, runners};
@@ -44,11 +44,11 @@ impl<'a> Variants<'a> {
     pub(crate) fn add(&mut self, plan: Plan<'a>, layouts: impl Fn(&CellEntry) -> Vec<Layout>) {
         for planned in plan.cells.into_iter().flatten() {
             match &planned.work {
-                Ok(work) => {
+                Ok(Work::Runner(work)) => {
                     let cell = &planned.tally.cell;
                     self.0.extend(layouts(cell).into_iter().map(|it| vary(cell, work, it)));
                 }
-                Err(_) => self.0.push(planned),
+                _ => self.0.push(planned),
             }
         }
     }
@@ -63,12 +63,13 @@ impl<'a> Variants<'a> {
     }
 }
 
-fn vary<'a>(cell: &CellEntry, work: &Work<'a>, layout: Layout) -> PlannedCell<'a> {
+fn vary<'a>(cell: &CellEntry, work: &RunnerWork<'a>, layout: Layout) -> PlannedCell<'a> {
     let (mut cell, mut setup) = (cell.clone(), work.setup.clone());
     let launch = Launch { cpus: layout.cpus, ..cell.details.launch };
     (cell.core.threads, setup.spec.threads) = (layout.threads, layout.threads);
     setup.settings.gpu_layers = layout.gpu_layers;
     (cell.details.launch, cell.details.settings) = (launch.clone(), setup.settings.clone());
     let (runner, tokens) = (work.runner.with(launch), work.tokens.clone());
-    PlannedCell { tally: Tally::new(cell), work: Ok(Work { runner, setup, tokens, ..*work }) }
+    let work = Work::Runner(Box::new(RunnerWork { runner, setup, tokens, ..*work }));
+    PlannedCell { tally: Tally::new(cell), work: Ok(work) }
 }

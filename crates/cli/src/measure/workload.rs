@@ -70,10 +70,7 @@ impl<'a> Workload<'a> {
             Some(line) => error.context(format!("prompts, line {line}")),
             None => error,
         };
-        let contexts: Vec<_> = match matrix.contexts.as_slice() {
-            [] => vec![None],
-            sizes => sizes.iter().copied().map(Some).collect(),
-        };
+        let contexts = matrix.context_choices();
 
         let mut workloads = Vec::new();
         for (&gen_tokens, &context) in product(&matrix.gen_tokens, &contexts) {

@@ -124,6 +124,12 @@ impl Prompts {
         Self::Chats(vec![Chat { name: "the prompt".into(), line: None, messages: from_user(text) }])
     }
 
+    /// The user's own, with their names.
+    pub(crate) fn chats(&self) -> Vec<(&str, &[Message])> {
+        let Self::Chats(chats) = self else { return Vec::new() };
+        chats.iter().map(|chat| (chat.name.as_str(), &chat.messages[..])).collect()
+    }
+
     /// Where the user wrote the prompt of this name.
     pub(crate) fn line_of(&self, name: &str) -> Option<usize> {
         let Self::Chats(chats) = self else { return None };

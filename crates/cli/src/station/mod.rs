@@ -64,6 +64,10 @@ impl<'a> Station<'a> {
         Ok(Self { device, patience, limits, observer, read_rates: BTreeMap::new() })
     }
 
+    pub(crate) fn limits(&self) -> Limits {
+        self.limits.clone()
+    }
+
     /// The numbers that each choice of cores has on this device.
     pub(crate) fn cores(&self, choices: &[Cpus]) -> Result<Vec<Vec<u32>>> {
         let clocks = self.observer.as_ref().map_or(&[][..], |observer| &observer.latest.clocks);

@@ -38,6 +38,11 @@ impl Clocked {
             answered: Instant::now(),
         }
     }
+
+    /// For work that has no clock of its own, and has only just ended.
+    pub(crate) fn since(started: Instant) -> Self {
+        Self { length: started.elapsed().into(), answered: Instant::now() }
+    }
 }
 
 /// A device's sensors, and what they have shown so far.

@@ -9,6 +9,10 @@ use clap::{ArgMatches, Command};
 pub(crate) struct Given(Vec<(String, Vec<OsString>)>);
 
 impl Given {
+    pub(crate) fn has(&self, id: &str) -> bool {
+        self.0.iter().any(|(given, _)| given == id)
+    }
+
     /// Each one's long name, and the words that give it again.
     pub(super) fn options<'c>(&self, command: &'c Command) -> Vec<(&'c str, Vec<OsString>)> {
         let option = |(id, values): &(String, Vec<OsString>)| {

@@ -15,8 +15,9 @@ use crate::{exit, media};
 const DESCRIPTION: &str = "description";
 const PART: &str = "part";
 
-/// Where to run and what to write are for whoever runs a suite to say, not for its author.
-const COMMAND_LINE_ONLY: [&str; 6] = ["suite", "dry-run", "device", "out", "resume", "build"];
+/// Where to run, which programs to start and what to write are for whoever runs a suite to say, not for its author.
+const COMMAND_LINE_ONLY: [&str; 8] =
+    ["suite", "dry-run", "device", "out", "resume", "build", "tool", "url"];
 /// These are the same for every cell of a run.
 const WHOLE_RUN: [&str; 7] =
     ["seed", "precision", "budget", "timeout", "cooldown", "throttle-repeats", "reconnect"];

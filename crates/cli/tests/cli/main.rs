@@ -24,6 +24,7 @@ mod host;
 mod json_schema;
 #[cfg(target_os = "linux")]
 mod knowing;
+mod outside;
 #[cfg(target_os = "linux")]
 mod phone;
 mod real_model;

@@ -33,7 +33,8 @@ pub(crate) enum Kind<'a> {
 }
 
 struct Item<'a> {
-    name: &'a str,
+    /// From its parcel's folder.
+    name: String,
     hash: &'a str,
     source: PathBuf,
     bytes: u64,
@@ -63,7 +64,22 @@ struct Survey {
 
 /// Takes (path, hash) pairs and returns the files' paths on the device.
 pub(crate) fn install(link: &Link, kind: Kind, files: &[(&Path, &str)]) -> Result<Vec<String>> {
-    let parcel = Parcel::new(kind, files)?;
+    deliver(link, &Parcel::new(kind, files)?)
+}
+
+/// The same for paths from `root`, whose folders are kept. Also returns where `root` went.
+pub(crate) fn install_tree(
+    link: &Link,
+    kind: Kind,
+    root: &Path,
+    files: &[(PathBuf, String)],
+) -> Result<(String, Vec<String>)> {
+    let items = files.iter().map(|(path, hash)| Item::named(&root.join(path), path, hash));
+    let parcel = Parcel::of(kind, items.collect::<Result<_>>()?)?;
+    Ok((parcel.folder.clone(), deliver(link, &parcel)?))
+}
+
+fn deliver(link: &Link, parcel: &Parcel) -> Result<Vec<String>> {
     let shortfall = parcel.shortfall(link)?;
     ensure_room(link, shortfall.bytes(), shortfall.free_bytes)?;
     for (item, indexed) in shortfall.items {
@@ -93,8 +109,13 @@ pub(crate) fn check_room(link: &Link, models: &[Vec<(&Path, &str)>]) -> Result<(
 
 impl<'a> Parcel<'a> {
     fn new(kind: Kind, files: &[(&'a Path, &'a str)]) -> Result<Self> {
-        let items =
-            files.iter().map(|(path, hash)| Item::new(path, hash)).collect::<Result<Vec<_>>>()?;
+        let items = files.iter().map(|(path, hash)| {
+            Item::named(path, path.file_name().unwrap_or_default().as_ref(), hash)
+        });
+        Self::of(kind, items.collect::<Result<_>>()?)
+    }
+
+    fn of(kind: Kind, items: Vec<Item<'a>>) -> Result<Self> {
         for (index, item) in items.iter().enumerate() {
             ensure!(
                 items.iter().take(index).all(|earlier| earlier.name != item.name),
@@ -130,7 +151,8 @@ impl<'a> Parcel<'a> {
         let Self { folder, mode, .. } = self;
         let partial = format!("{folder}/.part-{}", random_name()?);
         let (to, index) = (quote(&self.path_of(item))?, item.in_index());
-        link.shell(&format!("mkdir -p {folder} {ROOT}/index"))?;
+        let within = quote(name.rsplit_once('/').map_or(".", |(within, _)| within))?;
+        link.shell(&format!("mkdir -p {folder}/{within} {ROOT}/index"))?;
         let arrived = if indexed {
             link.shell_moving(&format!("cat {index} >{partial}"), *bytes)
         } else {
@@ -164,14 +186,14 @@ impl Shortfall<'_> {
 }
 
 impl<'a> Item<'a> {
-    fn new(path: &'a Path, hash: &'a str) -> Result<Self> {
+    fn named(path: &Path, name: &Path, hash: &'a str) -> Result<Self> {
         let unreadable = || format!("cannot read {}", path.display());
         // adb would take a leading dash for an option, and might push a link as a link.
         let source = path.canonicalize().with_context(unreadable)?;
         ensure!(source.is_file(), "{} is not a file", path.display());
         let bytes = File::open(&source).and_then(|f| f.metadata()).with_context(unreadable)?.len();
-        let name = path.file_name().and_then(|name| name.to_str());
-        let name = name
+        let parts: Option<Vec<_>> = name.iter().map(|part| part.to_str()).collect();
+        let name = (parts.map(|parts| parts.join("/")))
             .with_context(|| format!("the name of {} is not UTF-8: rename it", path.display()))?;
         Ok(Self { name, hash, source, bytes })
     }

@@ -70,8 +70,12 @@ impl Link {
         self.call_moving(&mut self.shell_command(script), bytes)
     }
 
-    pub(super) fn push(&self, local: &Path, remote: &str, bytes: u64) -> Result<()> {
+    pub(crate) fn push(&self, local: &Path, remote: &str, bytes: u64) -> Result<()> {
         self.call_moving(self.command().arg("push").arg(local).arg(remote), bytes)
+    }
+
+    pub(super) fn forward(&self, arguments: &[&str]) -> Result<String> {
+        call(self.command().arg("forward").args(arguments), FAREWELL_LIMIT)
     }
 
     pub(super) fn is_lost(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Drives the user's own `adb`, whose server already holds their keys and pairings.
 
 mod devices;
+pub(crate) mod forward;
 mod install;
 mod link;
 mod shell;
@@ -16,7 +17,8 @@ use rustix::process::{Pid, Signal, kill_process};
 
 pub(crate) use devices::Entry;
 pub use devices::State;
-pub(crate) use install::{Kind, check_room, install, our_patterns};
+pub use forward::Forward;
+pub(crate) use install::{Kind, check_room, install, install_tree, our_patterns};
 pub(crate) use link::{Link, Route};
 pub(crate) use shell::Shell;
 
@@ -27,6 +29,9 @@ pub(crate) const ROOT: &str = "/data/local/tmp/pocketbench";
 
 /// Under [`ROOT`]: the process id of the last runner, for whoever must clear up after it.
 pub(crate) const PID_FILE: &str = "runner.pid";
+
+/// Under [`ROOT`]: the folder for the files of a tool's case.
+pub(crate) const SCRATCH: &str = "scratch";
 
 /// For a call that moves no file. It may have to start adb's server, which takes a few seconds.
 const CALL_LIMIT: Duration = Duration::from_secs(30);

@@ -53,14 +53,14 @@ pub(super) fn take(link: &Link, token: &str) -> Result<Shell> {
     }
 }
 
-/// A process id can be used again, so a runner is known by its folder too. Writing the token may
+/// A process id can be used again, so a runner or a tool is known by its folder too. Writing the token may
 /// fail: a full disk must not keep `clean` out.
 fn script(token: &str) -> String {
     let (folders, _) = our_patterns();
     format!(
         r#"stop_runner() {{
     read -r runner <{ROOT}/{PID_FILE} || return 0
-    case $(readlink "/proc/$runner/cwd") in {ROOT}/runners/*) kill -9 "-$runner" "$runner" ;; esac
+    case $(readlink "/proc/$runner/cwd") in {ROOT}/runners/* | {ROOT}/models/*) kill -9 "-$runner" "$runner" ;; esac
 }}
 wake_lock() {{ cmd power set-wakelock "$1" PARTIAL_WAKE_LOCK >/dev/null; }}
 let_sleep() {{

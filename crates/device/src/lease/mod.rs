@@ -14,7 +14,7 @@ use lock::AWAKE_FILE;
 pub use watch::{Reading, Watch};
 
 use crate::Device;
-use crate::adb::{Link, PID_FILE, ROOT, Route, Shell, our_patterns};
+use crate::adb::{Link, PID_FILE, ROOT, Route, SCRATCH, Shell, our_patterns};
 use crate::identity::random_name;
 use crate::vitals::{Depth, Sensors, Vitals, parse_cpu_list};
 
@@ -108,7 +108,7 @@ impl Lease {
         let (folders, links) = our_patterns();
         let script = format!(
             "du -sk {folders} 2>/dev/null; \
-             rm -rf {folders} {links} {ROOT}/{PID_FILE} {ROOT}/{AWAKE_FILE} {ROOT}/lock && echo removed; \
+             rm -rf {folders} {links} {ROOT}/{SCRATCH} {ROOT}/{PID_FILE} {ROOT}/{AWAKE_FILE} {ROOT}/lock && echo removed; \
              rmdir {ROOT}/runners {ROOT}/models {ROOT}/index {ROOT} 2>/dev/null"
         );
         let answer = self.run(&script, CLEAN_LIMIT)?;

@@ -3,6 +3,7 @@
 mod exit;
 pub(crate) mod lines;
 mod process;
+mod program;
 #[cfg(test)]
 mod tests;
 mod watchdog;
@@ -22,6 +23,7 @@ use serde::{Deserialize, Serialize};
 use crate::adb::Link;
 pub use exit::cut_short;
 use process::{Heard, Process};
+pub use program::{Finished, Program, Scratch};
 use watchdog::Watchdog;
 
 /// Often enough for Ctrl-C to feel instant, and seldom enough to cost the timed runner nothing.

@@ -88,8 +88,9 @@ pub(super) fn has_several_builds_of_an_engine(rows: &[&Row]) -> bool {
 
 fn runner(row: &Row) -> Option<String> {
     let info = row.cell.runner.as_ref()?;
-    if row.details.cell.outside.is_some() {
-        return Some(format!("{} {}", row.cell.engine, info.version));
+    if let Some(outside) = &row.details.cell.outside {
+        let told = outside.version.as_ref().map(|version| format!("{version}, "));
+        return Some(format!("{} {}{}", row.cell.engine, told.unwrap_or_default(), info.version));
     }
     let kernels =
         if info.kernels.is_empty() { "none named".into() } else { info.kernels.join(" ") };

@@ -7,10 +7,10 @@ use pocketbench_protocol::{Backend, Drafting, Engine};
 use super::axes::{AUTO, Axes};
 use crate::cpus::Cpus;
 use crate::measure::Rounds;
-use crate::media;
 use crate::options::{self, Target, distinct};
 use crate::station::Patience;
 use crate::suites::Given;
+use crate::{media, outside};
 
 /// What llama.cpp drafts unless it is told otherwise.
 const USUAL_DRAFT_TOKENS: u32 = 3;
@@ -30,7 +30,7 @@ pub(crate) struct Args {
     #[arg(long, conflicts_with = "resume")]
     pub(super) dry_run: bool,
 
-    /// Engines, or `all` [default: llamacpp, or ort for an ONNX model]
+    /// Engines, or `all` [default: by the model's format, such as llamacpp for a GGUF]
     #[arg(long, value_delimiter = ',', value_parser = options::engine)]
     pub(super) engine: Vec<Engine>,
 
@@ -38,7 +38,7 @@ pub(crate) struct Args {
     #[arg(long, value_delimiter = ',', default_value = "cpu")]
     pub(super) backend: Vec<Backend>,
 
-    /// Catalog names such as smollm2-135m:q8_0, GGUF files, ONNX folders or hf:owner/repo[/file] [default: smollm2-135m:q4_0]
+    /// Catalog names such as smollm2-135m:q8_0, GGUF files, ONNX, MNN or AI Hub folders, or hf:owner/repo[/file] [default: smollm2-135m:q4_0]
     #[arg(long)]
     pub(super) model: Vec<String>,
 
@@ -130,13 +130,25 @@ pub(crate) struct Args {
     pub(super) media: media::Options,
 
     #[command(flatten)]
+    pub(super) outside: outside::Options,
+
+    #[command(flatten)]
     pub(super) axes: Axes,
 }
 
 impl Args {
     pub(super) fn model_names(&self) -> Vec<&str> {
-        let names = split_models(&self.model);
-        if names.is_empty() { vec![DEFAULT_MODEL] } else { names }
+        match split_models(&self.model) {
+            _ if self.outside.serves_alone(&self.engine) => Vec::new(),
+            names if names.is_empty() => vec![DEFAULT_MODEL],
+            names => names,
+        }
+    }
+
+    /// Those of `--model` that are a server's.
+    pub(super) fn served_names(&self) -> Vec<&str> {
+        let names = self.model.iter().flat_map(|list| list.split(',')).map(str::trim);
+        names.filter(|_| self.outside.serves_alone(&self.engine)).collect()
     }
 
     pub(super) fn draft_names(&self) -> Vec<&str> {

@@ -67,7 +67,7 @@ fn expand(args: Args) -> Result<Vec<Args>> {
 }
 
 fn names_a_model(parts: &[Args]) -> bool {
-    parts.iter().any(|part| !part.model.is_empty())
+    parts.iter().any(|part| !part.model.is_empty() || part.outside.url.is_some())
 }
 
 fn start(options: &[Args], home: &Path, earlier: Option<Earlier>) -> Result<Outcome> {
@@ -83,7 +83,7 @@ fn start(options: &[Args], home: &Path, earlier: Option<Earlier>) -> Result<Outc
     let host = Device::host(home)?;
     let devices = pocketbench_device::select(&args.target.device, home)?;
     let runners = Runners::new(args.build.as_deref())?;
-    let parts = parts.into_iter().map(|part| Ok((part.engines(&runners, &devices)?, part)));
+    let parts = parts.into_iter().map(|mut part| Ok((part.engines(&runners, &devices)?, part)));
     let parts = parts.collect::<Result<Vec<_>>>()?;
     let limits = args.target.limits();
     let stations = devices.iter().map(|it| Station::open(it, limits.timeout, args.patience));
@@ -96,6 +96,10 @@ fn start(options: &[Args], home: &Path, earlier: Option<Earlier>) -> Result<Outc
 
     let _awake = Awake::keep();
     let build = |(engines, part): &(Vec<_>, Part)| {
+        // A server or a bundle has no need of the reference runner.
+        if part.models.is_empty() {
+            return Ok(Vec::new());
+        }
         runners.build(engines, &part.args.backends(), &host, &devices)
     };
     let unbuilt = parts.iter().map(build).collect::<Result<Vec<_>>>()?;

@@ -1,15 +1,19 @@
 //! One set of options: a whole run, or one part of a suite.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use pocketbench_device::Device;
 use pocketbench_models::{Model, Store};
+use pocketbench_peers::{Bundle, Weights};
 use pocketbench_protocol::Engine;
 
 use super::Args;
 use crate::check::Examiner;
-use crate::measure::Matrix;
+use crate::measure::{Bundled, Matrix};
 use crate::media::Input;
 use crate::options::distinct;
+use crate::outside::{self, Found, OPENAI, Outside};
 use crate::prompts::Prompts;
 use crate::reference::Reference;
 use crate::runners::{Runners, Unbuilt};
@@ -20,6 +24,9 @@ use crate::wanted::Wanted;
 pub(super) struct Part<'a> {
     pub(super) args: &'a Args,
     pub(super) models: Vec<Wanted>,
+    pub(super) bundles: Vec<Bundle>,
+    /// Empty until its [`engines`](Self::engines) are chosen.
+    pub(super) outside: Outside,
     /// `None` for those that suit the workload.
     pub(super) prompts: Option<Prompts>,
     pub(super) media: Vec<Input>,
@@ -30,7 +37,14 @@ impl<'a> Part<'a> {
         let (media, drafts) = (args.media.inputs()?, args.draft_names());
         let options = (!media.is_empty()).then_some(&args.media);
         let resolve = |name| Wanted::resolve(store, (name, &drafts), options, args.synthetic);
-        let models = args.model_names().into_iter().map(resolve).collect::<Result<_>>()?;
+        // A folder that happens to have a catalog model's name must not hide that model.
+        let (bundles, models): (Vec<_>, Vec<_>) =
+            args.model_names().into_iter().partition(|name| {
+                !args.synthetic && Bundle::claims(Path::new(name)) && store.resolve(name).is_err()
+            });
+        let models = models.into_iter().map(resolve).collect::<Result<_>>()?;
+        let bundles = bundles.into_iter().map(|name| Bundle::open(Path::new(name)));
+        let bundles = distinct(bundles.collect::<Result<Vec<_>>>()?);
         ensure!(
             media.is_empty() || args.prompt_tokens.is_empty(),
             "an image or a recording sets the prompt's length: leave out --prompt-tokens"
@@ -44,17 +58,52 @@ impl<'a> Part<'a> {
             None if args.prompt_tokens.is_empty() => None,
             None => Some(Prompts::of_lengths(&distinct(args.prompt_tokens.clone()))),
         };
-        Ok(Self { args, models, prompts, media })
+        Ok(Self { args, models, bundles, outside: Outside::default(), prompts, media })
     }
 
-    pub(super) fn engines(&self, runners: &Runners, devices: &[Device]) -> Result<Vec<Engine>> {
-        let usual =
-            self.models.iter().map(|it| it.named.usual_engine()).collect::<Result<Vec<_>>>()?;
-        let asked = if self.args.engine.is_empty() { &usual } else { &self.args.engine };
+    /// Gives those that have runners, and keeps the rest.
+    pub(super) fn engines(&mut self, runners: &Runners, devices: &[Device]) -> Result<Vec<Engine>> {
+        let args = self.args;
+        let mut asked = match &args.engine[..] {
+            [] => self.usual_engines()?,
+            named => distinct(named.to_vec()),
+        };
+        let has_runner = |engine: &Engine| runners.has(engine, devices);
+        self.outside = args.outside.choose(&mut asked, has_runner, &args.served_names())?;
+        let needs_runner = !(self.media.is_empty() && args.draft_names().is_empty())
+            || args.cpu_variants() != [None];
+        ensure!(
+            !needs_runner || (self.outside.is_empty() && self.bundles.is_empty()),
+            "a tool or a server takes no --draft, --image, --audio or --cpu-variant: run it apart"
+        );
+        let reads_gguf = |found: &Found| found.usual_backend(Weights::Gguf).is_some();
+        ensure!(
+            !args.model.is_empty() || self.outside.tools.iter().all(reads_gguf),
+            "this tool reads only its own bundles: give one's folder with --model"
+        );
         // A misspelt name would otherwise get the usual rounds, with nothing said.
-        let own_rounds: Vec<_> = self.args.rounds.engines().cloned().collect();
-        runners.resolve(&own_rounds, devices).context("rounds")?;
-        runners.resolve(asked, devices)
+        let own_rounds = args.rounds.engines().filter(|it| !outside::is_engine(it)).cloned();
+        runners.resolve(&own_rounds.collect::<Vec<_>>(), devices).context("rounds")?;
+        runners.resolve(&asked, devices)
+    }
+
+    /// For each model a given tool that reads it, or else the engine of its format.
+    fn usual_engines(&self) -> Result<Vec<Engine>> {
+        let (tools, mut engines) = (self.args.outside.tools()?, Vec::new());
+        let mut add = |weights: Option<Weights>, usual: Engine| {
+            let reads = |found: &&Found| weights.and_then(|it| found.usual_backend(it)).is_some();
+            let readers: Vec<_> = tools.iter().filter(reads).map(|it| it.engine.clone()).collect();
+            engines.extend(if readers.is_empty() { vec![usual] } else { readers });
+        };
+        for Wanted { named, .. } in &self.models {
+            add(named.source().map(|_| Weights::Gguf), named.usual_engine()?);
+        }
+        for bundle in &self.bundles {
+            let usual = bundle.kind.engines().first().context("no tool reads the bundle")?;
+            add(Some(Weights::Bundle(bundle)), usual.parse()?);
+        }
+        engines.extend(self.args.outside.url.as_ref().map(|_| OPENAI.parse()).transpose()?);
+        Ok(distinct(engines))
     }
 
     /// Downloads and converts what is missing.
@@ -65,7 +114,7 @@ impl<'a> Part<'a> {
         examiner: &'m Examiner<'m>,
         reference: &'m Reference<'m>,
     ) -> Result<Matrix<'m>> {
-        let Self { args, models, prompts, media } = self;
+        let Self { args, models, bundles, outside, prompts, media } = self;
         // Each model once, however many of its names were given.
         let mut subjects: Vec<Subject> = Vec::new();
         for wanted in models {
@@ -78,6 +127,12 @@ impl<'a> Part<'a> {
         }
         Ok(Matrix {
             engines,
+            outside,
+            bundles: bundles
+                .into_iter()
+                .map(|it| Bundled::new(it, store))
+                .collect::<Result<_>>()?,
+            backends_given: args.given.has("backend"),
             cpu_variants: args.cpu_variants(),
             backends: args.backends(),
             unbuilt,

@@ -107,6 +107,9 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
     let examiner = Examiner::new(&reference);
     let mut matrix = Matrix {
         engines: Vec::new(),
+        outside: Default::default(),
+        bundles: Vec::new(),
+        backends_given: true,
         cpu_variants: vec![None],
         backends: Vec::new(),
         unbuilt: Vec::new(),

@@ -145,10 +145,7 @@ fn what_cannot_be_combined_is_a_row_that_says_why() {
     for (options, reason) in [
         ("--model tiny.gguf --image", "--mmproj"),
         (&format!("{VISION} --audio"), "takes no audio"),
-        (
-            "--model tiny.gguf --mmproj vision/mmproj-f16.gguf --image --engine candle",
-            "takes no images",
-        ),
+        (&format!("{VISION} --image --engine candle"), "takes no images"),
         (
             "--model heads.gguf --mmproj vision/mmproj-f16.gguf --image --draft mtp",
             "multi-token prediction takes no image",

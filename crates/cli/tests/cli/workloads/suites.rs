@@ -140,7 +140,7 @@ fn a_suite_reads_the_same_however_it_was_saved() {
 #[test]
 fn the_command_line_replaces_a_suites_prompts_of_either_kind() {
     let text = dry_run(&with_two_parts(), "--suite mine/suite.toml --prompt-tokens 20");
-    assert_eq!(text.matches("1 x 20 in").count(), 4, "{text}");
+    assert_eq!(text.matches("1 x 20 in").count(), 3, "{text}");
 }
 
 #[test]

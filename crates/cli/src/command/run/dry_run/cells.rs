@@ -59,11 +59,13 @@ pub(super) fn list(
             WELL_KNOWN_BACKENDS.join(", ")
         ));
     }
+    let tools = part.outside.tools.iter().map(|found| &found.engine);
+    let engines: Vec<_> = engines.iter().chain(tools).cloned().collect();
     let mut jobs = Vec::new();
     for wanted in &part.models {
         jobs.extend(jobs_of(part, wanted, forecasts)?);
     }
-    for (ways, engine) in product(&jobs, engines) {
+    for (ways, engine) in product(&jobs, &engines) {
         let (rounds, precision) = args.rounds.of(engine, args.precision);
         let or_more = if precision.is_some() { " or more" } else { "" };
         for ((variant, backend), job) in
@@ -166,7 +168,7 @@ fn jobs_of(part: &Part, wanted: &Wanted, forecasts: &mut Forecasts) -> Result<Ve
     Ok(jobs)
 }
 
-fn inputs(prompts: &Prompts, media: Option<&Input>) -> String {
+pub(super) fn inputs(prompts: &Prompts, media: Option<&Input>) -> String {
     let lengths = prompts.known_lengths().into_iter().map(|(_, tokens)| tokens);
     match (media, lengths.clone().min().zip(lengths.max())) {
         (Some(Input { kind, path: None }), _) => format!("built-in {kind}"),

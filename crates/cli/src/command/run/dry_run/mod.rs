@@ -2,6 +2,7 @@
 //! downloaded, pushed or stored.
 
 mod cells;
+mod outside;
 mod pace;
 
 use std::time::Duration;
@@ -46,6 +47,7 @@ pub(super) fn show(
         let mut listed: Vec<Listed> = Vec::new();
         for (engines, part) in parts {
             let mut own = cells::list(part, engines, station, &mut forecasts)?;
+            own.extend(outside::list(part)?);
             own.retain(|cell| !listed.contains(cell));
             listed.extend(own);
         }

@@ -1,0 +1,214 @@
+//! A streaming server that speaks OpenAI's chat API, timed from its client.
+
+mod address;
+mod client;
+mod stream;
+
+use std::env;
+
+use anyhow::{Result, ensure};
+use pocketbench_device::{Device, Forward, Limits};
+use pocketbench_models::Message;
+use pocketbench_protocol::{Failure, Reported};
+use serde_json::{Value, json};
+
+use super::filler::{self, LEAST_WORDS};
+use crate::console;
+pub(crate) use address::Address;
+use client::{Client, Fault, Line};
+use stream::Stream;
+
+const KEY_VARIABLE: &str = "OPENAI_API_KEY";
+
+pub(crate) const CLOCK: &str = "timed at the client, so TTFT and prefill include the connection, \
+    the template and tokenizing, and decode includes the server's sampler and streaming";
+
+/// Two lengths, in words, that show how a server's count grows with them.
+const PROBES: [u32; 2] = [8, 40];
+/// Enough of a server's complaint to act on.
+const QUOTED_CHARS: usize = 300;
+/// No tokenizer's tokens average this many characters, even if each came as a chunk.
+const MOST_CHUNKS_A_TOKEN: u64 = 32;
+
+#[derive(Clone)]
+pub(crate) struct Server {
+    pub(crate) address: Address,
+    /// Empty for the one that it lists.
+    pub(crate) models: Vec<String>,
+    key: Option<String>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Prompt {
+    Sized(u32),
+    Chat(Vec<Message>),
+}
+
+pub(crate) struct Connection<'a> {
+    server: &'a Server,
+    client: Client,
+    waiting: &'a mut dyn FnMut(),
+    /// The server refuses fields that OpenAI's API lacks.
+    strict: bool,
+    /// Its count for each of [`PROBES`].
+    scale: Option<[u32; 2]>,
+    _forward: Option<Forward>,
+}
+
+impl Server {
+    pub(super) fn new(address: Address, models: Vec<String>) -> Result<Self> {
+        let key = env::var(KEY_VARIABLE).ok().map(|key| key.trim().to_owned());
+        let key = key.filter(|key| !key.is_empty());
+        ensure!(
+            key.iter().all(|key| key.chars().all(|c| c.is_ascii_graphic())),
+            "{KEY_VARIABLE} has characters that no key has: set it again"
+        );
+        if key.is_some() && !address.secure && !address.is_local() {
+            console::warn(format_args!("{KEY_VARIABLE} goes to the server unencrypted: use https"));
+        }
+        Ok(Self { address, models, key })
+    }
+
+    /// With the port as the device knows it, if the user has forwarded another one to that.
+    pub(crate) fn on(&self, device: &Device) -> Result<Self> {
+        let mut server = self.clone();
+        if self.address.is_local() {
+            server.address.port = device.port_behind(self.address.port)?;
+        }
+        Ok(server)
+    }
+
+    pub(crate) fn connect<'a>(
+        &'a self,
+        device: &Device,
+        limits: &Limits,
+        waiting: &'a mut dyn FnMut(),
+    ) -> Result<Connection<'a>, Failure> {
+        let forward = self.address.is_local().then(|| device.forward(self.address.port));
+        let forward =
+            forward.transpose().map_err(|it| Failure::failed(format!("{it:#}")))?.flatten();
+        let through = forward.as_ref().map(|forward| self.address.through(forward.port()));
+        let address = through.unwrap_or_else(|| self.address.clone());
+        let client = Client::new(address, self.key.clone(), limits.clone());
+        Ok(Connection {
+            server: self,
+            client,
+            waiting,
+            strict: false,
+            scale: None,
+            _forward: forward,
+        })
+    }
+
+    /// A server may repeat what it was sent, and failures are printed and stored.
+    fn failure(&self, mut message: String, sent: &[Message]) -> Failure {
+        let host = (!self.address.is_local()).then(|| (self.address.host(), "<host>"));
+        let prompts = sent.iter().flat_map(|it| it.content.lines()).filter(|it| it.len() > 12);
+        let key = self.key.as_deref().map(|key| (key, "<key>"));
+        for (secret, mask) in key.into_iter().chain(host).chain(prompts.map(|it| (it, "<prompt>")))
+        {
+            message = message.replace(secret, mask);
+        }
+        let words = message.split_whitespace().collect::<Vec<_>>().join(" ");
+        Failure::failed(words.chars().take(QUOTED_CHARS).collect::<String>())
+    }
+}
+
+impl Connection<'_> {
+    pub(crate) fn models(&mut self) -> Result<Vec<String>, Failure> {
+        let mut text = String::new();
+        let keep = &mut |_, line: &str| {
+            text += line;
+            Ok(Line::Other)
+        };
+        let asked = self.client.ask(("models", None), self.waiting, keep);
+        asked.map_err(|fault| self.server.failure(fault.message, &[]))?;
+        let list: Value = serde_json::from_str(&text).unwrap_or_default();
+        let models = list["data"].as_array().into_iter().flatten();
+        Ok(models.filter_map(|model| model["id"].as_str().map(Into::into)).collect())
+    }
+
+    /// The server's own count of a prompt's tokens.
+    pub(crate) fn length(&mut self, model: &str, prompt: &Prompt) -> Result<u32, Failure> {
+        let messages = self.messages(model, prompt)?;
+        self.count(model, &messages)
+    }
+
+    pub(crate) fn time(
+        &mut self,
+        model: &str,
+        prompt: &Prompt,
+        gen_tokens: u32,
+    ) -> Result<Reported, Failure> {
+        let messages = self.messages(model, prompt)?;
+        self.complete(model, &messages, gen_tokens)?.figures().map_err(Failure::failed)
+    }
+
+    /// Each begins with new words, so that no more than the template's opening can be cached.
+    fn messages(&mut self, model: &str, prompt: &Prompt) -> Result<Vec<Message>, Failure> {
+        let sized = |words| vec![Message { role: "user".into(), content: filler::request(words) }];
+        let tokens = match prompt {
+            Prompt::Sized(tokens) => *tokens,
+            Prompt::Chat(messages) => {
+                let (mut messages, opening) = (messages.clone(), filler::words(LEAST_WORDS) + "\n");
+                messages.iter_mut().take(1).for_each(|first| first.content.insert_str(0, &opening));
+                return Ok(messages);
+            }
+        };
+        let [few, many] = PROBES;
+        let [short, long] = match self.scale {
+            Some(scale) => scale,
+            None => [self.count(model, &sized(few))?, self.count(model, &sized(many))?],
+        };
+        self.scale = Some([short, long]);
+        let per_word = f64::from(long.saturating_sub(short)) / f64::from(many - few);
+        // A server that pads its prompts gives both the same count.
+        let words = match per_word {
+            0.5.. => f64::from(few) + (f64::from(tokens) - f64::from(short)) / per_word,
+            _ => f64::from(tokens.saturating_sub(many)),
+        };
+        Ok(sized(words.round() as u32))
+    }
+
+    fn count(&mut self, model: &str, messages: &[Message]) -> Result<u32, Failure> {
+        self.complete(model, messages, 1)?.prompt_tokens().map_err(Failure::failed)
+    }
+
+    fn complete(
+        &mut self,
+        model: &str,
+        messages: &[Message],
+        tokens: u32,
+    ) -> Result<Stream, Failure> {
+        let mut body = json!({
+            "model": model, "messages": messages, "max_tokens": tokens, "temperature": 0,
+            "stream": true, "stream_options": { "include_usage": true },
+        });
+        if !self.strict {
+            body["max_completion_tokens"] = tokens.into();
+            body["ignore_eos"] = true.into();
+            body["cache_prompt"] = false.into();
+        }
+        let mut stream = Stream::default();
+        let take = &mut |at, line: &str| {
+            let before = stream.chunks;
+            stream.take(at, line)?;
+            if stream.chunks > MOST_CHUNKS_A_TOKEN * u64::from(tokens) {
+                return Err(format!("the server ran on far past the {tokens} tokens asked for"));
+            }
+            Ok(match stream.chunks > before {
+                _ if stream.done => Line::Last,
+                true => Line::Progress,
+                false => Line::Other,
+            })
+        };
+        match self.client.ask(("chat/completions", Some(&body)), self.waiting, take) {
+            Ok(()) => Ok(stream),
+            Err(Fault { status: Some(400 | 422), .. }) if !self.strict => {
+                self.strict = true;
+                self.complete(model, messages, tokens)
+            }
+            Err(fault) => Err(self.server.failure(fault.message, messages)),
+        }
+    }
+}

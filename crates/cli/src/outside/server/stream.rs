@@ -1,0 +1,213 @@
+//! From the lines of a streamed answer, and when each came, to its figures.
+
+use std::time::Duration;
+
+use pocketbench_protocol::Reported;
+use serde_json::Value;
+
+/// Chunks that are closer than this came together, whatever made them wait: no model makes 20,000
+/// tokens a second.
+const TOGETHER: Duration = Duration::from_micros(50);
+/// So many tokens can't have come at once because the answer was short.
+const STREAMED_TOKENS: u32 = 8;
+/// Up to this many tokens to an arrival, the first is taken to hold one.
+const ONE_BY_ONE: f64 = 1.5;
+
+#[derive(Default)]
+pub(super) struct Stream {
+    /// The data of the event that is being read, and when it began.
+    event: Option<(Duration, String)>,
+    /// When text came, and how many bytes.
+    arrivals: Vec<(Duration, usize)>,
+    latest: Duration,
+    finished: Option<Duration>,
+    usage: Option<(u32, u32)>,
+    cached: u32,
+    pub(super) chunks: u64,
+    pub(super) done: bool,
+}
+
+impl Stream {
+    /// `at` counts from the request.
+    pub(super) fn take(&mut self, at: Duration, line: &str) -> Result<(), String> {
+        let line = line.trim_start_matches('\u{feff}').trim_end();
+        // Older llama.cpp sends an error under a field of its own.
+        if let Some(error) = line.strip_prefix("error:") {
+            return Err(format!("the server gave up: {}", explain(error)));
+        }
+        let Some(data) = line.strip_prefix("data:") else {
+            return match self.event.take_if(|_| line.is_empty()) {
+                Some(_) => Err("the server sent an event that is not JSON".into()),
+                None => Ok(()),
+            };
+        };
+        let (began, mut text) = self.event.take().unwrap_or((at, String::new()));
+        text += data;
+        self.done = text.trim() == "[DONE]";
+        match serde_json::from_str(&text) {
+            Ok(chunk) => return self.chunk(began, &chunk),
+            Err(_) => self.event = Some((began, text)),
+        }
+        Ok(())
+    }
+
+    fn chunk(&mut self, at: Duration, chunk: &Value) -> Result<(), String> {
+        if !chunk["error"].is_null() {
+            return Err(format!("the server gave up: {}", explain(&chunk.to_string())));
+        }
+        let choice = &chunk["choices"][0];
+        let texts = ["content", "reasoning_content", "reasoning"].map(|it| &choice["delta"][it]);
+        let bytes: usize = texts.iter().filter_map(|text| text.as_str()).map(str::len).sum();
+        if bytes > 0 {
+            match self.arrivals.last_mut() {
+                Some((_, held)) if at.saturating_sub(self.latest) < TOGETHER => *held += bytes,
+                _ => self.arrivals.push((at, bytes)),
+            }
+            (self.latest, self.chunks) = (at, self.chunks + 1);
+        }
+        if choice["finish_reason"].as_str().is_some_and(|reason| !reason.is_empty()) {
+            self.finished.get_or_insert(at);
+        }
+        let count = |value: &Value| u32::try_from(value.as_u64()?).ok();
+        let usage = &chunk["usage"];
+        let counts = count(&usage["prompt_tokens"]).zip(count(&usage["completion_tokens"]));
+        self.usage = counts.filter(|(prompt, _)| *prompt > 0).or(self.usage);
+        let cached =
+            [&usage["prompt_tokens_details"]["cached_tokens"], &chunk["timings"]["cache_n"]];
+        self.cached = cached.into_iter().filter_map(count).fold(self.cached, u32::max);
+        Ok(())
+    }
+
+    /// With those that came from a cache.
+    pub(super) fn prompt_tokens(&self) -> Result<u32, String> {
+        self.counts().map(|(prompt, _)| prompt)
+    }
+
+    pub(super) fn figures(&self) -> Result<Reported, String> {
+        let (prompt, generated) = self.counts()?;
+        let &(first, first_bytes) = self.arrivals.first().ok_or("the answer had no text")?;
+        if self.arrivals.len() == 1 && generated >= STREAMED_TOKENS {
+            return Err(format!(
+                "all {generated} tokens came at once, so none can be timed: turn off buffering in \
+                 the server or its proxy"
+            ));
+        }
+        let bytes: usize = self.arrivals.iter().map(|(_, bytes)| bytes).sum();
+        let tokens = f64::from(generated);
+        let in_first = match tokens / self.arrivals.len() as f64 {
+            ..ONE_BY_ONE => 1.0,
+            _ => (tokens * first_bytes as f64 / bytes as f64).round().max(1.0),
+        };
+        // A token with no text, such as the one that ends an answer, shows only in the last chunk.
+        let unseen = self.chunks < generated.into();
+        let last = self.finished.filter(|_| unseen).unwrap_or(self.latest);
+        let decode = (tokens - in_first) / last.saturating_sub(first).as_secs_f64();
+        let read = prompt.saturating_sub(self.cached);
+        Ok(Reported {
+            prompt_tokens: Some(read),
+            gen_tokens: Some(generated),
+            prefill_tps: Some(f64::from(read) / first.as_secs_f64()),
+            decode_tps: (self.arrivals.len() > 1).then_some(decode),
+            ttft_ms: Some(first.as_secs_f64() * 1e3),
+            ..Reported::default()
+        })
+    }
+
+    fn counts(&self) -> Result<(u32, u32), String> {
+        match self.usage {
+            // Some servers count as they go, so only an end shows that the count is whole.
+            _ if !self.done && self.finished.is_none() => Err(CUT.into()),
+            Some(counts) => Ok(counts),
+            None if !self.done => Err(CUT.into()),
+            None => Err("the server sent no `usage`, and chunks are not tokens: use one that \
+                         obeys stream_options.include_usage"
+                .into()),
+        }
+    }
+}
+
+const CUT: &str = "the stream was cut before its end: see the server's log";
+
+/// The message of an error's body. The rest is left out, as it may repeat the prompt.
+pub(super) fn explain(body: &str) -> String {
+    let Ok(body) = serde_json::from_str::<Value>(body) else { return body.trim().into() };
+    let places = [&body["error"]["message"], &body["error"], &body["message"], &body["detail"]];
+    places.into_iter().find_map(Value::as_str).unwrap_or("no message").into()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+    use serde_json::json;
+
+    use super::*;
+
+    /// 24 tokens, one every 10 ms after 200, sent `each` at a time.
+    fn answer(each: u64, cached: u32) -> Vec<(u64, String)> {
+        let data = |value: Value| format!("data: {value}\r\n");
+        let text = json!({ "choices": [{ "delta": { "content": "abc ".repeat(each as usize) } }] });
+        let mut lines =
+            vec![(5, data(json!({ "choices": [{ "delta": { "role": "assistant" } }] })))];
+        lines.push((6, ": still here".into()));
+        lines.extend((1..=24 / each).map(|n| (190 + 10 * n * each, data(text.clone()))));
+        let details = json!({ "cached_tokens": cached });
+        let usage = json!({ "prompt_tokens": 100, "completion_tokens": 24, "prompt_tokens_details": details });
+        lines.extend([
+            (430, data(json!({ "choices": [{ "delta": {}, "finish_reason": "length" }] }))),
+            (900, data(json!({ "choices": [], "usage": usage }))),
+            (901, "data: [DONE]".into()),
+        ]);
+        lines
+    }
+
+    fn figures(lines: &[(u64, String)]) -> Result<Reported, String> {
+        let mut stream = Stream::default();
+        for (ms, line) in lines {
+            stream.take(Duration::from_millis(*ms), line)?;
+        }
+        stream.figures()
+    }
+
+    #[test]
+    fn the_rate_is_of_tokens_however_many_a_chunk_holds() {
+        for each in [1, 2, 3, 8] {
+            let decode = figures(&answer(each, 0)).unwrap().decode_tps.unwrap();
+            assert!((decode - 100.0).abs() < 1e-9, "{each}: {decode}");
+        }
+        assert!(figures(&answer(24, 0)).unwrap_err().contains("at once"));
+    }
+
+    #[test]
+    fn prefill_leaves_out_what_was_cached() {
+        let found = figures(&answer(1, 40)).unwrap();
+        assert_eq!(
+            (found.prompt_tokens, found.prefill_tps, found.ttft_ms),
+            (Some(60), Some(300.0), Some(200.0))
+        );
+    }
+
+    #[test]
+    fn no_stream_that_is_cut_before_its_count_gives_figures() {
+        let whole = answer(1, 0);
+        for kept in 0..whole.len() - 1 {
+            assert_eq!(figures(&whole[..kept]).unwrap_err(), CUT);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(Config {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn a_stray_line_is_an_error_or_changes_nothing(at in 0..27_usize, line in "(data:)?.{0,9}") {
+            let mut lines = answer(1, 0);
+            lines.splice(at..at, [(0, line), (0, String::new())]);
+            let found = figures(&lines);
+            prop_assert!(found.is_err() || found == figures(&answer(1, 0)));
+        }
+    }
+}

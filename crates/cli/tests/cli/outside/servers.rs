@@ -1,0 +1,130 @@
+use std::process::Command;
+
+use assert_cmd::assert::OutputAssertExt;
+use serde_json::{Value, json};
+
+use crate::bench::{Bench, POCKETBENCH, assert_refused, checkout, stderr, stdout};
+
+const RUN: &str =
+    "\"$PB\" run --url \"$URL\" --rounds 2 --prompt-tokens 64,100 --gen-tokens 10 --out out.jsonl";
+const KEY: &str = "sk-not-a-real-key";
+
+/// `launcher`, to run a shell script beside a server in this mode.
+fn serving(mut launcher: Command, mode: &str, script: &str) -> Command {
+    launcher.arg("python3").arg(checkout().join("crates/cli/tests/cli/outside/server.py"));
+    launcher.args([mode, "sh", "-ec", script]).env("PB", POCKETBENCH).env("OPENAI_API_KEY", KEY);
+    launcher
+}
+
+fn served(bench: &Bench, mode: &str, script: &str) -> Command {
+    serving(bench.command("env"), mode, script)
+}
+
+fn requests(bench: &Bench) -> Vec<Value> {
+    bench.read("requests.jsonl").lines().map(|line| line.parse().unwrap()).collect()
+}
+
+#[test]
+fn a_server_is_counted_by_its_usage_at_the_lengths_asked_for() {
+    let bench = Bench::new();
+    let table = stdout(&served(&bench, "plain", RUN).assert().success());
+    assert!(table.contains("client-timed") && !table.contains("other lengths"), "{table}");
+
+    let row = bench.summary_of("openai");
+    assert_eq!(
+        [&row["status"], &row["model"], &row["rounds"]],
+        [&json!("ok"), &json!("ours-q4_0"), &json!(2)]
+    );
+    assert!(["decode_tps", "prefill_tps", "ttft_ms"].iter().all(|it| row[it].as_f64() > Some(0.0)));
+    for unknown in ["threads", "context", "quant", "load_ms", "peak_rss_bytes"] {
+        assert_eq!(row.get(unknown), Some(&Value::Null), "{unknown}");
+    }
+    let counts = bench.records("sample").into_iter().map(|sample| {
+        ["prompt_tokens", "gen_tokens"].map(|count| sample["reported"][count].as_u64().unwrap())
+    });
+    assert_eq!(counts.collect::<Vec<_>>(), [[64, 10], [100, 10], [64, 10], [100, 10]]);
+
+    let requests = requests(&bench);
+    assert!(requests.iter().all(|it| it["key"] == format!("Bearer {KEY}")));
+    let mut openings: Vec<_> =
+        requests.iter().map(|it| &it["messages"][0]["content"].as_str().unwrap()[..32]).collect();
+    openings.sort_unstable();
+    openings.dedup();
+    assert_eq!(openings.len(), requests.len());
+    assert!(["someone", KEY, "127.0.0.1"].iter().all(|it| !bench.read("out.jsonl").contains(it)));
+    assert_eq!(stdout(&bench.run("report out.jsonl --show all").success()), table);
+}
+
+#[test]
+fn a_server_takes_turns_with_a_runner_on_the_users_prompts() {
+    let bench = Bench::new();
+    bench.write("prompts.txt", "Why is that so?\n");
+    let run = "\"$PB\" run --engine llamacpp,openai --url \"$URL\" --model tiny.gguf --served-model \
+               theirs --prompts prompts.txt --threads 1 --rounds 2 --gen-tokens 4 --out out.jsonl";
+    served(&bench, "plain", run).assert().success();
+    let rounds =
+        bench.records("sample").into_iter().map(|sample| sample["round"].as_u64().unwrap());
+    assert_eq!(rounds.collect::<Vec<_>>(), [1, 1, 2, 2]);
+    // The template's 20, four words against the cache, and the prompt's own four.
+    assert_eq!(bench.summary_of("openai")["workload"][0]["prompt_tokens"], 28);
+    assert!(requests(&bench).iter().all(|request| request["model"] == "theirs"));
+}
+
+#[test]
+fn a_server_that_takes_only_standard_fields_and_stops_early_is_marked() {
+    let bench = Bench::new();
+    let table = stdout(&served(&bench, "strict", RUN).assert().success());
+    assert!(table.contains("other lengths") && table.contains("6 out, not 10"), "{table}");
+}
+
+#[test]
+fn each_fault_of_a_server_is_a_failed_row_with_its_cause() {
+    for (mode, cause) in [
+        ("refusing", "401 Unauthorized: check OPENAI_API_KEY"),
+        ("cut", "was cut"),
+        ("stalling", "stalled"),
+        ("erring", "out of memory"),
+        ("uncounted", "no `usage`"),
+        ("whole", "doesn't stream"),
+    ] {
+        let bench = Bench::new();
+        let ended = served(&bench, mode, &format!("{RUN} --timeout 3")).assert().code(1);
+        let row = bench.summary_of("openai");
+        assert_eq!((&row["status"], &row["decode_tps"]), (&json!("failed"), &Value::Null));
+        assert!(row["reason"].as_str().unwrap().contains(cause), "{mode}: {}", row["reason"]);
+        assert!(![stdout(&ended), stderr(&ended), bench.read("out.jsonl")].concat().contains(KEY));
+    }
+}
+
+#[test]
+fn what_a_server_needs_is_asked_for() {
+    let bench = Bench::new();
+    assert_refused(served(&bench, "several", RUN).assert(), &["one, two", "--served-model"]);
+    served(&bench, "several", &format!("{RUN} --model two")).assert().success();
+    assert_eq!(bench.summary_of("openai")["model"], "two");
+    for (options, word) in [
+        ("--engine openai", "--url"),
+        ("--engine llamacpp --url localhost:1", "add openai"),
+        ("--url localhost:1 --draft mtp", "--draft"),
+    ] {
+        assert_refused(bench.run(&format!("run --dry-run {options}")), &[word]);
+    }
+    assert!(stdout(&bench.run("run --dry-run --url localhost:1").success()).contains("1 cell"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_server_on_a_phone_is_reached_through_adb_whether_or_not_the_user_forwarded_it() {
+    let bench = Bench::new();
+    let script = format!(
+        "{RUN} --device adb; \"$ADB\" forward --list >forwards; \
+         \"$ADB\" forward tcp:9000 \"tcp:$PORT\"; URL=localhost:9000; {RUN} --device adb"
+    );
+    let phone = bench.command(checkout().join("scripts/virtual-phone.sh"));
+    serving(phone, "plain", &script).assert().success();
+    let rows = bench.records("summary");
+    assert_eq!(rows.len(), 2);
+    assert!(rows.iter().all(|row| row["status"] == "ok" && row["device"]["connection"] == "adb"));
+    assert!(bench.records("sample").iter().all(|sample| sample["conditions"].is_object()));
+    assert_eq!(bench.read("forwards").trim(), "");
+}

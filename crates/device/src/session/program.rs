@@ -1,0 +1,220 @@
+//! A program that speaks no protocol, such as a vendor's benchmark: run to its end, and measured from
+//! outside.
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use pocketbench_protocol::{Bytes, Failure, Launch, Span};
+use tempfile::TempDir;
+
+use super::process::{Heard, Process};
+use super::{Limits, TICK};
+use crate::adb::{Link, PID_FILE, ROOT, SCRATCH, quote};
+use crate::launch;
+
+/// Far more than any tool's report, with its log around it.
+const MOST_BYTES: usize = 16 << 20;
+/// In the scratch folder: what `time` measured.
+const USAGE_FILE: &str = "pocketbench-usage";
+
+/// Paths are those of the device. It may gain fields: build it with `..Default::default()`.
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub executable: String,
+    pub arguments: Vec<String>,
+    pub variables: Vec<(String, String)>,
+    pub library_folders: Vec<String>,
+    /// Where it starts: its own installed folder, or a model's.
+    pub folder: String,
+    /// Empty if the system chooses.
+    pub cpus: Vec<u32>,
+    /// Names and contents of files that it finds in the scratch folder.
+    pub inputs: Vec<(String, String)>,
+    /// The file there that it leaves. `None` for its standard output.
+    pub report: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finished {
+    pub report: String,
+    /// Like the peak, `None` on a device with no toybox to measure it.
+    pub span: Option<Span>,
+    pub peak_rss_bytes: Option<Bytes>,
+}
+
+/// A folder on a device for the files of one case, in which programs are run.
+pub struct Scratch {
+    link: Option<Link>,
+    /// Over adb, inputs only pass through it.
+    local: TempDir,
+    path: String,
+}
+
+impl Scratch {
+    pub(crate) fn new(link: Option<&Link>) -> Result<Self> {
+        let local = TempDir::new().context("cannot make a temporary folder")?;
+        let path = match link {
+            Some(link) => {
+                let path = format!("{ROOT}/{SCRATCH}");
+                link.shell(&format!("rm -rf {path} && mkdir -p {path}"))?;
+                path
+            }
+            None => local.path().to_str().context("the temporary folder is not UTF-8")?.into(),
+        };
+        Ok(Self { link: link.cloned(), local, path })
+    }
+
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// Calls `progress` about every 100 ms meanwhile. The timeout is for the whole run.
+    pub fn run(
+        &self,
+        program: &Program,
+        limits: &Limits,
+        progress: &mut dyn FnMut(),
+    ) -> Result<Finished, Failure> {
+        let failed = |error| Failure::failed(format!("{error:#}"));
+        let command = self.prepare(program).map_err(failed)?;
+        let started = Instant::now();
+        let mut process = Process::spawn(command, self.link.clone())?;
+        if self.link.is_none() {
+            process.watch_memory();
+        }
+        let output = wait_for_end(&mut process, limits, progress)?;
+        let wall_ns = started.elapsed().into();
+        let failure = process.explain_end();
+        if !process.status().is_some_and(|status| status.success()) {
+            return Err(failure);
+        }
+        let report = match &program.report {
+            // Its last words say why it left none.
+            Some(name) => self.read(name).map_err(|_| failure)?,
+            None => output,
+        };
+        let (span, peak_rss_bytes) = match self.link {
+            Some(_) => parse_usage(&self.read(USAGE_FILE).map_err(failed)?),
+            None => (Some(Span { wall_ns, cpu_ns: process.usage().cpu }), process.usage().peak_rss),
+        };
+        Ok(Finished { report, span, peak_rss_bytes })
+    }
+
+    fn prepare(&self, program: &Program) -> Result<Command> {
+        for (name, contents) in &program.inputs {
+            let local = self.local.path().join(name);
+            fs::write(&local, contents).with_context(|| format!("cannot write {name}"))?;
+            if let Some(link) = &self.link {
+                link.push(&local, &format!("{}/{name}", self.path), contents.len() as u64)?;
+            }
+        }
+        match &self.link {
+            Some(link) => Ok(link.shell_command(&script(program, &self.path)?)),
+            None => on_host(program),
+        }
+    }
+
+    fn read(&self, name: &str) -> Result<String> {
+        let path = format!("{}/{name}", self.path);
+        if let Some(link) = &self.link {
+            return link.shell(&format!("head -c {MOST_BYTES} {}", quote(&path)?));
+        }
+        ensure!(fs::metadata(&path)?.len() <= MOST_BYTES as u64, "{name} is too large");
+        Ok(String::from_utf8_lossy(&fs::read(&path)?).into())
+    }
+}
+
+fn on_host(program: &Program) -> Result<Command> {
+    let launch = Launch { cpus: program.cpus.clone(), ..Launch::default() };
+    let mut command = launch::command(None, Path::new(&program.executable), &launch)?;
+    let variable = match env::consts::OS {
+        "macos" => "DYLD_LIBRARY_PATH",
+        "windows" => "PATH",
+        _ => "LD_LIBRARY_PATH",
+    };
+    let inherited = env::var_os(variable).filter(|list| !list.is_empty());
+    let own = program.library_folders.iter().map(Into::into);
+    let folders = own.chain(inherited.iter().flat_map(env::split_paths));
+    command.env(variable, env::join_paths(folders).context("cannot name the tool's folders")?);
+    command.args(&program.arguments).envs(program.variables.clone()).current_dir(&program.folder);
+    Ok(command)
+}
+
+/// The inner shell keeps the program's errors apart from `time`'s figures, and turns a signal into a
+/// status that can be told from an exit.
+fn script(program: &Program, scratch: &str) -> Result<String> {
+    let libraries = ("LD_LIBRARY_PATH".into(), program.library_folders.join(":"));
+    let variables = [libraries, ("HOME".into(), scratch.into())];
+    let variables = variables.iter().chain(&program.variables);
+    let words = variables
+        .map(|(name, value)| quote(&format!("{name}={value}")))
+        .chain([&program.executable].into_iter().chain(&program.arguments).map(|it| quote(it)));
+    let (words, folder) = (words.collect::<Result<Vec<_>>>()?.join(" "), quote(&program.folder)?);
+    let taskset = launch::taskset(&program.cpus);
+    Ok(format!(
+        "echo $$; echo $$ 2>/dev/null >{ROOT}/{PID_FILE}; cd {folder} || exit 1; \
+         timer=; ! toybox time -v true 2>/dev/null || timer='toybox time -v'; \
+         exec {taskset}$timer sh -c 'env \"$@\" 2>&3 3>&-; exit $?' sh {words} \
+         </dev/null 3>&2 2>{scratch}/{USAGE_FILE}"
+    ))
+}
+
+/// Gives its standard output.
+fn wait_for_end(
+    process: &mut Process,
+    limits: &Limits,
+    progress: &mut dyn FnMut(),
+) -> Result<String, Failure> {
+    let (started, mut output) = (Instant::now(), String::new());
+    loop {
+        if limits.interrupted.load(Ordering::Relaxed) {
+            process.kill();
+            return Err(Failure::failed("interrupted"));
+        }
+        match process.listen(TICK) {
+            Heard::End => return Ok(output),
+            Heard::Nothing => progress(),
+            Heard::Line(line) => output += &line,
+        }
+        if output.len() > MOST_BYTES {
+            return Err(process.abandon(&format!("it printed over {} MiB", MOST_BYTES >> 20)));
+        }
+        if started.elapsed() >= limits.timeout {
+            return Err(process.abandon(&format!(
+                "it hung, or is too slow (no result in {} s), and was killed: raise --timeout",
+                limits.timeout.as_secs()
+            )));
+        }
+    }
+}
+
+/// From `toybox time -v`.
+fn parse_usage(text: &str) -> (Option<Span>, Option<Bytes>) {
+    let field = |name| text.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
+    let seconds = |name| Duration::try_from_secs_f64(field(name)?.parse().ok()?).ok();
+    let cpu = seconds("User time (s):").zip(seconds("System time (s):"));
+    let cpu_ns = cpu.map(|(user, system)| user.saturating_add(system).into());
+    let span = seconds("Real time (s):").map(|wall| Span { wall_ns: wall.into(), cpu_ns });
+    (span, field("Max RSS (KiB):").and_then(|kib| kib.parse().ok()).map(Bytes::from_kib))
+}
+
+#[cfg(test)]
+mod tests {
+    use pocketbench_protocol::Nanos;
+
+    use super::*;
+
+    #[test]
+    fn usage_is_read_in_seconds_and_kib_and_what_is_absent_stays_absent() {
+        let text = "Killed\nReal time (s): 2.500000\r\nSystem time (s): 0.250000\n\
+                    User time (s): 4.000000\nMax RSS (KiB): 2048\nMajor faults: 0\n";
+        let span = Span { wall_ns: Nanos(2_500_000_000), cpu_ns: Some(Nanos(4_250_000_000)) };
+        assert_eq!(parse_usage(text), (Some(span), Some(Bytes(2 << 20))));
+        assert_eq!(parse_usage("Real time (s): -1\nMax RSS (KiB): lots"), (None, None));
+    }
+}
