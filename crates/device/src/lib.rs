@@ -15,6 +15,7 @@ mod inventory;
 mod launch;
 mod lease;
 mod lookup;
+mod platform;
 mod probe;
 mod sdk;
 mod select;

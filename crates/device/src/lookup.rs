@@ -1,13 +1,13 @@
 //! Finds runners on this machine.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, bail};
 use pocketbench_protocol::{Backend, Engine};
 
+use crate::platform::{is_executable, program_file};
 use crate::target::host_triple;
 
 /// A runner as it lies on this machine.
@@ -30,6 +30,7 @@ pub fn runners_on_host() -> Vec<Engine> {
     let entries = places().into_iter().filter_map(|place| fs::read_dir(place).ok());
     let engines = entries.flatten().flatten().filter_map(|entry| {
         let name = entry.file_name().into_string().ok()?;
+        let name = name.strip_suffix(env::consts::EXE_SUFFIX)?;
         let engine: Engine = name.strip_prefix("pocketbench-")?.parse().ok()?;
         (engine.runner_name() == name && is_executable(&entry.path())).then_some(engine)
     });
@@ -73,7 +74,7 @@ pub(crate) fn find_for(engine: &Engine, backend: &Backend, wanted: &Wanted) -> R
 }
 
 fn find_in(places: &[PathBuf], engine: &Engine, wanted: &Wanted) -> Result<Option<RunnerFiles>> {
-    let name = engine.runner_name();
+    let name = program_file(&engine.runner_name());
     let found =
         |executable, libraries| RunnerFiles { engine: engine.clone(), executable, libraries };
     for place in places {
@@ -95,9 +96,11 @@ fn find_staged(
     backend: Option<&Backend>,
 ) -> Result<Option<RunnerFiles>> {
     let bare = place.join(triple).join(folder_name(engine, backend));
+    let name = engine.runner_name();
+    let name = if triple == host_triple() { program_file(&name) } else { name };
     for folder in [staged(place, triple, engine, backend), bare] {
         // A zip archive loses the mode, and the push sets it anyway.
-        let executable = folder.join(engine.runner_name());
+        let executable = folder.join(&name);
         if executable.is_file() {
             let mut libraries =
                 files_in(&folder).with_context(|| format!("cannot read {}", folder.display()))?;
@@ -146,15 +149,12 @@ pub(crate) fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
 pub(crate) fn own_folder() -> Option<PathBuf> {
     let program = env::current_exe().ok()?;
     // macOS gives the link that the program was started by.
-    program.canonicalize().unwrap_or(program).parent().map(Path::to_path_buf)
+    dunce::canonicalize(&program).unwrap_or(program).parent().map(Path::to_path_buf)
 }
 
 pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
-    folders_of("PATH").into_iter().map(|folder| folder.join(program)).find(|p| is_executable(p))
-}
-
-pub(crate) fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    let file = program_file(program);
+    folders_of("PATH").into_iter().map(|folder| folder.join(&file)).find(|p| is_executable(p))
 }
 
 fn places() -> Vec<PathBuf> {
@@ -171,8 +171,10 @@ fn folders_of(variable: &str) -> Vec<PathBuf> {
     env::split_paths(&list).filter_map(|folder| std::path::absolute(folder).ok()).collect()
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
     use super::*;
 
     const TRIPLE: &str = "aarch64-linux-android";

@@ -167,7 +167,7 @@ impl<'a> Item<'a> {
     fn new(path: &'a Path, hash: &'a str) -> Result<Self> {
         let unreadable = || format!("cannot read {}", path.display());
         // adb would take a leading dash for an option, and might push a link as a link.
-        let source = path.canonicalize().with_context(unreadable)?;
+        let source = dunce::canonicalize(path).with_context(unreadable)?;
         ensure!(source.is_file(), "{} is not a file", path.display());
         let bytes = File::open(&source).and_then(|f| f.metadata()).with_context(unreadable)?.len();
         let name = path.file_name().and_then(|name| name.to_str());

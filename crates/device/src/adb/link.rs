@@ -1,6 +1,5 @@
 //! Commands for one adb device.
 
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,6 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Adb, CALL_LIMIT, Entry, State, call, call_while};
+use crate::platform::in_own_group;
 
 /// Half a megabyte a second is a tenth of what a poor wireless link carries.
 const SLOWEST_PUSH_BYTES_PER_SECOND: u64 = 500_000;
@@ -86,12 +86,12 @@ impl Link {
     pub(crate) fn kill(&self, pid: u32) {
         let mut command = self.shell_command(&format!("kill -9 -{pid} || kill -9 {pid}"));
         // If this fails, the runner has ended or the connection has, and adbd has hung up on it.
-        let _ = call(command.process_group(0), FAREWELL_LIMIT);
+        let _ = call(in_own_group(&mut command), FAREWELL_LIMIT);
     }
 
     pub(crate) fn is_reachable(&self) -> bool {
         // Some builds of adb exit with 0 when the stream breaks, so the status alone proves nothing.
-        let answer = call(self.shell_command("echo here").process_group(0), FAREWELL_LIMIT);
+        let answer = call(in_own_group(&mut self.shell_command("echo here")), FAREWELL_LIMIT);
         answer.is_ok_and(|answer| answer.contains("here"))
     }
 

@@ -5,14 +5,13 @@ mod install;
 mod link;
 mod shell;
 
-use std::path::PathBuf;
+use std::path::{PathBuf, is_separator};
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use rustix::process::{Pid, Signal, kill_process};
 
 pub(crate) use devices::Entry;
 pub use devices::State;
@@ -20,6 +19,7 @@ pub(crate) use install::{Kind, check_room, install, our_patterns};
 pub(crate) use link::{Link, Route};
 pub(crate) use shell::Shell;
 
+use crate::platform::{self, Killer};
 use crate::{lookup, sdk};
 
 /// The one place where Android lets the shell user both write and execute.
@@ -37,6 +37,12 @@ const DIAL_LIMIT: Duration = Duration::from_secs(5);
 /// Short beside the time that it takes to find a link dead.
 const HOPE_PERIOD: Duration = Duration::from_millis(250);
 
+const INSTALL: &str = if cfg!(windows) {
+    "`winget install Google.PlatformTools`"
+} else {
+    "`sudo apt install adb` or `brew install android-platform-tools`"
+};
+
 #[derive(Clone, Debug)]
 pub(crate) struct Adb {
     program: PathBuf,
@@ -45,9 +51,9 @@ pub(crate) struct Adb {
 impl Adb {
     pub(crate) fn find() -> Result<Self> {
         if let Some(named) = sdk::path_variable("ADB") {
-            let program = match named.to_str().filter(|name| !name.contains('/')) {
+            let program = match named.to_str().filter(|name| !name.contains(is_separator)) {
                 Some(name) => lookup::on_path(name),
-                None => Some(named.clone()).filter(|path| lookup::is_executable(path)),
+                None => Some(named.clone()).filter(|path| platform::is_executable(path)),
             };
             return program.map(|program| Self { program }).with_context(|| {
                 format!(
@@ -56,12 +62,14 @@ impl Adb {
                 )
             });
         }
-        let mut in_sdk = sdk::folders().into_iter().map(|sdk| sdk.join("platform-tools/adb"));
-        let program = lookup::on_path("adb").or_else(|| in_sdk.find(|p| lookup::is_executable(p)));
-        program.map(|program| Self { program }).context(
-            "adb is not on PATH or in the Android SDK: install it (`sudo apt install adb` or \
-             `brew install android-platform-tools`), or set ADB to its path",
-        )
+        let file = platform::program_file("adb");
+        let mut in_sdk =
+            sdk::folders().into_iter().map(|sdk| sdk.join("platform-tools").join(&file));
+        let program =
+            lookup::on_path("adb").or_else(|| in_sdk.find(|p| platform::is_executable(p)));
+        program.map(|program| Self { program }).with_context(|| {
+            format!("adb is not on PATH or in the Android SDK: install it ({INSTALL}), or set ADB to its path")
+        })
     }
 
     pub(crate) fn devices(&self) -> Result<Vec<Entry>> {
@@ -99,7 +107,7 @@ fn call(command: &mut Command, limit: Duration) -> Result<String> {
 fn call_while(command: &mut Command, limit: Duration, hope: impl Fn() -> bool) -> Result<String> {
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let child = command.spawn().context("cannot run adb")?;
-    let pid = Pid::from_child(&child);
+    let killer = Killer::of(&child).context("cannot watch adb")?;
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || sender.send(child.wait_with_output()));
     let start = Instant::now();
@@ -108,7 +116,7 @@ fn call_while(command: &mut Command, limit: Duration, hope: impl Fn() -> bool) -
             break output;
         }
         if start.elapsed() >= limit || !hope() {
-            let _ = kill_process(pid, Signal::KILL);
+            killer.kill();
             bail!("adb gave no answer in {} s: check the connection", start.elapsed().as_secs());
         }
     };
@@ -132,7 +140,7 @@ pub(crate) fn quote(text: &str) -> Result<String> {
     Ok(shlex::try_quote(text).with_context(|| format!("cannot use the name {text:?}"))?.into())
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use super::*;
 

@@ -2,7 +2,6 @@
 //! the connection, however briefly that drops.
 
 use std::io::{self, BufReader, Write};
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
@@ -11,6 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 
 use super::Link;
+use crate::platform::in_own_group;
 use crate::session::lines::{read_line, shorten};
 
 const END: &str = "@@pocketbench-end@@";
@@ -34,7 +34,8 @@ impl Shell {
     pub(crate) fn open(link: &Link) -> Result<Self> {
         let (output, writer) = io::pipe()?;
         // In a group of its own, it outlives a Ctrl-C for long enough to clear up.
-        let child = (link.shell_command("exec sh").process_group(0).stdin(Stdio::piped()))
+        let child = in_own_group(&mut link.shell_command("exec sh"))
+            .stdin(Stdio::piped())
             .stdout(writer.try_clone()?)
             .stderr(writer)
             .spawn()

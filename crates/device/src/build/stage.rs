@@ -1,7 +1,6 @@
 //! Gathers a built runner, and every library that it needs, where it will be found.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -12,6 +11,7 @@ use super::cargo::Built;
 use super::contents::Contents;
 use super::toolchain::Toolchain;
 use crate::lookup::library_list;
+use crate::platform;
 
 pub(super) fn for_host(executable: &Path, destination: &Path) -> Result<()> {
     if destination.canonicalize().ok() == Some(executable.canonicalize()?) {
@@ -75,7 +75,7 @@ pub(super) fn as_they_are<'a>(
 fn copy_into(folder: &Path, path: &Path) -> Result<PathBuf> {
     let copy = folder.join(path.file_name().unwrap_or_default());
     fs::copy(path, &copy).with_context(|| format!("cannot copy {}", path.display()))?;
-    fs::set_permissions(&copy, fs::Permissions::from_mode(0o755))?;
+    platform::make_executable(&copy)?;
     Ok(copy)
 }
 

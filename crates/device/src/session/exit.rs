@@ -1,11 +1,11 @@
 //! Says what a runner's exit status means.
 
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use pocketbench_protocol::{Failure, Restart};
 
 use crate::adb::Link;
+use crate::platform;
 
 /// A shell, and adb, report a signal as this plus its number.
 const SIGNAL_BASE: i32 = 128;
@@ -31,14 +31,15 @@ pub fn cut_short(failure: &Failure) -> Option<Restart> {
 }
 
 /// Whether adb may have ended with no word of how the runner did. When its stream breaks, some
-/// builds of adb exit with 255 and others, such as Debian's 34, with 0.
+/// builds of adb exit with 255 and others, such as Debian's 34, with 0. Below 0 it has crashed, on
+/// Windows.
 fn may_be_cut_off(status: ExitStatus) -> bool {
-    matches!(status.code(), None | Some(0 | 255))
+    matches!(status.code(), None | Some(..=0 | 255))
 }
 
 pub(super) fn explain(status: ExitStatus, link: Option<&Link>, stderr: &str) -> String {
     let over_adb = link.is_some();
-    match (status.code(), status.signal()) {
+    match (status.code(), platform::signal(status)) {
         (_, Some(signal)) if over_adb => format!("{ADB_KILLED} {signal}"),
         (_, Some(signal)) => explain_signal(signal),
         (Some(0), _) if link.is_some_and(Link::is_reachable) => {
@@ -48,6 +49,7 @@ pub(super) fn explain(status: ExitStatus, link: Option<&Link>, stderr: &str) -> 
         _ if over_adb && may_be_cut_off(status) => {
             "the connection to the device was lost: check the cable or the network".into()
         }
+        (Some(code), _) if cfg!(windows) && !over_adb => explain_on_windows(code.cast_unsigned()),
         (Some(127), _) => format!("{MISSING_LIBRARY} (status 127)"),
         _ if stderr.contains(CANNOT_LINK) => MISSING_LIBRARY.into(),
         (Some(126), _) => {
@@ -57,6 +59,27 @@ pub(super) fn explain(status: ExitStatus, link: Option<&Link>, stderr: &str) -> 
         (Some(code), _) => format!("the runner exited with status {code} and no answer"),
         (None, None) => format!("the runner ended with {status}"),
     }
+}
+
+/// A crash is an NTSTATUS, and no status stands for a signal.
+fn explain_on_windows(status: u32) -> String {
+    let what = match status {
+        0xC000_0005 => "crashed with an access violation",
+        0xC000_0017 | 0xC000_012D => "ran out of memory: try a smaller model or context",
+        0xC000_001D => {
+            "hit an illegal instruction, so it was compiled for a CPU with other features: build \
+             it again for this device"
+        }
+        0xC000_007B | 0xC000_0135 | 0xC000_0139 => {
+            "needs a DLL that is missing, too old or for another CPU: put its DLLs beside it"
+        }
+        0xC000_00FD => "overflowed its stack",
+        0xC000_013A => "was told to stop by its console",
+        0xC000_0409 => "aborted",
+        0x8000_0000.. => "crashed",
+        _ => return format!("the runner exited with status {status} and no answer"),
+    };
+    format!("the runner {what} (status {status:#010X})")
 }
 
 /// These numbers are the same on Linux, Android and macOS.
@@ -77,4 +100,17 @@ fn explain_signal(signal: i32) -> String {
         _ => return format!("the runner was killed by signal {signal}"),
     };
     format!("the runner {what}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn windows_crashes_are_named_and_its_small_statuses_are_not_signals() {
+        let violation = "the runner crashed with an access violation (status 0xC0000005)";
+        assert_eq!(explain_on_windows(0xC000_0005), violation);
+        assert_eq!(explain_on_windows(0xE06D_7363), "the runner crashed (status 0xE06D7363)");
+        assert_eq!(explain_on_windows(137), "the runner exited with status 137 and no answer");
+    }
 }

@@ -2,9 +2,11 @@
 
 mod exit;
 pub(crate) mod lines;
-mod process;
-#[cfg(test)]
+pub(crate) mod process;
+#[cfg(all(test, unix))]
 mod tests;
+#[cfg(test)]
+mod usage_tests;
 mod watchdog;
 
 use std::process::Command;

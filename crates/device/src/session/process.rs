@@ -3,8 +3,7 @@
 //! Each of its three pipes has a thread, which sleeps in the kernel until there is work. So no
 //! runner can block the caller, and waiting takes no CPU from the one being timed.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::os::unix::process::CommandExt;
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -12,11 +11,11 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use pocketbench_protocol::Failure;
-use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::exit;
 use super::lines::{Tail, read_line};
 use crate::adb::Link;
+use crate::platform::{self, Group, PeakWatch, Usage};
 
 /// Room for the ids of millions of tokens. A longer line is cut, and then fails to parse.
 const EVENT_BYTES: u64 = 64 << 20;
@@ -30,14 +29,19 @@ const GRACE: Duration = Duration::from_secs(2);
 /// Used only while a runner is ending, when nothing is being timed.
 const POLL: Duration = Duration::from_millis(5);
 
-pub(super) enum Heard {
+pub(crate) enum Heard {
     Line(String),
     Nothing,
     End,
 }
 
-pub(super) struct Process {
+pub(crate) struct Process {
     child: Child,
+    /// `None` if the system refused one. Only the child itself can then be killed.
+    group: Option<Group>,
+    peak: PeakWatch,
+    watches_memory: bool,
+    usage: Usage,
     /// `None` once the runner's input is closed.
     jobs: Option<Sender<String>>,
     lines: Receiver<String>,
@@ -51,10 +55,9 @@ pub(super) struct Process {
 
 impl Process {
     /// With a `link`, the command must print the runner's process id first.
-    pub(super) fn spawn(mut command: Command, link: Option<Link>) -> Result<Self, Failure> {
+    pub(crate) fn spawn(mut command: Command, link: Option<Link>) -> Result<Self, Failure> {
         // In a group of its own, Ctrl-C reaches only us, and isn't mistaken for a crash.
-        command
-            .process_group(0)
+        platform::in_own_group(&mut command)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
@@ -62,6 +65,7 @@ impl Process {
             let program = if link.is_some() { "adb" } else { "the runner" };
             Failure::failed(format!("cannot start {program}: {error}"))
         })?;
+        let group = if link.is_some() { Group::of_adb(&child) } else { Group::of(&child) };
         let (Some(stdin), Some(stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
@@ -70,6 +74,10 @@ impl Process {
         let device_pid = Arc::new(OnceLock::new());
         let tail = Arc::new(Mutex::new(Tail::default()));
         Ok(Self {
+            group: group.ok(),
+            peak: PeakWatch::new(&child),
+            watches_memory: false,
+            usage: Usage::default(),
             child,
             jobs: Some(write_jobs(stdin)),
             lines: read_lines(stdout, link.as_ref().map(|_| device_pid.clone())),
@@ -81,14 +89,36 @@ impl Process {
         })
     }
 
-    pub(super) fn send(&mut self, line: String) -> Result<(), Failure> {
+    /// Has [`listen`](Self::listen) read the child's peak as it runs. On Linux, nothing else gives
+    /// the peak of one that stays smaller than this process.
+    pub(crate) fn watch_memory(&mut self) {
+        self.watches_memory = true;
+    }
+
+    /// How the child ended, waiting a moment for that. `None` if it goes on, or if we killed it.
+    pub(crate) fn status(&mut self) -> Option<ExitStatus> {
+        wait_until(|| self.reap());
+        self.ended?.1
+    }
+
+    /// What the child used, once it has ended, waiting a moment for that. Empty over adb, where the
+    /// child is only the client.
+    pub(crate) fn usage(&mut self) -> Usage {
+        wait_until(|| self.reap());
+        if self.link.is_some() { Usage::default() } else { self.usage }
+    }
+
+    pub(crate) fn send(&mut self, line: String) -> Result<(), Failure> {
         let jobs = self.jobs.as_ref().ok_or_else(|| Failure::failed("the runner has ended"))?;
         // If the runner has stopped reading, waiting for its answer finds out why.
         let _ = jobs.send(line + "\n");
         Ok(())
     }
 
-    pub(super) fn listen(&mut self, limit: Duration) -> Heard {
+    pub(crate) fn listen(&mut self, limit: Duration) -> Heard {
+        if self.watches_memory && self.ended.is_none() {
+            self.peak.look();
+        }
         match self.lines.recv_timeout(limit) {
             Ok(line) if line.trim().is_empty() => Heard::Nothing,
             Ok(line) => Heard::Line(line),
@@ -103,9 +133,8 @@ impl Process {
     }
 
     /// Why the runner's output ended.
-    pub(super) fn explain_end(&mut self) -> Failure {
-        wait_until(|| self.reap());
-        let Some((_, Some(status))) = self.ended else {
+    pub(crate) fn explain_end(&mut self) -> Failure {
+        let Some(status) = self.status() else {
             return self.abandon("the runner closed its output without an answer");
         };
         self.jobs = None;
@@ -114,17 +143,20 @@ impl Process {
     }
 
     /// Kills the runner because of `problem`.
-    pub(super) fn abandon(&mut self, problem: &str) -> Failure {
+    pub(crate) fn abandon(&mut self, problem: &str) -> Failure {
         self.kill();
         self.failure(problem, &self.last_words())
     }
 
-    pub(super) fn kill(&mut self) {
+    pub(crate) fn kill(&mut self) {
         if !self.reap() {
             self.kill_on_device();
             self.kill_group();
+            if self.group.is_none() {
+                let _ = self.child.kill();
+            }
             // A process that is stuck in a driver can outlast SIGKILL, so this wait has a limit too.
-            wait_until(|| !matches!(self.child.try_wait(), Ok(None)));
+            wait_until(|| !matches!(self.try_wait(), Ok(None)));
             self.ended = Some((Instant::now(), None));
         }
         self.jobs = None;
@@ -133,7 +165,7 @@ impl Process {
     /// Whether the child has ended. If it just has, whatever it left behind is killed.
     fn reap(&mut self) -> bool {
         if self.ended.is_none()
-            && let Ok(Some(status)) = self.child.try_wait()
+            && let Ok(Some(status)) = self.try_wait()
         {
             self.ended = Some((Instant::now(), Some(status)));
             self.kill_group();
@@ -142,8 +174,14 @@ impl Process {
         self.ended.is_some()
     }
 
+    fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
+        let Some((status, usage)) = platform::try_wait(&mut self.child)? else { return Ok(None) };
+        self.usage = Usage { peak_rss: self.peak.own(usage.peak_rss), ..usage };
+        Ok(Some(status))
+    }
+
     fn kill_group(&self) {
-        let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+        self.group.iter().for_each(Group::kill);
     }
 
     fn kill_on_device(&self) {

@@ -1,0 +1,28 @@
+//! What this machine's system does in its own way: processes, and programs' files.
+
+mod peak;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
+
+use pocketbench_protocol::{Bytes, Nanos};
+
+pub(crate) use peak::PeakWatch;
+pub(crate) use system::{
+    Group, Killer, in_own_group, is_executable, make_executable, signal, try_wait,
+};
+
+/// What a process used in its whole life. A figure that can't be trusted is `None`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Usage {
+    /// User and system time.
+    pub cpu: Option<Nanos>,
+    pub peak_rss: Option<Bytes>,
+}
+
+/// A program's file name on this machine.
+pub(crate) fn program_file(name: &str) -> String {
+    let suffix = std::env::consts::EXE_SUFFIX;
+    let has_suffix = name.to_ascii_lowercase().ends_with(suffix);
+    format!("{name}{}", if has_suffix { "" } else { suffix })
+}
