@@ -2,10 +2,12 @@
 
 mod exit;
 pub(crate) mod lines;
-mod process;
+pub(crate) mod process;
 mod program;
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests;
+#[cfg(test)]
+mod usage_tests;
 mod watchdog;
 
 use std::process::Command;
