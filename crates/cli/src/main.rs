@@ -50,6 +50,8 @@ enum Command {
     Devices(command::devices::Args),
     /// Check adb, the NDK, the runners and the device, and give the fix for each fault
     Doctor(command::doctor::Args),
+    /// Test that an executable speaks the runner protocol, and give the fix for each fault
+    CheckRunner(command::check_runner::Args),
     /// List the catalog, or download and convert a model
     #[command(subcommand)]
     Models(command::models::Args),
@@ -79,6 +81,7 @@ fn dispatch(command: Command) -> anyhow::Result<Outcome> {
         Command::Schema => command::schema::run(),
         Command::Devices(args) => command::devices::run(args),
         Command::Doctor(args) => command::doctor::run(args),
+        Command::CheckRunner(args) => command::check_runner::run(args),
         Command::Models(args) => command::models::run(args),
         Command::Suites(args) => command::suites::run(args),
         Command::Build(args) => command::build::run(args),

@@ -19,6 +19,20 @@ pub struct RunnerFiles {
     pub(crate) libraries: Vec<PathBuf>,
 }
 
+impl RunnerFiles {
+    /// The runner at an absolute path, with what a search that found it there would bring along.
+    pub fn at(executable: PathBuf, engine: Engine) -> io::Result<Self> {
+        let is_staged = |folder: &&Path| {
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            name.split('+').next() == Some(engine.as_str())
+        };
+        let staged = executable.parent().filter(is_staged);
+        let mut libraries = staged.map_or_else(|| Ok(listed_libraries(&executable)), files_in)?;
+        libraries.retain(|path| *path != executable);
+        Ok(Self { engine, executable, libraries })
+    }
+}
+
 /// The kinds of runner that a device can run.
 pub(crate) struct Wanted {
     pub host_runner: bool,

@@ -4,7 +4,7 @@ use pocketbench_protocol::{Agreement, Logits};
 
 /// The error is relative, so one threshold serves a real model's peaked logits and a synthetic one's
 /// flat ones. Each step's mean is taken out first, as softmax ignores it.
-pub(super) fn agreement(expected: &[Logits], actual: &[Logits]) -> Option<Agreement> {
+pub(crate) fn agreement(expected: &[Logits], actual: &[Logits]) -> Option<Agreement> {
     let (mut noise, mut signal, mut same_top) = (0.0, 0.0, 0);
     for (expected, actual) in expected.iter().zip(actual) {
         let pairs = expected.sample.iter().zip(&actual.sample);

@@ -13,6 +13,7 @@ use pocketbench_models::Model;
 use pocketbench_protocol::{Check, Failure, FailureKind, Logits, TokenId};
 use serde::Serialize;
 
+pub(crate) use agreement::agreement;
 pub(crate) use examiner::Examiner;
 pub(crate) use verdict::unchecked;
 

@@ -1,6 +1,7 @@
 //! One file for each subcommand.
 
 pub(crate) mod build;
+pub(crate) mod check_runner;
 pub(crate) mod clean;
 pub(crate) mod compare;
 pub(crate) mod devices;

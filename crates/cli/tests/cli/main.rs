@@ -12,6 +12,7 @@ mod bad_input;
 mod bench;
 mod building;
 mod comparing;
+mod conformance;
 #[cfg(target_os = "linux")]
 mod energy;
 mod engines;

@@ -1,0 +1,109 @@
+//! A runner with a model to load: what every check after the greeting starts from.
+
+use std::cell::OnceCell;
+use std::thread;
+use std::time::Duration;
+
+use pocketbench_protocol::{Backend, Bytes, Event, Generated, Job, LoadSpec, Request, TokenId};
+
+use super::candidate::{Candidate, Process};
+use super::finding::Flaw;
+use crate::answers::{self, Task, wrong_event};
+use crate::setup::Setup;
+
+pub(super) const PROMPT_TOKENS: u32 = 64;
+pub(super) const GEN_TOKENS: u32 = 32;
+/// Filled to the last token, as `run` does.
+pub(super) const CONTEXT: u32 = PROMPT_TOKENS + GEN_TOKENS;
+/// With one, CPU time shows whether the count was obeyed, and a busy machine disturbs the least.
+pub(super) const THREADS: u32 = 1;
+
+/// One of them is likely to be undisturbed.
+const SAMPLES: u64 = 3;
+/// Far more than a clock's slack, so that one that was started before the job shows.
+const PAUSE: Duration = Duration::from_millis(200);
+
+pub(super) struct Trial<'a> {
+    pub(super) candidate: Candidate<'a>,
+    pub(super) spec: LoadSpec,
+    pub(super) model_bytes: Bytes,
+    /// The model is our own, so we know what it will say.
+    pub(super) built_in: bool,
+    samples: OnceCell<Result<Vec<Sample>, Flaw>>,
+}
+
+/// An answer that nothing has been checked of.
+pub(super) struct Sample {
+    pub(super) generated: Generated,
+    pub(super) waited: Duration,
+}
+
+impl<'a> Trial<'a> {
+    pub(super) fn new(
+        candidate: Candidate<'a>,
+        spec: LoadSpec,
+        model_bytes: Bytes,
+        built_in: bool,
+    ) -> Self {
+        Self { candidate, spec, model_bytes, built_in, samples: OnceCell::new() }
+    }
+
+    pub(super) fn is_on_cpu(&self) -> bool {
+        self.spec.backend == Backend::cpu()
+    }
+
+    /// A fresh process that has loaded the model.
+    pub(super) fn loaded(&self) -> Result<Process<'_>, Flaw> {
+        let mut process = self.candidate.start()?;
+        let setup = Setup::plain(self.spec.clone());
+        process.ask(|session| setup.load(session, &mut || ())).map_err(|failure| {
+            Flaw::unanswered("`loaded`", &failure, "load the model in every fresh process")
+        })?;
+        Ok(process)
+    }
+
+    /// Whole cases, each with a prompt of its own. They are taken once, for several checks.
+    pub(super) fn samples(&self) -> Result<&[Sample], Flaw> {
+        let take = || -> Result<Vec<Sample>, Flaw> {
+            let mut process = self.loaded()?;
+            pause();
+            (0..SAMPLES).map(|seed| sample(&mut process, seed)).collect()
+        };
+        self.samples.get_or_init(take).as_deref().map_err(Flaw::clone)
+    }
+}
+
+fn sample(process: &mut Process, seed: u64) -> Result<Sample, Flaw> {
+    let request = Request { prompt_ids: prompt(seed, PROMPT_TOKENS), gen_tokens: GEN_TOKENS };
+    let job = Job::Generate(request);
+    let answer = process.ask(|session| match session.ask(&job, &mut || ())? {
+        Event::Generated(generated) => Ok(generated),
+        _ => Err(wrong_event("generate")),
+    });
+    let remedy = "answer each `generate` once and flush it, also when it fills the context";
+    let generated = answer.map_err(|failure| Flaw::unanswered("`generated`", &failure, remedy))?;
+    Ok(Sample { generated, waited: process.waited })
+}
+
+/// Accepts only what `run` would. `remedy` is for anything else.
+pub(super) fn generate(
+    process: &mut Process,
+    prompt_ids: &[TokenId],
+    gen_tokens: u32,
+    remedy: &str,
+) -> Result<Generated, Flaw> {
+    let task = Task { request: Request { prompt_ids: prompt_ids.into(), gen_tokens }, media: None };
+    let answer = process.ask(|session| answers::generate(session, &task, &mut || ()));
+    let expected = format!("`generated` for {} tokens in and {gen_tokens} out", prompt_ids.len());
+    Ok(answer.map_err(|failure| Flaw::unanswered(expected, &failure, remedy))?.core)
+}
+
+/// Ids that every vocabulary has, so that nothing needs a tokenizer.
+pub(super) fn prompt(seed: u64, tokens: u32) -> Vec<TokenId> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    (0..tokens).map(|_| rng.u32(32..256)).collect()
+}
+
+pub(super) fn pause() {
+    thread::sleep(PAUSE);
+}
