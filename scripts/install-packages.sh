@@ -55,6 +55,20 @@ want() {
   case "$missing " in *" $1 "*) ;; *) missing="$missing $1" ;; esac
 }
 
+# Debian 12 has no ruff, and what either tool reports changes with its version.
+install_python_linters() {
+  [ "$job" = test ] || return 0
+  local pins="ruff==0.17.8 mypy==2.5.0" venv install
+  venv=$("$(dirname -- "$0")/release-folder.sh")/python-linters
+  # A venv stops working when it is moved, or its Python is replaced.
+  grep -qsxF "$pins" "$venv/pins" && "$venv/bin/mypy" --version >/dev/null 2>&1 && return
+  printf -v install 'python3 -m venv --clear %q && %q -m pip install --quiet %s && echo %s >%q' \
+    "$venv" "$venv/bin/python" "$pins" "$pins" "$venv/pins"
+  [ -z "${POCKETBENCH_NO_INSTALL:-}" ] || fail "ruff and mypy are missing. Run this, then try again: $install"
+  echo "Installing what is missing: $install" >&2
+  bash -c "$install" >&2 || fail "cannot install ruff and mypy, which need Python 3.10 or later and PyPI"
+}
+
 # Debian 12 has adbd and a new enough qemu only there.
 want_backports() {
   grep -qsx VERSION_CODENAME=bookworm /etc/os-release || return 0
@@ -117,6 +131,7 @@ fi
 before=""
 if [ "$job" = test ]; then
   has shellcheck || want shellcheck ShellCheck shellcheck shellcheck
+  python3 -c 'import ensurepip, venv' 2>/dev/null || want python3-venv python3 python python
   cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
   cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
 fi
@@ -144,7 +159,10 @@ if [ "$*" = "test --full" ] && [ "$(uname -sm)" = "Linux x86_64" ]; then
     has_new_qemu || { want_backports && want qemu-user-static; }
   fi
 fi
-[ -n "$missing" ] || exit 0
+if [ -z "$missing" ]; then
+  install_python_linters
+  exit
+fi
 
 case $manager in
   apt-get) install="${before}apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends$missing" ;;
@@ -160,3 +178,4 @@ if [ -n "${POCKETBENCH_NO_INSTALL:-}" ] || { [ -n "$sudo" ] && ! sudo -n true 2>
 fi
 echo "Installing what is missing: ${sudo:+sudo }sh -c '$install'" >&2
 $sudo sh -c "$install" >&2
+install_python_linters

@@ -15,6 +15,11 @@ scripts/install-packages.sh test ${slow:+--full}
 if [ -n "$slow" ] && [ "$(uname -sm)" = "Linux x86_64" ]; then scripts/arm-rust.sh true; fi
 step cargo fmt --all --check
 step shellcheck scripts/*.sh .ci/run
+linters=$(scripts/release-folder.sh)/python-linters/bin
+python=(--config examples/ruff.toml examples/pocketbench-example crates/cli/tests/cli/conformance.py)
+step "$linters/ruff" format --no-cache --check "${python[@]}"
+step "$linters/ruff" check --no-cache "${python[@]}"
+step "$linters/mypy" --strict --cache-dir "$linters/../cache" examples/pocketbench-example
 
 step scripts/pocketbench.sh build all
 if [ -n "$slow" ] && [ "$(uname)" = Linux ]; then
