@@ -9,6 +9,7 @@
 
 mod bandwidth;
 mod compare;
+mod discord;
 mod document;
 mod encoding;
 mod energy;

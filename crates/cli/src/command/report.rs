@@ -90,7 +90,7 @@ struct Wishes {
     #[arg(long, value_name = "TOK/S", value_parser = parse_limit)]
     min_prefill: Option<f64>,
 
-    /// The longest time to the first token
+    /// The most TTFT, as a median over the cases
     #[arg(long, value_name = "MS", value_parser = parse_limit)]
     max_ttft: Option<f64>,
 
@@ -116,6 +116,9 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         "--update takes its limits from each marker: write, say, \
          <!-- pocketbench:table show=recommendation min-decode=10 -->"
     );
+    if args.update.is_some() && !matches!(args.format, FormatName::Table | FormatName::Md) {
+        console::warn("--update writes Markdown and prints nothing, whatever --format");
+    }
     let results = pocketbench_report::read_rows(&args.paths)?;
     results.warnings.iter().for_each(console::warn);
     let mut report = Report::new(&results.rows).filter(&args.filters.filter())?.licences(&licences);

@@ -8,7 +8,7 @@ use super::{CellChange, CellState, Change, CompareOptions, Finding};
 use crate::page::wording::Wording;
 use crate::ratio::{Cases, contrast};
 use crate::stats::{Difference, Outcome};
-use crate::{Measure, repeats};
+use crate::{Measure, discord, repeats};
 
 /// What it is called, its unit, and its median.
 type Figure = (Measure, &'static str, &'static str, fn(&Row) -> Option<f64>);
@@ -45,6 +45,12 @@ pub(super) fn describe(
         }
         if let Some((old, new)) = pair.both_ok() {
             figures.extend(FIGURES.iter().filter_map(|figure| change(old, new, figure, options)));
+            for (change, _) in &figures {
+                let why = discord_of(old, new, change);
+                let name = name(row, &after.name(index));
+                why.into_iter()
+                    .for_each(|why| note(format!("{name}, {} time: {why}", change.figure)));
+            }
             marks.extend(device.unlike.then(|| "other device".to_owned()));
             let weights = repeats::weights(old) != repeats::weights(new);
             let own = [
@@ -82,6 +88,15 @@ pub(super) fn describe(
         cells.push((cell, differences));
     }
     cells
+}
+
+/// In the time taken, as the change is.
+fn discord_of(old: &Row, new: &Row, change: &Change) -> Option<String> {
+    let speeds = &FIGURES[..2];
+    let &(measure, ..) = speeds.iter().find(|figure| figure.1 == change.figure)?;
+    let factor = |percent: f64| 1.0 + percent / 100.0;
+    let interval = change.interval_percent.map(|(low, high)| (factor(low), factor(high)));
+    discord::explain((old, new), measure, (factor(change.percent?), interval))
 }
 
 /// A failure is read alone in a log, so it names its model even if all cells share it.

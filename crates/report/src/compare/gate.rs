@@ -56,7 +56,8 @@ pub(super) fn failures(cells: &[CellChange]) -> Vec<String> {
             Finding::Regressed => format!("regressed: its time changed by {}", signed(change)),
             Finding::NotMeasured => "is no longer measured".into(),
             _ if change.p_value.is_none() => {
-                "has no interval, so it could not have failed: run both sides with --rounds 5"
+                "has no interval, so it could not have failed: run both sides with --rounds 5, and keep \
+                 their samples"
                     .into()
             }
             _ => return None,

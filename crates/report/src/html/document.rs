@@ -10,6 +10,7 @@ use super::chart::{self, Figure};
 use super::draw::{self, Frame, palette};
 use super::template::Templates;
 use crate::page::{Block, Table, labels};
+use crate::repeats;
 use crate::visible::visible;
 
 /// What a 360 px phone leaves inside a card, so that no text is scaled down there.
@@ -20,7 +21,7 @@ const LONGEST_UNBROKEN: usize = 32;
 pub(crate) fn page(rows: &[&Row], recommendation: &[Block], tables: &[Block]) -> Result<String> {
     let templates = Templates::new()?;
     let hues = palette::Hues::among(rows);
-    let all = labels::by_device(rows);
+    let all = labels::by_device(&repeats::latest(rows.iter().copied()));
     let mut devices = Vec::new();
     for device in &all {
         let card = |figure: &Figure| {

@@ -8,6 +8,7 @@ use super::chart;
 use super::draw::{self, Frame, palette};
 use super::template::Templates;
 use crate::page::labels::{self, Device};
+use crate::repeats;
 use crate::visible::visible;
 
 /// Two fit side by side in a README, and one is still legible when a phone shrinks it.
@@ -29,7 +30,7 @@ pub struct Chart {
 
 /// Each device's charts, where it has the data for them. The same rows give the same bytes.
 pub fn charts(rows: &[Row]) -> Result<Vec<Chart>> {
-    let rows: Vec<&Row> = rows.iter().collect();
+    let rows = repeats::latest(rows);
     let templates = Templates::new()?;
     let hues = palette::Hues::among(&rows);
     let mut charts = Vec::new();

@@ -8,7 +8,7 @@ use super::likeness::{LATEST, Placed, differ, groups, latest, task, tuning};
 use super::phase::Phase;
 use super::topic::{Figures, Source, Topic};
 use crate::stats::Outcome;
-use crate::{RowRatio, row_ratio};
+use crate::{RowRatio, discord, row_ratio};
 
 const LEGEND: &str = "Ratios are of geometric means, with 95% intervals from rounds. A tie is \
                       within 3%; one round gives no interval and no winner.";
@@ -16,6 +16,8 @@ const OTHER_RUN: &str = "not interleaved with the row that it is compared with, 
                          leaves out whatever changed between their runs";
 const OTHER_DEVICE: &str = "Devices are measured apart, so their intervals leave out differences \
                             in their surroundings.";
+const SAME_THREADS: &str = "An accelerator is compared with the CPU on the same threads and cores; \
+                            on others the CPU may do better.";
 const NO_CPU: &str = "the same cell has no such figure on the CPU";
 
 /// What differs among the rows that are ranked together.
@@ -42,6 +44,7 @@ impl Contest {
         let cells = latest(source.rows);
         let mut legend = vec![LEGEND.to_owned()];
         legend.extend((self == Self::Devices).then(|| OTHER_DEVICE.into()));
+        legend.extend((self == Self::Accelerators).then(|| SAME_THREADS.into()));
         legend.extend((cells.len() < source.rows.len()).then(|| LATEST.into()));
         let fields = groups(cells, |&(_, row)| {
             let engine = (self != Self::Engines).then_some(&row.cell.engine);
@@ -109,6 +112,7 @@ impl Contest {
             _ if clear => "fastest",
             _ => "no clear winner",
         };
+        let first = standings.iter().find(|it| it.ratio.is_none()).map(|it| it.placed.1);
         let mut lines = Vec::new();
         for Standing { placed: (index, row), ratio, relative } in &standings {
             let mut figures = Vec::from_iter(speeds.then(|| phase.text(row, source)));
@@ -122,7 +126,11 @@ impl Contest {
                         verdict +=
                             &format!(", other run {}", source.notes.number(OTHER_RUN.into()));
                     }
-                    [with_interval(ratio.estimate, ratio.interval), verdict]
+                    let found = (ratio.estimate, ratio.interval);
+                    let why =
+                        first.and_then(|it| discord::explain((row, it), phase.measure(), found));
+                    let why = why.map(|why| format!(" {}", source.notes.number(why)));
+                    [with_interval(found.0, found.1) + &why.unwrap_or_default(), verdict]
                 }
             });
             lines.push((*index, figures));

@@ -153,11 +153,21 @@ impl Settings {
 
     /// What tells a row from the others, such as `llamacpp, threads 4`.
     pub(super) fn name(&self, row: usize) -> String {
+        self.name_but(row, ROUNDS)
+    }
+
+    /// A model's name tells its weights, or else its marks do.
+    pub(super) fn name_without_weights(&self, row: usize) -> String {
+        let named = self.varying.iter().any(|it| ["model", "quant"].contains(&&*it.column.title));
+        self.name_but(row, if named { WEIGHTS } else { ROUNDS })
+    }
+
+    fn name_but(&self, row: usize, left_out: &str) -> String {
         let parts = self.varying.iter().filter_map(|Setting { column, values }| {
             let value = values.get(row)?;
             match column.title.as_str() {
                 ENGINE => Some(value.clone()),
-                ROUNDS => None,
+                title if [ROUNDS, left_out].contains(&title) => None,
                 title => Some(format!("{title} {value}")),
             }
         });

@@ -25,7 +25,7 @@ impl Wording {
 
     /// What tells the row at this place from the others.
     pub(crate) fn name(&self, index: usize) -> String {
-        self.settings.name(index)
+        self.settings.name_without_weights(index)
     }
 
     /// The label and the meaning of each.

@@ -144,6 +144,12 @@ impl<'a> Field<'a> {
     fn caveats(&self, (index, row): Entrant) -> Vec<String> {
         let borderline = self.fits.get(index).into_iter().flat_map(|fit| &fit.borderline);
         let mut caveats: Vec<_> = borderline.map(|text| format!("Borderline: {text}.")).collect();
+        let licence = Licence::of(&row.cell.model, self.licences);
+        if licence.is_some_and(|it| it.commercial_use == Some(false)) {
+            caveats.push(
+                "Its licence doesn't allow commercial use: --commercial leaves it out.".into(),
+            );
+        }
         caveats.extend(trust::doubts(row));
         let marks = self.wording.marks(index);
         caveats.extend(marks.map(|(label, meaning)| format!("Marked {label}: {meaning}.")));

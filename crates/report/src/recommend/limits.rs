@@ -1,8 +1,9 @@
 //! What the user asks of a row, and how a row stands against it.
 
-use pocketbench_protocol::{Backend, Bytes, Row};
+use pocketbench_protocol::{Backend, Bytes, Row, Speed};
 use serde::Serialize;
 
+use crate::metric::Metric;
 use crate::page::wording::{figure, percent};
 use crate::stats;
 
@@ -43,7 +44,7 @@ pub(super) struct Miss {
 #[derive(Default)]
 pub(super) struct Fit {
     pub misses: Vec<Miss>,
-    /// Limits that another run might put on the other side.
+    /// Limits that another run might put on the other side, or that one of the cases misses.
     pub borderline: Vec<String>,
 }
 
@@ -56,6 +57,13 @@ struct Bound {
     limit: f64,
     /// A row's figure, and half the width of the interval of its logarithm.
     read: fn(&Row) -> (Option<f64>, Option<f64>),
+}
+
+/// Each case's own figure, by the bound's field.
+fn of_case(speed: &Speed, field: &str) -> Option<f64> {
+    let all = [Metric::Decode, Metric::Prefill, Metric::Ttft].map(Metric::field);
+    let mut all = all.into_iter().zip([speed.decode_tps, speed.prefill_tps, speed.ttft_ms]);
+    all.find(|(own, _)| *own == field)?.1
 }
 
 impl Limits {
@@ -119,6 +127,16 @@ impl Bound {
             let by = percent(100.0 * (value / limit - 1.0).abs());
             let text = format!("{name} of {} {unit} is {by}% {side} {stated}", figure(value));
             fit.misses.push(Miss { factor: Some(factor), text });
+        }
+        let beyond = |figure: f64| if self.is_ceiling { figure / limit } else { limit / figure };
+        let cases =
+            row.cases.iter().filter_map(|it| Some((of_case(&it.speed, self.field)?, &it.case)));
+        let worst = cases.max_by(|a, b| beyond(a.0).total_cmp(&beyond(b.0)));
+        if let Some((own, case)) = worst.filter(|it| factor <= 1.0 && beyond(it.0) > 1.0) {
+            let (own, tokens) = (figure(own), case.prompt_tokens);
+            fit.borderline.push(format!(
+                "{name} is {own} {unit} on a prompt of {tokens} tokens, {side} {stated}"
+            ));
         }
         if let Some(noise) = noise.filter(|&noise| noise > 0.0 && factor.ln().abs() <= noise) {
             let (low, high) = (figure(value / noise.exp()), figure(value * noise.exp()));

@@ -74,7 +74,7 @@ pub struct Route {
     pub standing: Standing,
     /// Its standing, in words.
     pub reason: String,
-    /// The limits that another run might put on the other side, in words.
+    /// The limits that another run might put on the other side, or that a case misses, in words.
     pub borderline: Vec<String>,
     /// As in a report's tables.
     pub marks: Vec<String>,

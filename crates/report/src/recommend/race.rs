@@ -6,7 +6,7 @@ use super::limits::accelerator_memory;
 use super::{Standing, trust};
 use crate::page::wording::with_interval;
 use crate::stats::Outcome;
-use crate::{Measure, row_ratio};
+use crate::{Measure, discord, row_ratio};
 
 /// A row, and its place in its group.
 pub(super) type Entrant<'a> = (usize, &'a Row);
@@ -20,6 +20,9 @@ pub(super) struct Race {
 
 const DECODE: Race = Race { measure: Measure::Decode, name: "decode" };
 const PREFILL: Race = Race { measure: Measure::Prefill, name: "prefill" };
+
+const OTHER_RUN: &str =
+    "they are of different runs, so the interval leaves out what changed between";
 
 impl Race {
     /// Decode, unless the workload generates too little to have any.
@@ -70,8 +73,14 @@ impl Race {
         if self.median(loser).is_none() {
             return (Standing::Inconclusive, format!("{name} was not measured"));
         }
-        let ratio = row_ratio(loser, winner, self.measure).ok();
-        let times = with_interval(self.estimate(loser, winner), ratio.and_then(|it| it.interval));
+        let ratio = row_ratio(loser, winner, self.measure);
+        let remedy = match &ratio {
+            Err(why) if loser.rounds.min(winner.rounds) > 1 => why.to_string(),
+            _ => "run at least 2 rounds".into(),
+        };
+        let ratio = ratio.ok();
+        let found = (self.estimate(loser, winner), ratio.and_then(|it| it.interval));
+        let times = with_interval(found.0, found.1);
         let speed = format!("{name} is {times} times that of {winner_name}");
         let (standing, text) = match ratio.map_or(Outcome::NoInterval, |it| it.verdict) {
             Outcome::Lower => (Standing::Slower, format!("slower: {speed}")),
@@ -87,14 +96,20 @@ impl Race {
                 let text = format!("inconclusive: {speed}; {settle} rounds would settle it");
                 (Standing::Inconclusive, text)
             }
-            Outcome::NoInterval => {
-                let text =
-                    format!("inconclusive: {speed}, with no interval; run at least 2 rounds");
-                (Standing::Inconclusive, text)
-            }
+            Outcome::NoInterval => (
+                Standing::Inconclusive,
+                format!("inconclusive: {speed}, with no interval; {remedy}"),
+            ),
         };
-        let slowed = trust::was_slowed(loser).then_some("; it was held back, so run it again");
-        (standing, text + slowed.unwrap_or_default())
+        let doubts = [
+            discord::explain((loser, winner), self.measure, found),
+            (loser.cell.key.run != winner.cell.key.run).then(|| OTHER_RUN.into()),
+            trust::was_slowed(loser).then(|| "it was held back, so run it again".into()),
+        ];
+        (
+            standing,
+            Vec::from_iter([text].into_iter().chain(doubts.into_iter().flatten())).join("; "),
+        )
     }
 }
 

@@ -19,6 +19,7 @@ mod marks;
 mod measured;
 mod merging;
 mod metrics;
+mod misleading;
 mod rankings;
 mod ratios;
 mod reading;

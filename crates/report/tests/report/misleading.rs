@@ -1,0 +1,68 @@
+//! True figures that would mislead without a word more.
+
+use pocketbench_protocol::*;
+use pocketbench_report::{
+    CompareOptions, Format, Limits, Output, Report, Show, compare, summarize_row,
+};
+
+use crate::measured::{failed, run_of, steady};
+use crate::records::*;
+
+/// Three cases of growing prompts, with so many ms for a token in each.
+fn by_case(engine: &str, steps: [u64; 3]) -> Row {
+    let mut cell = cell();
+    let case = |name: &str, prompt_tokens| Case { name: name.into(), prompt_tokens, gen_tokens: 3 };
+    cell.workload = vec![case("short", 10), case("medium", 20), case("long", 80)];
+    (cell.engine, cell.planned_rounds) = (engine.parse().unwrap(), 3);
+    let mut samples = Vec::new();
+    for number in 1..=3 {
+        for (case, step) in cell.workload.iter().zip(steps) {
+            let trace = trace(case.prompt_tokens, 10 * u64::from(case.prompt_tokens), step);
+            samples.push(sample(number, &case.name, trace, 10).into());
+        }
+    }
+    summarize_row(&cell.into(), &[], &samples, None)
+}
+
+fn page(rows: &[Row], show: Show, limits: Limits) -> String {
+    Report::new(rows).show(show).recommend(limits).render(Output::Table).unwrap()
+}
+
+#[test]
+fn a_ratio_that_contradicts_the_medians_names_the_case_that_does_it() {
+    let (even, uneven) = (by_case("a", [50; 3]), by_case("b", [40, 40, 200]));
+    let rows = run_of("r", [even, uneven]);
+    let why =
+        "the medians give 1.25, but the ratio weighs every case, and they run from 0.25 (long)";
+    assert_eq!(page(&rows, Show::Engines, Limits::default()).matches(why).count(), 2);
+
+    let (old, new) =
+        (run_of("1", [by_case("a", [50; 3])]), run_of("2", [by_case("a", [50, 50, 100])]));
+    let text = compare(&old, &new, &CompareOptions::default()).unwrap().render(Format::Table);
+    assert!(text.unwrap().contains("to 2.00 (long)"));
+}
+
+#[test]
+fn a_limit_that_the_median_meets_and_one_case_misses_is_borderline() {
+    let mut limits = Limits::default();
+    limits.max_ttft_ms = Some(300.0);
+    let page = page(&[by_case("a", [50; 3])], Show::Recommendation, limits);
+    assert!(
+        page.contains("Borderline: TTFT is 80") && page.contains("prompt of 80 tokens"),
+        "{page}"
+    );
+}
+
+#[test]
+fn a_loss_to_a_row_of_another_run_says_so() {
+    let rows = [run_of("1", [steady("a", 20.0)]), run_of("2", [steady("b", 10.0)])].concat();
+    assert!(page(&rows, Show::Recommendation, Limits::default()).contains("different runs"));
+}
+
+#[test]
+fn a_cell_that_has_since_failed_is_in_no_chart() {
+    let earlier = run_of("1", [steady("kept", 20.0), steady("gone", 30.0)]);
+    let rows = [earlier, run_of("2", [failed(steady("gone", 30.0))])].concat();
+    let charts = Report::new(&rows).charts().unwrap();
+    assert!(charts[0].svg.contains("kept") && charts.iter().all(|it| !it.svg.contains("gone")));
+}
