@@ -44,6 +44,8 @@ enum Command {
     Report(command::report::Args),
     /// Show what changed between two sets of results, and fail on a slowdown
     Compare(command::compare::Args),
+    /// Turn the output of llama-bench, MNN, geniex-bench or Genie into results
+    Import(command::import::Args),
     /// Print the JSON Schema of a line of results
     Schema,
     /// Show what each device that adb can reach is, and the state that it is in
@@ -76,6 +78,7 @@ fn dispatch(command: Command) -> anyhow::Result<Outcome> {
         Command::Generate(args) => command::generate::run(args),
         Command::Report(args) => command::report::run(args),
         Command::Compare(args) => command::compare::run(args),
+        Command::Import(args) => command::import::run(args),
         Command::Schema => command::schema::run(),
         Command::Devices(args) => command::devices::run(args),
         Command::Doctor(args) => command::doctor::run(args),

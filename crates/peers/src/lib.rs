@@ -2,7 +2,14 @@
 //! Nothing here starts a process.
 
 mod bundle;
+mod finding;
+mod import;
+mod output;
+mod scan;
 mod tool;
+mod tools;
 
 pub use bundle::{Bundle, BundleKind};
+pub use finding::{Finding, Setup};
+pub use import::{Imported, import};
 pub use tool::{Ask, Call, Reading, Tool, Weights, tool, tools};

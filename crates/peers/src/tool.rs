@@ -4,6 +4,7 @@ use anyhow::Result;
 use pocketbench_protocol::{Backend, Engine, Evidence, Failure, Reported, Settings};
 
 use crate::Bundle;
+use crate::tools::{Genie, GenieX, LlamaBench, Mnn};
 
 pub trait Tool: Sync {
     /// Its name in `--engine`.
@@ -79,7 +80,7 @@ pub struct Reading {
 }
 
 pub fn tools() -> &'static [&'static dyn Tool] {
-    &[]
+    &[&Mnn, &GenieX, &Genie, &LlamaBench]
 }
 
 pub fn tool(engine: &Engine) -> Option<&'static dyn Tool> {

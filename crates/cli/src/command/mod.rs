@@ -6,6 +6,7 @@ pub(crate) mod compare;
 pub(crate) mod devices;
 pub(crate) mod doctor;
 pub(crate) mod generate;
+pub(crate) mod import;
 pub(crate) mod models;
 pub(crate) mod report;
 pub(crate) mod run;

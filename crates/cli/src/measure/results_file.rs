@@ -59,6 +59,17 @@ impl ResultsFile {
 
     /// Opens a file, or makes it, and stores the record that begins `run`.
     pub(crate) fn begin(path: &Path, run: &Run) -> Result<Self> {
+        let file = Self::join(path)?;
+        file.append(&Entry::Run(run.clone()))?;
+        Ok(file)
+    }
+
+    /// Appends whole lines that belong to no run of ours.
+    pub(crate) fn add(path: &Path, lines: &str) -> Result<()> {
+        Self::join(path)?.write(lines)
+    }
+
+    fn join(path: &Path) -> Result<Self> {
         let file = Self::open(path)?;
         // Runs may share a file. The lock tells `--resume` that one of them is still going, and keeps
         // us out while a resumed run may yet cut a torn line off the end.
@@ -67,7 +78,6 @@ impl ResultsFile {
             file.file.lock_shared().map_err(|error| file.unwritable(&error))?;
         }
         file.end_line()?;
-        file.append(&Entry::Run(run.clone()))?;
         Ok(file)
     }
 

@@ -1,0 +1,52 @@
+//! What each tool prints. A run and an import read it with the same code.
+
+mod genie;
+mod geniex;
+mod llama_bench;
+mod llama_setup;
+mod mnn;
+
+use anyhow::{Context, Result};
+
+use crate::Finding;
+use crate::scan::{csv_rows, objects, table_rows};
+
+pub(crate) fn from_json(text: &str) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for (line, object) in objects(text)? {
+        let has = |key| object.get(key).is_some();
+        let found = if has("avg_ts") || has("build_commit") {
+            llama_bench::from_json(&object).map(|one| vec![one])
+        } else if has("modelSize") {
+            mnn::from_json(&object)
+        } else if has("plugin") && has("schema_version") {
+            geniex::from_json(&object).map(|one| vec![one])
+        } else if object["header"]["artifact_type"] == "GENIE_PROFILE" {
+            genie::from_json(&object)
+        } else {
+            continue;
+        };
+        findings.extend(found.with_context(|| format!("line {line}"))?);
+    }
+    Ok(findings)
+}
+
+pub(crate) fn from_csv(text: &str) -> Result<Vec<Finding>> {
+    let read = |(line, row)| llama_bench::from_fields(row).with_context(|| format!("line {line}"));
+    csv_rows(text, "avg_ts")?.into_iter().map(read).collect()
+}
+
+pub(crate) fn from_tables(text: &str) -> Result<Vec<Finding>> {
+    let builds = llama_bench::builds(text);
+    let rows = table_rows(text)?.into_iter().map(|(line, label, row)| {
+        let found = if row.has("modelsize") {
+            mnn::from_row(label, row)
+        } else {
+            // A build is named under its table.
+            let build = builds.range(line..).next().map(|(_, build)| build.clone());
+            llama_bench::from_row(label, row, build.unwrap_or_default())
+        };
+        found.with_context(|| format!("line {line}"))
+    });
+    rows.collect()
+}

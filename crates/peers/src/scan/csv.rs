@@ -1,0 +1,63 @@
+use anyhow::{Result, bail, ensure};
+use csv::{ReaderBuilder, Trim};
+
+use super::fields::{AS_WRITTEN, Fields};
+
+/// The rows, with their lines, under each header that has the column `telling`.
+pub(crate) fn csv_rows(text: &str, telling: &str) -> Result<Vec<(usize, Fields)>> {
+    let mut rows = Vec::new();
+    let mut header: Option<(u8, Vec<String>)> = None;
+    let mut first_value = String::new();
+    for (number, line) in (1..).zip(text.lines()) {
+        if let Some(found) = header_in(line, telling) {
+            let names: Vec<_> = found.1.iter().filter(|name| !name.is_empty()).collect();
+            let twice = names.iter().enumerate().find(|(at, name)| names[..*at].contains(name));
+            if let Some((_, name)) = twice {
+                bail!("line {number}: the column {name} is there twice: {AS_WRITTEN}");
+            }
+            header = Some(found);
+            continue;
+        }
+        let Some((delimiter, names)) = &header else { continue };
+        // The tool quotes every value. A spreadsheet doesn't, and nor does a log.
+        let delimiters = line.bytes().filter(|byte| byte == delimiter).count();
+        let like_the_last = !first_value.is_empty() && line.starts_with(&first_value);
+        if !line.starts_with('"') && !like_the_last && delimiters < names.len() / 2 {
+            continue;
+        }
+        let values = split(line, *delimiter);
+        // A spreadsheet pads empty rows and notes to the table's width.
+        if values.iter().skip(1).all(String::is_empty) && values.len() == names.len() {
+            continue;
+        }
+        ensure!(
+            values.len() == names.len(),
+            "line {number}: {} values under {} column names, so there is no telling which is \
+             which: {AS_WRITTEN}",
+            values.len(),
+            names.len()
+        );
+        first_value = values.first().cloned().unwrap_or_default();
+        rows.push((number, Fields::of(names, values)));
+    }
+    Ok(rows)
+}
+
+/// No tool has a quarter as many.
+const MOST_COLUMNS: usize = 256;
+
+fn header_in(line: &str, telling: &str) -> Option<(u8, Vec<String>)> {
+    let line = Some(line.to_lowercase()).filter(|line| line.contains(telling))?;
+    let splits = [b',', b';', b'\t'].into_iter().map(|by| (by, split(&line, by)));
+    splits
+        .filter(|(_, names)| (2..MOST_COLUMNS).contains(&names.len()))
+        .find(|(_, names)| names.iter().any(|name| name == telling))
+}
+
+fn split(line: &str, delimiter: u8) -> Vec<String> {
+    let mut builder = ReaderBuilder::new();
+    builder.has_headers(false).delimiter(delimiter).trim(Trim::All);
+    let record = builder.from_reader(line.as_bytes()).into_records().flatten().next();
+    // Quotes that follow a space are not taken off by the reader.
+    record.iter().flatten().map(|value| value.trim_matches('"').trim().into()).collect()
+}

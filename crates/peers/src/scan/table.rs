@@ -1,0 +1,80 @@
+use anyhow::{Result, bail, ensure};
+
+use super::fields::{AS_WRITTEN, Fields};
+
+/// A test as the tables of llama-bench and MNN name it, such as `pp512+tg128 @ d64`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Label {
+    pub prompt: u32,
+    pub generated: u32,
+    pub depth: u32,
+}
+
+impl Label {
+    fn parse(cell: &str) -> Option<Self> {
+        let text = cell.to_lowercase().replace(char::is_whitespace, "");
+        let text = text.replace("prompt=", "pp").replace("<br>decode=", "+tg");
+        let (test, depth) = text.split_once("@d").unwrap_or((&text, "0"));
+        let (prompt, generated) = match (test.strip_prefix("pp"), test.strip_prefix("tg")) {
+            (Some(lengths), _) => lengths.split_once("+tg").unwrap_or((lengths, "0")),
+            (None, generated) => ("0", generated?),
+        };
+        let (prompt, generated) = (prompt.parse().ok()?, generated.parse().ok()?);
+        Some(Self { prompt, generated, depth: depth.parse().ok()? })
+            .filter(|_| (prompt, generated) != (0, 0))
+    }
+}
+
+/// The rows of each Markdown table of tests, with their lines. Logs may come between any two.
+pub(crate) fn table_rows(text: &str) -> Result<Vec<(usize, Label, Fields)>> {
+    let (mut rows, mut header, mut previous) = (Vec::new(), Vec::new(), Vec::new());
+    // The width of some other table that has begun since the header.
+    let mut other = None;
+    for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| line.contains('|')) {
+        let line = line.trim_start_matches(['>', ' ', '\t']).trim_end();
+        let cells = cells(line);
+        let above = std::mem::replace(&mut previous, cells.clone());
+        let has = |name: &str| cells.iter().any(|cell| cell.eq_ignore_ascii_case(name));
+        if has("model") && (has("test") || has("llm_demo")) && (has("t/s") || has("speed(tok/s)")) {
+            (header, other) = (cells, None);
+            continue;
+        }
+        if line.contains('-') && line.chars().all(|c| "|-: ".contains(c)) {
+            other = (above != header).then_some(cells.len());
+            continue;
+        }
+        if header.is_empty() || other == Some(cells.len()) {
+            continue;
+        }
+        let is_test = |name: &String| ["test", "llm_demo"].contains(&name.to_lowercase().as_str());
+        let test = header.iter().position(is_test).and_then(|at| cells.get(at));
+        let is_cut = line.starts_with('|') && !line.ends_with('|');
+        let has_label = cells.iter().any(|cell| Label::parse(cell).is_some());
+        if !has_label && !is_cut && !(line.starts_with('|') && line.contains('±')) {
+            continue;
+        }
+        ensure!(
+            cells.len() == header.len(),
+            "line {number}: {} values under {} column names: {AS_WRITTEN}",
+            cells.len(),
+            header.len()
+        );
+        // The rate comes last, and half of it would pass for a number.
+        let is_whole = !is_cut || cells.last().is_some_and(|cell| cell.contains('±'));
+        ensure!(is_whole, "line {number}: the row is cut off: {AS_WRITTEN}");
+        let Some(label) = test.and_then(|test| Label::parse(test)) else {
+            bail!("line {number}: its test is not one such as pp512 or tg128: {AS_WRITTEN}");
+        };
+        let mut fields = Fields::of(&header, cells);
+        fields.text("test");
+        fields.text("llm_demo");
+        rows.push((number, label, fields));
+    }
+    Ok(rows)
+}
+
+fn cells(line: &str) -> Vec<String> {
+    let line = line.strip_prefix('|').unwrap_or(line);
+    let line = line.strip_suffix('|').unwrap_or(line);
+    line.split('|').map(|cell| cell.replace(['*', '`'], "").trim().into()).collect()
+}
