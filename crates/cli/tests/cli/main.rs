@@ -21,6 +21,7 @@ mod handset;
 #[cfg(target_os = "linux")]
 mod heat;
 mod host;
+mod importing;
 mod json_schema;
 #[cfg(target_os = "linux")]
 mod knowing;
