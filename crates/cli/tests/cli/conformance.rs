@@ -8,13 +8,13 @@ use assert_cmd::assert::OutputAssertExt;
 use crate::bench::{Bench, ENGINES, POCKETBENCH, QUICK, assert_refused, checkout, stdout};
 
 /// What the built-in model answers with its end-of-sequence token.
-const ENDING_PROMPT: &str = "[0, 0, 0, 0]";
+const ENDING_PROMPT: &str = "[465, 108, 64, 154]";
 
 fn our_runner(engine: &str) -> PathBuf {
     Path::new(POCKETBENCH).with_file_name(format!("pocketbench-{engine}"))
 }
 
-/// With no other runner to be found, and no hub.
+/// With no hub.
 fn check(bench: &Bench, runner: &Path) -> Command {
     let mut command = bench.pocketbench("check-runner");
     command.arg(runner).env("HF_HUB_OFFLINE", "1");
@@ -77,6 +77,14 @@ fn the_example_passes_and_makes_an_ok_row_that_is_marked_unchecked() {
     assert_eq!(summary["status"], "ok");
     assert_eq!(summary["check"]["verdict"], "unchecked");
     assert!(summary["decode_tps"].is_number() && table.contains("none of its layers"), "{table}");
+}
+
+#[test]
+fn no_other_runner_is_needed() {
+    let bench = Bench::new();
+    bench.command("cp").args([POCKETBENCH, "alone"]).assert().success();
+    let mut command = bench.command(bench.path("alone"));
+    command.arg("check-runner").arg(our_runner("ort")).env("PATH", "").assert().success();
 }
 
 #[test]

@@ -12,9 +12,10 @@ const EMPTY: &str = "empty the KV cache before every prompt";
 const SHORT_PROMPT: u32 = 4;
 const COMPARED_TOKENS: u32 = 16;
 
-/// The built-in model's end-of-sequence token, and a prompt that it answers with that first.
+/// The built-in model's end-of-sequence token, and a prompt that it answers with that first. It
+/// was searched for, and leads the next logit by a standard deviation, far more than rounding.
 const END: TokenId = 2;
-const ENDING_PROMPT: [TokenId; 4] = [0, 0, 0, 0];
+const ENDING_PROMPT: [TokenId; 4] = [465, 108, 64, 154];
 
 /// A cached prompt costs one token's work of 64, so this leaves room for a fixed cost.
 const CACHED_SPEEDUP: u64 = 3;
