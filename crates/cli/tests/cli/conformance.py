@@ -13,7 +13,7 @@ cache = []
 last_prompt = None
 
 
-def send(kind, **fields):
+def send(kind, /, **fields):
     print(json.dumps({"type": kind, **fields}), flush=True)
 
 

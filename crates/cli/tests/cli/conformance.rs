@@ -174,11 +174,11 @@ fn false_claims_and_bad_manners_fail() {
 #[test]
 fn a_runner_that_hangs_or_floods_fails_once() {
     assert_fail(
-        "--timeout 3",
+        "--timeout 10",
         &[
             ("blank flood", &["hello"], "--timeout"),
             ("hangs", &["counts"], "--timeout"),
-            ("endless progress", &["counts"], "no answer in 3 s"),
+            ("endless progress", &["counts"], "no answer in 10 s"),
         ],
     );
 }
