@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
 use pocketbench_device::{Clock, big_cores, parse_cpu_list};
-use pocketbench_protocol::DeviceProfile;
+use pocketbench_protocol::{Connection, DeviceProfile};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Cpus {
@@ -31,6 +31,13 @@ impl Cpus {
     /// The cores' numbers on this device; none for [`Any`](Self::Any).
     pub(crate) fn on(&self, device: &DeviceProfile, clocks: &[Clock]) -> Result<Vec<u32>> {
         let DeviceProfile { name, cores, .. } = device;
+        ensure!(
+            *self == Self::Any
+                || cfg!(target_os = "linux")
+                || device.connection != Connection::Host,
+            "--cpus works only on Linux and Android, and {name} runs {}: leave it out",
+            device.os
+        );
         match self {
             Self::Any => Ok(Vec::new()),
             Self::Big => big_cores(clocks).with_context(|| {

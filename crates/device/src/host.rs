@@ -7,6 +7,7 @@ use pocketbench_protocol::{Bytes, Connection, DeviceProfile};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 use crate::identity::Salt;
+use crate::platform::{self, ArmIds};
 use crate::probe::CpuInfo;
 
 pub(crate) fn profile(salt: &Salt) -> DeviceProfile {
@@ -16,9 +17,10 @@ pub(crate) fn profile(salt: &Salt) -> DeviceProfile {
             .with_memory(MemoryRefreshKind::nothing().with_ram()),
     );
     let brand = system.cpus().iter().map(|cpu| cpu.brand().trim()).find(|brand| !brand.is_empty());
-    let name = brand.map_or_else(|| format!("{ARCH} computer"), str::to_owned);
+    let name = brand.map(str::to_owned).or_else(platform::cpu_name);
+    let name = name.unwrap_or_else(|| format!("{ARCH} computer"));
     // Machines can share a home folder, and so a salt. Host names change too often to help.
-    let machine = fs::read_to_string("/etc/machine-id").unwrap_or_default();
+    let machine = platform::machine_id().unwrap_or_default();
     DeviceProfile {
         id: salt.device_id(&format!("host {name} {}", machine.trim())),
         name,
@@ -42,10 +44,11 @@ pub(crate) fn available_memory() -> Option<Bytes> {
 
 /// This CPU's vector features, as Linux spells them.
 pub(crate) fn cpu_features() -> Vec<String> {
-    match fs::read_to_string("/proc/cpuinfo") {
-        Ok(text) => CpuInfo::parse(&text).features,
-        Err(_) => detected().into_iter().filter(|(_, has)| *has).map(|(n, _)| n.into()).collect(),
+    if let Ok(text) = fs::read_to_string("/proc/cpuinfo") {
+        return CpuInfo::parse(&text).features;
     }
+    let features = platform::arm_ids().map_or_else(detected, ArmIds::features);
+    features.into_iter().filter(|(_, has)| *has).map(|(name, _)| name.into()).collect()
 }
 
 #[cfg(target_arch = "aarch64")]

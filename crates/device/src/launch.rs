@@ -20,7 +20,7 @@ fn on_host(executable: &Path, launch: &Launch) -> Result<Command> {
     let mut command = Command::new(executable);
     if let Some(mask) = mask(&launch.cpus) {
         ensure!(
-            lookup::on_path("taskset").is_some(),
+            !cfg!(windows) && lookup::on_path("taskset").is_some(),
             "this machine has no `taskset` to hold a runner to its cores: leave out --cpus"
         );
         command = Command::new("taskset");
@@ -35,6 +35,7 @@ fn on_host(executable: &Path, launch: &Launch) -> Result<Command> {
 /// Prints its process id, and then becomes the runner. Without `exec`, the SIGHUP that adbd sends
 /// when the connection drops would reach only the shell.
 fn script(executable: &Path, launch: &Launch) -> Result<String> {
+    // The path is only ever cut: joining to it would add a backslash on Windows.
     let word = |path: Option<&Path>| {
         quote(path.and_then(Path::to_str).context("the runner is not on this device")?)
     };

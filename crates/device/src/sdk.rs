@@ -12,6 +12,7 @@ pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
 pub(crate) fn folders() -> Vec<PathBuf> {
     let mut folders: Vec<_> =
         ["ANDROID_HOME", "ANDROID_SDK_ROOT"].into_iter().filter_map(path_variable).collect();
+    folders.extend(path_variable("LOCALAPPDATA").map(|folder| folder.join("Android").join("Sdk")));
     if let Some(home) = env::home_dir() {
         folders.extend(["Android/Sdk", "Library/Android/sdk"].map(|folder| home.join(folder)));
     }

@@ -51,6 +51,7 @@ impl Target {
 pub(crate) fn host_triple() -> String {
     match OS {
         "macos" => format!("{ARCH}-apple-darwin"),
+        "windows" => format!("{ARCH}-pc-windows-msvc"),
         _ => format!("{ARCH}-unknown-{OS}-gnu"),
     }
 }

@@ -1,7 +1,6 @@
 //! The modules that lie beside the runner, in a build with `cpu-variants`.
 
 use std::ffi::{CStr, CString, c_void};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{env, fs};
 
@@ -20,7 +19,7 @@ pub(crate) fn load(forced: Option<&str>) -> Result<String> {
     let runner = env::current_exe().context("can't tell which folder the runner is in")?;
     let path_of = |name: &str| {
         CString::new(
-            runner.with_file_name(format!("{PREFIX}{name}{SUFFIX}")).as_os_str().as_bytes(),
+            runner.with_file_name(format!("{PREFIX}{name}{SUFFIX}")).as_os_str().as_encoded_bytes(),
         )
     };
     let mut variants = Vec::new();
@@ -41,7 +40,7 @@ pub(crate) fn load_accelerator(name: &str) -> Result<()> {
     let runner = env::current_exe().context("can't tell which folder the runner is in")?;
     let path = runner.with_file_name(format!("libggml-{name}{SUFFIX}"));
     ensure!(path.is_file(), "no libggml-{name} module is beside the runner: build it again");
-    let path = CString::new(path.as_os_str().as_bytes())?;
+    let path = CString::new(path.as_os_str().as_encoded_bytes())?;
     // SAFETY: the path is a C string, and no other thread uses ggml yet.
     unsafe { sys::ggml_backend_load(path.as_ptr()) };
     Ok(())
@@ -57,6 +56,7 @@ fn names_in(folder: &Path) -> Result<Vec<String>> {
 }
 
 /// Asks the module itself, whose test is compiled for the oldest CPU.
+#[cfg(unix)]
 fn score(path: &CStr) -> Score {
     // SAFETY: ggml's modules are made to be opened on any CPU, asked this with this signature, and
     // closed. Nothing of the module is kept.
@@ -74,4 +74,10 @@ fn score(path: &CStr) -> Score {
         libc::dlclose(module);
         score
     }
+}
+
+/// Modules are built only for Linux and Android, so none can run here.
+#[cfg(not(unix))]
+fn score(_: &CStr) -> Score {
+    0
 }

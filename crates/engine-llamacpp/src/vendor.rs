@@ -54,6 +54,7 @@ pub(crate) fn open_driver() -> Result<(), String> {
     Err(format!("{name} is missing or won't load ({cause})"))
 }
 
+#[cfg(unix)]
 pub(crate) fn open(name: &str) -> Result<NonNull<c_void>, String> {
     let name = CString::new(name).map_err(|error| error.to_string())?;
     // SAFETY: the name is a C string, and so is the error, which is copied at once.
@@ -61,4 +62,9 @@ pub(crate) fn open(name: &str) -> Result<NonNull<c_void>, String> {
         NonNull::new(libc::dlopen(name.as_ptr(), libc::RTLD_NOW))
             .ok_or_else(|| text(libc::dlerror()))
     }
+}
+
+#[cfg(not(unix))]
+pub(crate) fn open(_: &str) -> Result<NonNull<c_void>, String> {
+    Err("it is a library of Linux and Android".into())
 }

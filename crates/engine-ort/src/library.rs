@@ -43,7 +43,11 @@ pub(crate) fn start() -> Result<Library> {
             format!("correct {PATH_VARIABLE}, or unset it and {FETCH}"),
         ),
         None => (
-            runner_folder()?.join(format!("libonnxruntime{}", consts::DLL_SUFFIX)),
+            runner_folder()?.join(format!(
+                "{}onnxruntime{}",
+                consts::DLL_PREFIX,
+                consts::DLL_SUFFIX
+            )),
             format!("{FETCH}, or set {PATH_VARIABLE} to your own"),
         ),
     };

@@ -134,6 +134,8 @@ fn stamp(metadata: &fs::Metadata) -> String {
         use std::os::unix::fs::MetadataExt;
         format!("{stamp} {} {} {}", metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
     };
+    #[cfg(windows)]
+    let stamp = format!("{stamp} {:?}", metadata.created().ok());
     stamp
 }
 

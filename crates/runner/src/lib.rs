@@ -15,6 +15,7 @@ mod forcing;
 mod greedy;
 mod inference;
 mod outbox;
+mod platform;
 mod probes;
 mod process;
 mod serve;

@@ -1,8 +1,6 @@
 //! A runner as a process: its streams, its heartbeat and its end.
 
-use std::fs::File;
 use std::io::{self, IsTerminal};
-use std::os::fd::AsFd;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::thread;
@@ -10,6 +8,7 @@ use std::time::Duration;
 
 use crate::Inference;
 use crate::outbox::Outbox;
+use crate::platform::{exit_at_once, take_stdout};
 use crate::probes::SystemProbes;
 use crate::serve::answer_jobs;
 
@@ -55,19 +54,8 @@ fn run<E: Inference>() -> io::Result<()> {
         }
         // Nobody is listening, so don't go on heating the phone. Exit handlers are skipped
         // because the engine's threads are still using what they would destroy.
-        // SAFETY: `_exit` has no preconditions.
-        unsafe { libc::_exit(1) }
+        exit_at_once()
     })?;
 
     answer_jobs::<E, _>(io::stdin().lock(), &outbox, probes)
-}
-
-/// Keeps standard output for the protocol, and sends whatever the engine prints to standard error.
-fn take_stdout() -> io::Result<File> {
-    let protocol = io::stdout().as_fd().try_clone_to_owned()?;
-    // SAFETY: both descriptors are open for the life of the process.
-    if unsafe { libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO) } < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    Ok(protocol.into())
 }

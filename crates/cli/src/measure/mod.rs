@@ -7,6 +7,7 @@ mod plan;
 mod precision;
 mod progress;
 mod results_file;
+mod results_lock;
 mod resume;
 mod rounds;
 mod route;

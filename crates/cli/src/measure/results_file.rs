@@ -1,7 +1,7 @@
 //! The append-only file that a run's records go to.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use pocketbench_protocol::{Entry, Run};
 use pocketbench_report::{Stored, read_entries};
 
+use super::results_lock::ResultsLock;
 use crate::console;
 
 const FOLDER: &str = "results";
@@ -19,6 +20,7 @@ const PEEK_BYTES: u64 = 1 << 16;
 pub(crate) struct ResultsFile {
     path: PathBuf,
     file: File,
+    lock: ResultsLock,
     /// Not a pipe or a device, which can't be synced.
     regular: bool,
     /// The first failure to write. It may have left half a line, so no device's thread adds to that.
@@ -62,9 +64,9 @@ impl ResultsFile {
         let file = Self::open(path)?;
         // Runs may share a file. The lock tells `--resume` that one of them is still going, and keeps
         // us out while a resumed run may yet cut a torn line off the end.
-        if file.regular && matches!(file.file.try_lock_shared(), Err(TryLockError::WouldBlock)) {
+        if file.regular && !file.lock.try_share() {
             console::note(format_args!("Waiting for a run in {} to resume", path.display()));
-            file.file.lock_shared().map_err(|error| file.unwritable(&error))?;
+            file.lock.wait_to_share().map_err(|error| file.unwritable(&error))?;
         }
         file.end_line()?;
         file.append(&Entry::Run(run.clone()))?;
@@ -74,8 +76,7 @@ impl ResultsFile {
     /// Opens a file whose run is to be resumed, and reads it. Nothing is changed yet.
     pub(crate) fn reopen(path: &Path) -> Result<(Self, Stored)> {
         let (file, name) = (Self::open(path)?, path.display());
-        // On a file system with no locks, any other error leaves the run unguarded but possible.
-        if let Err(TryLockError::WouldBlock) = file.file.try_lock() {
+        if !file.lock.try_own() {
             bail!("a run is still writing to {name}: stop it, or wait for it to end");
         }
         let bytes = fs::read(path).with_context(|| format!("can't read {name}"))?;
@@ -86,13 +87,16 @@ impl ResultsFile {
     /// file is cut back to `whole_bytes`.
     pub(crate) fn carry_on(&self, whole_bytes: Option<usize>) -> Result<()> {
         if let Some(length) = whole_bytes {
-            self.file.set_len(length as u64).map_err(|error| self.unwritable(&error))?;
+            // Windows lets a file that is open for appending only grow.
+            let file = File::options().write(true).open(&self.path);
+            file.and_then(|file| file.set_len(length as u64))
+                .map_err(|error| self.unwritable(&error))?;
             console::warn(format_args!(
                 "{}: removed its last line, which was cut off",
                 self.path.display()
             ));
         }
-        let _ = self.file.try_lock_shared();
+        self.lock.try_share();
         self.end_line()
     }
 
@@ -103,7 +107,8 @@ impl ResultsFile {
             }
             let file = File::options().append(true).create(true).open(path)?;
             let regular = file.metadata()?.is_file();
-            Ok(Self { path: path.into(), file, regular, broken: Mutex::new(None) })
+            let lock = ResultsLock::of(&file, path);
+            Ok(Self { path: path.into(), file, lock, regular, broken: Mutex::new(None) })
         };
         open().map_err(|error| {
             anyhow!("can't write {}: {error}: give --out another file", path.display())
@@ -147,10 +152,9 @@ impl ResultsFile {
 fn last_byte(path: &Path) -> io::Result<Option<u8>> {
     let mut file = File::open(path)?;
     let mut byte = [0];
-    match file.seek(SeekFrom::End(-1)) {
-        Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(None),
-        sought => sought.and_then(|_| file.read_exact(&mut byte)).map(|()| Some(byte[0])),
-    }
+    let Some(last) = file.metadata()?.len().checked_sub(1) else { return Ok(None) };
+    file.seek(SeekFrom::Start(last))?;
+    file.read_exact(&mut byte).map(|()| Some(byte[0]))
 }
 
 fn starts_like_results(start: &[u8]) -> bool {

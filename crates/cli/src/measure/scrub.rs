@@ -31,7 +31,7 @@ impl Scrubber {
             .collect();
         folders.retain(|folder| folder.is_absolute() && folder.parent().is_some());
 
-        let folders = folders.iter().map(|folder| (folder.display().to_string(), FOLDER));
+        let folders = folders.iter().flat_map(|folder| spellings(&folder.display().to_string()));
         let serials = devices.iter().filter_map(Device::serial).map(|s| (s.into(), "<serial>"));
         let users = ["USER", "LOGNAME", "USERNAME"].into_iter().filter_map(|v| env::var(v).ok());
         Self::hiding(folders.chain(serials).chain(users.map(|user| (user, "<user>"))).collect())
@@ -68,11 +68,19 @@ impl Scrubber {
     }
 }
 
+/// A Windows folder is also quoted with its backslashes doubled, or written with slashes.
+fn spellings(folder: &str) -> [(String, &'static str); 3] {
+    [r"\", r"\\", "/"].map(|separator| (folder.replace('\\', separator), FOLDER))
+}
+
 /// What stands around a path in an error message.
 const DELIMITERS: [char; 12] = [' ', '\t', '\n', '\'', '"', '`', '(', '[', '=', ',', ';', '|'];
 
 /// Keeps only the last name of any other absolute path.
 fn without_folders(word: &str) -> String {
+    if is_windows_path(word) {
+        return format!("{FOLDER}/{}", word.rsplit(['/', '\\']).next().unwrap_or_default());
+    }
     let absolute = ["/", "~/", FOLDER].iter().any(|start| word.starts_with(start));
     match word.rsplit_once('/') {
         Some((folders, name)) if absolute && !folders.is_empty() => format!("{FOLDER}/{name}"),
@@ -80,15 +88,26 @@ fn without_folders(word: &str) -> String {
     }
 }
 
+/// On a drive, on a share, or below a folder that is already hidden.
+fn is_windows_path(word: &str) -> bool {
+    let on_drive =
+        matches!(word.as_bytes(), [letter, b':', b'\\' | b'/', ..] if letter.is_ascii_alphabetic());
+    let is_nested = |rest: &str| rest.contains('\\');
+    let hidden = word.strip_prefix(FOLDER).filter(|rest| cfg!(windows) || rest.starts_with('\\'));
+    on_drive || word.strip_prefix(r"\\").or(hidden).is_some_and(is_nested)
+}
+
 /// Whether `secret` is at this place and not inside a longer word: a user named `al` must not
 /// garble `alloc`.
 fn stands_at(text: &str, at: usize, secret: &str) -> bool {
     let (before, rest) = text.split_at(at);
-    let Some(after) = rest.strip_prefix(secret) else { return false };
+    let Some((found, after)) = rest.split_at_checked(secret.len()) else { return false };
+    // Windows ignores case in the names of folders and users.
+    let same = found == secret || cfg!(windows) && found.eq_ignore_ascii_case(secret);
     let joined = |left: &str, right: &str| {
         left.ends_with(char::is_alphanumeric) && right.starts_with(char::is_alphanumeric)
     };
-    !joined(before, secret) && !joined(secret, after)
+    same && !joined(before, secret) && !joined(secret, after)
 }
 
 #[cfg(test)]
@@ -102,6 +121,21 @@ mod tests {
             "open('/mnt/acme/lib.so'): /home/al/secret/a.gguf at 3 tok/s / see https://a.b/c";
         let expected = "open('<folder>/lib.so'): <folder>/a.gguf at 3 tok/s / see https://a.b/c";
         assert_eq!(scrubber.clean(text), expected);
+    }
+
+    #[test]
+    fn windows_paths_are_hidden_however_they_are_spelt() {
+        let scrubber = Scrubber::hiding(spellings(r"C:\Users\Al Bo").into());
+        for path in [
+            r"C:\Users\Al Bo\secret\a.gguf",
+            r"C:\\Users\\Al Bo\\secret\\a.gguf",
+            "C:/Users/Al Bo/secret/a.gguf",
+            r"\\?\C:\Users\Al Bo\a.gguf",
+            r"d:\Users\cy/a.gguf",
+            r"\\server\share\a.gguf",
+        ] {
+            assert_eq!(scrubber.clean(&format!("open '{path}' a:b")), "open '<folder>/a.gguf' a:b");
+        }
     }
 
     #[test]

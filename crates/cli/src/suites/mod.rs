@@ -7,7 +7,7 @@ mod read;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Command;
@@ -53,7 +53,7 @@ impl Suite {
     /// `options` are those of `run`. A built-in name goes first, so that no file can hide it.
     pub(crate) fn find(name: &Path, options: &Command) -> Result<Self> {
         let shown = name.display().to_string();
-        if name.exists() || shown.contains(['/', '.']) {
+        if name.exists() || shown.contains(['/', MAIN_SEPARATOR, '.']) {
             if let Ok(text) = built_in(&shown) {
                 return Self::parse(shown, text, None, options);
             }

@@ -147,7 +147,8 @@ impl Reader<'_> {
             "prompts" | "mmproj" => true,
             "image" | "audio" => value != media::BUILT_IN,
             "model" | "draft" => {
-                value.contains('/') || value.to_ascii_lowercase().ends_with(".gguf")
+                value.contains(std::path::is_separator)
+                    || value.to_ascii_lowercase().ends_with(".gguf")
             }
             _ => false,
         };

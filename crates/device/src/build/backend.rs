@@ -82,6 +82,7 @@ impl Builder {
         );
         let platform = match triple {
             None if cfg!(target_os = "macos") => Platform::Macos,
+            None if cfg!(windows) => Platform::Windows,
             None => Platform::Linux,
             Some(it) if it == BuildTarget::Arm64Android.triple() => Platform::AndroidArm64,
             Some(it) if it == BuildTarget::X64Android.triple() => Platform::AndroidX64,

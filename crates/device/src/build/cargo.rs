@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::platform::program_file;
 use crate::sdk::path_variable;
 
 pub(super) struct Cargo<'a> {
@@ -92,9 +93,9 @@ fn parse_messages(messages: &str, package: &str) -> Option<Built> {
         executable: Option<PathBuf>,
         out_dir: Option<PathBuf>,
     }
-    let (mut executable, mut out_dirs) = (None, Vec::new());
+    let (file, mut executable, mut out_dirs) = (program_file(package), None, Vec::new());
     for message in messages.lines().filter_map(|line| serde_json::from_str::<Message>(line).ok()) {
-        executable = message.executable.filter(|path| path.ends_with(package)).or(executable);
+        executable = message.executable.filter(|path| path.ends_with(&file)).or(executable);
         out_dirs.extend(message.out_dir);
     }
     Some(Built { executable: executable?, out_dirs })

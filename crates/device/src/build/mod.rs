@@ -20,6 +20,7 @@ use pocketbench_protocol::{Backend, Engine};
 
 use crate::Device;
 use crate::lookup::{self, Wanted};
+use crate::platform::program_file;
 use crate::target::host_triple;
 use cargo::Cargo;
 use ndk::Ndk;
@@ -126,7 +127,8 @@ impl Builder {
         let libraries = self.prebuilt(engine, None, &host_triple())?;
         let built = cargo::build(Cargo::new(&self.checkout).build_command(&package), &package)?;
         // The engine's own tests run the copy that cargo made.
-        let runners = BTreeSet::from([built.executable.clone(), place.join(&package)]);
+        let runners =
+            BTreeSet::from([built.executable.clone(), place.join(program_file(&package))]);
         let staged = runners.iter().try_for_each(|runner| {
             stage::beside_host_runner(&libraries, runner)?;
             stage::for_host(&built.executable, runner)

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::sdk;
 
@@ -33,6 +33,11 @@ pub(super) struct Ndk {
 
 impl Ndk {
     pub(super) fn find() -> Result<Self> {
+        ensure!(
+            !cfg!(windows),
+            "runners for phones can't be built on Windows: build them on Linux, WSL or macOS, and \
+             set POCKETBENCH_RUNNERS to their folder"
+        );
         for variable in VARIABLES {
             // Taking another NDK instead of the one that the user named would hide their mistake.
             if let Some(root) = sdk::path_variable(variable) {

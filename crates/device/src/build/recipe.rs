@@ -39,6 +39,7 @@ pub(super) enum Platform {
     Linux,
     OtherLinux,
     Macos,
+    Windows,
 }
 
 #[derive(Debug, Deserialize)]
@@ -75,6 +76,7 @@ impl Platform {
             Self::Linux => "a Linux host",
             Self::OtherLinux => "a Linux device unlike the host",
             Self::Macos => "macOS",
+            Self::Windows => "Windows",
         }
     }
 }

@@ -1,16 +1,24 @@
-//! What this machine's system does in its own way: processes, and programs' files.
+//! What this machine's system does in its own way: processes, programs' files and its names.
 
+mod arm_ids;
 mod peak;
+#[cfg(windows)]
+mod registry;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
 
 use pocketbench_protocol::{Bytes, Nanos};
 
+pub(crate) use arm_ids::ArmIds;
 pub(crate) use peak::PeakWatch;
+#[cfg(windows)]
+pub(crate) use registry::{arm_ids, cpu_name, machine_id};
 pub(crate) use system::{
     Group, Killer, in_own_group, is_executable, make_executable, signal, try_wait,
 };
+#[cfg(unix)]
+pub(crate) use system::{arm_ids, cpu_name, machine_id};
 
 /// What a process used in its whole life. A figure that can't be trusted is `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -10,7 +10,7 @@ use std::{fs, io};
 use pocketbench_protocol::Bytes;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use super::Usage;
+use super::{ArmIds, Usage};
 
 const MAX_RSS_UNIT_BYTES: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
 
@@ -88,4 +88,18 @@ pub(crate) fn is_executable(path: &Path) -> bool {
 
 pub(crate) fn make_executable(path: &Path) -> io::Result<()> {
     fs::set_permissions(path, fs::Permissions::from_mode(0o755))
+}
+
+/// sysinfo knows it.
+pub(crate) fn cpu_name() -> Option<String> {
+    None
+}
+
+pub(crate) fn machine_id() -> Option<String> {
+    fs::read_to_string("/etc/machine-id").ok()
+}
+
+/// Linux lists the features itself, and Rust detects them all on macOS.
+pub(crate) fn arm_ids() -> Option<ArmIds> {
+    None
 }

@@ -7,8 +7,12 @@
 //! .locks/models--<owner>--<name>/<etag>.lock
 //! ```
 
+#[cfg(unix)]
+use std::os::unix::fs::symlink;
+#[cfg(windows)]
+use std::os::windows::fs::symlink_file as symlink;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{fs, io, iter};
 
 use anyhow::{Context, Result};
 
@@ -80,15 +84,12 @@ impl RepoCache {
         fs::create_dir_all(link.parent().unwrap_or(&link))?;
         // A link whose blob was deleted would be in the way.
         let _ = fs::remove_file(&link);
-        #[cfg(unix)]
-        {
-            // Relative, so that the cache can be moved.
-            let up = "../".repeat(2 + remote.name.matches('/').count());
-            if std::os::unix::fs::symlink(format!("{up}blobs/{}", remote.etag), &link).is_ok() {
-                return Ok(());
-            }
+        // Relative, so that the cache can be moved.
+        let up: PathBuf = iter::repeat_n("..", 2 + remote.name.matches('/').count()).collect();
+        if symlink(up.join("blobs").join(&remote.etag), &link).is_ok() {
+            return Ok(());
         }
-        // Where there are no links, the snapshot holds the file itself.
+        // Where there are no links, as on Windows outside Developer Mode, the snapshot holds the file.
         fs::rename(self.blob(&remote.etag), link)
     }
 }

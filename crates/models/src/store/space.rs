@@ -70,7 +70,33 @@ pub(super) fn disk(folder: &Path) -> Option<Disk> {
     Some(Disk { id: folder.metadata().ok()?.dev(), free })
 }
 
-#[cfg(not(unix))]
-pub(super) fn disk(_: &Path) -> Option<Disk> {
-    None
+#[cfg(windows)]
+pub(super) fn disk(folder: &Path) -> Option<Disk> {
+    use std::os::windows::ffi::OsStrExt;
+    use std::ptr::null_mut;
+
+    use windows_sys::Win32::Storage::FileSystem::{
+        GetDiskFreeSpaceExW, GetVolumeInformationW, GetVolumePathNameW,
+    };
+    let folder = std::path::absolute(folder).ok()?;
+    let folder: Vec<u16> = folder.as_os_str().encode_wide().chain([0]).collect();
+    let (mut root, mut serial, mut free) = (vec![0; folder.len() + 260], 0, 0);
+    // SAFETY: `folder` ends in a zero, and so does `root` once it is filled. Each result has the room
+    // that is stated, or is optional and null.
+    let known = unsafe {
+        let (room, root) = (u32::try_from(root.len()).ok()?, root.as_mut_ptr());
+        GetVolumePathNameW(folder.as_ptr(), root, room) != 0
+            && GetVolumeInformationW(
+                root,
+                null_mut(),
+                0,
+                &mut serial,
+                null_mut(),
+                null_mut(),
+                null_mut(),
+                0,
+            ) != 0
+            && GetDiskFreeSpaceExW(root, &mut free, null_mut(), null_mut()) != 0
+    };
+    known.then_some(Disk { id: serial.into(), free })
 }

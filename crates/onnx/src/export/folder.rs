@@ -30,7 +30,8 @@ impl Folder {
         let (Some(folder), Some(name)) = (graph.parent(), graph.file_name()) else {
             bail!("not a file: give an ONNX folder or a .onnx file");
         };
-        let folder = folder.canonicalize().context("can't read its folder")?;
+        // Engines join other names to it, which Windows's `\\?\` form would not take.
+        let folder = dunce::canonicalize(folder).context("can't read its folder")?;
         let graph = folder.join(name);
         Ok((Folder(folder), graph))
     }

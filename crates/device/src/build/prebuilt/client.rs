@@ -9,6 +9,9 @@ use serde::Deserialize;
 
 use crate::lookup::files_in;
 
+const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
+const MAVEN: &str = if cfg!(windows) { "mvn.cmd" } else { "mvn" };
+
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub(super) enum Client {
@@ -46,8 +49,8 @@ impl Client {
     /// Both would act on a project in the user's current folder.
     fn command(&self, folder: &Path) -> Command {
         let (program, arguments): (_, &[&str]) = match self {
-            Self::Pip { .. } => ("python3", &["-m", "pip", "--disable-pip-version-check"]),
-            Self::Maven { .. } => ("mvn", &["--batch-mode"]),
+            Self::Pip { .. } => (PYTHON, &["-m", "pip", "--disable-pip-version-check"]),
+            Self::Maven { .. } => (MAVEN, &["--batch-mode"]),
         };
         let mut command = Command::new(program);
         command.args(arguments).current_dir(folder).stdin(Stdio::null());

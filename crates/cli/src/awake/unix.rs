@@ -1,4 +1,4 @@
-//! Keeps this machine from sleeping during a run, which would drop every connection.
+//! Linux and macOS, where a tool does it.
 
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
