@@ -16,7 +16,7 @@ if [ -n "$slow" ] && [ "$(uname -sm)" = "Linux x86_64" ]; then scripts/arm-rust.
 step cargo fmt --all --check
 step shellcheck scripts/*.sh .ci/run
 linters=$(scripts/release-folder.sh)/python-linters/bin
-python=(--config examples/ruff.toml examples/pocketbench-example crates/cli/tests/cli/conformance.py)
+python=(--config examples/ruff.toml examples/pocketbench-example crates/cli/tests/cli/{conformance,outside/server}.py)
 step "$linters/ruff" format --no-cache --check "${python[@]}"
 step "$linters/ruff" check --no-cache "${python[@]}"
 step "$linters/mypy" --strict --cache-dir "$linters/../cache" examples/pocketbench-example
@@ -33,6 +33,7 @@ for crate in crates/engine-*; do
 done
 step cargo clippy --release --locked --all-targets -- -D warnings
 step cargo test --release --locked --no-fail-fast -- ${slow:+"$slow"}
+[ -z "$slow" ] || step scripts/check-platforms.sh
 [ "$(uname)" = Linux ] || echo "The virtual phone needs Linux, so nothing was tested over adb." >&2
 
 scratch=$(mktemp -d)

@@ -24,7 +24,7 @@ pub(crate) fn is_served(row: &Row) -> bool {
 pub(super) fn engine_marks(row: &Row) -> Vec<Mark> {
     let Some(outside) = of(row).filter(|_| row.status == Status::Ok) else { return Vec::new() };
     let label = if is_served(row) { "client-timed" } else { "engine-reported" };
-    let unseen = "read from the tool's own output; heat and other load were not watched";
+    let unseen = "the tool's own average, read from its output; heat and load were not watched";
     Mark::those_that_apply([
         (label, Some(format!("{}: {}", row.cell.engine, outside.clock))),
         ("imported", outside.imported.then(|| unseen.into())),

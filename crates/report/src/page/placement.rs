@@ -19,6 +19,7 @@ pub(super) fn marks(row: &Row) -> Vec<Mark> {
     let share = evidence.and_then(Evidence::share);
     let partial = share.filter(|&share| share < WHOLE).map(|share| percent(100.0 * share));
     let label = format!("{}% offloaded", partial.as_deref().unwrap_or_default());
+    let teller = if outside::of(row).is_some() { "tool" } else { "runner" };
     let software = evidence.filter(|it| it.emulated);
     Mark::those_that_apply([
         (
@@ -30,7 +31,9 @@ pub(super) fn marks(row: &Row) -> Vec<Mark> {
         (&label, partial.map(|_| "the rest of the work ran on the CPU".into())),
         (
             "unproved",
-            share.is_none().then(|| "the runner gave no evidence that it used this backend".into()),
+            share
+                .is_none()
+                .then(|| format!("the {teller} gave no evidence that it used this backend")),
         ),
     ])
 }

@@ -1,4 +1,4 @@
-"""An OpenAI-style server of known speed: server.py MODE COMMAND... runs COMMAND with $URL and $PORT set.
+"""An OpenAI-style server: server.py MODE COMMAND... runs COMMAND with $URL and $PORT set.
 
 A word is a token, and its template adds 20. Each request is added to requests.jsonl.
 """
