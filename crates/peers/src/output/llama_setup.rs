@@ -15,7 +15,7 @@ const ON_THE_CPU: [&str; 3] = ["cpu", "blas", "zendnn"];
 /// Results, what other columns tell too, and the addresses of other machines.
 const NO_SETTINGS: [&str; 7] =
     ["test_time", "avg_ns", "stddev_ns", "stddev_ts", "gpu_blas", "rpc_servers", ""];
-/// Every other column's default is one of [`NOTHING`].
+/// Every other column's default is zero, or one of [`NOTHING`].
 const DEFAULTS: [(&str, &str); 5] = [
     ("poll", "50"),
     ("split_mode", "layer"),
@@ -23,7 +23,7 @@ const DEFAULTS: [(&str, &str); 5] = [
     ("repack", "1"),
     ("n_batch", "2048"),
 ];
-const NOTHING: [&str; 7] = ["", "0", "0.00", "0x0", "false", "none", "auto"];
+const NOTHING: [&str; 5] = ["", "0x0", "false", "none", "auto"];
 /// Their slashes are no path's.
 const LISTS: [&str; 3] = ["devices", "tensor_split", "tensor_buft_overrides"];
 /// Its default for all layers, until that became -1.
@@ -52,7 +52,7 @@ pub(super) fn setup(mut row: Fields, depth: u32) -> Result<Setup> {
             Some((_, usual)) => {
                 value == *usual || *usual == "1" && value.eq_ignore_ascii_case("true")
             }
-            None => NOTHING.contains(&value.to_lowercase().as_str()),
+            None => NOTHING.contains(&value.to_lowercase().as_str()) || value.parse() == Ok(0.0),
         };
         if !is_default && !NO_SETTINGS.contains(&name.as_str()) {
             let value = if LISTS.contains(&name.as_str()) { &value } else { file_name(&value) };

@@ -25,6 +25,19 @@ const DEFAULTS: [(&str, &str); 7] = [
 /// For OpenCL the thread count is a set of flags. MNN adds the 64 itself.
 const USUAL_GPU_MODES: [u32; 2] = [4, 68];
 
+/// Its results repeat the backend that was asked for. Only its log tells that it had no such one.
+pub(super) fn check_backend(text: &str) -> Result<()> {
+    const FALLBACKS: [&str; 4] =
+        ["Can't Find type=", "Create Runtime", "Runtime not created", "OpenCL init error"];
+    match (1..).zip(text.lines()).find(|(_, line)| FALLBACKS.iter().any(|it| line.contains(it))) {
+        None => Ok(()),
+        Some((number, _)) => bail!(
+            "line {number}: MNN fell back to the CPU, whatever its results say: it needs a build \
+             and a device that have the backend"
+        ),
+    }
+}
+
 pub(super) fn from_row(label: Label, mut row: Fields) -> Result<Finding> {
     row.rename("speed(tok/s)", "t/s");
     row.rename("mmap", "usemmap");

@@ -8,8 +8,9 @@ mod mnn;
 
 use anyhow::{Context, Result};
 
-use crate::Finding;
 use crate::scan::{csv_rows, objects, table_rows};
+use crate::tools::Mnn;
+use crate::{Finding, Tool};
 
 pub(crate) fn from_json(text: &str) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
@@ -28,7 +29,7 @@ pub(crate) fn from_json(text: &str) -> Result<Vec<Finding>> {
         };
         findings.extend(found.with_context(|| format!("line {line}"))?);
     }
-    Ok(findings)
+    believed(text, findings)
 }
 
 pub(crate) fn from_csv(text: &str) -> Result<Vec<Finding>> {
@@ -48,5 +49,12 @@ pub(crate) fn from_tables(text: &str) -> Result<Vec<Finding>> {
         };
         found.with_context(|| format!("line {line}"))
     });
-    rows.collect()
+    believed(text, rows.collect::<Result<_>>()?)
+}
+
+fn believed(text: &str, findings: Vec<Finding>) -> Result<Vec<Finding>> {
+    if findings.iter().any(|it| it.setup.engine == Mnn.name() && it.setup.backend != "cpu") {
+        mnn::check_backend(text)?;
+    }
+    Ok(findings)
 }

@@ -14,7 +14,13 @@ pub(crate) struct Fields(BTreeMap<String, String>);
 
 impl Fields {
     pub(super) fn of(names: &[String], values: Vec<String>) -> Self {
-        Self(names.iter().map(|name| name.to_lowercase()).zip(values).collect())
+        Self(
+            names
+                .iter()
+                .map(|name| name.to_lowercase())
+                .zip(values.into_iter().map(whole))
+                .collect(),
+        )
     }
 
     /// Those that are no list or object, spelled as in CSV.
@@ -23,7 +29,7 @@ impl Fields {
             let text = match value {
                 Value::String(text) => text.trim().into(),
                 Value::Bool(on) => u8::from(*on).to_string(),
-                Value::Number(number) => number.to_string(),
+                Value::Number(number) => whole(number.to_string()),
                 _ => return None,
             };
             Some((name.to_lowercase(), text))
@@ -48,9 +54,7 @@ impl Fields {
 
     pub(crate) fn number<T: FromStr>(&mut self, name: &str) -> Result<Option<T>> {
         let text = self.text(name);
-        // Spreadsheets and data frames write whole numbers so.
-        let parse = || text.strip_suffix(".0").unwrap_or(&text).parse();
-        let parsed = (!text.is_empty()).then(parse).transpose();
+        let parsed = (!text.is_empty()).then(|| text.parse()).transpose();
         parsed.map_err(|_| not_a_number(name, &text))
     }
 
@@ -102,6 +106,11 @@ impl Fields {
     pub(crate) fn rest(self) -> impl Iterator<Item = (String, String)> {
         self.0.into_iter()
     }
+}
+
+/// Spreadsheets and data frames write 4 as `4.0`.
+fn whole(text: String) -> String {
+    text.strip_suffix(".0").filter(|it| it.parse::<i64>().is_ok()).map(String::from).unwrap_or(text)
 }
 
 pub(super) const AS_WRITTEN: &str = "give the output as the tool wrote it";

@@ -64,7 +64,7 @@ impl Tool for LlamaBench {
                 .with_some("-fa", flash_attention.map(u8::from))
                 .with_some("-ctk", kv_type)
                 .with_some("-ctv", kv_type)
-                // On is the default of every version, and newer ones lack the flag.
+                // On is the default of every version, and newer ones are dropping the flag.
                 .with_some("-mmp", mmap.filter(|on| !on).map(u8::from))
                 .with("-r", 1)
                 .with("-o", "json");

@@ -58,6 +58,11 @@ impl<'a> Ask<'a> {
                 "{what} has no {backend} backend, only {known}"
             )));
         }
+        if backend != "cpu" && self.settings.gpu_layers == Some(0) {
+            let cause =
+                format!("with no layers on {backend}, {what} runs on the CPU: ask for that");
+            return Err(Failure::unsupported(cause));
+        }
         match self.settings.chosen().into_iter().find(|(name, _)| !settings.contains(name)) {
             Some((name, _)) => {
                 Err(Failure::unsupported(format!("{what} has no setting for {name}")))

@@ -70,7 +70,7 @@ fn mnn_is_not_believed_after_it_falls_back() {
     assert_eq!(figures.gen_tokens, None);
     assert!(fault("mnn", &cpu, mnn_table("CPU", "0.00")).contains("no decode rate"));
     let fell = format!("Can't Find type=3 backend, use 0 instead\n{}", mnn_table("OPENCL", "9.50"));
-    assert!(fault("mnn", &opencl, fell).contains("could not use OpenCL"));
+    assert!(fault("mnn", &opencl, fell).contains("fell back to the CPU"));
 }
 
 #[test]

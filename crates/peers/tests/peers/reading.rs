@@ -74,6 +74,12 @@ fn old_columns_become_our_settings() {
 }
 
 #[test]
+fn a_spreadsheets_numbers_are_the_same_settings() {
+    let saved = with(llama(64, 0, 1.0), json!({ "poll": 50.0, "n_threads": 2.0, "main_gpu": 0.0 }));
+    assert_eq!(found(&saved.to_string()), found(&llama(64, 0, 1.0).to_string()));
+}
+
+#[test]
 fn a_table_keeps_its_depth_and_a_combined_rate_is_no_speed() {
     assert_eq!(rates(LLAMA_TABLE), [(Some(300.25), Some(30.75)), (None, None)]);
     let all = found(LLAMA_TABLE);
