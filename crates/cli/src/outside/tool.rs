@@ -117,7 +117,7 @@ impl Found {
         let hash = hex::encode(Sha256::digest(hashes));
         Ok(EngineInfo {
             name: self.engine.clone(),
-            version: format!("{}, files {hash:.BUILD_DIGITS$}", self.tool.program()),
+            version: format!("files {hash:.BUILD_DIGITS$}"),
             backends: Vec::new(),
             formats: Vec::new(),
             kernels: Vec::new(),

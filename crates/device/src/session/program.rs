@@ -12,7 +12,7 @@ use pocketbench_protocol::{Bytes, Failure, Launch, Span};
 use tempfile::TempDir;
 
 use super::process::{Heard, Process};
-use super::{Limits, TICK};
+use super::{Limits, TICK, cut_short};
 use crate::adb::{Link, PID_FILE, ROOT, SCRATCH, quote};
 use crate::launch;
 
@@ -89,7 +89,11 @@ impl Scratch {
         }
         let output = wait_for_end(&mut process, limits, progress)?;
         let wall_ns = started.elapsed().into();
-        let failure = process.explain_end();
+        let mut failure = process.explain_end();
+        // A kill is known by its words.
+        if cut_short(&failure).is_none() {
+            failure.message = failure.message.replacen("the runner", "the tool", 1);
+        }
         if !process.status().is_some_and(|status| status.success()) {
             return Err(failure);
         }

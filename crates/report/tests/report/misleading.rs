@@ -34,7 +34,7 @@ fn a_ratio_that_contradicts_the_medians_names_the_case_that_does_it() {
     let rows = run_of("r", [even, uneven]);
     let why =
         "the medians give 1.25, but the ratio weighs every case, and they run from 0.25 (long)";
-    assert_eq!(page(&rows, Show::Engines, Limits::default()).matches(why).count(), 2);
+    assert_eq!(page(&rows, Show::Engines, Limits::default()).matches(why).count(), 3);
 
     let (old, new) =
         (run_of("1", [by_case("a", [50; 3])]), run_of("2", [by_case("a", [50, 50, 100])]));

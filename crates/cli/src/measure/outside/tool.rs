@@ -70,7 +70,7 @@ impl ToolWork {
         waiting: &mut dyn FnMut(),
     ) -> Result<(Reading, Memory), Failure> {
         let Placed { tool, folder, executable, library_folders } = &self.placed;
-        let failed = |error| Failure::failed(format!("{}: {error:#}", tool.program()));
+        let failed = |error| Failure::failed(format!("{error:#}"));
         let scratch = device.scratch().map_err(failed)?;
         let ask = Ask {
             weights: self.bundle.as_ref().map_or(Weights::Gguf, |it| Weights::Bundle(&it.0)),

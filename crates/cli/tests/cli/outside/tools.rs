@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 use crate::bench::{Bench, QUICK, assert_refused, stdout};
 
 /// Puts each flag's value in a variable named after it.
-const FLAGS: &str =
-    "while [ $# -gt 1 ]; do eval \"flag_$(echo \"$1\" | tr -d -)=\\$2\"; shift 2; done";
+const FLAGS: &str = "while [ $# -gt 1 ]; do eval \"flag_${1##*-}=\\$2\"; shift 2; done";
 
 /// It holds 200 MiB, and makes 40 tokens a second for each thread.
 const LLAMA_BENCH: &str = r#"[ -f "$flag_m" ] && [ -f "${LD_LIBRARY_PATH%%:*}/libggml.so.0" ] || exit 3
@@ -125,10 +124,13 @@ fn a_bundle_chooses_its_tool_keeps_its_context_and_is_marked_for_padding() {
 fn each_fault_of_a_tool_is_a_failed_row_with_its_cause() {
     let other_threads = LLAMA_BENCH.replace("'$flag_t'", "8");
     for (body, cause) in [
-        ("echo \"cannot open $flag_m\" >&2; exit 1", "cannot open <folder>/tiny.gguf"),
+        (
+            "echo \"cannot open $flag_m\" >&2; exit 1",
+            "the tool exited with status 1 and no answer; stderr: cannot open <folder>/tiny.gguf",
+        ),
         ("kill -SEGV $$", "SIGSEGV"),
         ("sleep 600", "no result in 3 s"),
-        ("echo all is well", "llama-bench"),
+        ("echo all is well", "llama-bench gave no results"),
         (&other_threads, "ran 8 threads"),
     ] {
         let bench = Bench::new();
