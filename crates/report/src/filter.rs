@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use pocketbench_protocol::{Connection, Row};
 
 use crate::page::outside::is_imported;
-use crate::page::short_hash;
+use crate::page::{short_hash, wording};
 use crate::visible::visible;
 
 /// More would bury the rest of a one-line error.
@@ -100,7 +100,7 @@ impl Facet {
         match self {
             Self::Engine => cell.engine.to_string(),
             Self::Backend => cell.backend.to_string(),
-            Self::Model => format!("{}:{}", cell.model, cell.quant),
+            Self::Model => wording::model(&cell.model, &cell.quant),
             Self::Quant => cell.quant.clone(),
             Self::Device => format!("{} ({})", cell.device.name, short_hash(&cell.device.id)),
         }

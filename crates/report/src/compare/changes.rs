@@ -5,7 +5,7 @@ use pocketbench_protocol::{Bytes, EngineInfo, Row, Status};
 use super::cells::Pair;
 use super::devices::Device;
 use super::{CellChange, CellState, Change, CompareOptions, Finding};
-use crate::page::wording::Wording;
+use crate::page::wording::{self, Wording};
 use crate::ratio::{Cases, contrast};
 use crate::stats::{Difference, Outcome};
 use crate::{Measure, discord, repeats};
@@ -103,7 +103,8 @@ fn discord_of(old: &Row, new: &Row, change: &Change) -> Option<String> {
 fn name(row: &Row, among_others: &str) -> String {
     let (model, quant) = (&row.cell.model, &row.cell.quant);
     let rest = among_others.replacen(&format!(", model {model}"), "", 1);
-    format!("{model}:{quant} on {}", rest.replacen(&format!(", quant {quant}"), "", 1))
+    let quant_named = format!(", quant {}", if quant.is_empty() { "-" } else { quant });
+    format!("{} on {}", wording::model(model, quant), rest.replacen(&quant_named, "", 1))
 }
 
 fn state(pair: &Pair) -> CellState {

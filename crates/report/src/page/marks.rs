@@ -4,7 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use pocketbench_protocol::{Row, Status, Verdict};
 
-use super::{conditions, media, outside, placement, precision, resources, short_hash, speculation};
+use super::{
+    conditions, media, outside, placement, precision, resources, short_hash, speculation, wording,
+};
 
 pub(super) struct Mark {
     pub label: String,
@@ -75,7 +77,7 @@ impl<'a> Marks<'a> {
         let verdict = |verdict| check.is_some_and(|check| check.verdict == verdict);
         let of_row = |reason: Option<&String>| {
             let reason = reason.map_or("no reason was recorded", String::as_str);
-            format!("{} on {}:{}: {reason}", cell.engine, cell.model, cell.quant)
+            format!("{} on {}: {reason}", cell.engine, wording::model(&cell.model, &cell.quant))
         };
         let check = of_row(check.and_then(|check| check.reason.as_ref()));
         let approximation = cell.weights.approximation.as_ref();

@@ -43,6 +43,11 @@ pub(crate) fn device(device: &DeviceProfile, all: &[&DeviceProfile]) -> String {
     heading
 }
 
+/// Such as `smollm2-135m:q4_0`. An outside row may have no quantisation.
+pub(crate) fn model(name: &str, quant: &str) -> String {
+    if quant.is_empty() { name.into() } else { format!("{name}:{quant}") }
+}
+
 pub(crate) fn figure(value: f64) -> String {
     figures::figure(value)
 }

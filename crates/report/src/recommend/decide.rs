@@ -6,7 +6,7 @@ use super::groups::{self, Model};
 use super::limits::Fit;
 use super::race::{Entrant, Race};
 use super::{Advice, Licence, Limits, Route, Standing, trust};
-use crate::page::wording::Wording;
+use crate::page::wording::{self, Wording};
 use crate::repeats::Workload;
 
 struct Field<'a> {
@@ -174,9 +174,8 @@ fn against_ship(model: &Model, best: Entrant, ship: (&Model, Entrant)) -> (Stand
         _ if row.cell.quant.eq_ignore_ascii_case(&best.1.cell.quant) => "is no smaller",
         _ => "is quantised more precisely",
     };
-    let text =
-        format!("{}:{} {lead}, and is within the limits too", row.cell.model, row.cell.quant);
-    (Standing::SmallerModel, text)
+    let name = wording::model(&row.cell.model, &row.cell.quant);
+    (Standing::SmallerModel, format!("{name} {lead}, and is within the limits too"))
 }
 
 fn settings(row: &Row) -> Vec<String> {

@@ -3,7 +3,7 @@
 use pocketbench_protocol::Bytes;
 
 use super::{Advice, Recommendation, Route, Standing};
-use crate::page::wording::{figure, figure_or_dash};
+use crate::page::wording::{self, figure, figure_or_dash};
 use crate::page::{Block, Column, Table};
 
 const FIGURES: [&str; 5] =
@@ -113,8 +113,7 @@ impl Route {
         let counts = counts.filter(|it| *it.1 > 0).map(|(name, count)| format!("{name} {count}"));
         let others: String =
             counts.chain(self.settings.iter().cloned()).map(|it| format!(", {it}")).collect();
-        let colon = if quant.is_empty() { "" } else { ":" };
-        format!("{model}{colon}{quant} on {engine} (backend {backend}{others})")
+        format!("{} on {engine} (backend {backend}{others})", wording::model(model, quant))
     }
 
     fn figures(&self) -> String {
