@@ -129,7 +129,11 @@ impl<'a> Plan<'a> {
             {
                 limits::explain(engine, backend, &subject.model);
             }
-            let greeted = stations.iter_mut().map(|station| greet(matrix, station));
+            // With only bundles, no runner has anything to read, and none may have been built.
+            let greeted = stations.iter_mut().map(|station| match matrix.subjects.is_empty() {
+                true => Ok(Vec::new()),
+                false => greet(matrix, station),
+            });
             let greeted = greeted.collect::<Result<Vec<_>>>()?;
             let mut jobs = Vec::new();
             for subject in matrix.subjects.iter().filter(|_| !matrix.engines.is_empty()) {

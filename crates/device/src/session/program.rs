@@ -150,7 +150,8 @@ fn on_host(program: &Program) -> Result<Command> {
 }
 
 /// The inner shell keeps the program's errors apart from `time`'s figures, and turns a signal into a
-/// status that can be told from an exit.
+/// status that can be told from an exit. A dropped connection hangs up on the first process alone,
+/// which must live on for the lease to find its group by.
 fn script(program: &Program, scratch: &str) -> Result<String> {
     let libraries = ("LD_LIBRARY_PATH".into(), program.library_folders.join(":"));
     let variables = [libraries, ("HOME".into(), scratch.into())];
@@ -161,7 +162,7 @@ fn script(program: &Program, scratch: &str) -> Result<String> {
     let (words, folder) = (words.collect::<Result<Vec<_>>>()?.join(" "), quote(&program.folder)?);
     let taskset = launch::taskset(&program.cpus);
     Ok(format!(
-        "echo $$; echo $$ 2>/dev/null >{ROOT}/{PID_FILE}; cd {folder} || exit 1; \
+        "echo $$; echo $$ 2>/dev/null >{ROOT}/{PID_FILE}; trap '' HUP; cd {folder} || exit 1; \
          timer=; ! toybox time -v true 2>/dev/null || timer='toybox time -v'; \
          exec {taskset}$timer sh -c 'env \"$@\" 2>&3 3>&-; exit $?' sh {words} \
          </dev/null 3>&2 2>{scratch}/{USAGE_FILE}"

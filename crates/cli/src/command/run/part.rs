@@ -70,6 +70,10 @@ impl<'a> Part<'a> {
         };
         let has_runner = |engine: &Engine| runners.has(engine, devices);
         self.outside = args.outside.choose(&mut asked, has_runner, &args.served_names())?;
+        ensure!(
+            devices.len() < 2 || self.outside.server.iter().all(|it| it.address.is_local()),
+            "that --url is one device's: name it with --device, or use localhost for each one's own"
+        );
         let needs_runner = !(self.media.is_empty() && args.draft_names().is_empty())
             || args.cpu_variants() != [None];
         ensure!(

@@ -101,8 +101,9 @@ fn read(
 
 /// llama-server may name a model by its file's path.
 fn public_name(id: &str) -> &str {
-    let is_path = id.starts_with(['/', '.', '~']) || id.contains('\\') || id.ends_with(".gguf");
-    let name = id.rsplit(['/', '\\']).next().filter(|_| is_path).unwrap_or(id);
+    let is_path = id.starts_with(['/', '.', '~'])
+        || ["\\", ":/", ".gguf"].iter().any(|sign| id.contains(sign));
+    let name = id.rsplit(['/', '\\']).find(|part| is_path && !part.is_empty()).unwrap_or(id);
     name.trim_end_matches(".gguf")
 }
 
@@ -137,5 +138,16 @@ fn profile(server: &Server, device: &Device) -> DeviceProfile {
         memory_bytes: None,
         emulated: false,
         ..own
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_models_name_keeps_its_owner_and_loses_its_folders() {
+        let ids = ["Qwen/m:1b", "/home/al/m/", "C:/Users/al/m", "C:\\al\\m.gguf", "al/m.gguf"];
+        assert_eq!(ids.map(public_name), ["Qwen/m:1b", "m", "m", "m", "m"]);
     }
 }

@@ -63,8 +63,8 @@ impl Client {
             .max_redirects(0)
             // A server may close an idle connection just as it is used again.
             .max_idle_connections(0)
-            // Only so that an abandoned request ends: the stall is noticed before.
-            .timeout_per_read(Some(limits.timeout.saturating_mul(2)));
+            // Hangs up just after a stall is noticed, so that the server stops its work.
+            .timeout_per_read(Some(limits.timeout.saturating_add(5 * TICK)));
         Self { agent: config.build().new_agent(), address, key, limits }
     }
 

@@ -8,6 +8,8 @@ use serde_json::Value;
 /// Chunks that are closer than this came together, whatever made them wait: no model makes 20,000
 /// tokens a second.
 const TOGETHER: Duration = Duration::from_micros(50);
+/// No server of a real model keeps this up: a faster answer was held back, and then sent in pieces.
+const MOST_TPS: f64 = 5000.0;
 /// So many tokens can't have come at once because the answer was short.
 const STREAMED_TOKENS: u32 = 8;
 /// Up to this many tokens to an arrival, the first is taken to hold one.
@@ -23,6 +25,8 @@ pub(super) struct Stream {
     finished: Option<Duration>,
     usage: Option<(u32, u32)>,
     cached: u32,
+    thought: bool,
+    showed_thought: bool,
     pub(super) chunks: u64,
     pub(super) done: bool,
 }
@@ -57,7 +61,9 @@ impl Stream {
         }
         let choice = &chunk["choices"][0];
         let texts = ["content", "reasoning_content", "reasoning"].map(|it| &choice["delta"][it]);
-        let bytes: usize = texts.iter().filter_map(|text| text.as_str()).map(str::len).sum();
+        let [content, thought @ ..] = texts.map(|text| text.as_str().unwrap_or_default());
+        let bytes = content.len() + thought.concat().len();
+        self.showed_thought |= bytes > content.len() || content.contains("<think>");
         if bytes > 0 {
             match self.arrivals.last_mut() {
                 Some((_, held)) if at.saturating_sub(self.latest) < TOGETHER => *held += bytes,
@@ -70,6 +76,7 @@ impl Stream {
         }
         let count = |value: &Value| u32::try_from(value.as_u64()?).ok();
         let usage = &chunk["usage"];
+        self.thought |= count(&usage["completion_tokens_details"]["reasoning_tokens"]) > Some(0);
         let counts = count(&usage["prompt_tokens"]).zip(count(&usage["completion_tokens"]));
         self.usage = counts.filter(|(prompt, _)| *prompt > 0).or(self.usage);
         let cached =
@@ -86,11 +93,19 @@ impl Stream {
     pub(super) fn figures(&self) -> Result<Reported, String> {
         let (prompt, generated) = self.counts()?;
         let &(first, first_bytes) = self.arrivals.first().ok_or("the answer had no text")?;
-        if self.arrivals.len() == 1 && generated >= STREAMED_TOKENS {
+        let streamed = self.latest.saturating_sub(first).as_secs_f64();
+        if generated >= STREAMED_TOKENS && f64::from(generated) > MOST_TPS * streamed {
             return Err(format!(
                 "all {generated} tokens came at once, so none can be timed: turn off buffering in \
                  the server or its proxy"
             ));
+        }
+        if self.thought && !self.showed_thought {
+            return Err(
+                "the model reasoned out of sight before its first text, so its tokens can't \
+                        be timed: have the server stream its reasoning, or turn that off"
+                    .into(),
+            );
         }
         let bytes: usize = self.arrivals.iter().map(|(_, bytes)| bytes).sum();
         let tokens = f64::from(generated);
@@ -176,6 +191,19 @@ mod tests {
             assert!((decode - 100.0).abs() < 1e-9, "{each}: {decode}");
         }
         assert!(figures(&answer(24, 0)).unwrap_err().contains("at once"));
+    }
+
+    #[test]
+    fn an_answer_that_was_held_back_or_partly_hidden_gives_no_figures() {
+        let held = answer(1, 0).into_iter().map(|(ms, line)| (500 + ms / 200, line));
+        assert!(figures(&held.collect::<Vec<_>>()).unwrap_err().contains("at once"));
+
+        let mut hidden = answer(1, 0);
+        let usage = json!({ "usage": { "completion_tokens_details": { "reasoning_tokens": 9 } } });
+        hidden.insert(0, (0, format!("data: {usage}")));
+        assert!(figures(&hidden).unwrap_err().contains("out of sight"));
+        hidden[3].1 = hidden[3].1.replace("content", "reasoning");
+        assert_eq!(figures(&hidden), figures(&answer(1, 0)));
     }
 
     #[test]

@@ -181,6 +181,23 @@ mod on_a_phone {
     }
 
     #[test]
+    fn a_tool_does_not_outlive_a_dropped_connection() {
+        let bench = Bench::new();
+        let faults = "echo >>/handset/calls; n=$(wc -l </handset/calls)
+             [ $n != 3 ] || { echo $$ >/handset/first; sleep 600; }
+             [ $n != 4 ] || ! grep -q '^State:.[RS]' /proc/$(cat /handset/first)/status || exit 5";
+        add_tool(&bench, "llama-bench", &format!("{faults}\n{LLAMA_BENCH}"));
+        let script = format!(
+            "{RUN} --model tiny.gguf {QUICK} & run=$!
+             until [ -s \"$VIRTUAL_PHONE_ROOT/handset/first\" ]; do kill -0 $run; sleep 0.05; done
+             \"$ADB\" disconnect; wait $run"
+        );
+        Handset::new(&bench).attach(1, &script).assert().success();
+        assert_eq!(bench.records("sample")[0]["restart"], "disconnected");
+        assert_is_llama_bench(&bench.summary_of("llama-bench"));
+    }
+
+    #[test]
     fn a_throttled_case_is_run_again_and_a_killed_tool_is_started_again() {
         let bench = Bench::new();
         // The first try is its first two processes.
