@@ -21,6 +21,11 @@ pub trait Tool: Sync {
         true
     }
 
+    /// Whether the context's size is ours to set. If not, it fits the case, or is the bundle's.
+    fn takes_context(&self, _weights: Weights) -> bool {
+        false
+    }
+
     /// The processes that together run one case once, after a warm-up where the tool has one. The
     /// failure is `unsupported` for a model, backend or setting that the tool can't take.
     fn calls(&self, ask: &Ask) -> Result<Vec<Call>, Failure>;

@@ -36,6 +36,8 @@ pub(crate) struct Matrix<'a> {
     /// Those that have runners.
     pub(crate) engines: Vec<Engine>,
     pub(crate) outside: Outside,
+    /// If not, a tool or a bundle gets no row for what it can't go with.
+    pub(crate) engines_given: bool,
     /// `None` lets the runner choose.
     pub(crate) cpu_variants: Vec<Option<String>>,
     pub(crate) backends: Vec<Backend>,

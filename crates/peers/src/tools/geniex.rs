@@ -32,6 +32,10 @@ impl Tool for GenieX {
         matches!(weights, Weights::Gguf)
     }
 
+    fn takes_context(&self, weights: Weights) -> bool {
+        matches!(weights, Weights::Gguf)
+    }
+
     fn calls(&self, ask: &Ask) -> Result<Vec<Call>, Failure> {
         let mut inputs = Vec::new();
         let flags = match ask.weights {

@@ -43,6 +43,7 @@ pub(super) fn logit_error(row: &Row) -> Option<String> {
 
 pub(super) fn case_figures(row: &Row, case: &CaseSummary, notes: &mut Notes) -> Vec<String> {
     let CaseSummary { case, speed } = case;
+    let real = row.details.real_counts.iter().find(|it| it.case == case.name);
     let mut or_dash = |metric: Metric, value: Option<f64>| {
         value.map(figure).unwrap_or_else(|| {
             let own = row.missing.get(&metric.case_field(&case.name));
@@ -50,8 +51,8 @@ pub(super) fn case_figures(row: &Row, case: &CaseSummary, notes: &mut Notes) -> 
         })
     };
     vec![
-        case.prompt_tokens.to_string(),
-        case.gen_tokens.to_string(),
+        real.and_then(|it| it.prompt_tokens).map_or(case.prompt_tokens.to_string(), outside::range),
+        real.and_then(|it| it.gen_tokens).map_or(case.gen_tokens.to_string(), outside::range),
         or_dash(Metric::Prefill, speed.prefill_tps),
         if prefill::decodes(case) {
             or_dash(Metric::Decode, speed.decode_tps)

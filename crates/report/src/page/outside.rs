@@ -34,12 +34,9 @@ pub(super) fn engine_marks(row: &Row) -> Vec<Mark> {
 pub(super) fn marks(row: &Row) -> Vec<Mark> {
     let describe = |RealCounts { case, prompt_tokens, gen_tokens }: &RealCounts| {
         let asked = row.cell.workload.iter().find(|it| it.name == *case)?;
-        let part = |(least, most), asked, way| match least == most {
-            true => format!("{least} {way}, not {asked}"),
-            false => format!("{least}-{most} {way}, not {asked}"),
-        };
-        let prompt = prompt_tokens.map(|range| part(range, asked.prompt_tokens, "in"));
-        let output = gen_tokens.map(|range| part(range, asked.gen_tokens, "out"));
+        let part = |counts, asked, way| format!("{} {way}, not {asked}", range(counts));
+        let prompt = prompt_tokens.map(|counts| part(counts, asked.prompt_tokens, "in"));
+        let output = gen_tokens.map(|counts| part(counts, asked.gen_tokens, "out"));
         Some(format!(
             "{case} ran {}",
             Vec::from_iter(prompt.into_iter().chain(output)).join(", and ")
@@ -47,6 +44,10 @@ pub(super) fn marks(row: &Row) -> Vec<Mark> {
     };
     let cases: Vec<_> = row.details.real_counts.iter().filter_map(describe).collect();
     Mark::those_that_apply([("other lengths", (!cases.is_empty()).then(|| cases.join("; ")))])
+}
+
+pub(super) fn range((least, most): (u32, u32)) -> String {
+    if least == most { least.to_string() } else { format!("{least}-{most}") }
 }
 
 /// Such as `depth=512 precision=low`.

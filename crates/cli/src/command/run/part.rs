@@ -10,6 +10,7 @@ use pocketbench_protocol::Engine;
 
 use super::Args;
 use crate::check::Examiner;
+use crate::console;
 use crate::measure::{Bundled, Matrix};
 use crate::media::Input;
 use crate::options::distinct;
@@ -74,6 +75,12 @@ impl<'a> Part<'a> {
             devices.len() < 2 || self.outside.server.iter().all(|it| it.address.is_local()),
             "that --url is one device's: name it with --device, or use localhost for each one's own"
         );
+        let own = ["backend", "threads", "context", "cpus"].into_iter();
+        for name in own.filter(|it| self.outside.server.is_some() && args.given.has(it)) {
+            console::warn(format_args!(
+                "--{name} doesn't reach a server: set it as you start that"
+            ));
+        }
         let needs_runner = !(self.media.is_empty() && args.draft_names().is_empty())
             || args.cpu_variants() != [None];
         ensure!(
@@ -136,6 +143,7 @@ impl<'a> Part<'a> {
                 .into_iter()
                 .map(|it| Bundled::new(it, store))
                 .collect::<Result<_>>()?,
+            engines_given: !args.engine.is_empty(),
             backends_given: args.given.has("backend"),
             cpu_variants: args.cpu_variants(),
             backends: args.backends(),

@@ -109,6 +109,7 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
         engines: Vec::new(),
         outside: Default::default(),
         bundles: Vec::new(),
+        engines_given: true,
         backends_given: true,
         cpu_variants: vec![None],
         backends: Vec::new(),

@@ -39,12 +39,24 @@ pub(in crate::measure) fn cells<'a>(
     let ours = matrix.subjects.iter().filter(|_| !matrix.outside.tools.is_empty());
     let mut cells = Vec::new();
     for model in ours.map(Model::Ours).chain(matrix.bundles.iter().map(Model::Bundle)) {
-        let workloads = model.workloads(matrix, prompts)?;
         for found in &matrix.outside.tools {
-            cells.extend(of_tool(matrix, station, found, model, &workloads)?);
+            let weights = model.weights().ok();
+            if matrix.engines_given || weights.and_then(|it| found.usual_backend(it)).is_some() {
+                let obeys = weights.is_some_and(|it| found.tool.takes_context(it));
+                if !obeys && !matrix.contexts.is_empty() {
+                    let name = &found.engine;
+                    console::warn(format_args!("{name} has its own context, whatever --context"));
+                }
+                let workloads = model.workloads(matrix, prompts, obeys)?;
+                cells.extend(of_tool(matrix, station, found, model, &workloads)?);
+            }
         }
-        let Model::Bundle(Bundled { bundle, .. }) = model else { continue };
-        for (engine, workload) in product(&matrix.engines, &workloads) {
+        let (Model::Bundle(Bundled { bundle, .. }), true) = (model, matrix.engines_given) else {
+            continue;
+        };
+        for (engine, workload) in
+            product(&matrix.engines, &model.workloads(matrix, prompts, false)?)
+        {
             let cell = model.cell(matrix, station, (engine.clone(), Backend::cpu()), workload);
             let refusal = format!("{engine} can't read {}", bundle.kind.described());
             cells.push(planned(cell, Err(Failure::unsupported(refusal))));
@@ -125,8 +137,9 @@ impl<'m> Model<'m> {
         }
     }
 
-    /// The same as a runner is given, so that their rows stand side by side.
-    fn workloads(self, matrix: &Matrix, prompts: &Prompts) -> Result<Vec<Workload>> {
+    /// The same as a runner is given, so that their rows stand side by side. A row claims the context
+    /// that was asked for only if its tool `obeys` that.
+    fn workloads(self, matrix: &Matrix, prompts: &Prompts, obeys: bool) -> Result<Vec<Workload>> {
         let mut lengths = prompts.known_lengths();
         if let (Self::Ours(subject), Prompts::Chats(_)) = (self, prompts) {
             let read = answers::failure(prompts.tokenize(subject, matrix.reference, false))?;
@@ -137,12 +150,9 @@ impl<'m> Model<'m> {
             Self::Ours(it) => ((it.model.name.as_str(), it.model.trained_context), None),
             Self::Bundle(it) => ((it.bundle.name.as_str(), None), it.bundle.context),
         };
-        if let Some(fixed) = fixed.filter(|_| !matrix.contexts.is_empty()) {
-            let name = model.0;
-            console::warn(format_args!("{name}'s context is fixed at {fixed}, whatever --context"));
-        }
+        let contexts = if obeys { matrix.context_choices() } else { vec![None] };
         let mut workloads = Vec::new();
-        for (&gen_tokens, &asked) in product(&matrix.gen_tokens, &matrix.context_choices()) {
+        for (&gen_tokens, &asked) in product(&matrix.gen_tokens, &contexts) {
             let case = |(name, prompt_tokens)| Case { name, prompt_tokens, gen_tokens };
             let context =
                 fixed.map_or_else(|| context_within(model, longest, gen_tokens, asked), Ok);

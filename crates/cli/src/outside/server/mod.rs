@@ -27,6 +27,8 @@ pub(crate) const CLOCK: &str = "timed at the client, so TTFT and prefill include
 const PROBES: [u32; 2] = [8, 40];
 /// Enough of a server's complaint to act on.
 const QUOTED_CHARS: usize = 300;
+/// So much of a prompt is in no complaint by chance.
+const QUOTATION_CHARS: usize = 16;
 /// No tokenizer's tokens average this many characters, even if each came as a chunk.
 const MOST_CHUNKS_A_TOKEN: u64 = 32;
 
@@ -102,15 +104,19 @@ impl Server {
 
     /// A server may repeat what it was sent, and failures are printed and stored.
     fn failure(&self, mut message: String, sent: &[Message]) -> Failure {
-        let host = (!self.address.is_local()).then(|| (self.address.host(), "<host>"));
-        let prompts = sent.iter().flat_map(|it| it.content.lines()).filter(|it| it.len() > 12);
         let key = self.key.as_deref().map(|key| (key, "<key>"));
-        for (secret, mask) in key.into_iter().chain(host).chain(prompts.map(|it| (it, "<prompt>")))
-        {
+        for (secret, mask) in key.into_iter().chain([(self.address.host(), "<host>")]) {
             message = message.replace(secret, mask);
         }
-        let words = message.split_whitespace().collect::<Vec<_>>().join(" ");
-        Failure::failed(words.chars().take(QUOTED_CHARS).collect::<String>())
+        let on_one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let said: Vec<_> = on_one_line(&message).chars().take(QUOTED_CHARS).collect();
+        let sent: Vec<_> = sent.iter().map(|message| on_one_line(&message.content)).collect();
+        let is_quoted =
+            |chars: &[char]| sent.iter().any(|it| it.contains(&String::from_iter(chars)));
+        Failure::failed(match said.windows(QUOTATION_CHARS).position(is_quoted) {
+            Some(start) => String::from_iter(&said[..start]) + "<prompt>",
+            None => String::from_iter(said),
+        })
     }
 }
 

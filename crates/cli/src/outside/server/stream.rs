@@ -12,7 +12,7 @@ const TOGETHER: Duration = Duration::from_micros(50);
 const MOST_TPS: f64 = 5000.0;
 /// So many tokens can't have come at once because the answer was short.
 const STREAMED_TOKENS: u32 = 8;
-/// Up to this many tokens to an arrival, the first is taken to hold one.
+/// Below this many tokens to an arrival, the server is taken to send them singly.
 const ONE_BY_ONE: f64 = 1.5;
 
 #[derive(Default)]
@@ -21,6 +21,8 @@ pub(super) struct Stream {
     event: Option<(Duration, String)>,
     /// When text came, and how many bytes.
     arrivals: Vec<(Duration, usize)>,
+    /// When each delta came that was before any text.
+    blanks: Vec<Duration>,
     latest: Duration,
     finished: Option<Duration>,
     usage: Option<(u32, u32)>,
@@ -73,6 +75,8 @@ impl Stream {
         }
         if choice["finish_reason"].as_str().is_some_and(|reason| !reason.is_empty()) {
             self.finished.get_or_insert(at);
+        } else if self.chunks == 0 && choice["delta"].is_object() {
+            self.blanks.push(at);
         }
         let count = |value: &Value| u32::try_from(value.as_u64()?).ok();
         let usage = &chunk["usage"];
@@ -92,7 +96,11 @@ impl Stream {
 
     pub(super) fn figures(&self) -> Result<Reported, String> {
         let (prompt, generated) = self.counts()?;
-        let &(first, first_bytes) = self.arrivals.first().ok_or("the answer had no text")?;
+        // Deltas with no text, after the one that opens the answer, are tokens if the count lacks some.
+        let unseen = u64::from(generated).saturating_sub(self.chunks) as usize;
+        let blanks = self.blanks.iter().skip(1).rev().take(unseen).rev().map(|&at| (at, 1));
+        let arrivals: Vec<_> = blanks.chain(self.arrivals.iter().copied()).collect();
+        let &(first, _) = arrivals.first().ok_or("the answer had no text")?;
         let streamed = self.latest.saturating_sub(first).as_secs_f64();
         if generated >= STREAMED_TOKENS && f64::from(generated) > MOST_TPS * streamed {
             return Err(format!(
@@ -107,22 +115,15 @@ impl Stream {
                     .into(),
             );
         }
-        let bytes: usize = self.arrivals.iter().map(|(_, bytes)| bytes).sum();
-        let tokens = f64::from(generated);
-        let in_first = match tokens / self.arrivals.len() as f64 {
-            ..ONE_BY_ONE => 1.0,
-            _ => (tokens * first_bytes as f64 / bytes as f64).round().max(1.0),
-        };
         // A token with no text, such as the one that ends an answer, shows only in the last chunk.
-        let unseen = self.chunks < generated.into();
-        let last = self.finished.filter(|_| unseen).unwrap_or(self.latest);
-        let decode = (tokens - in_first) / last.saturating_sub(first).as_secs_f64();
+        let last = self.finished.filter(|_| unseen > 0).unwrap_or(self.latest);
+        let decode = steps(&arrivals, last, generated) / last.saturating_sub(first).as_secs_f64();
         let read = prompt.saturating_sub(self.cached);
         Ok(Reported {
             prompt_tokens: Some(read),
             gen_tokens: Some(generated),
             prefill_tps: Some(f64::from(read) / first.as_secs_f64()),
-            decode_tps: (self.arrivals.len() > 1).then_some(decode),
+            decode_tps: (arrivals.len() > 1).then_some(decode),
             ttft_ms: Some(first.as_secs_f64() * 1e3),
             ..Reported::default()
         })
@@ -139,6 +140,26 @@ impl Stream {
                 .into()),
         }
     }
+}
+
+/// How many of the `generated` tokens were made between the first arrival and the `last` moment.
+fn steps(arrivals: &[(Duration, usize)], last: Duration, generated: u32) -> f64 {
+    let (tokens, bytes) = (f64::from(generated), arrivals.iter().map(|it| it.1).sum::<usize>());
+    if tokens / arrivals.len() as f64 >= ONE_BY_ONE {
+        let in_first = arrivals.first().map_or(0.0, |it| tokens * it.1 as f64 / bytes as f64);
+        return tokens - in_first.round().max(1.0);
+    }
+    // A token that wasn't sent left a double gap, unless it came before the first that was.
+    let times: Vec<_> = arrivals.iter().map(|it| it.0).chain([last]).collect();
+    let gaps = times.windows(2).map(|pair| pair[1].saturating_sub(pair[0]).as_secs_f64());
+    let usual = median(gaps.clone().filter(|gap| *gap > 0.0).collect()).unwrap_or(1.0);
+    let shown: f64 = gaps.map(|gap| (gap / usual).round()).sum();
+    shown.max(arrivals.len() as f64 - 1.0).min(tokens - 1.0)
+}
+
+fn median(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied()
 }
 
 const CUT: &str = "the stream was cut before its end: see the server's log";
@@ -204,6 +225,19 @@ mod tests {
         assert!(figures(&hidden).unwrap_err().contains("out of sight"));
         hidden[3].1 = hidden[3].1.replace("content", "reasoning");
         assert_eq!(figures(&hidden), figures(&answer(1, 0)));
+    }
+
+    #[test]
+    fn tokens_that_are_counted_and_not_sent_leave_the_rate_true() {
+        let (mut swallowed, mut merged, mut blank) = (answer(1, 0), answer(1, 0), answer(1, 0));
+        swallowed.drain(2..5);
+        merged.drain(9..11);
+        blank[2..14].iter_mut().for_each(|line| line.1 = line.1.replace("abc ", ""));
+        for lines in [&swallowed, &merged, &blank] {
+            let decode = figures(lines).unwrap().decode_tps.unwrap();
+            assert!((decode - 100.0).abs() < 1e-9, "{decode}");
+        }
+        assert_eq!(figures(&blank).unwrap().ttft_ms, Some(200.0));
     }
 
     #[test]

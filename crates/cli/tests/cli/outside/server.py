@@ -40,7 +40,8 @@ class Handler(BaseHTTPRequestHandler):
         with open("requests.jsonl", "a") as log:
             log.write(json.dumps({**body, "key": key}) + "\n")
         if MODE == "refusing":
-            return self.answer(401, {"error": {"message": f"{key} is not valid"}})
+            quoted = body["messages"][0]["content"][3:30]
+            return self.answer(401, {"error": {"message": f"{key} is not valid for: {quoted}"}})
         if MODE == "strict" and "ignore_eos" in body:
             return self.answer(400, {"error": {"message": "unknown field"}})
         if MODE == "whole":

@@ -80,7 +80,7 @@ fn a_server_that_takes_only_standard_fields_and_stops_early_is_marked() {
 #[test]
 fn each_fault_of_a_server_is_a_failed_row_with_its_cause() {
     for (mode, cause) in [
-        ("refusing", "401 Unauthorized: check OPENAI_API_KEY"),
+        ("refusing", "check OPENAI_API_KEY; it said: Bearer <key> is not valid for"),
         ("cut", "was cut"),
         ("stalling", "stalled"),
         ("erring", "out of memory"),
@@ -92,6 +92,7 @@ fn each_fault_of_a_server_is_a_failed_row_with_its_cause() {
         let row = bench.summary_of("openai");
         assert_eq!((&row["status"], &row["decode_tps"]), (&json!("failed"), &Value::Null));
         assert!(row["reason"].as_str().unwrap().contains(cause), "{mode}: {}", row["reason"]);
+        assert!(mode != "refusing" || row["reason"].as_str().unwrap().ends_with("<prompt>"));
         assert!(![stdout(&ended), stderr(&ended), bench.read("out.jsonl")].concat().contains(KEY));
     }
 }

@@ -88,7 +88,8 @@ fn a_tool_takes_turns_with_a_runner_and_is_ranked_beside_it_with_a_mark() {
 fn a_run_that_was_cut_short_is_reported_and_resumed() {
     let bench = Bench::new();
     add_tool(&bench, "llama-bench", LLAMA_BENCH);
-    bench.run(&format!("run --tool tools --model tiny.gguf --rounds 2 {QUICK}")).success();
+    let run = format!("run --tool tools --model tiny.gguf --rounds 2 --context 64,99 {QUICK}");
+    assert!(stdout(&bench.run(&run).success()).contains("context 20;"));
     let lines: Vec<_> = bench.read("out.jsonl").lines().map(|line| format!("{line}\n")).collect();
     bench.write("out.jsonl", lines[..3].concat());
     assert!(stdout(&bench.run("report out.jsonl").success()).contains("incomplete"));

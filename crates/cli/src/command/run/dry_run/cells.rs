@@ -1,6 +1,7 @@
 //! The cells that a part stands for, worked out from names alone.
 
 use anyhow::Result;
+use pocketbench_peers::Weights;
 use pocketbench_protocol::{Engine, Launch};
 
 use super::pace::{Load, Pace};
@@ -10,6 +11,7 @@ use crate::console;
 use crate::measure::{WELL_KNOWN_BACKENDS, context_within, control_for, settings_for};
 use crate::media::Input;
 use crate::options::{distinct, product};
+use crate::outside::Found;
 use crate::prompts::Prompts;
 use crate::station::Station;
 use crate::subject::Named;
@@ -59,7 +61,9 @@ pub(super) fn list(
             WELL_KNOWN_BACKENDS.join(", ")
         ));
     }
-    let tools = part.outside.tools.iter().map(|found| &found.engine);
+    let is_listed =
+        |it: &&Found| !args.engine.is_empty() || it.usual_backend(Weights::Gguf).is_some();
+    let tools = part.outside.tools.iter().filter(is_listed).map(|found| &found.engine);
     let engines: Vec<_> = engines.iter().chain(tools).cloned().collect();
     let mut jobs = Vec::new();
     for wanted in &part.models {

@@ -17,7 +17,11 @@ pub(super) fn list(part: &Part) -> Result<Vec<Listed>> {
     let mut routes: Vec<(Engine, String, String, String)> = Vec::new();
     for (bundle, found) in product(&part.bundles, &part.outside.tools) {
         let weights = Weights::Bundle(bundle);
-        let usual = found.usual_backend(weights).filter(|_| !args.given.has("backend"));
+        let usual = found.usual_backend(weights);
+        if usual.is_none() && args.engine.is_empty() {
+            continue;
+        }
+        let usual = usual.filter(|_| !args.given.has("backend"));
         for backend in usual.map_or_else(|| args.backends(), |backend| vec![backend]) {
             let threads = match &args.threads[..] {
                 _ if !found.tool.takes_threads(&backend, weights) => vec!["-".into()],
