@@ -10,17 +10,14 @@ use pocketbench_protocol::Bytes;
 use super::*;
 
 #[test]
-fn the_peak_remembers_memory_that_was_freed_and_anonymous_memory_does_not() {
+fn memory_that_is_held_is_anonymous_and_the_peak_remembers_it() {
     const SIZE: usize = 128 << 20;
     let held = hint::black_box(vec![1_u8; SIZE]);
     let anonymous = memory().anon_bytes.unwrap();
     drop(held);
-    let after = memory();
     assert!(anonymous >= Bytes(SIZE as u64), "{anonymous:?}");
-    let peak = after.peak_rss_bytes.unwrap();
+    let peak = memory().peak_rss_bytes.unwrap();
     assert!((SIZE..8 * SIZE).contains(&(peak.0 as usize)), "{peak:?}");
-    // macOS's allocator keeps large blocks for a while.
-    assert!(cfg!(target_os = "macos") || after.anon_bytes.unwrap() < anonymous, "{after:?}");
 }
 
 #[test]

@@ -7,9 +7,7 @@ use std::os::windows::io::{AsHandle, AsRawHandle};
 use pocketbench_protocol::{Bytes, Memory, Nanos};
 use windows_sys::Win32::Foundation::FILETIME;
 use windows_sys::Win32::System::Console::{STD_OUTPUT_HANDLE, SetStdHandle};
-use windows_sys::Win32::System::ProcessStatus::{
-    K32GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS_EX,
-};
+use windows_sys::Win32::System::ProcessStatus::{K32GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS};
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, GetProcessTimes, TerminateProcess};
 
 const NANOS_PER_TICK: u64 = 100;
@@ -29,18 +27,17 @@ pub(crate) fn cpu_time() -> Option<Nanos> {
     (read != 0).then(|| Nanos((ticks(kernel) + ticks(user)) * NANOS_PER_TICK))
 }
 
-/// Private bytes are what is committed, resident or not. Nothing counts a process's file pages or
-/// what it has in the page file.
+/// Despite its name, `PagefileUsage` is the private bytes: what is committed, resident or not. No
+/// counter has a process's file pages, or what it has in the page file.
 pub(crate) fn memory() -> Memory {
-    let mut counters = PROCESS_MEMORY_COUNTERS_EX::default();
+    let mut counters = PROCESS_MEMORY_COUNTERS::default();
     let size = size_of_val(&counters) as u32;
-    // SAFETY: `counters` has room for `size` bytes, and its size tells the call which kind it is.
-    let read =
-        unsafe { K32GetProcessMemoryInfo(GetCurrentProcess(), (&raw mut counters).cast(), size) };
+    // SAFETY: `counters` has room for `size` bytes.
+    let read = unsafe { K32GetProcessMemoryInfo(GetCurrentProcess(), &mut counters, size) };
     let figure = |bytes: usize| (read != 0 && bytes > 0).then_some(Bytes(bytes as u64));
     Memory {
         peak_rss_bytes: figure(counters.PeakWorkingSetSize),
-        anon_bytes: figure(counters.PrivateUsage),
+        anon_bytes: figure(counters.PagefileUsage),
         ..Memory::default()
     }
 }
