@@ -185,7 +185,8 @@ fn folders_of(variable: &str) -> Vec<PathBuf> {
     env::split_paths(&list).filter_map(|folder| std::path::absolute(folder).ok()).collect()
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use std::os::unix::fs::PermissionsExt;
 

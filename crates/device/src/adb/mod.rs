@@ -145,7 +145,8 @@ pub(crate) fn quote(text: &str) -> Result<String> {
     Ok(shlex::try_quote(text).with_context(|| format!("cannot use the name {text:?}"))?.into())
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use super::*;
 

@@ -4,7 +4,8 @@ mod exit;
 pub(crate) mod lines;
 pub(crate) mod process;
 mod program;
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;
 #[cfg(test)]
 mod usage_tests;

@@ -50,7 +50,8 @@ pub(crate) fn table_rows(text: &str) -> Result<Vec<(usize, Label, Fields)>> {
         let test = header.iter().position(is_test).and_then(|at| cells.get(at));
         let is_cut = line.starts_with('|') && !line.ends_with('|');
         let has_label = cells.iter().any(|cell| Label::parse(cell).is_some());
-        if !has_label && !is_cut && !(line.starts_with('|') && line.contains('±')) {
+        let has_rate = line.starts_with('|') && line.contains('±');
+        if !(has_label || is_cut || has_rate) {
             continue;
         }
         ensure!(

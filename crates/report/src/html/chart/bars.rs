@@ -13,8 +13,11 @@ struct Ranking {
     unit: &'static str,
     lower_is_better: bool,
     parts: &'static [&'static str],
-    measure: fn(&Row) -> Option<(Estimate, Vec<f64>)>,
+    measure: fn(&Row) -> Option<Parted>,
 }
+
+/// A value, and what it is made of.
+type Parted = (Estimate, Vec<f64>);
 
 const SPEEDS: [Ranking; 3] = [
     Ranking {
