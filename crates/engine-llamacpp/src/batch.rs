@@ -22,10 +22,8 @@ pub(crate) struct Batch {
 impl Batch {
     pub(crate) fn new(room: u32) -> Result<Self> {
         // SAFETY: the call only allocates.
-        Ok(Self {
-            raw: unsafe { sys::llama_batch_init(room.try_into()?, 0, 1) },
-            room: room as usize,
-        })
+        let raw = unsafe { sys::llama_batch_init(room.try_into()?, 0, 1) };
+        Ok(Self { raw, room: room as usize })
     }
 
     pub(crate) fn room(&self) -> usize {

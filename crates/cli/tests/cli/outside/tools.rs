@@ -12,7 +12,7 @@ const FLAGS: &str = "while [ $# -gt 1 ]; do eval \"flag_${1##*-}=\\$2\"; shift 2
 
 /// It holds 200 MiB, and makes 40 tokens a second for each thread.
 const LLAMA_BENCH: &str = r#"[ -f "$flag_m" ] && [ -f "${LD_LIBRARY_PATH%%:*}/libggml.so.0" ] || exit 3
-dd if=/dev/zero of=/dev/null bs=209715200 count=1
+head -c 209715200 /dev/zero | tail -n 1 >/dev/null
 echo "load_backend: loaded CPU backend"
 echo '[{"build_commit":"abc1234","build_number":7,"cpu_info":"x","gpu_info":"","backends":"CPU",
 "model_filename":"m.gguf","model_type":"llama 1B Q4_0","n_gpu_layers":0,"devices":"none",
@@ -123,7 +123,7 @@ fn a_bundle_chooses_its_tool_keeps_its_context_and_is_marked_for_padding() {
 
 #[test]
 fn each_fault_of_a_tool_is_a_failed_row_with_its_cause() {
-    let other_threads = LLAMA_BENCH.replace("'$flag_t'", "8");
+    let other_threads = LLAMA_BENCH.replace("'$flag_t'", "8").replace("209715200", "1");
     for (body, cause) in [
         (
             "echo \"cannot open $flag_m\" >&2; exit 1",
@@ -184,7 +184,7 @@ mod on_a_phone {
     #[test]
     fn a_tool_does_not_outlive_a_dropped_connection() {
         let bench = Bench::new();
-        let faults = "echo >>/handset/calls; n=$(wc -l </handset/calls)
+        let faults = "echo >>/handset/runs; n=$(wc -l </handset/runs)
              [ $n != 3 ] || { echo $$ >/handset/first; sleep 600; }
              [ $n != 4 ] || ! grep -q '^State:.[RS]' /proc/$(cat /handset/first)/status || exit 5";
         add_tool(&bench, "llama-bench", &format!("{faults}\n{LLAMA_BENCH}"));
@@ -202,7 +202,7 @@ mod on_a_phone {
     fn a_throttled_case_is_run_again_and_a_killed_tool_is_started_again() {
         let bench = Bench::new();
         // The first try is its first two processes.
-        let faults = "echo >>/handset/calls; n=$(wc -l </handset/calls)
+        let faults = "echo >>/handset/runs; n=$(wc -l </handset/runs)
              [ $n != 3 ] || { echo 1400000 >/handset/big_cap; sleep 3; echo 2800000 >/handset/big_cap; }
              [ $n != 7 ] || kill -9 $$";
         add_tool(&bench, "llama-bench", &format!("{faults}\n{LLAMA_BENCH}"));
