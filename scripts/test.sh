@@ -43,6 +43,10 @@ if [ "$(uname)" = Linux ]; then
   step scripts/virtual-phone.sh scripts/bench-device.sh llamacpp cpu \
     --rounds 1 --prompt-tokens 64 --gen-tokens 16 --out "$scratch/adb.jsonl"
 fi
+archive=$(step scripts/package.sh --native --engine ort --out "$scratch")
+tar -C "$scratch" -xzf "$archive"
+(cd "$scratch" && step "${archive%.tar.gz}/pocketbench" run --engine llamacpp,ort \
+  --rounds 1 --prompt-tokens 16 --gen-tokens 4)
 for document in README.md results/README.md; do
   step scripts/pocketbench.sh report results/{host,gpu}-*.jsonl --update "$document" --check
 done

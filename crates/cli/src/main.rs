@@ -20,6 +20,7 @@ mod prompts;
 mod reference;
 mod runners;
 mod setup;
+mod source;
 mod station;
 mod subject;
 mod suites;
@@ -27,13 +28,13 @@ mod wanted;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::exit::Outcome;
 
 /// Which LLM engine, backend and model should you ship on a phone?
 #[derive(Parser)]
-#[command(name = "pocketbench", version)]
+#[command(name = "pocketbench", version = env!("POCKETBENCH_VERSION"))]
 enum Command {
     /// Measure models, store the samples as JSON lines and print a table
     Run(Box<command::run::Args>),
@@ -64,6 +65,8 @@ enum Command {
     Build(command::build::Args),
     /// Remove the runners and models that were pushed to a device, and nothing else
     Clean(command::clean::Args),
+    /// Print the script that completes this command in a shell
+    Completions(command::completions::Args),
 }
 
 fn main() -> ExitCode {
@@ -90,5 +93,6 @@ fn dispatch(command: Command) -> anyhow::Result<Outcome> {
         Command::Suites(args) => command::suites::run(args),
         Command::Build(args) => command::build::run(args),
         Command::Clean(args) => command::clean::run(args),
+        Command::Completions(args) => command::completions::run(&args, Command::command()),
     }
 }

@@ -1,26 +1,40 @@
 //! Gets the runners of the engines that were asked for built, and onto a device.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use pocketbench_device::{Builder, Device, Runner, runners_on_host};
 use pocketbench_models::ModelFile;
 use pocketbench_protocol::{Backend, Engine, EngineInfo, Failure, LoadSpec};
 
-use crate::answers;
 use crate::options::{distinct, is_all, product};
+use crate::{answers, source};
 
-/// The engines on offer: those whose runner is here, and those that a checkout can build.
+/// The engines on offer: those whose runner is here, and those that can be built.
 pub(crate) struct Runners {
-    builder: Option<Builder>,
+    origin: Origin,
     buildable: Vec<Engine>,
 }
 
+enum Origin {
+    /// Only runners that are already here are used.
+    Found,
+    /// Each runner is brought up to date.
+    Checkout(Builder),
+    /// A runner that is missing is built, under this home folder.
+    BuiltIn(PathBuf),
+}
+
 impl Runners {
-    pub(crate) fn new(checkout: Option<&Path>) -> Result<Self> {
-        let builder = checkout.map(Builder::new).transpose()?;
-        let buildable = builder.as_ref().map(Builder::engines).transpose()?.unwrap_or_default();
-        Ok(Self { builder, buildable })
+    pub(crate) fn new(checkout: Option<&Path>, home: &Path) -> Result<Self> {
+        let (buildable, origin) = match checkout.map(Builder::new).transpose()? {
+            Some(builder) => (builder.engines()?, Origin::Checkout(builder)),
+            None if source::is_installed_by_cargo() => {
+                (source::engines(), Origin::BuiltIn(home.into()))
+            }
+            None => (Vec::new(), Origin::Found),
+        };
+        Ok(Self { origin, buildable })
     }
 
     pub(crate) fn has(&self, engine: &Engine, devices: &[Device]) -> bool {
@@ -37,13 +51,13 @@ impl Runners {
         ensure!(
             !known.is_empty(),
             "no runner is beside pocketbench, on PATH or in POCKETBENCH_RUNNERS: \
-             build one with scripts/bench-host.sh"
+             build one with `pocketbench build llamacpp`"
         );
 
         let mut engines = Vec::new();
         for engine in asked {
             if is_all(engine) {
-                engines.extend(known.iter().cloned());
+                engines.extend(known.iter().filter(|it| self.is_among_all(it, devices)).cloned());
             } else if known.contains(engine) || self.has(engine, devices) {
                 engines.push(engine.clone());
             } else {
@@ -58,8 +72,13 @@ impl Runners {
         Ok(distinct(engines))
     }
 
-    /// Builds what the checkout has, if one was given. Every toolchain is checked first, so that a
-    /// missing one isn't found after minutes of compiling.
+    /// Suites and `tune` ask for `all` by themselves, which must not start most of an hour's build.
+    fn is_among_all(&self, engine: &Engine, devices: &[Device]) -> bool {
+        !matches!(self.origin, Origin::BuiltIn(_))
+            || *engine == Engine::reference()
+            || devices.iter().any(|device| device.find_runner(engine).is_ok())
+    }
+
     pub(crate) fn build(
         &self,
         engines: &[Engine],
@@ -67,14 +86,29 @@ impl Runners {
         host: &Device,
         devices: &[Device],
     ) -> Result<Vec<Unbuilt>> {
+        let mut engines = engines.to_vec();
+        engines.retain(|engine| self.buildable.contains(engine));
+        let builder = match &self.origin {
+            Origin::Found => return Ok(Vec::new()),
+            Origin::Checkout(builder) => builder,
+            Origin::BuiltIn(home) => {
+                engines.retain(|engine| {
+                    product(devices, backends).any(|(on, backend)| lacks(on, engine, backend))
+                });
+                if engines.is_empty() && host.find_runner(&Engine::reference()).is_ok() {
+                    return Ok(Vec::new());
+                }
+                // A backend that lacks its SDK is a row, and not the end of the run.
+                &source::builder(home, &engines, &[])?
+            }
+        };
+        // Every toolchain is checked first, so that none is missed after minutes of compiling.
         let mut unbuilt = Vec::new();
-        let Some(builder) = &self.builder else { return Ok(unbuilt) };
-        let engines: Vec<_> = engines.iter().filter(|e| self.buildable.contains(e)).collect();
         if !engines.is_empty() {
             devices.iter().try_for_each(|device| builder.check(device))?;
         }
         builder.build(&Engine::reference(), host)?;
-        for (device, &engine) in product(devices, &engines) {
+        for (device, engine) in product(devices, &engines) {
             let mut needs_plain = false;
             for backend in backends {
                 if !builder.offers(engine, backend)? {
@@ -92,6 +126,12 @@ impl Runners {
         }
         Ok(unbuilt)
     }
+}
+
+/// With no runner of its own, an accelerator is given the plain one.
+fn lacks(device: &Device, engine: &Engine, backend: &Backend) -> bool {
+    let found = device.find_runner_for(engine, backend).ok();
+    found.is_none() || *backend != Backend::cpu() && found == device.find_runner(engine).ok()
 }
 
 /// A backend that can't be built for a device, as its platform is wrong or an SDK is missing.

@@ -66,10 +66,10 @@ fn find_plain(engine: &Engine, backend: &Backend, wanted: &Wanted) -> Result<Run
     match wanted.triple.as_ref().filter(|_| !wanted.host_runner) {
         Some(triple) => bail!(
             "no runners/{triple}/{engine}/{name} in {looked}: \
-             build it with `scripts/bench-device.sh {engine} {backend}`"
+             build it with `pocketbench build {engine} --backend {backend} --device adb`"
         ),
         None => {
-            bail!("no runner {name} in {looked}: build it with `cargo build --release -p {name}`")
+            bail!("no runner {name} in {looked}: build it with `pocketbench build {engine}`")
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::provider_api::{self, ProviderApi};
 
 const PATH_VARIABLE: &str = "ORT_DYLIB_PATH";
 const FETCH: &str = if cfg!(target_os = "android") {
-    "run `scripts/build-android.sh ort`, which fetches it"
+    "run `pocketbench build ort --target android`, which fetches it"
 } else {
     "run `pocketbench build ort`, which fetches it"
 };

@@ -14,9 +14,8 @@ static CONSTRUCTOR: extern "C" fn() = check;
 
 static BEFORE_NAMES: Text<64> =
     Text::new("this runner was built for features that this CPU lacks:");
-static AFTER_NAMES: Text<128> = Text::new(
-    ". Build it again for this CPU, with scripts/bench-host.sh or scripts/bench-device.sh\n",
-);
+static AFTER_NAMES: Text<128> =
+    Text::new(". Build it again for this CPU, with `pocketbench build`\n");
 
 /// A string whose layout assembly can rely on: the length, then the bytes.
 #[repr(C)]

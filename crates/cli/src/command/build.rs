@@ -1,11 +1,11 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use pocketbench_device::{BuildTarget, Builder, Selector};
 use pocketbench_protocol::{Backend, Engine};
 
 use crate::exit::Outcome;
-use crate::{console, home, options};
+use crate::{console, home, options, source};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -30,13 +30,14 @@ pub(crate) struct Args {
     #[arg(long)]
     kleidiai: bool,
 
-    /// The checkout of pocketbench to build from
-    #[arg(long, value_name = "FOLDER", default_value = ".")]
-    checkout: PathBuf,
+    /// The checkout of pocketbench to build from [default: this folder if it is one, or else the
+    /// source that is built in]
+    #[arg(long, value_name = "FOLDER")]
+    checkout: Option<PathBuf>,
 }
 
 pub(crate) fn run(args: Args) -> Result<Outcome> {
-    let mut builder = Builder::new(&args.checkout)?;
+    let mut builder = builder(&args)?;
     let all = args.engine.iter().any(options::is_all);
     let engines = if all { builder.engines()? } else { options::distinct(args.engine) };
     if args.kleidiai {
@@ -70,6 +71,17 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     build_each(&runners, |engine, backend| {
         devices.iter().try_for_each(|it| builder.build_backend(engine, backend, it))
     })
+}
+
+fn builder(args: &Args) -> Result<Builder> {
+    if let Some(checkout) = &args.checkout {
+        return Builder::new(checkout);
+    }
+    // Any other Cargo workspace may have a `crates` folder too.
+    match Builder::new(Path::new(".")) {
+        Ok(here) if here.engines().is_ok_and(|engines| !engines.is_empty()) => Ok(here),
+        _ => source::builder(&home::find()?, &args.engine, &args.backend),
+    }
 }
 
 /// An engine that fails doesn't stop the others. Its error is repeated at the end, as their

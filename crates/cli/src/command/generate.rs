@@ -65,13 +65,18 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     let wanted = Wanted::resolve(&store, (&args.model, &[]), options, false)?;
     let devices = pocketbench_device::select(&args.target.device, &home)?;
     let engine = args.engine.map_or_else(|| wanted.named.usual_engine(), Ok)?;
-    let engines = Runners::new(None)?.resolve(&[engine], &devices)?;
+    let runners = Runners::new(None, &home)?;
+    let engines = runners.resolve(&[engine], &devices)?;
     let ([device], [engine]) = (devices.as_slice(), engines.as_slice()) else {
         bail!("generate uses one engine on one device: name them instead of `all`");
     };
 
     let _lease = device.lease()?;
     let host = Device::host(&home)?;
+    let backends = std::slice::from_ref(&args.backend);
+    if let Some(unbuilt) = runners.build(&engines, backends, &host, &devices)?.pop() {
+        bail!(unbuilt.failure);
+    }
     let reference =
         Reference { host: &host, limits: args.target.limits(), cache: Cache::new(&home) };
     let subject = wanted.prepare(&store, &reference)?;

@@ -4,6 +4,7 @@ pub(crate) mod build;
 pub(crate) mod check_runner;
 pub(crate) mod clean;
 pub(crate) mod compare;
+pub(crate) mod completions;
 pub(crate) mod devices;
 pub(crate) mod doctor;
 pub(crate) mod generate;

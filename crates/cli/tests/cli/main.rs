@@ -23,6 +23,7 @@ mod handset;
 mod heat;
 mod host;
 mod importing;
+mod installing;
 mod json_schema;
 #[cfg(target_os = "linux")]
 mod knowing;

@@ -55,7 +55,7 @@ fn build_and_ask_version(device: &Device) -> String {
 fn a_linux_device_like_the_host_runs_the_hosts_build() {
     with_phones(1, &[("CARGO_TARGET_DIR", "out")], || {
         assert_eq!(builder().engines().unwrap(), [toy()]);
-        assert_refused(phone().find_runner(&toy()), &["cargo build --release -p pocketbench-toy"]);
+        assert_refused(phone().find_runner(&toy()), &["pocketbench build toy"]);
         assert_refused(builder().build(&Engine::reference(), &phone()), &["choose from toy"]);
         assert_eq!(build_and_ask_version(&phone()), "native");
         assert_eq!(build_and_ask_version(&Device::host(&scratch()).unwrap()), "native");

@@ -50,7 +50,7 @@ fn a_phones_runner_starts_in_its_folder_with_its_libraries() {
         let place = "runners/aarch64-linux-android/toy";
         assert_refused(
             phone().find_runner(&"toy".parse().unwrap()),
-            &[place, "bench-device.sh toy"],
+            &[place, "pocketbench build toy --backend cpu --device adb"],
         );
 
         write(&scratch().join(place).join("libc++_shared.so"), "library");

@@ -82,7 +82,7 @@ fn start(options: &[Args], home: &Path, earlier: Option<Earlier>) -> Result<Outc
     let parts = options.iter().map(|args| Part::new(args, &store)).collect::<Result<Vec<_>>>()?;
     let host = Device::host(home)?;
     let devices = pocketbench_device::select(&args.target.device, home)?;
-    let runners = Runners::new(args.build.as_deref())?;
+    let runners = Runners::new(args.build.as_deref(), home)?;
     let parts = parts.into_iter().map(|mut part| Ok((part.engines(&runners, &devices)?, part)));
     let parts = parts.collect::<Result<Vec<_>>>()?;
     let limits = args.target.limits();

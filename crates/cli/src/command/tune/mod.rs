@@ -89,7 +89,8 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
     let [device] = devices.as_slice() else {
         bail!("tune takes one device at a time: give --device a serial from `pocketbench devices`");
     };
-    let engines = engines(&args.engine, device)?;
+    let runners = Runners::new(None, home)?;
+    let engines = runners.resolve(&args.engine, &devices)?;
     let limits = args.target.limits();
     let mut station = Station::open(device, limits.timeout, args.patience)?;
     let inventory = station.persist(|device, _| device.inventory())?;
@@ -99,6 +100,7 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
     store.preflight(&[source])?;
 
     let _awake = Awake::keep();
+    runners.build(&engines, &[Backend::cpu()], &host, &devices)?;
     let reference = Reference { host: &host, limits, cache: Cache::new(home) };
     let subject = named.prepare(&store, &reference)?;
     let scrubber = Scrubber::new(home, &devices, subject.files());
@@ -131,7 +133,7 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
         reference: &reference,
     };
     let mut variants = Variants::default();
-    for engine in engines {
+    for engine in candidates(engines, &args.engine) {
         matrix.backends = backends_of(&mut station, &engine)?;
         if !matrix.backends.is_empty() {
             matrix.engines = vec![engine];
@@ -144,15 +146,14 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
     ready.tune(args, &mut station, earlier)
 }
 
-/// Those that may have a runner for `device`, with llama.cpp first if it is among them.
-fn engines(asked: &[Engine], device: &Device) -> Result<Vec<Engine>> {
-    let mut engines = Runners::new(None)?.resolve(asked, slice::from_ref(device))?;
+/// Those that may have a runner for the device, with llama.cpp first if it is among them.
+fn candidates(mut engines: Vec<Engine>, asked: &[Engine]) -> Vec<Engine> {
     if asked.iter().any(is_all) {
         // A phone may have a runner that was never built for this machine.
         engines.extend(Snippet::engines());
     }
     engines.sort_by_key(|engine| (*engine != Engine::reference(), engine.clone()));
-    Ok(distinct(engines))
+    distinct(engines)
 }
 
 /// Everything is on the device, and the budget has not started.
