@@ -29,6 +29,8 @@ mod wanted;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+#[cfg(target_os = "linux")]
+use libmimalloc_sys as _;
 
 use crate::exit::Outcome;
 

@@ -24,6 +24,7 @@ mod query;
 mod record;
 mod speculation;
 mod summary;
+mod token_times;
 mod units;
 
 pub use check::{Agreement, Check, Verdict};

@@ -4,9 +4,10 @@
 use serde::{Deserialize, Deserializer};
 
 use crate::{
-    Bytes, CaseSummary, CellKey, Conditions, Drafts, Draw, Heat, Memory, Nanos, PerToken, Reported,
-    Restart, RoundFigures, Row, SCHEMA, Sample, SampleDetails, SampleEntry, Stages, Summary,
-    SummaryDetails, Timed, Trace,
+    Bytes, CaseSummary, Cell, CellKey, Check, Conditions, ConditionsSummary, Drafts, Draw, Energy,
+    EngineInfo, Heat, Latency, Memory, Nanos, Noise, PerToken, Placement, Reported, Restart,
+    RoundFigures, Row, SCHEMA, Sample, SampleDetails, SampleEntry, Stages, Summary, SummaryDetails,
+    Timed, Trace, token_times,
 };
 
 #[derive(Deserialize)]
@@ -40,6 +41,13 @@ enum SampleType {
 
 /// `None` for all but a sound sample: the general way then says what the line is.
 pub(crate) fn sample(text: &str) -> Option<SampleEntry> {
+    let Some((rest, times)) = token_times::take_out(text) else { return whole_sample(text) };
+    let mut sample = whole_sample(&rest)?;
+    sample.core.trace.token_ns = times;
+    Some(sample)
+}
+
+fn whole_sample(text: &str) -> Option<SampleEntry> {
     let line @ SampleLine { schema: SCHEMA, r#type: SampleType::Sample, .. } =
         serde_json::from_str(text).ok()?
     else {
@@ -67,7 +75,7 @@ pub(crate) fn sample(text: &str) -> Option<SampleEntry> {
     Some(SampleEntry { core, details })
 }
 
-/// Only its long lists are taken out.
+/// Only its larger parts that may be absent are taken out.
 #[derive(Deserialize)]
 struct SummaryLine {
     schema: u32,
@@ -78,6 +86,14 @@ struct SummaryLine {
     by_round: Vec<RoundFigures>,
     #[serde(default)]
     per_token: Vec<PerToken>,
+    #[serde(default)]
+    noise: Noise,
+    runner: Option<EngineInfo>,
+    check: Option<Check>,
+    placement: Option<Placement>,
+    conditions: Option<ConditionsSummary>,
+    energy: Option<Energy>,
+    latency: Option<Latency>,
     #[serde(flatten)]
     core: Summary,
     #[serde(flatten)]
@@ -97,11 +113,17 @@ pub(crate) fn summary(text: &str) -> Option<Row> {
     else {
         return None;
     };
-    let SummaryLine { cases, by_round, per_token, core, details, .. } = line;
-    Some(Row {
-        core: Summary { cases, ..core },
-        details: SummaryDetails { by_round, per_token, ..details },
-    })
+    let cell = Cell { runner: line.runner, check: line.check, ..line.core.cell };
+    let details = SummaryDetails {
+        by_round: line.by_round,
+        per_token: line.per_token,
+        placement: line.placement,
+        conditions: line.conditions,
+        energy: line.energy,
+        latency: line.latency,
+        ..line.details
+    };
+    Some(Row { core: Summary { cell, cases: line.cases, noise: line.noise, ..line.core }, details })
 }
 
 pub(crate) fn heat<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<Timed<Heat>>, D::Error> {

@@ -19,6 +19,7 @@ mod kernels;
 mod limit;
 mod metric;
 mod page;
+mod parallel;
 mod ratio;
 mod read;
 mod recommend;

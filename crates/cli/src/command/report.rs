@@ -1,5 +1,6 @@
 use std::fs;
 use std::io::Write;
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -119,7 +120,8 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     if args.update.is_some() && !matches!(args.format, FormatName::Table | FormatName::Md) {
         console::warn("--update writes Markdown and prints nothing, whatever --format");
     }
-    let results = pocketbench_report::read_rows(&args.paths)?;
+    // The process is about to end, and freeing many rows one by one takes a noticeable time.
+    let results = ManuallyDrop::new(pocketbench_report::read_rows(&args.paths)?);
     results.warnings.iter().for_each(console::warn);
     let mut report = Report::new(&results.rows).filter(&args.filters.filter())?.licences(&licences);
     if let Some(show) = args.show {

@@ -42,6 +42,8 @@ pub(crate) use notes::status_word;
 pub use show::Show;
 pub(crate) use speculation::drafter;
 
+use crate::parallel;
+
 /// Enough of a hash to tell a report's devices or files apart.
 const SHORT_HASH: usize = 8;
 
@@ -90,19 +92,20 @@ impl Column {
 /// One section for each device, in the order that devices are met, and then one that ranks them.
 pub(crate) fn lay_out(summaries: &[&Row], show: Show) -> Vec<Block> {
     let marks = Marks::among(summaries);
-    let mut blocks = Vec::new();
-    if !matches!(show, Show::Devices | Show::Recommendation) {
-        for (heading, rows) in sections(summaries) {
-            blocks.push(Block::Heading(heading));
-            blocks.extend(section::lay_out(&rows, &marks, show));
-        }
-    }
-    let several = likeness::differ(summaries.iter().copied(), |row| &row.cell.device.id);
-    if show == Show::Devices || (show == Show::Report && several) {
-        let names = told_apart(summaries, |device| device.name.clone());
-        blocks.extend(section::across_devices(summaries, names, &marks, show == Show::Devices));
-    }
-    blocks
+    let has_sections = !matches!(show, Show::Devices | Show::Recommendation);
+    let sections = if has_sections { sections(summaries) } else { Vec::new() };
+    let of_device = |(heading, rows): &(String, Vec<&Row>)| {
+        let heading = Block::Heading(heading.clone());
+        Vec::from_iter([heading].into_iter().chain(section::lay_out(rows, &marks, show)))
+    };
+    let (sections, across) = parallel::map_beside(&sections, of_device, || {
+        let several = likeness::differ(summaries.iter().copied(), |row| &row.cell.device.id);
+        (show == Show::Devices || (show == Show::Report && several)).then(|| {
+            let names = told_apart(summaries, |device| device.name.clone());
+            section::across_devices(summaries, names, &marks, show == Show::Devices)
+        })
+    });
+    sections.into_iter().chain(across).flatten().collect()
 }
 
 /// Each row's marks, as its device's tables have them.

@@ -7,6 +7,7 @@ use pocketbench_protocol::{CellEntry, CellKey, Entry, Row, Status};
 
 use super::backfill;
 use super::raw::{Raw, Replaced, same_subject};
+use crate::parallel;
 use crate::visible::visible;
 
 #[derive(Default)]
@@ -37,7 +38,8 @@ impl Ledger {
         }
         .clone();
         let next = self.runs.len();
-        let run = *self.runs.entry(key.run.clone()).or_insert(next);
+        let known = self.runs.get(&key.run).copied();
+        let run = known.unwrap_or_else(|| *self.runs.entry(key.run.clone()).or_insert(next));
         let state = self.cells.entry((run, key.cell)).or_default();
         let kind = state.add(&key, entry)?;
         (!std::mem::replace(&mut state.warned, true)).then(|| {
@@ -49,14 +51,29 @@ impl Ledger {
     }
 
     pub(super) fn close(self, warnings: &mut Vec<String>) -> Vec<Row> {
-        let summaries = self.cells.into_values().filter_map(|State { row, raw, .. }| match row {
-            Some(mut row) => {
-                fill_from_samples(&mut row, raw);
-                Some(*row)
+        /// Samples are dropped between one group of cells and the next, to make room for their rows.
+        const GROUP: usize = 256;
+
+        let mut rows = Vec::with_capacity(self.cells.len());
+        let mut states = self.cells.into_values().peekable();
+        while states.peek().is_some() {
+            let group: Vec<State> = states.by_ref().take(GROUP).collect();
+            let salvaged = parallel::map(&group, |State { row, raw, .. }| {
+                raw.as_ref().filter(|_| row.is_none()).map(Raw::salvage)
+            });
+            for (State { row, raw, .. }, salvaged) in group.into_iter().zip(salvaged) {
+                match (row, salvaged) {
+                    (Some(mut row), _) => {
+                        fill_from_samples(&mut row, raw);
+                        rows.push(*row);
+                    }
+                    (_, Some(Ok(row))) => rows.push(row),
+                    (_, Some(Err(why))) => warnings.push(visible(&why)),
+                    (None, None) => {}
+                }
             }
-            None => raw?.salvage().map_err(|why| warnings.push(visible(&why))).ok(),
-        });
-        summaries.collect()
+        }
+        rows
     }
 }
 

@@ -1,20 +1,16 @@
 //! One file's bytes as records.
 
-use std::io::{BufRead, Read};
+use std::io::BufRead;
 
 use anyhow::{Error, Result, anyhow, ensure};
 use pocketbench_protocol::{Entry, RecordError};
 use serde_json::{Deserializer, Value};
 
-use super::parallel;
+use super::batch::Batch;
 use crate::encoding::{Utf8Stream, invalid_text};
+use crate::parallel;
 use crate::visible::visible;
 
-/// The summary of 50,000 rounds takes an eighth of this. With no limit, a model that was named by
-/// mistake could fill the memory before it was refused.
-const LONGEST_LINE_MIB: u64 = 256;
-/// Some two thousand lines, which are parsed side by side.
-const BATCH_BYTES: usize = 4 << 20;
 /// How a file that `run` wrote begins.
 const RUN_START: &[u8] = br#"{"schema":1,"type":"run""#;
 
@@ -39,55 +35,24 @@ pub(super) fn parse(
     keep: impl FnMut(usize, Entry) -> Result<()>,
 ) -> Result<Tears> {
     let Utf8Stream { mut bytes, offset } = Utf8Stream::new(file)?;
-    let mut reader = Reader { keep, torn: Vec::new(), unexplained: None };
-    let (mut batch, mut start, mut number, mut begun) = (Vec::new(), offset.unwrap_or(0), 0, false);
-    loop {
-        let lines = next_lines(&mut bytes, &mut batch, &mut number)?;
-        if lines.is_empty() {
-            break;
-        }
-        let whole = parallel::map(&lines, |&(number, text)| {
+    let start = offset.unwrap_or(0);
+    let mut reader = Reader { keep, torn: Vec::new(), unexplained: None, start, begun: false };
+    let mut batch = Batch::read(&mut bytes, Batch::default(), 1)?;
+    let (mut earlier, mut parsed) = (Batch::default(), Vec::new());
+    while !batch.ends.is_empty() {
+        let whole = |&(number, text): &(usize, &[u8])| {
             parse_line(text, number).ok().filter(|line| line.torn_at.is_none())
+        };
+        let (lines, next) = parallel::map_beside(&batch.lines(), whole, || {
+            reader.merge(&earlier, parsed)?;
+            Batch::read(&mut bytes, earlier, batch.first + batch.ends.len())
         });
-        for ((number, text), whole) in lines.into_iter().zip(whole) {
-            ensure!(begun || !text.trim_ascii_start().starts_with(b"["), ARRAY);
-            begun = begun || !text.trim_ascii_start().is_empty();
-            match whole {
-                Some(line) => reader.take(line, text, number, start)?,
-                None => reader.damaged(text, number, start)?,
-            }
-            start += text.len();
-        }
+        (earlier, parsed, batch) = (batch, lines, next?);
     }
+    reader.merge(&earlier, parsed)?;
     let Reader { mut torn, unexplained, .. } = reader;
     torn.extend(unexplained.map(|(number, _)| number));
     Ok(Tears { lines: torn, whole_bytes: offset.and(unexplained).map(|(_, at)| at) })
-}
-
-/// Each with its number, counted on from `number`. There are none at the end of the file.
-fn next_lines<'a>(
-    file: &mut dyn BufRead,
-    batch: &'a mut Vec<u8>,
-    number: &mut usize,
-) -> Result<Vec<(usize, &'a [u8])>> {
-    batch.clear();
-    let mut places = Vec::new();
-    while batch.len() < BATCH_BYTES {
-        let start = batch.len();
-        let length = Read::take(&mut *file, LONGEST_LINE_MIB << 20).read_until(b'\n', batch)?;
-        if length == 0 {
-            break;
-        }
-        *number += 1;
-        ensure!(
-            (length as u64) < LONGEST_LINE_MIB << 20,
-            "line {number}: over {LONGEST_LINE_MIB} MiB long, which no record is: give a .jsonl \
-             file that `run` wrote"
-        );
-        places.push((*number, start..batch.len()));
-    }
-    let batch: &[u8] = batch;
-    Ok(places.into_iter().filter_map(|(number, place)| Some((number, batch.get(place)?))).collect())
 }
 
 struct Reader<F> {
@@ -95,9 +60,27 @@ struct Reader<F> {
     torn: Vec<usize>,
     /// The line and the byte of a tear that no run has yet followed.
     unexplained: Option<(usize, usize)>,
+    /// The byte at which the next line starts.
+    start: usize,
+    /// Some line was not blank.
+    begun: bool,
 }
 
 impl<F: FnMut(usize, Entry) -> Result<()>> Reader<F> {
+    /// `parsed` has each line that is whole.
+    fn merge(&mut self, batch: &Batch, parsed: Vec<Option<Line>>) -> Result<()> {
+        for ((number, text), whole) in batch.lines().into_iter().zip(parsed) {
+            ensure!(self.begun || !text.trim_ascii_start().starts_with(b"["), ARRAY);
+            self.begun = self.begun || !text.trim_ascii_start().is_empty();
+            match whole {
+                Some(line) => self.take(line, text, number, self.start)?,
+                None => self.damaged(text, number, self.start)?,
+            }
+            self.start += text.len();
+        }
+        Ok(())
+    }
+
     fn damaged(&mut self, text: &[u8], number: usize, mut start: usize) -> Result<()> {
         for part in parts(text) {
             let line = parse_line(part.strip_suffix("\u{feff}".as_bytes()).unwrap_or(part), number);

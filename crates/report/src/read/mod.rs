@@ -1,9 +1,9 @@
 //! From files and folders to rows.
 
 mod backfill;
+mod batch;
 mod ledger;
 mod lines;
-mod parallel;
 mod plausible;
 mod raw;
 

@@ -55,21 +55,21 @@ impl Raw {
         differs.then_some("sample")
     }
 
-    pub(super) fn summarise(self, cell: &CellEntry) -> Row {
-        let rounds: Vec<Round> = self.rounds.into_values().collect();
+    pub(super) fn summarise(&self, cell: &CellEntry) -> Row {
+        let rounds: Vec<Round> = self.rounds.values().cloned().collect();
         let samples = self.samples.values().flat_map(Samples::values).map(Box::as_ref);
         summarize_borrowed(cell, &rounds, &samples.collect::<Vec<_>>(), None)
     }
 
-    pub(super) fn salvage(mut self) -> Result<Row, String> {
+    pub(super) fn salvage(&self) -> Result<Row, String> {
         let name = format!("cell {} of run {}", self.key.cell, self.key.run);
         let cell = self
             .cell
-            .take()
+            .as_ref()
             .ok_or_else(|| format!("{name}: left out, as it has no cell record"))?;
-        let summary = self.summarise(&cell);
+        let summary = self.summarise(cell);
         if summary.rounds == 0 {
-            let Cell { engine, model, quant, .. } = cell.core;
+            let Cell { engine, model, quant, .. } = &cell.core;
             return Err(format!(
                 "{name} ({engine}, {model}:{quant}): left out, as no round finished"
             ));

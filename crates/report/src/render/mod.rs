@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use pocketbench_protocol::{Entry, Row, Summary};
 
 use crate::page::{self, Column, Show, Table};
+use crate::parallel;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -39,15 +40,16 @@ pub(crate) fn for_terminal(blocks: &[page::Block]) -> String {
 
 /// A table for the terminal, styled and escaped as a report's are. It ends in a newline.
 pub fn plain_table(header: &[&str], rows: &[Vec<String>]) -> String {
-    let columns = header.iter().map(|title| Column::text(title)).collect();
+    let count = rows.iter().map(Vec::len).fold(header.len(), usize::max);
+    let columns = (0..count).map(|index| Column::text(header.get(index).unwrap_or(&""))).collect();
     terminal::table(&Table { columns, rows: rows.to_vec() })
 }
 
 fn json<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Result<String> {
+    let line = |&row: &&Row| Entry::Summary(Box::new(row.clone())).to_line();
     let mut text = String::from("[");
-    for (index, row) in rows.into_iter().enumerate() {
-        let entry = Entry::Summary(Box::new(row.clone()));
-        let line = entry.to_line().context("cannot write a summary as JSON")?;
+    for (index, line) in parallel::map(&Vec::from_iter(rows), line).into_iter().enumerate() {
+        let line = line.context("cannot write a summary as JSON")?;
         text.extend([if index == 0 { "\n" } else { ",\n" }, line.trim_end()]);
     }
     Ok(text + "\n]\n")

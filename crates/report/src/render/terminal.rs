@@ -1,32 +1,50 @@
-use comfy_table::{CellAlignment, LineStyle, TableStyle};
+use std::iter::repeat_n;
+
+use unicode_width::UnicodeWidthStr;
 
 use crate::page::{Block, Table};
+use crate::parallel;
 use crate::visible::visible;
 
-/// No borders: they would cost a column of figures in a terminal 100 wide.
-const STYLE: TableStyle = TableStyle::new().header_separator(LineStyle::none().fill('-'));
-const GAP: u16 = 2;
+const GAP: usize = 2;
 
 pub(super) fn page(blocks: &[Block]) -> String {
     let line = |text: &String| visible(text) + "\n";
-    let printed = blocks.iter().map(|block| match block {
+    let printed = parallel::map(blocks, |block| match block {
         Block::Heading(text) | Block::Line(text) => line(text),
         Block::Table(rows) => table(rows),
         Block::Notes(notes) => notes.iter().map(line).collect(),
     });
-    printed.collect::<Vec<_>>().join("\n")
+    printed.join("\n")
 }
 
+/// No borders: they would cost a column of figures in a terminal 100 wide. A table crate took a
+/// seventh of a large report's time to do this much.
 pub(super) fn table(table: &Table) -> String {
-    let mut drawn = comfy_table::Table::new();
-    drawn.load_style(STYLE);
-    drawn.set_header(table.columns.iter().map(|column| visible(&column.title)));
-    drawn.add_rows(table.rows.iter().map(|row| row.iter().map(|text| visible(text))));
-    for (index, column) in drawn.column_iter_mut().enumerate() {
-        column.set_padding((if index == 0 { 0 } else { GAP }, 0));
-        if table.columns.get(index).is_some_and(|column| column.numeric) {
-            column.set_cell_alignment(CellAlignment::Right);
+    let titles = Vec::from_iter(table.columns.iter().map(|column| column.title.clone()));
+    let lines = [&titles].into_iter().chain(&table.rows);
+    let width = |index: usize| {
+        let cells = lines.clone().filter_map(|cells| cells.get(index));
+        cells.map(|text| visible(text).width()).fold(1, usize::max)
+    };
+    let widths = Vec::from_iter((0..titles.len()).map(width));
+    let mut page = String::new();
+    let draw = |page: &mut String, cells: &[String]| {
+        let start = page.len();
+        for ((text, column), width) in cells.iter().zip(&table.columns).zip(&widths) {
+            let text = visible(text);
+            let room = width.saturating_sub(text.width());
+            let before = if column.numeric { room } else { 0 };
+            page.extend(repeat_n(' ', before));
+            page.push_str(&text);
+            page.extend(repeat_n(' ', room - before + GAP));
         }
-    }
-    drawn.trim_fmt() + "\n"
+        page.truncate(page.trim_end().len().max(start));
+        page.push('\n');
+    };
+    draw(&mut page, &titles);
+    let whole = widths.iter().map(|width| width + GAP).sum::<usize>().saturating_sub(GAP);
+    page.extend(repeat_n('-', whole).chain(['\n']));
+    table.rows.iter().for_each(|cells| draw(&mut page, cells));
+    page
 }
