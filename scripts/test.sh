@@ -50,3 +50,4 @@ tar -C "$scratch" -xzf "$archive"
 for document in README.md results/README.md; do
   step scripts/pocketbench.sh report results/{host,gpu}-*.jsonl --update "$document" --check
 done
+step scripts/pocketbench.sh report results/workloads --update results/workloads/README.md --check
