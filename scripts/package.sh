@@ -42,7 +42,10 @@ cd "$(dirname -- "$0")/.."
 
 scripts/install-packages.sh build "$engines"
 for target in ${targets[@]+"${targets[@]}"}; do
-  case $target in *android) scripts/install-packages.sh android "$engines" "$backends" ;; esac
+  case $target in
+    android | aarch64-linux-android) scripts/install-packages.sh android "$engines" "$backends" ;;
+    *android) scripts/install-packages.sh android "$engines" "$backends" --target "$target" ;;
+  esac
 done
 host=$(rustc -vV | sed -n 's/^host: //p')
 if [ -z "$native" ]; then

@@ -7,8 +7,9 @@ use pocketbench_device::{Builder, Device, Runner, runners_on_host};
 use pocketbench_models::ModelFile;
 use pocketbench_protocol::{Backend, Engine, EngineInfo, Failure, LoadSpec};
 
+use crate::answers;
 use crate::options::{distinct, is_all, product};
-use crate::{answers, source};
+use crate::source::{self, Source};
 
 /// The engines on offer: those whose runner is here, and those that can be built.
 pub(crate) struct Runners {
@@ -88,48 +89,89 @@ impl Runners {
     ) -> Result<Vec<Unbuilt>> {
         let mut engines = engines.to_vec();
         engines.retain(|engine| self.buildable.contains(engine));
-        let builder = match &self.origin {
-            Origin::Found => return Ok(Vec::new()),
-            Origin::Checkout(builder) => builder,
+        match &self.origin {
+            Origin::Found => Ok(Vec::new()),
+            Origin::Checkout(builder) => {
+                bring_up_to_date(builder, &engines, backends, host, devices)
+            }
             Origin::BuiltIn(home) => {
-                engines.retain(|engine| {
-                    product(devices, backends).any(|(on, backend)| lacks(on, engine, backend))
+                let reference = (host, &Engine::reference(), &Backend::cpu());
+                let asked = product(devices, &engines).flat_map(|(device, engine)| {
+                    backends.iter().map(move |backend| (device, engine, backend))
                 });
-                if engines.is_empty() && host.find_runner(&Engine::reference()).is_ok() {
-                    return Ok(Vec::new());
-                }
-                // A backend that lacks its SDK is a row, and not the end of the run.
-                &source::builder(home, &engines, &[])?
-            }
-        };
-        // Every toolchain is checked first, so that none is missed after minutes of compiling.
-        let mut unbuilt = Vec::new();
-        if !engines.is_empty() {
-            devices.iter().try_for_each(|device| builder.check(device))?;
-        }
-        builder.build(&Engine::reference(), host)?;
-        for (device, engine) in product(devices, &engines) {
-            let mut needs_plain = false;
-            for backend in backends {
-                if !builder.offers(engine, backend)? {
-                    needs_plain = true;
-                } else if let Err(failure) =
-                    answers::failure(builder.build_backend(engine, backend, device))?
-                {
-                    let (device, engine) = (device.profile().id.clone(), engine.clone());
-                    unbuilt.push(Unbuilt { device, engine, backend: backend.clone(), failure });
-                }
-            }
-            if needs_plain && (device.serial().is_some() || *engine != Engine::reference()) {
-                builder.build(engine, device)?;
+                build_missing(home, [reference].into_iter().chain(asked).collect())
             }
         }
-        Ok(unbuilt)
     }
 }
 
+fn bring_up_to_date(
+    builder: &Builder,
+    engines: &[Engine],
+    backends: &[Backend],
+    host: &Device,
+    devices: &[Device],
+) -> Result<Vec<Unbuilt>> {
+    // Every toolchain is checked first, so that none is missed after minutes of compiling.
+    if !engines.is_empty() {
+        devices.iter().try_for_each(|device| builder.check(device))?;
+    }
+    builder.build(&Engine::reference(), host)?;
+    let mut unbuilt = Vec::new();
+    for (device, engine) in product(devices, engines) {
+        let mut needs_plain = false;
+        for backend in backends {
+            if builder.offers(engine, backend)? {
+                let built = builder.build_backend(engine, backend, device);
+                unbuilt.extend(Unbuilt::of((device, engine, backend), built)?);
+            } else {
+                needs_plain = true;
+            }
+        }
+        if needs_plain && (device.serial().is_some() || *engine != Engine::reference()) {
+            builder.build(engine, device)?;
+        }
+    }
+    Ok(unbuilt)
+}
+
+type Route<'a> = (&'a Device, &'a Engine, &'a Backend);
+
+/// A runner that is there stays as it is: the user may have built it with options of their own.
+fn build_missing(home: &Path, mut routes: Vec<Route>) -> Result<Vec<Unbuilt>> {
+    routes.retain(|&route| lacks(route));
+    if routes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let source = Source::unpack(home)?;
+    let builder = source.builder()?;
+    let has_plain = |(device, engine, _): Route| device.find_runner(engine).is_ok();
+    let check = |(device, engine, _): Route| {
+        // A backend that lacks its SDK is a row, so only the engine's own packages count here.
+        source.check_packages(source::is_android(device), [engine.as_str()])?;
+        builder.check(device)
+    };
+    routes.iter().copied().filter(|&route| !has_plain(route)).try_for_each(check)?;
+
+    let mut unbuilt = Vec::new();
+    for route @ (device, engine, backend) in routes {
+        if builder.offers(engine, backend)? {
+            let ready = check(route).map_err(|error| Failure::unsupported(format!("{error:#}")));
+            let built = ready.map_err(Into::into).and_then(|()| {
+                source.announce();
+                builder.build_backend(engine, backend, device)
+            });
+            unbuilt.extend(Unbuilt::of(route, built)?);
+        } else if !has_plain(route) {
+            source.announce();
+            builder.build(engine, device)?;
+        }
+    }
+    Ok(unbuilt)
+}
+
 /// With no runner of its own, an accelerator is given the plain one.
-fn lacks(device: &Device, engine: &Engine, backend: &Backend) -> bool {
+fn lacks((device, engine, backend): Route) -> bool {
     let found = device.find_runner_for(engine, backend).ok();
     found.is_none() || *backend != Backend::cpu() && found == device.find_runner(engine).ok()
 }
@@ -141,6 +183,17 @@ pub(crate) struct Unbuilt {
     pub(crate) engine: Engine,
     pub(crate) backend: Backend,
     pub(crate) failure: Failure,
+}
+
+impl Unbuilt {
+    fn of((device, engine, backend): Route, built: Result<()>) -> Result<Option<Self>> {
+        Ok(answers::failure(built)?.err().map(|failure| Self {
+            device: device.profile().id.clone(),
+            engine: engine.clone(),
+            backend: backend.clone(),
+            failure,
+        }))
+    }
 }
 
 pub(crate) fn install(device: &Device, engine: &Engine, backend: &Backend) -> Result<Runner> {

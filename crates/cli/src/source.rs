@@ -5,12 +5,13 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Once;
 
 use anyhow::{Context, Result, bail};
-use pocketbench_device::Builder;
-use pocketbench_protocol::{Backend, Engine};
+use pocketbench_device::{Builder, Device};
+use pocketbench_protocol::Engine;
 use walkdir::WalkDir;
 
 use crate::console;
@@ -32,17 +33,60 @@ pub(crate) fn is_installed_by_cargo() -> bool {
     list.is_some_and(|list| list.contains("\"pocketbench "))
 }
 
-/// Unpacks the source under `home`, and checks for the system's packages that the build will need.
-pub(crate) fn builder(home: &Path, engines: &[Engine], backends: &[Backend]) -> Result<Builder> {
-    let folder = home.join("source");
-    let name = folder.display();
-    unpack(&folder, FILES).with_context(|| format!("can't write the runners' source to {name}"))?;
-    let names = engines.iter().map(Engine::as_str).chain(backends.iter().map(Backend::as_str));
-    check_packages(&folder, names)?;
-    console::note(format_args!(
-        "Building runners in {name}. An engine's first build takes up to half an hour on two cores"
-    ));
-    Builder::new(&folder)
+pub(crate) fn is_android(device: &Device) -> bool {
+    device.profile().os.starts_with("Android")
+}
+
+/// The source, written out under a home folder.
+pub(crate) struct Source {
+    folder: PathBuf,
+    announced: Once,
+}
+
+impl Source {
+    pub(crate) fn unpack(home: &Path) -> Result<Self> {
+        let folder = home.join("source");
+        unpack(&folder, FILES)
+            .with_context(|| format!("can't write the runners' source to {}", folder.display()))?;
+        Ok(Self { folder, announced: Once::new() })
+    }
+
+    pub(crate) fn builder(&self) -> Result<Builder> {
+        Builder::new(&self.folder)
+    }
+
+    pub(crate) fn announce(&self) {
+        self.announced.call_once(|| {
+            console::note(format_args!(
+                "Building runners in {}. An engine's first build takes up to half an hour on two cores",
+                self.folder.display()
+            ));
+        });
+    }
+
+    /// Checks for the system's packages that these engines and backends need, and installs nothing.
+    /// Where the script can't run, the compilers say what they lack.
+    pub(crate) fn check_packages<'a>(
+        &self,
+        for_android: bool,
+        names: impl IntoIterator<Item = &'a str>,
+    ) -> Result<()> {
+        if cfg!(windows) {
+            return Ok(());
+        }
+        let mut script = Command::new("bash");
+        script.arg(self.folder.join("scripts/install-packages.sh"));
+        script.arg(if for_android { "android" } else { "build" }).args(names);
+        let Ok(output) = script.env("POCKETBENCH_NO_INSTALL", "1").stdin(Stdio::null()).output()
+        else {
+            return Ok(());
+        };
+        let said = String::from_utf8_lossy(&output.stderr);
+        match said.lines().find_map(|line| line.strip_prefix("error: ")) {
+            Some(remedy) => bail!("{remedy}"),
+            None => Ok(()),
+        }
+    }
 }
 
 /// A file that is already right keeps its time, so that Cargo compiles only what an upgrade changed.
@@ -70,23 +114,6 @@ fn unpack(folder: &Path, files: &[(&str, &[u8])]) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Installs nothing. Where the script can't run, the compilers say what they lack.
-fn check_packages<'a>(folder: &Path, names: impl Iterator<Item = &'a str>) -> Result<()> {
-    if cfg!(windows) {
-        return Ok(());
-    }
-    let mut script = Command::new("bash");
-    script.arg(folder.join("scripts/install-packages.sh")).arg("build").args(names);
-    let Ok(output) = script.env("POCKETBENCH_NO_INSTALL", "1").stdin(Stdio::null()).output() else {
-        return Ok(());
-    };
-    let said = String::from_utf8_lossy(&output.stderr);
-    match said.lines().find_map(|line| line.strip_prefix("error: ")) {
-        Some(remedy) => bail!("{remedy}"),
-        None => Ok(()),
-    }
 }
 
 #[cfg(test)]

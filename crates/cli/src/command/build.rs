@@ -1,11 +1,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use pocketbench_device::{BuildTarget, Builder, Selector};
+use pocketbench_device::{BuildTarget, Builder, Device, Selector};
 use pocketbench_protocol::{Backend, Engine};
 
 use crate::exit::Outcome;
-use crate::{console, home, options, source};
+use crate::source::{self, Source};
+use crate::{console, home, options};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -37,7 +38,11 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<Outcome> {
-    let mut builder = builder(&args)?;
+    let devices = match args.target {
+        Some(_) => Vec::new(),
+        None => pocketbench_device::select(&args.device, &home::find()?)?,
+    };
+    let mut builder = builder(&args, &devices)?;
     let all = args.engine.iter().any(options::is_all);
     let engines = if all { builder.engines()? } else { options::distinct(args.engine) };
     if args.kleidiai {
@@ -66,22 +71,32 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
             )
         });
     }
-    let devices = pocketbench_device::select(&args.device, &home::find()?)?;
     devices.iter().try_for_each(|device| builder.check(device))?;
     build_each(&runners, |engine, backend| {
         devices.iter().try_for_each(|it| builder.build_backend(engine, backend, it))
     })
 }
 
-fn builder(args: &Args) -> Result<Builder> {
+fn builder(args: &Args, devices: &[Device]) -> Result<Builder> {
     if let Some(checkout) = &args.checkout {
         return Builder::new(checkout);
     }
     // Any other Cargo workspace may have a `crates` folder too.
-    match Builder::new(Path::new(".")) {
-        Ok(here) if here.engines().is_ok_and(|engines| !engines.is_empty()) => Ok(here),
-        _ => source::builder(&home::find()?, &args.engine, &args.backend),
+    if let Ok(here) = Builder::new(Path::new("."))
+        && here.engines().is_ok_and(|engines| !engines.is_empty())
+    {
+        return Ok(here);
     }
+    let source = Source::unpack(&home::find()?)?;
+    let for_android = devices.iter().any(source::is_android)
+        || args.target.as_ref().is_some_and(|target| target.triple().ends_with("android"));
+    let (engines, backends) = (args.engine.iter(), args.backend.iter());
+    source.check_packages(
+        for_android,
+        engines.map(Engine::as_str).chain(backends.map(Backend::as_str)),
+    )?;
+    source.announce();
+    source.builder()
 }
 
 /// An engine that fails doesn't stop the others. Its error is repeated at the end, as their

@@ -1,8 +1,8 @@
 //! Copies that have no checkout. A script in cargo's place hands over the runners that are built.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use assert_cmd::assert::{Assert, OutputAssertExt};
 
@@ -38,6 +38,11 @@ impl Installed {
     fn command(&self, arguments: &str) -> Command {
         let mut command = self.0.command(self.0.path("bin/pocketbench"));
         command.args(arguments.split_whitespace()).env("CARGO", self.0.path("cargo"));
+        // Cargo puts the build folder on some systems' PATH, and a user may have runners there.
+        let holds_runners = |folder: &PathBuf| folder.join("pocketbench-llamacpp").exists();
+        let path = env::var_os("PATH").unwrap();
+        let folders = env::split_paths(&path).filter(|folder| !holds_runners(folder));
+        command.env("PATH", env::join_paths(folders).unwrap());
         command.env("BUILDS", self.0.path("builds"));
         command.env("BUILT", Path::new(POCKETBENCH).parent().unwrap());
         command
@@ -71,9 +76,13 @@ fn a_copy_from_cargo_install_builds_each_runner_when_it_is_first_named() {
     assert!(copy.builds().is_empty());
 
     copy.run("generate --engine candle --model tiny.gguf --prompt a --gen-tokens 2").success();
-    assert_eq!(copy.builds(), ["llamacpp", "candle"]);
+    assert_eq!(copy.builds(), ["candle"]);
     copy.run(&format!("{run} --engine all")).success();
     assert_eq!(copy.0.summary_of("candle")["status"], "ok");
+
+    // A runner that is there is kept, also when it lacks a backend that is asked for.
+    copy.run(&format!("{run} --engine all --backend cpu,hexagon")).success();
+    assert!(copy.builds().is_empty());
 }
 
 #[test]
