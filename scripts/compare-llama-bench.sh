@@ -8,6 +8,6 @@ scripts=$(dirname -- "$0")
 (
   cd "$scripts/.."
   cargo build --release --locked -p pocketbench-llamacpp
-  cargo build --release --locked -p pocketbench --bins --example compare-llama-bench
+  cargo build --release --locked -p pocketbench --bins --example compare
 )
-exec "$("$scripts/release-folder.sh")/examples/compare-llama-bench" ${1+"$@"}
+exec "$("$scripts/release-folder.sh")/examples/compare" ${1+"$@"}

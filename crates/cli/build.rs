@@ -70,7 +70,7 @@ fn source_table(root: &Path) -> Result<String> {
 fn package_files(root: &Path, package: &Path) -> Result<Vec<String>> {
     let entries = WalkDir::new(package).sort_by_file_name().into_iter().filter_entry(|entry| {
         let name = entry.file_name().to_string_lossy();
-        !name.starts_with('.') && (entry.depth() != 1 || name != "tests")
+        !name.starts_with('.') && (entry.depth() != 1 || (name != "tests" && name != "examples"))
     });
     let mut files = Vec::new();
     for entry in entries {

@@ -1,0 +1,141 @@
+//! Measures the harness itself: what it costs, and whether its figures and verdicts hold.
+
+mod command;
+mod null;
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::{env, fs, process};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use pocketbench_report::stats::Outcome;
+use pocketbench_report::{Measure, row_ratio};
+
+use null::{IDLE_STEP, Null, Runners, VOCABULARY};
+
+#[derive(Parser)]
+#[command(about = "Measure the harness itself, on a quiet Linux machine")]
+enum Args {
+    /// The harness's work in one decode step, token choice included
+    Step,
+    /// The CPU use of every process while an engine sleeps through a case
+    Monitoring {
+        #[arg(long, default_value = "host")]
+        device: String,
+        #[arg(long, default_value_t = 40, value_parser = clap::value_parser!(u16).range(1..700))]
+        seconds: u16,
+    },
+    /// Each runner's peak RSS, beside what GNU time sees of the same process
+    Memory {
+        #[arg(long, value_delimiter = ',', default_value = "llamacpp,candle,mistralrs,ort")]
+        engine: Vec<String>,
+    },
+    /// How often two identical cells of one run are called different
+    Twins {
+        #[arg(long, default_value_t = 20)]
+        runs: u32,
+    },
+}
+
+fn main() -> process::ExitCode {
+    let program = env::current_exe().unwrap_or_default();
+    let measured = match program.file_name().and_then(|name| name.to_str()) {
+        Some("pocketbench-null") => return pocketbench_runner::main::<Null<false>>(),
+        Some("pocketbench-idle") => return pocketbench_runner::main::<Null<true>>(),
+        _ => match Args::parse() {
+            Args::Step => step(),
+            Args::Monitoring { device, seconds } => monitoring(&device, seconds),
+            Args::Memory { engine } => engine.iter().try_for_each(|engine| memory(engine)),
+            Args::Twins { runs } => twins(runs),
+        },
+    };
+    if let Err(error) = measured {
+        eprintln!("error: {error:#}");
+        return process::ExitCode::from(2);
+    }
+    process::ExitCode::SUCCESS
+}
+
+fn step() -> Result<()> {
+    let runners = Runners::new()?;
+    let [row] = command::rows(&mut runners.run("--engine null --gen-tokens 4000 --rounds 10")?)?;
+    let (rate, noise) = row.speed.decode_tps.zip(row.noise.decode_tps).context("no decode rate")?;
+    println!("{:.1} µs ±{:.0}% a step, with {VOCABULARY} logits", 1e6 / rate, noise * 100.0);
+    Ok(())
+}
+
+/// A long run less a short one, so that starting up cancels out.
+fn monitoring(device: &str, seconds: u16) -> Result<()> {
+    let runners = Runners::new()?;
+    let steps = (f64::from(seconds) / IDLE_STEP.as_secs_f64()) as u32;
+    let cpu_of = |tokens: u32| -> Result<f64> {
+        let options = format!("--engine idle --rounds 1 --context 8000 --gen-tokens {tokens}");
+        let before = cpu_seconds_of_all()?;
+        let [_] = command::rows(runners.run(&options)?.args(["--device", device]))?;
+        Ok(cpu_seconds_of_all()? - before)
+    };
+    // The first run prepares the model, and pushes it.
+    cpu_of(4)?;
+    let (short, long) = (cpu_of(4)?, cpu_of(4 + steps)?);
+    println!("{:.2}% of one core, over {seconds} s", (long - short) / f64::from(seconds) * 100.0);
+    Ok(())
+}
+
+/// With their ended children. On the virtual phone that takes in adb and the phone's own shells.
+fn cpu_seconds_of_all() -> Result<f64> {
+    /// Linux's unit for these on every architecture that Rust supports.
+    const TICKS_A_SECOND: f64 = 100.0;
+    /// utime, stime, cutime and cstime, counted from the field after the program's name.
+    const TIMES: std::ops::Range<usize> = 11..15;
+    let mut ticks = 0;
+    for entry in fs::read_dir("/proc")?.flatten() {
+        let is_process = entry.file_name().to_string_lossy().parse::<u32>().is_ok();
+        if is_process && let Ok(stat) = fs::read_to_string(entry.path().join("stat")) {
+            let fields: Vec<_> = stat.rsplit(')').next().unwrap_or("").split_whitespace().collect();
+            for time in fields.get(TIMES).context("a process's stat file is too short")? {
+                ticks += time.parse::<u64>()?;
+            }
+        }
+    }
+    Ok(ticks as f64 / TICKS_A_SECOND)
+}
+
+fn memory(engine: &str) -> Result<()> {
+    let (folder, name) = (tempfile::tempdir()?, format!("pocketbench-{engine}"));
+    let (wrapper, log) = (folder.path().join(&name), folder.path().join("peaks"));
+    fs::write(&wrapper, "#!/bin/sh\nexec /usr/bin/time -f %M -a -o \"$PEAKS\" \"$RUNNER\"\n")?;
+    fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755))?;
+
+    let options = format!("--engine {engine} --rounds 1 --prompt-tokens 128 --gen-tokens 32");
+    let mut run = command::run(&options)?;
+    let runner = Path::new(run.get_program()).with_file_name(name);
+    run.env("POCKETBENCH_RUNNERS", folder.path()).env("PEAKS", &log).env("RUNNER", runner);
+    let [row] = command::rows(&mut run)?;
+
+    // The round is the last process of a run.
+    let kib: f64 = fs::read_to_string(log)?.lines().last().context("time saw nothing")?.parse()?;
+    let (ours, theirs) = (row.peak_rss_bytes.context("no peak RSS")?.as_mib(), kib / 1024.0);
+    println!(
+        "{engine}: {ours:.1} MiB, time {theirs:.1} MiB, {:+.2}%",
+        (ours / theirs - 1.0) * 100.0
+    );
+    Ok(())
+}
+
+fn twins(runs: u32) -> Result<()> {
+    // llama.cpp rounds a context up to a multiple of 256, so these two cells do the same work.
+    let options = "--engine llamacpp --context 255,256 --prompt-tokens 64 --gen-tokens 32";
+    let mut different = [(Measure::Decode, 0), (Measure::Prefill, 0)];
+    for _ in 0..runs {
+        let [first, second] = command::rows(&mut command::run(options)?)?;
+        for (measure, count) in &mut different {
+            let verdict = row_ratio(&first, &second, *measure)?.verdict;
+            *count += u32::from(matches!(verdict, Outcome::Higher | Outcome::Lower));
+        }
+    }
+    for (measure, count) in different {
+        println!("{measure:?}: called different in {count} of {runs} runs");
+    }
+    Ok(())
+}
