@@ -18,8 +18,10 @@ mod lookup;
 mod platform;
 mod probe;
 mod sdk;
+mod sections;
 mod select;
 mod session;
+mod storage;
 mod target;
 mod vitals;
 

@@ -4,9 +4,7 @@ use pocketbench_report::stats::{Ratio, paired_ratio};
 use serde::Serialize;
 
 use crate::confirmation::Confirmation;
-use crate::{Crossing, Figures, Goal, Search, TIE};
-
-const PHASES: [Goal; 2] = [Goal::Prefill, Goal::Decode];
+use crate::{Crossing, Figures, Goal, PHASES, Search, TIE};
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

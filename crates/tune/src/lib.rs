@@ -27,3 +27,5 @@ pub use step::{Event, Next, Outcome};
 
 /// Routes that are within this share of each other have no real difference.
 const TIE: f64 = 0.03;
+
+const PHASES: [Goal; 2] = [Goal::Prefill, Goal::Decode];

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::belief::Belief;
 use crate::confirmation::Confirmation;
 use crate::costs::Costs;
-use crate::{Event, Figures, Goal, Lineup, Next, Outcome, Route};
+use crate::{Event, Figures, Goal, Lineup, Next, Outcome, PHASES, Route};
 
 pub struct Search {
     pub(crate) routes: Vec<Route>,
@@ -36,7 +36,7 @@ pub(crate) struct Standing {
 impl Search {
     /// `default` is the route to beat.
     pub fn new(routes: Vec<Route>, default: usize, goal: Goal) -> Self {
-        let phases = [Goal::Prefill, Goal::Decode].into_iter().filter(|phase| *phase != goal);
+        let phases = PHASES.into_iter().filter(|phase| *phase != goal);
         Self {
             default,
             goal,

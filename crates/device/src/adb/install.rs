@@ -9,9 +9,10 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use pocketbench_protocol::{Bytes, Engine};
 
+use super::survey::{Survey, survey};
 use super::{Link, ROOT, quote};
 use crate::identity::{random_name, short_hash};
 use crate::session::lines::shorten;
@@ -51,14 +52,6 @@ struct Parcel<'a> {
 struct Shortfall<'a> {
     /// Each with whether its contents are in the index.
     items: Vec<(&'a Item<'a>, bool)>,
-    free_bytes: Option<u64>,
-}
-
-/// What the device says before a push.
-#[derive(Debug, PartialEq)]
-struct Survey {
-    /// Of each file, if it is there.
-    sizes: Vec<Option<u64>>,
     free_bytes: Option<u64>,
 }
 
@@ -203,31 +196,6 @@ impl<'a> Item<'a> {
     }
 }
 
-/// Sizes are compared here and not on the device, as mksh's numbers have 32 bits.
-fn survey(link: &Link, paths: &[String]) -> Result<Survey> {
-    let words = paths.iter().map(|path| quote(path)).collect::<Result<Vec<_>>>()?.join(" ");
-    let output = link.shell(&format!(
-        "mkdir -p {ROOT} && cd {ROOT} || exit 1; \
-         for path in {words}; do stat -L -c %s \"$path\" 2>/dev/null || echo absent; done; \
-         stat -f -c '%b %a %S' . 2>/dev/null || echo unknown"
-    ))?;
-    parse_survey(&output, paths.len())
-}
-
-fn parse_survey(output: &str, files: usize) -> Result<Survey> {
-    let lines: Vec<_> = output.lines().map(str::trim).collect();
-    let Some((space, sizes)) = lines.split_last().filter(|(_, sizes)| sizes.len() == files) else {
-        bail!("its shell gave the unexpected answer {output:?}");
-    };
-    let numbers: Vec<u64> = space.split(' ').filter_map(|word| word.parse().ok()).collect();
-    let free_bytes = match numbers[..] {
-        // A file system with no fixed size reports no blocks at all.
-        [blocks, free, block_bytes] if blocks > 0 => Some(free.saturating_mul(block_bytes)),
-        _ => None,
-    };
-    Ok(Survey { sizes: sizes.iter().map(|size| size.parse().ok()).collect(), free_bytes })
-}
-
 fn ensure_room(link: &Link, needed: u64, free: Option<u64>) -> Result<()> {
     let Some(free) = free.filter(|&free| free < needed) else { return Ok(()) };
     let (needed, free) = (Bytes(needed).as_mib(), Bytes(free).as_mib());
@@ -240,23 +208,4 @@ fn full_disk(link: &Link, detail: &str) -> anyhow::Error {
          `pocketbench clean`",
         link.serial()
     )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_survey_holds_sizes_beyond_32_bits_and_the_free_space() {
-        let survey = parse_survey("5000000000\r\nabsent\r\n900 25 4096\r\n", 2).unwrap();
-        let sizes = vec![Some(5_000_000_000), None];
-        assert_eq!(survey, Survey { sizes, free_bytes: Some(102_400) });
-    }
-
-    #[test]
-    fn free_space_that_is_not_reported_is_not_zero() {
-        assert_eq!(parse_survey("0 0 4096\n", 0).unwrap().free_bytes, None);
-        assert_eq!(parse_survey("unknown\n", 0).unwrap().free_bytes, None);
-        assert!(parse_survey("", 1).is_err());
-    }
 }

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Adb, CALL_LIMIT, Entry, State, call, call_while};
+use super::call::{call, call_while};
+use super::{Adb, CALL_LIMIT, Entry, State};
 use crate::platform::in_own_group;
 
 /// Half a megabyte a second is a tenth of what a poor wireless link carries.

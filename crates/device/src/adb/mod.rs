@@ -1,19 +1,20 @@
 //! Drives the user's own `adb`, whose server already holds their keys and pairings.
 
+mod call;
 mod devices;
 pub(crate) mod forward;
 mod install;
 mod link;
 mod shell;
+mod survey;
 
 use std::path::{PathBuf, is_separator};
-use std::process::{Command, Stdio};
-use std::sync::mpsc;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
+use call::call;
 pub(crate) use devices::Entry;
 pub use devices::State;
 pub use forward::Forward;
@@ -21,8 +22,7 @@ pub(crate) use install::{Kind, check_room, install, install_tree, our_patterns};
 pub(crate) use link::{Link, Route};
 pub(crate) use shell::Shell;
 
-use crate::platform::{self, Killer};
-use crate::{lookup, sdk};
+use crate::{lookup, platform, sdk};
 
 /// The one place where Android lets the shell user both write and execute.
 pub(crate) const ROOT: &str = "/data/local/tmp/pocketbench";
@@ -38,9 +38,6 @@ const CALL_LIMIT: Duration = Duration::from_secs(30);
 
 /// A phone on the same network answers at once, and TCP would try for minutes.
 const DIAL_LIMIT: Duration = Duration::from_secs(5);
-
-/// Short beside the time that it takes to find a link dead.
-const HOPE_PERIOD: Duration = Duration::from_millis(250);
 
 const INSTALL: &str = if cfg!(windows) {
     "`winget install Google.PlatformTools`"
@@ -103,56 +100,7 @@ impl Adb {
     }
 }
 
-/// Runs adb to its end, or to the time limit, and returns what it printed.
-fn call(command: &mut Command, limit: Duration) -> Result<String> {
-    call_while(command, limit, || true)
-}
-
-/// The same, but given up as soon as there is no `hope` of an answer.
-fn call_while(command: &mut Command, limit: Duration, hope: impl Fn() -> bool) -> Result<String> {
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let child = command.spawn().context("cannot run adb")?;
-    let killer = Killer::of(&child).context("cannot watch adb")?;
-    let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || sender.send(child.wait_with_output()));
-    let start = Instant::now();
-    let output = loop {
-        if let Ok(output) = receiver.recv_timeout(limit.min(HOPE_PERIOD)) {
-            break output;
-        }
-        if start.elapsed() >= limit || !hope() {
-            killer.kill();
-            bail!("adb gave no answer in {} s: check the connection", start.elapsed().as_secs());
-        }
-    };
-    let output = output.context("cannot read from adb")?;
-    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
-    if output.status.success() {
-        return Ok(stdout);
-    }
-    // `adb push` prints its errors on stdout.
-    let said = format!("{}\n{stdout}", String::from_utf8_lossy(&output.stderr));
-    let lines: Vec<_> =
-        said.lines().map(str::trim).filter(|line| !line.is_empty()).take(4).collect();
-    if lines.is_empty() {
-        bail!("adb ended with {}: check the connection", output.status);
-    }
-    bail!(lines.join("; "))
-}
-
 /// One word for the device's shell: `adb shell` joins its arguments without quoting them.
 pub(crate) fn quote(text: &str) -> Result<String> {
     Ok(shlex::try_quote(text).with_context(|| format!("cannot use the name {text:?}"))?.into())
-}
-
-#[cfg(test)]
-#[cfg(unix)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_call_that_never_ends_is_given_up() {
-        let error = call(Command::new("sleep").arg("600"), Duration::from_millis(10)).unwrap_err();
-        assert!(error.to_string().contains("no answer"), "{error}");
-    }
 }

@@ -2,16 +2,16 @@
 
 mod fitness;
 mod libraries;
-mod storage;
 
 use anyhow::{Context, Result};
 use pocketbench_protocol::Bytes;
 
 pub use libraries::Library;
 
-use crate::Device;
 use crate::adb::Link;
-use crate::vitals::{Depth, Sections, Sensors, Vitals};
+use crate::sections::{Sections, proc_size};
+use crate::vitals::{Depth, Sensors, Vitals};
+use crate::{Device, storage};
 
 /// The kernel's own figure is the fallback, as an emulator can show programs another.
 const PAGE_SCRIPT: &str = "echo; echo '@@ page'; getconf PAGE_SIZE
@@ -61,8 +61,7 @@ fn take(link: &Link, api_level: Option<u32>) -> Result<Inventory> {
 }
 
 fn page_size(getconf: &str, smaps: &str) -> Option<Bytes> {
-    let from_kernel = || smaps.split_whitespace().nth(1)?.parse().ok().map(Bytes::from_kib);
-    getconf.trim().parse().ok().map(Bytes).or_else(from_kernel)
+    getconf.trim().parse().ok().map(Bytes).or_else(|| proc_size(smaps, "KernelPageSize"))
 }
 
 #[cfg(test)]

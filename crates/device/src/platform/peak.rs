@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 use pocketbench_protocol::Bytes;
 
+use crate::sections::proc_size;
+
 const INHERITS_PEAK: bool = cfg!(any(target_os = "linux", target_os = "android"));
 
 /// The first look waits this long too: `spawn` can return while the child still has our memory.
@@ -49,7 +51,5 @@ impl PeakWatch {
 
 fn high_water_mark(process: &str) -> Option<Bytes> {
     let status = INHERITS_PEAK.then(|| fs::read(format!("/proc/{process}/status")))?.ok()?;
-    let status = String::from_utf8_lossy(&status);
-    let value = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    value.trim().strip_suffix("kB")?.trim().parse().ok().map(Bytes::from_kib)
+    proc_size(&String::from_utf8_lossy(&status), "VmHWM")
 }

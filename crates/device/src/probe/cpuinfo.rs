@@ -1,4 +1,4 @@
-//! Reads `/proc/cpuinfo`, and the kernel's lists of CPUs.
+//! Reads `/proc/cpuinfo`.
 
 /// The features that decide which kernels an engine can use, oldest first.
 const VECTOR_FEATURES: &str = "neon asimd asimdrdm asimdhp asimddp asimdfhm i8mm bf16 sve sve2 sme sme2 \
@@ -37,15 +37,6 @@ impl CpuInfo {
 fn values<'a>(text: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
     let pairs = text.lines().filter_map(|line| line.split_once(':'));
     pairs.filter(move |(name, _)| name.trim() == key).map(|(_, value)| value.trim())
-}
-
-/// How many CPUs a list such as `0-3,6` names.
-pub(super) fn count_cpus(list: &str) -> Option<u32> {
-    list.trim().split(',').try_fold(0u32, |count, range| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        let span = last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)?;
-        count.checked_add(span)?.checked_add(1)
-    })
 }
 
 #[cfg(test)]
@@ -91,14 +82,6 @@ mod tests {
         assert_eq!(info.features, ["avx", "avx2"]);
         assert_eq!(info.model_name.as_deref(), Some("Acme: 9"));
         assert!(CpuInfo::parse("").features.is_empty());
-    }
-
-    #[test]
-    fn cpu_lists_are_counted() {
-        assert_eq!(count_cpus("0-3,6\n"), Some(5));
-        for bad in ["", "3-1", "0-4294967295", "x"] {
-            assert_eq!(count_cpus(bad), None, "{bad}");
-        }
     }
 
     proptest! {

@@ -3,16 +3,16 @@
 mod cpuinfo;
 mod getprop;
 
-use std::collections::BTreeMap;
-
 use anyhow::{Context, Result, ensure};
-use pocketbench_protocol::{Bytes, Connection, DeviceProfile};
+use pocketbench_protocol::{Connection, DeviceProfile};
 
 pub(crate) use cpuinfo::CpuInfo;
 use getprop::Properties;
 
 use crate::identity::Salt;
+use crate::sections::{Sections, proc_size};
 use crate::target::System;
+use crate::vitals::parse_cpu_list;
 
 /// Needs only mksh and toybox. Whatever a device lacks or denies is an empty section.
 pub(crate) const SCRIPT: &str = r#"section() { printf '\n@@ %s\n' "$1"; shift; "$@" 2>/dev/null; }
@@ -35,16 +35,17 @@ pub(crate) struct Facts {
 
 /// Reads the output of [`SCRIPT`]. `serial` is adb's name for the device.
 pub(crate) fn parse(output: &str, serial: &str, salt: &Salt) -> Result<Facts> {
-    let sections: BTreeMap<_, _> =
-        output.split("\n@@ ").skip(1).filter_map(split_section).collect();
-    ensure!(sections.contains_key("end"), "its answer was cut short: check the connection");
-    let section = |name| sections.get(name).copied().filter(|text| !text.is_empty());
-    let text = |name| section(name).unwrap_or_default();
+    let sections = Sections::parse(output);
+    ensure!(sections.has("end"), "its answer was cut short: check the connection");
+    // The device tree ends its strings with a NUL.
+    let text = |name| sections.text(name).trim_matches(|c: char| c.is_whitespace() || c == '\0');
+    let section = |name| Some(text(name)).filter(|text| !text.is_empty());
 
     let properties = Properties::parse(text("getprop"));
     let cpu = CpuInfo::parse(text("cpuinfo"));
     // Phones take cores offline to save power, and those are missing from cpuinfo.
-    let cores = cpuinfo::count_cpus(text("present")).unwrap_or(0).max(cpu.cores);
+    let present = parse_cpu_list(text("present")).and_then(|cpus| cpus.len().try_into().ok());
+    let cores = cpu.cores.max(present.unwrap_or(0));
     ensure!(cores > 0, "its shell can't read /proc/cpuinfo");
     let arch = properties.arch().or(section("machine").map(rust_arch));
     let arch = arch.context("its shell has no `uname`")?;
@@ -74,16 +75,10 @@ pub(crate) fn parse(output: &str, serial: &str, salt: &Salt) -> Result<Facts> {
         soc: properties.soc().or(cpu.hardware),
         cores,
         cpu_features: cpu.features,
-        memory_bytes: total_memory(text("meminfo")),
+        memory_bytes: proc_size(text("meminfo"), "MemTotal"),
         emulated,
     };
     Ok(Facts { profile, system, boot_id: text("boot-id").into() })
-}
-
-fn split_section(section: &str) -> Option<(&str, &str)> {
-    let (name, text) = section.split_once('\n')?;
-    // The device tree ends its strings with a NUL.
-    Some((name.trim(), text.trim_matches(|c: char| c.is_whitespace() || c == '\0')))
 }
 
 fn rust_arch(machine: &str) -> &str {
@@ -103,13 +98,10 @@ fn linux_name(os_release: &str) -> String {
     }
 }
 
-fn total_memory(meminfo: &str) -> Option<Bytes> {
-    let value = meminfo.lines().find_map(|line| line.strip_prefix("MemTotal:"))?;
-    value.split_whitespace().next()?.parse().ok().map(Bytes::from_kib)
-}
-
 #[cfg(test)]
 mod tests {
+    use pocketbench_protocol::Bytes;
+
     use super::*;
     use crate::target::Target;
 
@@ -136,6 +128,11 @@ mod tests {
         assert_eq!((profile.name.as_str(), profile.os.as_str()), ("Slab", "Android 14"));
         assert_eq!((profile.cores, profile.memory_bytes), (8, Some(Bytes(2 << 20))));
         assert_eq!(Target::new(system, &profile).unwrap().triple(), "aarch64-linux-android");
+    }
+
+    #[test]
+    fn a_list_of_more_cores_than_linux_can_have_is_not_believed() {
+        assert_eq!(read(&KERNEL.replace("0-7", "0-4000000000")).unwrap().profile.cores, 1);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! A conversation with one runner process.
 
+mod event;
 mod exit;
 pub(crate) mod lines;
 pub(crate) mod process;
@@ -18,12 +19,13 @@ use std::time::{Duration, Instant};
 
 use pocketbench_protocol::{
     Detailed, EngineInfo, Event, Failure, HelloDetails, Job, LoadDetails, LoadSpec, LoadedDetails,
-    PROTOCOL_VERSION, Query, Reply,
+    Query, Reply,
 };
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use crate::adb::Link;
+use event::{parse_event, unknown_event};
 pub use exit::cut_short;
 use process::{Heard, Process};
 pub use program::{Finished, Program, Scratch};
@@ -31,9 +33,6 @@ use watchdog::Watchdog;
 
 /// Often enough for Ctrl-C to feel instant, and seldom enough to cost the timed runner nothing.
 const TICK: Duration = Duration::from_millis(100);
-
-/// Enough of a bad line to recognise it by.
-const QUOTED_CHARS: usize = 160;
 
 /// A line that is neither `progress` nor `error`.
 struct Answer {
@@ -173,31 +172,4 @@ fn wait_for_event(
             next_tick = now + TICK;
         }
     }
-}
-
-fn parse_event(line: &str) -> Result<Event, String> {
-    #[derive(Deserialize)]
-    struct Hello {
-        protocol: u32,
-    }
-    let event = serde_json::from_str(line);
-    // The version is read by itself too: another version's `hello` may not parse as ours.
-    if matches!(event, Ok(Event::Hello { .. }) | Err(_))
-        && let Ok(Hello { protocol }) = serde_json::from_str(line)
-        && protocol != PROTOCOL_VERSION
-    {
-        return Err(format!(
-            "the runner speaks protocol {protocol} and this pocketbench speaks \
-             {PROTOCOL_VERSION}: build both from one version"
-        ));
-    }
-    event.map_err(|error| unknown_event(line, &error))
-}
-
-fn unknown_event(line: &str, error: &serde_json::Error) -> String {
-    let shorten = |text: &str| lines::shorten(text, QUOTED_CHARS);
-    let cause = error.to_string();
-    let cause = cause.split([',', '\n']).next().unwrap_or_default();
-    let cause = if error.is_data() { format!(" ({})", shorten(cause)) } else { String::new() };
-    format!("the runner printed a line that is not a known event{cause}: {}", shorten(line))
 }

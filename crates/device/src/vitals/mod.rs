@@ -18,7 +18,6 @@ mod zones;
 use pocketbench_protocol::{Bytes, Draw, Heat, PowerState};
 
 pub use clocks::{Clock, big_cores, parse_cpu_list};
-pub(crate) use rows::Sections;
 pub(crate) use sensors::{Depth, Sensors};
 
 /// One reading of a device. What it doesn't tell is `None`.

@@ -1,11 +1,12 @@
 //! Finds once what a device lets us read, and then reads only that.
 
-use pocketbench_protocol::{Bytes, Draw, Heat, PowerState};
+use pocketbench_protocol::{Draw, Heat, PowerState};
 
-use super::rows::{Sections, row_command, row_function};
+use super::rows::{row_command, row_function};
 use super::thermal_service::ThermalService;
 use super::zones::{self, Zones};
 use super::{Vitals, android, clocks, supply};
+use crate::sections::{Sections, proc_size};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Depth {
@@ -169,13 +170,8 @@ echo
                 battery_percent: battery.percent,
             },
             clocks,
-            available_bytes: available_memory(sections.text("meminfo")),
+            available_bytes: proc_size(sections.text("meminfo"), "MemAvailable"),
             draw: sections.rows("gauge").into_iter().find_map(from_sysfs).or(from_command),
         }
     }
-}
-
-fn available_memory(meminfo: &str) -> Option<Bytes> {
-    let value = meminfo.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
-    value.split_whitespace().next()?.parse().ok().map(Bytes::from_kib)
 }

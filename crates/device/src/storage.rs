@@ -3,12 +3,12 @@
 use pocketbench_protocol::Bytes;
 
 /// `df` needs the folder's mount in the mount table, which inside a container it may not be.
-pub(super) const SCRIPT: &str = "echo; echo '@@ df'; df -k /data/local/tmp
+pub(crate) const SCRIPT: &str = "echo; echo '@@ df'; df -k /data/local/tmp
 echo; echo '@@ stat'; stat -f -c '%b %a %S' /data/local/tmp";
 
 /// The figure before the percentage. Columns move from call to call, a long name wraps its row, and
 /// the mount is often called `/data/user/0`.
-pub(super) fn from_df(output: &str) -> Option<Bytes> {
+pub(crate) fn from_df(output: &str) -> Option<Bytes> {
     let words: Vec<_> = output.split_whitespace().collect();
     words.windows(4).find_map(|row| {
         let [size, _used, available, share] = row else { return None };
@@ -17,7 +17,7 @@ pub(super) fn from_df(output: &str) -> Option<Bytes> {
     })
 }
 
-pub(super) fn from_stat(output: &str) -> Option<Bytes> {
+pub(crate) fn from_stat(output: &str) -> Option<Bytes> {
     let [size, available, block] = output.split_whitespace().collect::<Vec<_>>()[..] else {
         return None;
     };
