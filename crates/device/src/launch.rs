@@ -32,8 +32,16 @@ fn on_host(executable: &Path, launch: &Launch) -> Result<Command> {
     Ok(command)
 }
 
-/// Prints its process id, and then becomes the runner. Without `exec`, the SIGHUP that adbd sends
-/// when the connection drops would reach only the shell.
+/// How the script of a runner or a tool begins: it prints its process id, and leaves that for the
+/// lease. adbd starts it with an `oom_score_adj` of -950, at which every app would die before it.
+pub(crate) fn prelude() -> String {
+    format!(
+        "echo $$; echo $$ 2>/dev/null >{ROOT}/{PID_FILE}; \
+         echo 1000 2>/dev/null >/proc/self/oom_score_adj"
+    )
+}
+
+/// Without `exec`, the SIGHUP that adbd sends when the connection drops would reach only the shell.
 fn script(executable: &Path, launch: &Launch) -> Result<String> {
     // The path is only ever cut: joining to it would add a backslash on Windows.
     let word = |path: Option<&Path>| {
@@ -44,11 +52,8 @@ fn script(executable: &Path, launch: &Launch) -> Result<String> {
     if let Some(name) = &launch.cpu_variant {
         variables += &format!(" {}={}", Launch::CPU_VARIANT_VARIABLE, quote(name)?);
     }
-    let taskset = taskset(&launch.cpus);
-    Ok(format!(
-        "echo $$; echo $$ 2>/dev/null >{ROOT}/{PID_FILE}; \
-         cd {folder} && export {variables} && exec {taskset}{program}"
-    ))
+    let (prelude, taskset) = (prelude(), taskset(&launch.cpus));
+    Ok(format!("{prelude}; cd {folder} && export {variables} && exec {taskset}{program}"))
 }
 
 /// What goes before a command to hold it to these cores.

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use super::process::{Heard, Process};
 use super::{Limits, TICK, cut_short};
-use crate::adb::{Link, PID_FILE, ROOT, SCRATCH, quote};
+use crate::adb::{Link, ROOT, SCRATCH, quote};
 use crate::launch;
 
 /// Far more than any tool's report, with its log around it.
@@ -160,9 +160,9 @@ fn script(program: &Program, scratch: &str) -> Result<String> {
         .map(|(name, value)| quote(&format!("{name}={value}")))
         .chain([&program.executable].into_iter().chain(&program.arguments).map(|it| quote(it)));
     let (words, folder) = (words.collect::<Result<Vec<_>>>()?.join(" "), quote(&program.folder)?);
-    let taskset = launch::taskset(&program.cpus);
+    let (prelude, taskset) = (launch::prelude(), launch::taskset(&program.cpus));
     Ok(format!(
-        "echo $$; echo $$ 2>/dev/null >{ROOT}/{PID_FILE}; trap '' HUP; cd {folder} || exit 1; \
+        "{prelude}; trap '' HUP; cd {folder} || exit 1; \
          timer=; ! toybox time -v true 2>/dev/null || timer='toybox time -v'; \
          exec {taskset}$timer sh -c 'env \"$@\" 2>&3 3>&-; exit $?' sh {words} \
          </dev/null 3>&2 2>{scratch}/{USAGE_FILE}"
@@ -221,5 +221,21 @@ mod tests {
         let span = Span { wall_ns: Nanos(2_500_000_000), cpu_ns: Some(Nanos(4_250_000_000)) };
         assert_eq!(parse_usage(text), (Some(span), Some(Bytes(2 << 20))));
         assert_eq!(parse_usage("Real time (s): -1\nMax RSS (KiB): lots"), (None, None));
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_tool_on_a_device_is_the_first_to_die_when_memory_runs_out() {
+        let scratch = TempDir::new().unwrap();
+        let folder = scratch.path().to_str().unwrap();
+        let program = Program {
+            executable: "cat".into(),
+            arguments: vec!["/proc/self/oom_score_adj".into()],
+            folder: folder.into(),
+            ..Program::default()
+        };
+        let script = script(&program, folder).unwrap();
+        let output = Command::new("mksh").args(["-c", &script]).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout).lines().nth(1), Some("1000"));
     }
 }
