@@ -11,7 +11,7 @@ use crate::lookup;
 
 pub(crate) fn command(link: Option<&Link>, executable: &Path, launch: &Launch) -> Result<Command> {
     match link {
-        Some(link) => Ok(link.shell_command(&script(executable, launch)?)),
+        Some(link) => link.shell_command(&script(executable, launch)?),
         None => on_host(executable, launch),
     }
 }

@@ -5,7 +5,7 @@
 //! `index/` has a link to each file, named after its hash, so that contents which are already on the
 //! device under another name, or in another set, are copied there and not sent again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -109,9 +109,10 @@ impl<'a> Parcel<'a> {
     }
 
     fn of(kind: Kind, items: Vec<Item<'a>>) -> Result<Self> {
-        for (index, item) in items.iter().enumerate() {
+        let mut names = BTreeSet::new();
+        for item in &items {
             ensure!(
-                items.iter().take(index).all(|earlier| earlier.name != item.name),
+                names.insert(&item.name),
                 "two files are named {:?}, and must lie side by side: rename one",
                 item.name
             );

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::call::{call, call_while};
 use super::{Adb, CALL_LIMIT, Entry, State};
@@ -17,6 +17,10 @@ const SLOWEST_PUSH_BYTES_PER_SECOND: u64 = 500_000;
 
 /// For calls to a device that may be gone, while the user may be waiting after Ctrl-C.
 const FAREWELL_LIMIT: Duration = Duration::from_secs(5);
+
+/// adb gives a request's length in four hexadecimal digits, and garbles a longer one without a
+/// word. The rest is room for what it puts before the script.
+const SCRIPT_BYTES: usize = 65_000;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Link {
@@ -63,12 +67,12 @@ impl Link {
 
     /// Runs a short script on the device and returns its output.
     pub(crate) fn shell(&self, script: &str) -> Result<String> {
-        call(&mut self.shell_command(script), CALL_LIMIT)
+        call(&mut self.shell_command(script)?, CALL_LIMIT)
     }
 
     /// Runs a script that has this many bytes to write.
     pub(super) fn shell_moving(&self, script: &str, bytes: u64) -> Result<()> {
-        self.call_moving(&mut self.shell_command(script), bytes)
+        self.call_moving(&mut self.shell_command(script)?, bytes)
     }
 
     pub(crate) fn push(&self, local: &Path, remote: &str, bytes: u64) -> Result<()> {
@@ -89,15 +93,13 @@ impl Link {
 
     /// Kills a launched runner and its children: adbd gives each shell its own process group.
     pub(crate) fn kill(&self, pid: u32) {
-        let mut command = self.shell_command(&format!("kill -9 -{pid} || kill -9 {pid}"));
         // If this fails, the runner has ended or the connection has, and adbd has hung up on it.
-        let _ = call(in_own_group(&mut command), FAREWELL_LIMIT);
+        let _ = self.farewell(&format!("kill -9 -{pid} || kill -9 {pid}"));
     }
 
     pub(crate) fn is_reachable(&self) -> bool {
         // Some builds of adb exit with 0 when the stream breaks, so the status alone proves nothing.
-        let answer = call(in_own_group(&mut self.shell_command("echo here")), FAREWELL_LIMIT);
-        answer.is_ok_and(|answer| answer.contains("here"))
+        self.farewell("echo here").is_ok_and(|answer| answer.contains("here"))
     }
 
     pub(crate) fn redial(&self) {
@@ -128,10 +130,21 @@ impl Link {
     }
 
     /// `-T` keeps stdout, stderr and the exit status apart, and the bytes unchanged.
-    pub(crate) fn shell_command(&self, script: &str) -> Command {
+    pub(crate) fn shell_command(&self, script: &str) -> Result<Command> {
+        ensure!(
+            script.len() <= SCRIPT_BYTES,
+            "the command for the device has {} bytes, and adb carries {SCRIPT_BYTES}: use a shorter \
+             prompt or shorter names",
+            script.len()
+        );
         let mut command = self.command();
         command.args(["shell", "-T", script]);
-        command
+        Ok(command)
+    }
+
+    /// A call that Ctrl-C doesn't reach.
+    fn farewell(&self, script: &str) -> Result<String> {
+        call(in_own_group(&mut self.shell_command(script)?), FAREWELL_LIMIT)
     }
 
     fn call_moving(&self, command: &mut Command, bytes: u64) -> Result<()> {
@@ -148,5 +161,28 @@ impl Link {
             Route { serial, .. } => command.args(["-s", &serial]),
         };
         command
+    }
+}
+
+#[cfg(test)]
+impl Link {
+    /// A link on which `program` plays adb.
+    pub(super) fn through(program: &Path) -> Self {
+        let entry =
+            Entry { serial: "AB1".into(), state: State::Device, model: None, transport_id: None };
+        Self::new(&Adb { program: program.into() }, &entry, &[])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_script_whose_length_adb_cannot_state_is_refused() {
+        let link = Link::through(Path::new("unused"));
+        assert!(link.shell_command(&":".repeat(65_000)).is_ok());
+        let error = link.shell_command(&":".repeat(0x10000)).unwrap_err();
+        assert!(error.to_string().contains("has 65536 bytes"), "{error}");
     }
 }

@@ -34,7 +34,7 @@ impl Shell {
     pub(crate) fn open(link: &Link) -> Result<Self> {
         let (output, writer) = io::pipe()?;
         // In a group of its own, it outlives a Ctrl-C for long enough to clear up.
-        let child = in_own_group(&mut link.shell_command("exec sh"))
+        let child = in_own_group(&mut link.shell_command("exec sh")?)
             .stdin(Stdio::piped())
             .stdout(writer.try_clone()?)
             .stderr(writer)

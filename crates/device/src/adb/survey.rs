@@ -5,15 +5,28 @@ use anyhow::{Result, bail};
 use super::{Link, ROOT, quote};
 use crate::storage;
 
-#[derive(Debug, PartialEq)]
+/// Few enough for adb's longest script, and for the 32,767 characters of a command on Windows.
+const PATHS_PER_CALL: usize = 100;
+
+#[derive(Debug, Default, PartialEq)]
 pub(super) struct Survey {
     /// Of each file, if it is there.
     pub sizes: Vec<Option<u64>>,
     pub free_bytes: Option<u64>,
 }
 
-/// Sizes are compared here and not on the device, as mksh's numbers have 32 bits.
 pub(super) fn survey(link: &Link, paths: &[String]) -> Result<Survey> {
+    let mut whole = Survey::default();
+    for paths in paths.chunks(PATHS_PER_CALL) {
+        let part = ask(link, paths)?;
+        whole.sizes.extend(part.sizes);
+        whole.free_bytes = part.free_bytes;
+    }
+    Ok(whole)
+}
+
+/// Sizes are compared here and not on the device, as mksh's numbers have 32 bits.
+fn ask(link: &Link, paths: &[String]) -> Result<Survey> {
     let words = paths.iter().map(|path| quote(path)).collect::<Result<Vec<_>>>()?.join(" ");
     let output = link.shell(&format!(
         "mkdir -p {ROOT} && cd {ROOT} || exit 1; \
@@ -48,5 +61,23 @@ mod tests {
         assert_eq!(parse_survey("0 0 4096\n", 0).unwrap().free_bytes, None);
         assert_eq!(parse_survey("unknown\n", 0).unwrap().free_bytes, None);
         assert!(parse_survey("", 1).is_err());
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn more_files_than_one_script_can_name_are_all_surveyed_in_order() {
+        let folder = tempfile::tempdir().unwrap();
+        let adb = folder.path().join("adb");
+        // It gives each file's number as its size.
+        let script = r#"#!/bin/sh
+            echo "$5" | grep -o 'file[0-9]*' | tr -d a-z; echo 9 2 512"#;
+        // A file that this process had open for writing could be busy in another test's child.
+        let write = r#"printf '%s\n' "$1" >"$0" && chmod +x "$0""#;
+        let mut sh = std::process::Command::new("sh");
+        assert!(sh.args(["-c", write]).arg(&adb).arg(script).status().unwrap().success());
+
+        let paths: Vec<_> = (0..700).map(|n| format!("{}/file{n}", "x".repeat(100))).collect();
+        let expected = Survey { sizes: (0..700).map(Some).collect(), free_bytes: Some(1024) };
+        assert_eq!(survey(&Link::through(&adb), &paths).unwrap(), expected);
     }
 }

@@ -118,7 +118,7 @@ impl Scratch {
             }
         }
         match &self.link {
-            Some(link) => Ok(link.shell_command(&script(program, &self.path)?)),
+            Some(link) => link.shell_command(&script(program, &self.path)?),
             None => on_host(program),
         }
     }
