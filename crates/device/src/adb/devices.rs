@@ -121,7 +121,8 @@ fn split_at_state(line: &str) -> Option<(&str, State, &str)> {
     if let Some((serial, details)) = line.split_once("no permissions") {
         return Some((serial, State::NoPermissions, details));
     }
-    let mut rest = line.trim_end();
+    // So may the names from here on, in which adb leaves the spaces.
+    let mut rest = line.split_once(" product:").map_or(line, |(start, _)| start).trim_end();
     loop {
         let (before, word) = rest.rsplit_once([' ', '\t'])?;
         if let Some((state, _)) = WORDS.iter().find(|(_, known)| *known == word) {
@@ -172,6 +173,14 @@ mod tests {
                 assert!(!serial.contains(':'), "{name}");
             }
         }
+    }
+
+    #[test]
+    fn a_states_word_in_a_products_name_is_not_the_state() {
+        let output = "List of devices attached\n\
+            AB1 device usb:1-1 product:acme host model:Slab device:test device transport_id:3";
+        assert_eq!(summary(output), [("AB1".to_owned(), State::Device)]);
+        assert_eq!(parse(output)[0].transport_id.as_deref(), Some("3"));
     }
 
     #[test]
