@@ -85,10 +85,10 @@ impl Contents {
         for (name, File { origin, elf, .. }) in &self.0 {
             let Some(elf) = elf else { continue };
             for needed in &elf.needed {
+                // A library with no SONAME is named by its path on this machine.
+                let is_public = !needed.contains('/') && system.join(needed).is_file();
                 ensure!(
-                    self.0.contains_key(needed)
-                        || system.join(needed).is_file()
-                        || vendor.contains(needed),
+                    self.0.contains_key(needed) || is_public || vendor.contains(needed),
                     "{name} needs {needed}, which is not in the build, in the NDK or among Android's \
                      public libraries: link it statically, or declare it in the engine's prebuilt.toml"
                 );
@@ -198,6 +198,18 @@ mod tests {
             sample.link(name, PAGE_BYTES, &["elsewhere/libssl.so"]);
             assert!(sample.check().unwrap_err().starts_with(&format!("{name} needs libssl.so")));
         }
+    }
+
+    #[test]
+    fn a_library_that_is_named_by_its_path_on_this_machine_is_refused() {
+        let sample = Sample::new();
+        let unnamed = sample.path("libunnamed.so");
+        let mut cc = Command::new("cc");
+        cc.arg(format!("-Wl,-z,max-page-size={PAGE_BYTES}"));
+        cc.args(["-shared", "-nostdlib", "-xc", "/dev/null", "-o"]).arg(&unnamed);
+        assert!(cc.status().unwrap().success());
+        sample.link("runner", PAGE_BYTES, &[unnamed.to_str().unwrap()]);
+        assert!(sample.check().unwrap_err().starts_with("runner needs /"));
     }
 
     #[test]
