@@ -5,6 +5,7 @@
 //! keeps other runs off a phone, reads its sensors and finds it again when the connection drops.
 
 mod adb;
+mod bounded;
 mod build;
 mod device;
 #[cfg(test)]

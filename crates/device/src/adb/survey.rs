@@ -3,7 +3,11 @@
 use anyhow::{Result, bail};
 
 use super::{Link, ROOT, quote};
+use crate::session::lines::shorten;
 use crate::storage;
+
+/// Enough of a bad answer to recognise it by.
+const QUOTED_CHARS: usize = 200;
 
 /// Few enough for adb's longest script, and for the 32,767 characters of a command on Windows.
 const PATHS_PER_CALL: usize = 100;
@@ -39,7 +43,7 @@ fn ask(link: &Link, paths: &[String]) -> Result<Survey> {
 fn parse_survey(output: &str, files: usize) -> Result<Survey> {
     let lines: Vec<_> = output.lines().map(str::trim).collect();
     let Some((space, sizes)) = lines.split_last().filter(|(_, sizes)| sizes.len() == files) else {
-        bail!("its shell gave the unexpected answer {output:?}");
+        bail!("its shell gave the unexpected answer {:?}", shorten(output, QUOTED_CHARS));
     };
     let free_bytes = storage::from_stat(space).map(|free| free.0);
     Ok(Survey { sizes: sizes.iter().map(|size| size.parse().ok()).collect(), free_bytes })

@@ -1,12 +1,21 @@
 //! What an executable or a library asks of the loader.
 
-use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use object::Endianness;
 use object::elf::{DT_NEEDED, EM_HEXAGON, FileHeader32, PT_LOAD};
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
+
+use crate::bounded;
+
+/// Far above any runner or library, even with debug information.
+const FILE_BYTES: u64 = 4 << 30;
+
+/// A program names a dozen libraries. Entries can share a name, so the file's size is no bound.
+const MOST_NEEDED: usize = 1024;
+/// Linux's longest path.
+const NAME_BYTES: usize = 4096;
 
 pub(super) struct Elf {
     /// The libraries that it names.
@@ -19,7 +28,7 @@ impl Elf {
     /// `None` for a library that a phone's DSP loads, by rules of its own.
     pub(super) fn read(path: &Path) -> Result<Option<Self>> {
         let read = || {
-            let bytes = fs::read(path)?;
+            let bytes = bounded::read_file(path, FILE_BYTES)?;
             let is_for_dsp = FileHeader32::<Endianness>::parse(&*bytes)
                 .is_ok_and(|header| header.e_machine(Endianness::Little) == EM_HEXAGON);
             (!is_for_dsp).then(|| Self::parse(&bytes)).transpose()
@@ -32,7 +41,10 @@ impl Elf {
         let table = file.elf_dynamic_table()?;
         let mut needed = Vec::new();
         for entry in table.iter().filter(|entry| entry.tag == DT_NEEDED) {
-            needed.push(String::from_utf8_lossy(table.string(entry)?).into_owned());
+            let name = table.string(entry)?;
+            ensure!(needed.len() < MOST_NEEDED, "it names over {MOST_NEEDED} libraries");
+            ensure!(name.len() <= NAME_BYTES, "a library's name has over {NAME_BYTES} bytes");
+            needed.push(String::from_utf8_lossy(name).into_owned());
         }
         let endian = file.endian();
         let loaded = file.elf_program_headers().iter().filter(|it| it.p_type(endian) == PT_LOAD);

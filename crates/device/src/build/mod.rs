@@ -3,6 +3,7 @@
 mod backend;
 mod cargo;
 mod contents;
+mod declarations;
 mod elf;
 mod ndk;
 mod prebuilt;

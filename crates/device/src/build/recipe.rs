@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use pocketbench_protocol::{Backend, Failure};
 use serde::Deserialize;
 
+use super::declarations;
 use crate::identity::short_hash;
 use crate::lookup::{self, files_in};
 use crate::sdk::path_variable;
@@ -84,13 +85,8 @@ impl Platform {
 impl Recipe {
     /// A backend that the crate in `engine` says nothing of needs only its feature.
     pub(super) fn read(engine: &Path, backend: &Backend) -> Result<Self> {
-        let path = engine.join(DECLARATIONS);
-        if !path.exists() {
-            return Ok(Self::default());
-        }
-        let read = || parse(&fs::read_to_string(&path)?);
-        let mut recipes = read().with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(recipes.remove(backend).unwrap_or_default())
+        let recipes = declarations::read(&engine.join(DECLARATIONS), parse)?;
+        Ok(recipes.and_then(|mut recipes| recipes.remove(backend)).unwrap_or_default())
     }
 
     /// Finds all that is needed, or says why `subject` can't be built here.

@@ -5,19 +5,19 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
-use std::{env, fs};
+use std::{env, fs, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use pocketbench_protocol::{Bytes, Failure, Launch, Span};
 use tempfile::TempDir;
 
 use super::process::{Heard, Process};
 use super::{Limits, TICK, cut_short};
 use crate::adb::{Link, ROOT, SCRATCH, quote};
-use crate::launch;
+use crate::{bounded, launch};
 
 /// Far more than any tool's report, with its log around it.
-const MOST_BYTES: usize = 16 << 20;
+const MOST_BYTES: u64 = 16 << 20;
 /// In the scratch folder: what `time` measured.
 const USAGE_FILE: &str = "pocketbench-usage";
 
@@ -98,8 +98,15 @@ impl Scratch {
             return Err(failure);
         }
         let report = match &program.report {
-            // Its last words say why it left none.
-            Some(name) => self.read(name).map_err(|_| failure)?,
+            Some(name) => self.read(name).map_err(|error| {
+                match error.downcast_ref().map(io::Error::kind) {
+                    Some(io::ErrorKind::FileTooLarge) => {
+                        Failure::failed(format!("cannot read the tool's {name}: {error}"))
+                    }
+                    // Its last words say why it left none.
+                    _ => failure,
+                }
+            })?,
             None => output,
         };
         let (span, peak_rss_bytes) = match self.link {
@@ -126,10 +133,11 @@ impl Scratch {
     fn read(&self, name: &str) -> Result<String> {
         let path = format!("{}/{name}", self.path);
         if let Some(link) = &self.link {
-            return link.shell(&format!("head -c {MOST_BYTES} {}", quote(&path)?));
+            let text = link.shell(&format!("head -c {} {}", MOST_BYTES + 1, quote(&path)?))?;
+            bounded::check(text.len() as u64, MOST_BYTES)?;
+            return Ok(text);
         }
-        ensure!(fs::metadata(&path)?.len() <= MOST_BYTES as u64, "{name} is too large");
-        Ok(String::from_utf8_lossy(&fs::read(&path)?).into())
+        Ok(String::from_utf8_lossy(&bounded::read_file(Path::new(&path), MOST_BYTES)?).into())
     }
 }
 
@@ -186,7 +194,7 @@ fn wait_for_end(
             Heard::Nothing => progress(),
             Heard::Line(line) => output += &line,
         }
-        if output.len() > MOST_BYTES {
+        if output.len() as u64 > MOST_BYTES {
             return Err(process.abandon(&format!("it printed over {} MiB", MOST_BYTES >> 20)));
         }
         if started.elapsed() >= limits.timeout {
@@ -237,5 +245,21 @@ mod tests {
         let script = script(&program, folder).unwrap();
         let output = Command::new("mksh").args(["-c", &script]).output().unwrap();
         assert_eq!(String::from_utf8_lossy(&output.stdout).lines().nth(1), Some("1000"));
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn a_report_that_is_too_large_is_refused_for_that() {
+        let scratch = Scratch::new(None).unwrap();
+        fs::File::create(scratch.local.path().join("out")).unwrap().set_len(17 << 20).unwrap();
+        let program = Program {
+            executable: "true".into(),
+            folder: scratch.path().into(),
+            report: Some("out".into()),
+            ..Program::default()
+        };
+        let limits = Limits { timeout: Duration::from_secs(60), interrupted: Default::default() };
+        let failure = scratch.run(&program, &limits, &mut || {}).unwrap_err();
+        assert_eq!(failure.message, "cannot read the tool's out: it is over 16 MiB");
     }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-/// Linux's own ceiling on a core's number. It keeps a range like `0-4000000000` from being listed.
+/// Linux's own ceiling on a core's number. It keeps a range like `0-4000000000` from being listed,
+/// and as a ceiling on a list's length, a long range from being listed again and again.
 const MOST_CPUS: u32 = 8192;
 
 /// Phones' little cores stop well short of this, and the Snapdragon 8 Elite's slower ones pass it.
@@ -22,7 +23,7 @@ pub struct Clock {
 
 /// Reads the kernel's `0-3,7` and `0 1 2` as sorted, distinct cores: at least one.
 pub fn parse_cpu_list(list: &str) -> Option<Vec<u32>> {
-    let mut cpus = BTreeSet::new();
+    let (mut cpus, mut room) = (BTreeSet::new(), MOST_CPUS);
     for part in list.split(',') {
         let mut ranges = part.split_whitespace().peekable();
         ranges.peek()?;
@@ -32,6 +33,7 @@ pub fn parse_cpu_list(list: &str) -> Option<Vec<u32>> {
             if first > last || last >= MOST_CPUS {
                 return None;
             }
+            room = room.checked_sub(last - first + 1)?;
             cpus.extend(first..=last);
         }
     }

@@ -136,7 +136,7 @@ fn big_cores_are_all_but_the_slowest_unless_none_is_slow() {
 fn cpu_lists_are_sorted_distinct_and_bounded() {
     assert_eq!(parse_cpu_list("7,0-2, 1\n"), Some(vec![0, 1, 2, 7]));
     assert_eq!(parse_cpu_list("4 5 6 \n"), Some(vec![4, 5, 6]));
-    for bad in ["", " ", "1,,2", "3-1", "-1", "0-4000000000", "big"] {
+    for bad in ["", " ", "1,,2", "3-1", "-1", "0-4000000000", "0-8191 0-8191", "big"] {
         assert_eq!(parse_cpu_list(bad), None, "{bad}");
     }
 }

@@ -15,12 +15,17 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 use zip::ZipArchive;
 
+use super::declarations;
+use crate::bounded;
 use crate::identity::short_hash;
 use crate::sdk::path_variable;
 use client::Client;
 
 /// In an engine's crate.
 const DECLARATIONS: &str = "prebuilt.toml";
+
+/// An archive is held in memory, so that what is unpacked is what was checked.
+const ARCHIVE_BYTES: u64 = 2 << 30;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -48,11 +53,7 @@ pub(super) fn fetch(
     cache: &Path,
 ) -> Result<Vec<PathBuf>> {
     let path = engine.join(DECLARATIONS);
-    if !path.exists() {
-        return Ok(Vec::new());
-    }
-    let read = || parse(&fs::read_to_string(&path)?);
-    let declared = read().with_context(|| format!("cannot read {}", path.display()))?;
+    let Some(declared) = declarations::read(&path, parse)? else { return Ok(Vec::new()) };
     let libraries = select(declared, triple, backend);
     if libraries.is_empty() {
         eprintln!("warning: {} has no library for {triple}: supply your own", path.display());
@@ -125,7 +126,8 @@ impl Library {
     fn extract(&self, archive: &Path, destination: &Path) -> Result<()> {
         let Self { sha256: expected, member, target, variable, .. } = self;
         let name = archive.file_name().unwrap_or_default().display();
-        let bytes = fs::read(archive).with_context(|| format!("cannot read {name}"))?;
+        let bytes = bounded::read_file(archive, ARCHIVE_BYTES)
+            .with_context(|| format!("cannot read {name}"))?;
         let found = hex::encode(Sha256::digest(&bytes));
         ensure!(
             found.eq_ignore_ascii_case(expected),
