@@ -22,6 +22,11 @@ impl Salt {
         })
     }
 
+    #[cfg(test)]
+    pub(crate) fn fixed() -> Self {
+        Self(b"salt".into())
+    }
+
     pub(crate) fn device_id(&self, identity: &str) -> String {
         short_hash([self.0.as_slice(), identity.as_bytes()])
     }

@@ -35,7 +35,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::{captures, seeded};
+    use crate::fixtures::{captures, damaged, seeded};
 
     const HEADER: &str = "Filesystem 1K-blocks Used Available Use% Mounted on\r\n";
 
@@ -59,6 +59,15 @@ mod tests {
         fn the_row_is_read_at_any_width_and_mount(kib in 0u64..1 << 40, gap in "\n? {1,9}", mount in "/[ -~]{0,20}") {
             let row = ["/dev/block/dm-7", "900", "5", &kib.to_string(), "1%", &mount].join(&gap);
             prop_assert_eq!(from_df(&format!("{HEADER}{row}")), Some(Bytes::from_kib(kib)));
+        }
+
+        #[test]
+        fn damaged_output_gives_whole_blocks_or_nothing(
+            df in damaged("Size Used Available Use%\n/dev/a 900 5 895 1% /data\n"),
+            counts in damaged("900 25"),
+        ) {
+            let (from_df, from_stat) = (from_df(&df), from_stat(&format!("{counts} 1024")));
+            prop_assert!(from_df.into_iter().chain(from_stat).all(|free| free.0.is_multiple_of(1024)));
         }
     }
 }

@@ -137,7 +137,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::{captures, seeded};
+    use crate::fixtures::{captures, damaged, seeded};
 
     fn summary(output: &str) -> Vec<(String, State)> {
         parse(output).into_iter().map(|entry| (entry.serial, entry.state)).collect()
@@ -206,6 +206,16 @@ mod tests {
             let (state, word) = WORDS[index];
             let output = format!("List of devices attached\n{serial:<22} {word} 3-1 device:x\n");
             prop_assert_eq!(summary(&output), [(serial, state)]);
+        }
+
+        #[test]
+        fn a_damaged_list_names_only_serials_that_are_in_it(output in damaged(
+            "List of devices attached\nAB1   device usb:1-1 product:p model:S_9 transport_id:7\n\
+             é (2)  no permissions (udev?) usb:1-2\n10.0.0.2:5555 offline transport_id:8\n"
+        )) {
+            for Entry { serial, .. } in parse(&output) {
+                prop_assert!(!serial.is_empty() && output.contains(&serial));
+            }
         }
     }
 }

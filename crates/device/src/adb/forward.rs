@@ -45,11 +45,24 @@ fn find(list: &str, serial: &str, local: u16) -> Option<u16> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::fixtures::{damaged, seeded};
 
     #[test]
     fn only_this_devices_forward_counts() {
         let list = "B tcp:9000 tcp:1\r\nA tcp:900 tcp:2\r\nA tcp:9000 tcp:8080\r\n";
         assert_eq!([9000, 8080].map(|port| find(list, "A", port)), [Some(8080), None]);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_damaged_list_gives_no_port_without_its_line(list in damaged("A tcp:9000 tcp:8080\n")) {
+            let is_listed = |port: u16| list.contains("A tcp:9000 ") && list.contains(&port.to_string());
+            prop_assert!(find(&list, "A", 9000).is_none_or(is_listed));
+        }
     }
 }

@@ -51,7 +51,10 @@ fn parse_survey(output: &str, files: usize) -> Result<Survey> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::fixtures::{damaged, seeded};
 
     #[test]
     fn a_survey_holds_sizes_beyond_32_bits_and_the_free_space() {
@@ -83,5 +86,19 @@ mod tests {
         let paths: Vec<_> = (0..700).map(|n| format!("{}/file{n}", "x".repeat(100))).collect();
         let expected = Survey { sizes: (0..700).map(Some).collect(), free_bytes: Some(1024) };
         assert_eq!(survey(&Link::through(&adb), &paths).unwrap(), expected);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_damaged_survey_has_a_size_for_each_file_or_a_short_error(
+            output in damaged("5000000000\nabsent\n900 25 4096\n"),
+        ) {
+            match parse_survey(&output, 2) {
+                Ok(survey) => prop_assert_eq!(survey.sizes.len(), 2),
+                Err(error) => prop_assert!(!error.to_string().contains(char::is_control)),
+            }
+        }
     }
 }

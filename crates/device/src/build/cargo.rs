@@ -113,7 +113,10 @@ fn output(command: &mut Command) -> Result<String> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::fixtures::{damaged, seeded};
 
     #[test]
     fn the_program_and_the_build_scripts_folders_are_found() {
@@ -128,5 +131,17 @@ a macro printed this
         };
         assert_eq!(parse_messages(messages, "pocketbench-x"), Some(built));
         assert_eq!(parse_messages(messages, "pocketbench-y"), None);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn damaged_messages_never_give_another_program(messages in damaged(
+            "{\"out_dir\":\"/t/1/out\"}\n{\"executable\":\"/t/pocketbench-x\"}\n{\"executable\":\"/t/y\"}"
+        )) {
+            let built = parse_messages(&messages, "pocketbench-x");
+            prop_assert!(built.is_none_or(|it| it.executable.ends_with(program_file("pocketbench-x"))));
+        }
     }
 }

@@ -52,3 +52,55 @@ impl Elf {
         Ok(Self { needed, alignment: alignment.context("it has nothing to load")? })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::fixtures::{damaged_bytes, seeded};
+
+    /// An arm64 library with one loaded segment, which needs `name` this many times.
+    fn library(name: &str, times: u64) -> Vec<u8> {
+        let words = |words: &[u64]| Vec::from_iter(words.iter().flat_map(|it| it.to_le_bytes()));
+        let strings = format!("\0{name}\0");
+        let (dynamic_at, dynamic_bytes) = (64 + 56 + 3 * 64, 16 * (times + 1));
+        let strings_at = dynamic_at + dynamic_bytes;
+        [
+            b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec(),
+            words(&[3 | 183 << 16 | 1 << 32, 0, 64, 120, 64 << 32 | 56 << 48]),
+            [1_u16, 64, 3, 2].map(u16::to_le_bytes).concat(),
+            // The segment, and then the null, dynamic and string sections.
+            words(&[1, 0, 0, 0, 0, 0, 16384]),
+            words(&[0; 8]),
+            words(&[6 << 32, 0, 0, dynamic_at, dynamic_bytes, 2, 8, 16]),
+            words(&[3 << 32, 0, 0, strings_at, strings.len() as u64, 0, 1, 0]),
+            words(&[1, 1]).repeat(times as usize),
+            words(&[0, 0]),
+            strings.into(),
+        ]
+        .concat()
+    }
+
+    #[test]
+    fn a_librarys_needs_are_read_up_to_their_limits() {
+        let elf = Elf::parse(&library("libc.so", 2)).unwrap();
+        assert_eq!((elf.needed.join(" ").as_str(), elf.alignment), ("libc.so libc.so", 16384));
+        let refusal = |name: &str, times| Elf::parse(&library(name, times)).err().unwrap();
+        assert!(refusal("libc.so", 1025).to_string().contains("over 1024 libraries"));
+        assert!(refusal(&"x".repeat(4097), 1).to_string().contains("over 4096 bytes"));
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_damaged_file_is_refused_or_needs_no_more_than_it_holds(
+            bytes in damaged_bytes(library("libc.so", 2)),
+        ) {
+            if let Ok(Elf { needed, .. }) = Elf::parse(&bytes) {
+                prop_assert!(needed.len() <= bytes.len() / 16);
+            }
+        }
+    }
+}

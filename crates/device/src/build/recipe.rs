@@ -170,7 +170,10 @@ fn mirror(source: &Path, copy: &Path) -> Result<String> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::fixtures::{damaged, seeded};
 
     #[test]
     fn every_engine_in_the_checkout_declares_its_backends_properly() {
@@ -198,5 +201,27 @@ mod tests {
         let refusal = find_sdk("SDK", Some(Path::new("/absent")), &folders, &files).unwrap_err();
         assert_eq!(refusal, "SDK names a folder that has no a.h");
         assert_eq!(find_sdk("SDK", None, &[], &files).unwrap_err(), "SDK is not set");
+    }
+
+    #[test]
+    fn deep_nesting_is_refused() {
+        for text in [format!("npu = {}", "[".repeat(20_000)), format!("[{}a]", "a.".repeat(20_000))]
+        {
+            assert!(parse(&text).unwrap_err().to_string().contains("recurs"));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn damaged_recipes_are_refused_or_name_only_backends_that_are_there(text in damaged(
+            "[npu]\nplatforms = ['linux']\nvariables = { A = '1' }\n\
+             needs = [{ variable = 'SDK', files = ['a.h'], remedy = 'get v2' }]\n"
+        )) {
+            let backends = parse(&text).unwrap_or_default().into_keys();
+            let text = text.to_lowercase();
+            prop_assert!(backends.into_iter().all(|backend| text.contains(backend.as_str())));
+        }
     }
 }

@@ -48,7 +48,10 @@ pub(super) fn parse(output: &str) -> Vec<Library> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::fixtures::{damaged, seeded};
 
     #[test]
     fn each_interface_is_named_once_and_unmatched_patterns_are_not_files() {
@@ -60,5 +63,18 @@ mod tests {
         let expected =
             [("vulkan", false, "/v/hw/vulkan.mali.so"), ("edgetpu", true, "/v/libedgetpu_a.so")];
         assert_eq!(found, expected);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn damaged_output_names_no_pattern_and_no_interface_twice(
+            output in damaged("/v/vulkan.*so /v/libOpenCL.so /v/libedgetpu_a.so\n/v/hw/vulkan.mali.so"),
+        ) {
+            let found = parse(&output);
+            prop_assert!(found.iter().all(|it| output.contains(&it.path) && !it.path.contains('*')));
+            prop_assert!(found.windows(2).all(|pair| pair[0].name != pair[1].name));
+        }
     }
 }

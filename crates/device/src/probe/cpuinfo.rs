@@ -44,7 +44,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::{captures, seeded};
+    use crate::fixtures::{captures, damaged, seeded};
 
     #[test]
     fn only_numbered_cores_and_features_that_all_of_them_have_count() {
@@ -91,6 +91,15 @@ mod tests {
         fn other_lines_change_nothing(noise in "([A-E][ -~é]{0,20}\r?\n){0,5}") {
             let clean = "processor: 0\nFeatures: asimd i8mm\n";
             prop_assert_eq!(CpuInfo::parse(&format!("{noise}{clean}{noise}")), CpuInfo::parse(clean));
+        }
+
+        #[test]
+        fn damage_invents_no_feature_and_no_core(text in damaged(
+            "processor: 0\nFeatures: asimd i8mm\n\nprocessor: 1\nFeatures: asimd sve2\nHardware: Z9\n"
+        )) {
+            let info = CpuInfo::parse(&text);
+            prop_assert!(info.features.iter().all(|feature| text.contains(feature)));
+            prop_assert!(info.cores as usize <= text.matches("processor").count());
         }
     }
 }

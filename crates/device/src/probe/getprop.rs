@@ -69,7 +69,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::{captures, seeded};
+    use crate::fixtures::{captures, damaged, seeded};
 
     #[test]
     fn a_phone_is_named_by_maker_and_market_name_and_its_chip_is_never_guessed() {
@@ -109,6 +109,15 @@ mod tests {
         fn any_value_is_read_back(value in "[A-Z\\[][ -~é]{0,20}[0-9\\]]") {
             let text = format!("[a]: [b]\n[key]: [{value}]\n");
             prop_assert_eq!(Properties::parse(&text).get("key"), Some(value.as_str()));
+        }
+
+        #[test]
+        fn damaged_properties_give_no_empty_name(text in damaged(
+            "[ro.product.manufacturer]: [ßé]\n[ro.product.model]: [Slab 9]\n\
+             [ro.soc.manufacturer]: [QTI]\n[ro.soc.model]: [SM1]\n"
+        )) {
+            let phone = Properties::parse(&text);
+            prop_assert!(phone.name().into_iter().chain(phone.soc()).all(|name| !name.is_empty()));
         }
     }
 }

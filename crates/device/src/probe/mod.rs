@@ -101,8 +101,10 @@ fn linux_name(os_release: &str) -> String {
 #[cfg(test)]
 mod tests {
     use pocketbench_protocol::Bytes;
+    use proptest::prelude::*;
 
     use super::*;
+    use crate::fixtures::{damaged, seeded};
     use crate::target::Target;
 
     const KERNEL: &str = "\n@@ machine\naarch64\n\
@@ -118,7 +120,7 @@ mod tests {
     }
 
     fn read(output: &str) -> Result<Facts> {
-        parse(output, "serial", &Salt::load(tempfile::tempdir()?.path())?)
+        parse(output, "serial", &Salt::fixed())
     }
 
     #[test]
@@ -151,7 +153,7 @@ mod tests {
 
     #[test]
     fn a_phone_keeps_its_id_over_usb_and_wireless() {
-        let salt = Salt::load(tempfile::tempdir().unwrap().path()).unwrap();
+        let salt = Salt::fixed();
         let id = |serial| parse(&android("arm64-v8a"), serial, &salt).unwrap().profile.id;
         assert_eq!(id("ZX9"), id("phone.local:41234"));
     }
@@ -159,5 +161,19 @@ mod tests {
     #[test]
     fn an_answer_that_was_cut_short_is_refused() {
         assert!(read(&KERNEL.replace("@@ end\n", "")).is_err());
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_damaged_answer_is_refused_or_gives_a_possible_device(
+            output in prop_oneof![damaged(KERNEL), damaged(&android("arm64-v8a"))],
+        ) {
+            if let Ok(Facts { profile, .. }) = parse(&output, "serial", &Salt::fixed()) {
+                prop_assert!((1..=8192).contains(&profile.cores));
+                prop_assert!(!profile.name.is_empty() && !profile.arch.is_empty());
+            }
+        }
     }
 }

@@ -34,3 +34,42 @@ pub(super) fn unknown_event(line: &str, error: &serde_json::Error) -> String {
     let cause = if error.is_data() { format!(" ({})", shorten(cause)) } else { String::new() };
     format!("the runner printed a line that is not a known event{cause}: {}", shorten(line))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::fixtures::{damaged, seeded};
+
+    const LINES: [&str; 4] = [
+        r#"{"type":"hello","protocol":1,"engine":{"name":"toy","version":"7","backends":["cpu"],"formats":["gguf"]}}"#,
+        r#"{"type":"progress","tokens":3,"cpu_ns":900}"#,
+        r#"{"type":"generated","output_ids":[5,6],"trace":{"prompt_tokens":4,"prefill_ns":9,"token_ns":[10,20]}}"#,
+        r#"{"type":"scored","steps":[{"vocabulary":2,"top":1,"sample":[0.5,null]}]}"#,
+    ];
+
+    #[test]
+    fn events_are_read_and_deep_nesting_is_refused() {
+        assert!(LINES.iter().all(|line| parse_event(line).is_ok()));
+        let deep = format!(r#"{{"type":"quantized","extra":{}"#, "[".repeat(100_000));
+        assert!(parse_event(&deep).unwrap_err().contains("not a known event"));
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_damaged_line_is_an_event_of_our_protocol_or_one_short_complaint(
+            line in prop::sample::select(&LINES[..]).prop_flat_map(damaged),
+        ) {
+            match parse_event(&line) {
+                Ok(Event::Hello { protocol, .. }) => prop_assert_eq!(protocol, PROTOCOL_VERSION),
+                Ok(_) => prop_assert!(line.contains("type")),
+                Err(problem) => {
+                    prop_assert!(problem.chars().count() < 400 && !problem.contains(char::is_control));
+                }
+            }
+        }
+    }
+}

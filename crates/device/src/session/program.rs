@@ -219,8 +219,10 @@ fn parse_usage(text: &str) -> (Option<Span>, Option<Bytes>) {
 #[cfg(test)]
 mod tests {
     use pocketbench_protocol::Nanos;
+    use proptest::prelude::*;
 
     use super::*;
+    use crate::fixtures::{damaged, seeded};
 
     #[test]
     fn usage_is_read_in_seconds_and_kib_and_what_is_absent_stays_absent() {
@@ -261,5 +263,18 @@ mod tests {
         let limits = Limits { timeout: Duration::from_secs(60), interrupted: Default::default() };
         let failure = scratch.run(&program, &limits, &mut || {}).unwrap_err();
         assert_eq!(failure.message, "cannot read the tool's out: it is over 16 MiB");
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn damaged_usage_gives_no_figure_without_its_line(text in damaged(
+            "Real time (s): 2.5\nUser time (s): 4.0\nSystem time (s): 0.25\nMax RSS (KiB): 2048\n"
+        )) {
+            let (span, peak) = parse_usage(&text);
+            prop_assert!(span.is_none() || text.contains("Real time (s):"));
+            prop_assert!(peak.is_none() || text.contains("Max RSS (KiB):"));
+        }
     }
 }

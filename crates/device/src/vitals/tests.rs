@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use super::thermal_service::ThermalService;
 use super::zones::Zones;
 use super::*;
-use crate::fixtures::{captures, seeded};
+use crate::fixtures::{captures, damaged, seeded};
 
 /// The CPU's and the skin's temperature, from lines of `folder name temp`.
 fn zone_temperatures(listing: &str) -> (Option<f64>, Option<f64>) {
@@ -141,6 +141,44 @@ fn cpu_lists_are_sorted_distinct_and_bounded() {
     }
 }
 
+const SURVEY: &str = "\n@@ zones\n/z0\tcpu-1-0-usr\t41000\n/z1\tskin\t30\n\
+    \n@@ policies\n/policy0\t0-3\t2000\t1500\n\n@@ supplies\n/b\tBattery\t\t1\t-900\t4100\n";
+
+const SYSFS: &str = "\n@@ gauge\n/b\t-900\t4100\n\n@@ cpu\n/z0\t41000\n\n@@ skin\n/z1\t30\n\
+    \n@@ policies\n/policy0\t0-3\t2000\t1500\n\n@@ meminfo\nMemAvailable: 2048 kB\n\
+    \n@@ supplies\n/b\tBattery\t\t1\t\tDischarging\t80\t305\n";
+
+const HAS_DUMPSYS: &str = "\n@@ dumpsys\ndumpsys\n\n@@ current\n5\n";
+
+fn services() -> String {
+    format!(
+        "\n@@ current\n-412\n\n@@ thermalservice\n{SERVICE}\n@@ battery\n{BATTERY}\
+         \n@@ power\nmWakefulness=Awake\nBattery Saver is currently: OFF\n"
+    )
+}
+
+fn is_possible(Vitals { heat, power, clocks, draw, .. }: &Vitals) -> bool {
+    [heat.cpu_temp_c, heat.skin_temp_c].iter().flatten().all(|&temp| temp > 0.0 && temp < 125.0)
+        && heat.battery_temp_c.is_none_or(|temp| temp.abs() < 100.0)
+        && heat.clock_cap.is_none_or(|cap| cap > 0.0 && cap <= 1.0)
+        && heat.thermal_status.is_none_or(|status| status <= 6)
+        && power.battery_percent.is_none_or(|percent| (0.0..=100.0).contains(&percent))
+        && clocks.iter().all(|clock| (1..=8192).contains(&clock.cpus.len()))
+        && draw.is_none_or(|draw| draw.voltage >= 0 && i32::try_from(draw.current).is_ok())
+}
+
+#[test]
+fn a_whole_reading_comes_from_sysfs_or_from_the_services() {
+    let read = |survey, output: &str| {
+        let Vitals { heat, power, draw, .. } = Sensors::from_survey(survey).parse(output);
+        let draw = draw.map(|draw| (draw.current, draw.voltage));
+        (heat.cpu_temp_c, heat.battery_temp_c, power.battery_percent, draw)
+    };
+    assert_eq!(read(SURVEY, SYSFS), (Some(41.0), Some(30.5), Some(80.0), Some((-900, 4100))));
+    let expected = (Some(44.1), Some(30.5), Some(80.0), Some((-412, 3900)));
+    assert_eq!(read(HAS_DUMPSYS, &services()), expected);
+}
+
 proptest! {
     #![proptest_config(seeded())]
 
@@ -155,9 +193,25 @@ proptest! {
     fn no_output_gives_an_impossible_reading(
         output in "(\n@@ (zones|cpu|policies|supplies|current|gauge)(\n(cpu|/policy4|Battery)(\t(cpu|-?[0-9]{0,11}|é)){1,7}){0,4}){0,6}",
     ) {
-        let vitals = Sensors::from_survey(&output).parse(&output);
-        prop_assert!(vitals.heat.cpu_temp_c.is_none_or(|temp| temp > 0.0 && temp < 125.0));
-        prop_assert!(vitals.heat.clock_cap.is_none_or(|cap| cap > 0.0 && cap <= 1.0));
-        prop_assert!(vitals.power.battery_percent.is_none_or(|percent| percent <= 100.0));
+        prop_assert!(is_possible(&Sensors::from_survey(&output).parse(&output)));
+    }
+
+    #[test]
+    fn damaged_sysfs_gives_no_impossible_reading(survey in damaged(SURVEY), output in damaged(SYSFS)) {
+        let sensors = Sensors::from_survey(&survey);
+        prop_assert!(!sensors.script(Depth::Full).contains('\0'));
+        prop_assert!(is_possible(&sensors.parse(&output)));
+    }
+
+    #[test]
+    fn damaged_dumps_give_no_impossible_reading(output in damaged(&services())) {
+        prop_assert!(is_possible(&Sensors::from_survey(HAS_DUMPSYS).parse(&output)));
+    }
+
+    #[test]
+    fn a_damaged_cpu_list_is_refused_or_sorted_and_bounded(list in damaged("0-3,6 7\n")) {
+        if let Some(cpus) = parse_cpu_list(&list) {
+            prop_assert!(cpus.is_sorted_by(|a, b| a < b) && cpus.last().is_some_and(|&cpu| cpu < 8192));
+        }
     }
 }

@@ -4,5 +4,6 @@
 mod acceptance;
 mod crossing;
 mod device;
+mod journal;
 mod landscape;
 mod rules;

@@ -1,9 +1,11 @@
 use std::io::Write;
 
+use proptest::prelude::*;
 use zip::write::{SimpleFileOptions, ZipWriter};
 
 use super::*;
 use crate::build::stage;
+use crate::fixtures::{damaged, seeded};
 use crate::lookup;
 
 const DECLARATION: &str = r#"[[library]]
@@ -114,4 +116,15 @@ fn a_host_runner_is_found_with_the_libraries_of_its_latest_build_and_no_others()
     }
     stage::beside_host_runner(&[], &runner).unwrap();
     assert!(lookup::listed_libraries(&runner).is_empty());
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn a_damaged_declaration_never_names_a_file_outside_its_folder(text in damaged(DECLARATION)) {
+        for Library { name, .. } in parse(&text).unwrap_or_default() {
+            prop_assert_eq!(Path::new("cache").join(name).parent().map(Path::to_owned), Some("cache".into()));
+        }
+    }
 }
