@@ -5,6 +5,7 @@
 //! keeps other runs off a phone, reads its sensors and finds it again when the connection drops.
 
 mod adb;
+mod bounded;
 mod build;
 mod device;
 #[cfg(test)]
@@ -18,8 +19,10 @@ mod lookup;
 mod platform;
 mod probe;
 mod sdk;
+mod sections;
 mod select;
 mod session;
+mod storage;
 mod target;
 mod vitals;
 

@@ -121,7 +121,8 @@ fn split_at_state(line: &str) -> Option<(&str, State, &str)> {
     if let Some((serial, details)) = line.split_once("no permissions") {
         return Some((serial, State::NoPermissions, details));
     }
-    let mut rest = line.trim_end();
+    // So may the names from here on, in which adb leaves the spaces.
+    let mut rest = line.split_once(" product:").map_or(line, |(start, _)| start).trim_end();
     loop {
         let (before, word) = rest.rsplit_once([' ', '\t'])?;
         if let Some((state, _)) = WORDS.iter().find(|(_, known)| *known == word) {
@@ -136,7 +137,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::{captures, seeded};
+    use crate::fixtures::{captures, damaged, seeded};
 
     fn summary(output: &str) -> Vec<(String, State)> {
         parse(output).into_iter().map(|entry| (entry.serial, entry.state)).collect()
@@ -175,6 +176,14 @@ mod tests {
     }
 
     #[test]
+    fn a_states_word_in_a_products_name_is_not_the_state() {
+        let output = "List of devices attached\n\
+            AB1 device usb:1-1 product:acme host model:Slab device:test device transport_id:3";
+        assert_eq!(summary(output), [("AB1".to_owned(), State::Device)]);
+        assert_eq!(parse(output)[0].transport_id.as_deref(), Some("3"));
+    }
+
+    #[test]
     fn each_state_but_ready_has_a_remedy() {
         let problem = |state: &str| {
             parse(&format!("List of devices attached\nAB1 {state} usb:1-1"))[0].problem()
@@ -197,6 +206,16 @@ mod tests {
             let (state, word) = WORDS[index];
             let output = format!("List of devices attached\n{serial:<22} {word} 3-1 device:x\n");
             prop_assert_eq!(summary(&output), [(serial, state)]);
+        }
+
+        #[test]
+        fn a_damaged_list_names_only_serials_that_are_in_it(output in damaged(
+            "List of devices attached\nAB1   device usb:1-1 product:p model:S_9 transport_id:7\n\
+             é (2)  no permissions (udev?) usb:1-2\n10.0.0.2:5555 offline transport_id:8\n"
+        )) {
+            for Entry { serial, .. } in parse(&output) {
+                prop_assert!(!serial.is_empty() && output.contains(&serial));
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Reads `/proc/cpuinfo`, and the kernel's lists of CPUs.
+//! Reads `/proc/cpuinfo`.
 
 /// The features that decide which kernels an engine can use, oldest first.
 const VECTOR_FEATURES: &str = "neon asimd asimdrdm asimdhp asimddp asimdfhm i8mm bf16 sve sve2 sme sme2 \
@@ -39,21 +39,12 @@ fn values<'a>(text: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
     pairs.filter(move |(name, _)| name.trim() == key).map(|(_, value)| value.trim())
 }
 
-/// How many CPUs a list such as `0-3,6` names.
-pub(super) fn count_cpus(list: &str) -> Option<u32> {
-    list.trim().split(',').try_fold(0u32, |count, range| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        let span = last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)?;
-        count.checked_add(span)?.checked_add(1)
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::{captures, seeded};
+    use crate::fixtures::{captures, damaged, seeded};
 
     #[test]
     fn only_numbered_cores_and_features_that_all_of_them_have_count() {
@@ -93,14 +84,6 @@ mod tests {
         assert!(CpuInfo::parse("").features.is_empty());
     }
 
-    #[test]
-    fn cpu_lists_are_counted() {
-        assert_eq!(count_cpus("0-3,6\n"), Some(5));
-        for bad in ["", "3-1", "0-4294967295", "x"] {
-            assert_eq!(count_cpus(bad), None, "{bad}");
-        }
-    }
-
     proptest! {
         #![proptest_config(seeded())]
 
@@ -108,6 +91,15 @@ mod tests {
         fn other_lines_change_nothing(noise in "([A-E][ -~é]{0,20}\r?\n){0,5}") {
             let clean = "processor: 0\nFeatures: asimd i8mm\n";
             prop_assert_eq!(CpuInfo::parse(&format!("{noise}{clean}{noise}")), CpuInfo::parse(clean));
+        }
+
+        #[test]
+        fn damage_invents_no_feature_and_no_core(text in damaged(
+            "processor: 0\nFeatures: asimd i8mm\n\nprocessor: 1\nFeatures: asimd sve2\nHardware: Z9\n"
+        )) {
+            let info = CpuInfo::parse(&text);
+            prop_assert!(info.features.iter().all(|feature| text.contains(feature)));
+            prop_assert!(info.cores as usize <= text.matches("processor").count());
         }
     }
 }

@@ -5,19 +5,19 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
-use std::{env, fs};
+use std::{env, fs, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use pocketbench_protocol::{Bytes, Failure, Launch, Span};
 use tempfile::TempDir;
 
 use super::process::{Heard, Process};
 use super::{Limits, TICK, cut_short};
-use crate::adb::{Link, PID_FILE, ROOT, SCRATCH, quote};
-use crate::launch;
+use crate::adb::{Link, ROOT, SCRATCH, quote};
+use crate::{bounded, launch};
 
 /// Far more than any tool's report, with its log around it.
-const MOST_BYTES: usize = 16 << 20;
+const MOST_BYTES: u64 = 16 << 20;
 /// In the scratch folder: what `time` measured.
 const USAGE_FILE: &str = "pocketbench-usage";
 
@@ -98,8 +98,15 @@ impl Scratch {
             return Err(failure);
         }
         let report = match &program.report {
-            // Its last words say why it left none.
-            Some(name) => self.read(name).map_err(|_| failure)?,
+            Some(name) => self.read(name).map_err(|error| {
+                match error.downcast_ref().map(io::Error::kind) {
+                    Some(io::ErrorKind::FileTooLarge) => {
+                        Failure::failed(format!("cannot read the tool's {name}: {error}"))
+                    }
+                    // Its last words say why it left none.
+                    _ => failure,
+                }
+            })?,
             None => output,
         };
         let (span, peak_rss_bytes) = match self.link {
@@ -118,7 +125,7 @@ impl Scratch {
             }
         }
         match &self.link {
-            Some(link) => Ok(link.shell_command(&script(program, &self.path)?)),
+            Some(link) => link.shell_command(&script(program, &self.path)?),
             None => on_host(program),
         }
     }
@@ -126,10 +133,11 @@ impl Scratch {
     fn read(&self, name: &str) -> Result<String> {
         let path = format!("{}/{name}", self.path);
         if let Some(link) = &self.link {
-            return link.shell(&format!("head -c {MOST_BYTES} {}", quote(&path)?));
+            let text = link.shell(&format!("head -c {} {}", MOST_BYTES + 1, quote(&path)?))?;
+            bounded::check(text.len() as u64, MOST_BYTES)?;
+            return Ok(text);
         }
-        ensure!(fs::metadata(&path)?.len() <= MOST_BYTES as u64, "{name} is too large");
-        Ok(String::from_utf8_lossy(&fs::read(&path)?).into())
+        Ok(String::from_utf8_lossy(&bounded::read_file(Path::new(&path), MOST_BYTES)?).into())
     }
 }
 
@@ -160,9 +168,9 @@ fn script(program: &Program, scratch: &str) -> Result<String> {
         .map(|(name, value)| quote(&format!("{name}={value}")))
         .chain([&program.executable].into_iter().chain(&program.arguments).map(|it| quote(it)));
     let (words, folder) = (words.collect::<Result<Vec<_>>>()?.join(" "), quote(&program.folder)?);
-    let taskset = launch::taskset(&program.cpus);
+    let (prelude, taskset) = (launch::prelude(), launch::taskset(&program.cpus));
     Ok(format!(
-        "echo $$; echo $$ 2>/dev/null >{ROOT}/{PID_FILE}; trap '' HUP; cd {folder} || exit 1; \
+        "{prelude}; trap '' HUP; cd {folder} || exit 1; \
          timer=; ! toybox time -v true 2>/dev/null || timer='toybox time -v'; \
          exec {taskset}$timer sh -c 'env \"$@\" 2>&3 3>&-; exit $?' sh {words} \
          </dev/null 3>&2 2>{scratch}/{USAGE_FILE}"
@@ -186,7 +194,7 @@ fn wait_for_end(
             Heard::Nothing => progress(),
             Heard::Line(line) => output += &line,
         }
-        if output.len() > MOST_BYTES {
+        if output.len() as u64 > MOST_BYTES {
             return Err(process.abandon(&format!("it printed over {} MiB", MOST_BYTES >> 20)));
         }
         if started.elapsed() >= limits.timeout {
@@ -211,8 +219,10 @@ fn parse_usage(text: &str) -> (Option<Span>, Option<Bytes>) {
 #[cfg(test)]
 mod tests {
     use pocketbench_protocol::Nanos;
+    use proptest::prelude::*;
 
     use super::*;
+    use crate::fixtures::{damaged, seeded};
 
     #[test]
     fn usage_is_read_in_seconds_and_kib_and_what_is_absent_stays_absent() {
@@ -221,5 +231,50 @@ mod tests {
         let span = Span { wall_ns: Nanos(2_500_000_000), cpu_ns: Some(Nanos(4_250_000_000)) };
         assert_eq!(parse_usage(text), (Some(span), Some(Bytes(2 << 20))));
         assert_eq!(parse_usage("Real time (s): -1\nMax RSS (KiB): lots"), (None, None));
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_tool_on_a_device_is_the_first_to_die_when_memory_runs_out() {
+        let scratch = TempDir::new().unwrap();
+        let folder = scratch.path().to_str().unwrap();
+        let program = Program {
+            executable: "cat".into(),
+            arguments: vec!["/proc/self/oom_score_adj".into()],
+            folder: folder.into(),
+            ..Program::default()
+        };
+        let script = script(&program, folder).unwrap();
+        let output = Command::new("mksh").args(["-c", &script]).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout).lines().nth(1), Some("1000"));
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn a_report_that_is_too_large_is_refused_for_that() {
+        let scratch = Scratch::new(None).unwrap();
+        fs::File::create(scratch.local.path().join("out")).unwrap().set_len(17 << 20).unwrap();
+        let program = Program {
+            executable: "true".into(),
+            folder: scratch.path().into(),
+            report: Some("out".into()),
+            ..Program::default()
+        };
+        let limits = Limits { timeout: Duration::from_secs(60), interrupted: Default::default() };
+        let failure = scratch.run(&program, &limits, &mut || {}).unwrap_err();
+        assert_eq!(failure.message, "cannot read the tool's out: it is over 16 MiB");
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn damaged_usage_gives_no_figure_without_its_line(text in damaged(
+            "Real time (s): 2.5\nUser time (s): 4.0\nSystem time (s): 0.25\nMax RSS (KiB): 2048\n"
+        )) {
+            let (span, peak) = parse_usage(&text);
+            prop_assert!(span.is_none() || text.contains("Real time (s):"));
+            prop_assert!(peak.is_none() || text.contains("Max RSS (KiB):"));
+        }
     }
 }

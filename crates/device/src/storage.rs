@@ -3,12 +3,12 @@
 use pocketbench_protocol::Bytes;
 
 /// `df` needs the folder's mount in the mount table, which inside a container it may not be.
-pub(super) const SCRIPT: &str = "echo; echo '@@ df'; df -k /data/local/tmp
+pub(crate) const SCRIPT: &str = "echo; echo '@@ df'; df -k /data/local/tmp
 echo; echo '@@ stat'; stat -f -c '%b %a %S' /data/local/tmp";
 
 /// The figure before the percentage. Columns move from call to call, a long name wraps its row, and
 /// the mount is often called `/data/user/0`.
-pub(super) fn from_df(output: &str) -> Option<Bytes> {
+pub(crate) fn from_df(output: &str) -> Option<Bytes> {
     let words: Vec<_> = output.split_whitespace().collect();
     words.windows(4).find_map(|row| {
         let [size, _used, available, share] = row else { return None };
@@ -17,7 +17,7 @@ pub(super) fn from_df(output: &str) -> Option<Bytes> {
     })
 }
 
-pub(super) fn from_stat(output: &str) -> Option<Bytes> {
+pub(crate) fn from_stat(output: &str) -> Option<Bytes> {
     let [size, available, block] = output.split_whitespace().collect::<Vec<_>>()[..] else {
         return None;
     };
@@ -35,7 +35,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::{captures, seeded};
+    use crate::fixtures::{captures, damaged, seeded};
 
     const HEADER: &str = "Filesystem 1K-blocks Used Available Use% Mounted on\r\n";
 
@@ -59,6 +59,15 @@ mod tests {
         fn the_row_is_read_at_any_width_and_mount(kib in 0u64..1 << 40, gap in "\n? {1,9}", mount in "/[ -~]{0,20}") {
             let row = ["/dev/block/dm-7", "900", "5", &kib.to_string(), "1%", &mount].join(&gap);
             prop_assert_eq!(from_df(&format!("{HEADER}{row}")), Some(Bytes::from_kib(kib)));
+        }
+
+        #[test]
+        fn damaged_output_gives_whole_blocks_or_nothing(
+            df in damaged("Size Used Available Use%\n/dev/a 900 5 895 1% /data\n"),
+            counts in damaged("900 25"),
+        ) {
+            let (from_df, from_stat) = (from_df(&df), from_stat(&format!("{counts} 1024")));
+            prop_assert!(from_df.into_iter().chain(from_stat).all(|free| free.0.is_multiple_of(1024)));
         }
     }
 }
