@@ -7,6 +7,8 @@
 mod catalog;
 mod chat;
 mod convert;
+#[cfg(test)]
+mod damage;
 mod fingerprint;
 pub mod gguf;
 mod hash;
@@ -22,6 +24,7 @@ mod shape;
 mod source;
 mod store;
 pub mod synthetic;
+pub mod text;
 mod vocabulary;
 
 pub use chat::{ChatFormat, Message};

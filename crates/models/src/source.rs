@@ -136,7 +136,12 @@ fn file(name: &str) -> Result<Source> {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Component;
+
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::damage;
 
     fn lookup(name: &str) -> Result<Origin> {
         Ok(resolve(&Catalog::built_in()?, name)?.0)
@@ -223,6 +228,29 @@ mod tests {
             "a/b/c.gguf:q4_0",
         ] {
             assert!(lookup(&format!("hf:{name}")).is_err(), "{name}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(damage::seeded(128))]
+
+        #[test]
+        fn any_name_is_refused_or_stays_within_its_repository(
+            text in prop_oneof![
+                damage::text("hf:a/b/c/é.gguf"),
+                damage::text("hf:a/b:q4_0"),
+                damage::text(crate::DEFAULT_MODEL),
+            ],
+        ) {
+            match lookup(&text) {
+                Ok(Origin::HubFile { repo, file }) => {
+                    let path = Path::new(&repo).join(file);
+                    prop_assert!(path.components().all(|part| matches!(part, Component::Normal(_))));
+                }
+                Ok(Origin::HubRepo { repo, .. }) => prop_assert!(name::is_repo(&repo)),
+                Ok(other) => prop_assert!(matches!(other, Origin::Catalog(..))),
+                Err(error) => prop_assert!(!error.to_string().is_empty()),
+            }
         }
     }
 }

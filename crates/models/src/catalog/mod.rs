@@ -2,7 +2,6 @@
 
 mod entry;
 
-use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -10,6 +9,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 
 pub(crate) use self::entry::Entry;
+use crate::text;
+
+/// Room for two thousand entries.
+const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,15 +30,13 @@ impl Catalog {
     /// The built-in catalog, extended by the file at `path` if there is one.
     pub fn load(path: &Path) -> Result<Catalog> {
         let mut catalog = Catalog::built_in()?;
-        let theirs = match fs::read(path) {
+        let theirs = match text::read(path, MAX_BYTES) {
             Err(error)
                 if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
             {
                 return Ok(catalog);
             }
-            read => {
-                read.context("can't read it").and_then(|bytes| Catalog::parse(&decode(&bytes)?))
-            }
+            read => read.context("can't read it").and_then(|text| Catalog::parse(&text)),
         };
         for mut entry in theirs.with_context(|| format!("catalog '{}'", path.display()))?.entries {
             entry.is_users = true;
@@ -73,20 +74,6 @@ impl Catalog {
         let name = name.to_lowercase();
         self.entries.iter().min_by_key(|entry| strsim::damerau_levenshtein(&entry.name, &name))
     }
-}
-
-/// UTF-8, or the UTF-16 that Windows tools write with a byte-order mark.
-fn decode(bytes: &[u8]) -> Result<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16(&units).ok()
-    };
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
-    }
-    .context("it is not text: save it as UTF-8")
 }
 
 #[cfg(test)]

@@ -1,8 +1,9 @@
+use std::fs;
+
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::Quant;
+use crate::{Quant, damage, name};
 
 const MINE: &str = "[[model]]\nname = \"Mine\"\nrepo = \"a/b\"\nlicence = \"mit\"\n\
     default_quant = \"q4_0\"\n\n[model.files]\nq4_0 = \"m.gguf\"\n";
@@ -70,6 +71,8 @@ fn mistakes_are_named() {
         (ours.replace("[\"audio\"]", "[\"video\"]"), "a projector takes"),
         (ours.replace("file = \"mmproj-F16.gguf\",", ""), "give the projector's file"),
         (MINE.repeat(2), "twice"),
+        (" ".repeat(MAX_BYTES as usize + 1), "larger than 1.00 MiB"),
+        (format!("a = {}", "[".repeat(10_000)), "line 1"),
         (ours.replace("kv_heads = 3\n", "kv_heads = 0\n"), "kv_heads must be from 1"),
         (ours.replace("1.0, 1.02,", ""), "longrope must give 48 factors"),
         (ours.replace("low_frequency", "low"), "low"),
@@ -81,7 +84,7 @@ fn mistakes_are_named() {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 64, ..Config::default() })]
+    #![proptest_config(damage::seeded(64))]
 
     #[test]
     fn any_size_is_refused_or_can_be_counted(
@@ -96,6 +99,14 @@ proptest! {
                 let error = format!("{error:#}");
                 prop_assert!(error.starts_with("line") || error.contains("shape"), "{}", error);
             }
+        }
+    }
+
+    #[test]
+    fn a_damaged_file_is_refused_or_names_only_plain_folders(bytes in damage::bytes(MINE.into())) {
+        match load(bytes) {
+            Ok(catalog) => prop_assert!(catalog.entries.iter().all(|entry| name::is_plain(&entry.name))),
+            Err(error) => prop_assert!(error.to_string().starts_with("catalog '")),
         }
     }
 }

@@ -7,7 +7,6 @@ mod tokenizer;
 mod transfer;
 mod vision;
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -19,7 +18,7 @@ use self::vision::Vision;
 use crate::catalog::Entry;
 use crate::gguf::Metadata;
 use crate::shape::{Role, Weight};
-use crate::{ChatFormat, Message};
+use crate::{ChatFormat, Message, text};
 
 const CONFIG: &str = "config.json";
 const PREPROCESSOR_CONFIG: &str = "preprocessor_config.json";
@@ -104,7 +103,8 @@ pub(crate) fn to_projector(entry: &Entry, folder: &Path, target: &Path) -> Resul
 }
 
 fn read(folder: &Path, name: &str) -> Result<String> {
-    fs::read_to_string(folder.join(name)).with_context(|| format!("can't read {name}"))
+    let limit = if name == TOKENIZER { text::MAX_TOKENIZER_BYTES } else { text::MAX_CONFIG_BYTES };
+    text::read(&folder.join(name), limit).with_context(|| format!("can't read {name}"))
 }
 
 fn title(entry: &Entry) -> &str {

@@ -1,12 +1,15 @@
 use std::collections::HashMap;
+use std::fs;
 
 use half::{bf16, f16};
+use proptest::prelude::*;
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use serde_json::json;
 
 use super::*;
 use crate::catalog::Catalog;
+use crate::damage;
 use crate::gguf::{self, Header, TensorType, Value, ValueType, key};
 
 pub type Files = HashMap<&'static str, Vec<u8>>;
@@ -140,5 +143,41 @@ fn a_checkpoint_that_would_convert_wrongly_is_refused() {
         files.insert(name, contents);
         let error = format!("{:#}", convert(&files).unwrap_err());
         assert!(error.contains(expected), "{error}");
+    }
+}
+
+/// `files`, with one of `names` damaged.
+pub fn damaged(files: Files, names: &[&'static str]) -> impl Strategy<Value = Files> + use<> {
+    prop::sample::select(names.to_vec()).prop_flat_map(move |name| {
+        let contents = match name {
+            WEIGHTS => damaged_weights(&files[name]).boxed(),
+            _ => damage::json(&files[name]).boxed(),
+        };
+        (Just(files.clone()), contents).prop_map(move |(mut files, contents)| {
+            files.insert(name, contents);
+            files
+        })
+    })
+}
+
+fn damaged_weights(file: &[u8]) -> impl Strategy<Value = Vec<u8>> + use<> {
+    let (length, rest) = file.split_first_chunk().unwrap();
+    let (header, data) = rest.split_at(u64::from_le_bytes(*length) as usize);
+    let reframed = (damage::json(header), Just(data.to_vec())).prop_map(|(header, data)| {
+        [(header.len() as u64).to_le_bytes().to_vec(), header, data].concat()
+    });
+    prop_oneof![reframed, damage::bytes(file.to_vec())]
+}
+
+proptest! {
+    #![proptest_config(damage::seeded(256))]
+
+    #[test]
+    fn a_damaged_checkpoint_is_refused_or_loses_no_tensor(files in damaged(checkpoint(), &FILES)) {
+        match convert(&files) {
+            Ok((header, _)) => prop_assert_eq!(header.tensors.len(), TENSORS.len()),
+            // Only a fault in what was written names the model.
+            Err(error) => prop_assert!(!error.to_string().starts_with("model '"), "{:#}", error),
+        }
     }
 }

@@ -1,8 +1,12 @@
+use std::fs;
+
+use proptest::prelude::*;
 use serde_json::json;
 
-use super::tests::{Files, TENSORS, safetensors};
+use super::tests::{Files, TENSORS, damaged, safetensors};
 use super::*;
 use crate::catalog::Catalog;
+use crate::damage;
 use crate::gguf::{self, Header, TensorType};
 
 fn tensors() -> Vec<(String, Vec<usize>)> {
@@ -116,5 +120,21 @@ fn a_vision_checkpoint_that_would_convert_wrongly_is_refused() {
         files.insert(name, contents);
         let error = format!("{:#}", convert(&files).unwrap_err());
         assert!(error.contains(expected), "{error}");
+    }
+}
+
+proptest! {
+    #![proptest_config(damage::seeded(128))]
+
+    #[test]
+    fn a_damaged_vision_checkpoint_is_refused_or_loses_no_tensor(
+        files in damaged(checkpoint(), &[CONFIG, PREPROCESSOR_CONFIG]),
+    ) {
+        match convert(&files) {
+            Ok((model, projector, _)) => {
+                prop_assert_eq!(model.tensors.len() + projector.tensors.len(), tensors().len());
+            }
+            Err(error) => prop_assert!(!error.to_string().contains("GGUF header"), "{:#}", error),
+        }
     }
 }

@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::Quant;
@@ -139,11 +138,7 @@ const KEYS: [&str; 11] = [
 ];
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::damage::seeded(256))]
 
     #[test]
     fn no_header_makes_a_longer_context_need_less(
