@@ -7,9 +7,13 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Header, MAGIC, key, read::read};
+use crate::text;
 
 /// Enough to get past the blank lines and comments that start some web pages.
 const SNIFF_BYTES: u64 = 1024;
+
+/// Real ones have some 20. The name is part of many keys, and goes into results.
+const MAX_ARCHITECTURE_BYTES: usize = 256;
 
 /// Reads the header of a whole model, in one file, that an engine can generate text with.
 pub fn open(path: &Path) -> Result<Header> {
@@ -53,12 +57,7 @@ fn other_format(start: &[u8]) -> Option<&'static str> {
     if start.starts_with(MAGIC) || MAGIC.starts_with(start) {
         return None;
     }
-    // Keeping only visible ASCII reads through byte-order marks, UTF-16 and blank lines.
-    let text: String = start
-        .iter()
-        .filter(|byte| byte.is_ascii_graphic())
-        .map(|byte| char::from(byte.to_ascii_lowercase()))
-        .collect();
+    let text = text::visible(start).to_ascii_lowercase();
     // A safetensors file is a small 64-bit length, then JSON.
     Some(if matches!(start, [_, _, _, _, 0, 0, 0, 0, b'{', ..]) {
         "safetensors, not GGUF: convert it with llama.cpp's convert_hf_to_gguf.py, or use a catalog model"
@@ -85,7 +84,7 @@ pub(super) fn check_runnable(header: &Header) -> Result<()> {
         "a GGUF with no tokenizer, such as an mmproj file or an adapter: give the language model's own file"
     );
     ensure!(
-        metadata.text(key::ARCHITECTURE).is_some(),
+        metadata.text(key::ARCHITECTURE).is_some_and(|name| name.len() <= MAX_ARCHITECTURE_BYTES),
         "a GGUF that names no architecture: convert the model again"
     );
     Ok(())

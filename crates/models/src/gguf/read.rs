@@ -1,5 +1,6 @@
 //! Parses a GGUF header, trusting none of its counts.
 
+use std::collections::HashSet;
 use std::io::Read;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -12,7 +13,7 @@ const MAX_KEYS_OR_TENSORS: u64 = 1 << 16;
 const MAX_ARRAY_ITEMS: u64 = 1 << 23;
 /// Room for the largest vocabularies and an embedded tokenizer.json, several times over.
 const MAX_HEADER_BYTES: u64 = 256 << 20;
-/// The format allows arrays of arrays, though no model uses them. This keeps the recursion shallow.
+/// The format allows arrays of arrays, though ggml reads none. This keeps the recursion shallow.
 const MAX_NESTING: u32 = 4;
 /// ggml's own limit.
 const MAX_DIMENSIONS: u64 = 4;
@@ -29,6 +30,10 @@ pub(super) fn read(input: impl Read, size: u64) -> Result<Header> {
     for _ in 0..key_count {
         let key = reader.name()?;
         let kind = reader.value_type()?;
+        ensure!(
+            metadata.get(&key).is_none(),
+            corrupt(&format!("key {} is there twice", quote(&key)))
+        );
         metadata.set(&key, reader.value(kind, 0)?);
     }
     let mut tensors = (0..tensor_count).map(|_| reader.tensor()).collect::<Result<Vec<_>>>()?;
@@ -36,19 +41,32 @@ pub(super) fn read(input: impl Read, size: u64) -> Result<Header> {
     let alignment =
         metadata.alignment().ok_or_else(|| corrupt("its alignment is not a power of two"))?;
     let data_start = reader.position.next_multiple_of(alignment);
-    let mut expected = 0;
     for tensor in &mut tensors {
         tensor.position = tensor.position.saturating_add(data_start);
-        let end = least_bytes(&tensor.spec).and_then(|bytes| tensor.position.checked_add(bytes));
-        let impossible =
-            || corrupt(&format!("tensor {:.64?} has an impossible size", tensor.spec.name));
-        expected = expected.max(end.ok_or_else(impossible)?);
     }
+    let expected = data_end(&tensors)?;
     ensure!(
         expected <= size,
         "truncated in its tensor data (expected {expected} bytes, found {size}): download or copy it again"
     );
     Ok(Header { metadata, tensors })
+}
+
+/// Like ggml, refuses tensors that share a name or bytes: they would count twice in every size.
+fn data_end(tensors: &[Tensor]) -> Result<u64> {
+    let (mut names, mut spans) = (HashSet::new(), Vec::new());
+    let fault = |name: &str, what: &str| corrupt(&format!("tensor {} {what}", quote(name)));
+    for Tensor { spec, position } in tensors {
+        ensure!(names.insert(&spec.name), fault(&spec.name, "is there twice"));
+        let end = least_bytes(spec).and_then(|bytes| position.checked_add(bytes));
+        let end = end.ok_or_else(|| fault(&spec.name, "has an impossible size"))?;
+        spans.push((*position, end, &spec.name));
+    }
+    spans.sort_unstable();
+    spans.into_iter().try_fold(0, |taken, (start, end, name)| {
+        ensure!(start >= taken, fault(name, "overlaps another"));
+        Ok(end)
+    })
 }
 
 /// A type that is newer than our table is the engine's to judge. All we know is that it takes room.
@@ -74,6 +92,11 @@ fn check_version(version: u32) -> Result<()> {
 
 fn corrupt(cause: &str) -> anyhow::Error {
     anyhow!("corrupt GGUF header ({cause}): download or copy it again")
+}
+
+/// A name from a damaged file can be of any length, and hold anything.
+fn quote(name: &str) -> String {
+    format!("{:?}", String::from_iter(name.chars().take(64)))
 }
 
 fn within(count: u64, limit: u64, what: &str) -> Result<u64> {

@@ -55,9 +55,13 @@ impl ShardName<'_> {
         (1..=count).contains(&number(place)?).then_some(ShardName { stem, count })
     }
 
+    /// `place` counts from 1.
+    pub fn file(&self, place: u16) -> String {
+        format!("{}-{place:05}-of-{:05}.gguf", self.stem, self.count)
+    }
+
     pub fn all(&self) -> Vec<String> {
-        let ShardName { stem, count } = self;
-        (1..=*count).map(|place| format!("{stem}-{place:05}-of-{count:05}.gguf")).collect()
+        (1..=self.count).map(|place| self.file(place)).collect()
     }
 }
 

@@ -1,10 +1,10 @@
 use std::fs;
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use super::read::read;
 use super::*;
+use crate::damage;
 
 fn metadata() -> Metadata {
     let mut metadata = Metadata::default();
@@ -118,6 +118,28 @@ fn absurd_counts_lengths_and_nesting_are_corruption() {
 }
 
 #[test]
+fn what_would_count_twice_is_refused_as_in_ggml() {
+    let twins = [specs(), specs()].concat();
+    assert_refused(&encode(&metadata(), &twins), "tensor \"norm\" is there twice");
+    assert_refused(&patched(after("matrix") + 24, &8u64.to_le_bytes()), "overlaps");
+    let mut keys = metadata();
+    keys.set("general.architecturf", "qwen2");
+    let mut bytes = encode(&keys, &specs());
+    let at = bytes.windows(4).position(|bytes| bytes == b"turf").unwrap();
+    bytes[at + 3] = b'e';
+    assert_refused(&bytes, "key \"general.architecture\" is there twice");
+}
+
+#[test]
+fn a_name_of_any_length_stays_out_of_errors_and_results() {
+    let (mut metadata, mut specs) = (metadata(), specs());
+    metadata.set(key::ARCHITECTURE, "a".repeat(257));
+    assert_refused(&encode(&metadata, &specs), "names no architecture");
+    specs.iter_mut().for_each(|spec| spec.name = "a".repeat(1000));
+    assert!(parse(&encode(&metadata, &specs)).unwrap_err().to_string().len() < 200);
+}
+
+#[test]
 fn an_unknown_tensor_type_is_accepted() {
     let header = parse(&patched(after("matrix") + 20, &200u32.to_le_bytes())).unwrap();
     assert_eq!((header.quant().as_str(), header.parameters()), ("type200", Some(3 + 256 * 16)));
@@ -166,7 +188,7 @@ fn values() -> impl Strategy<Value = Value> {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(damage::seeded(256))]
 
     #[test]
     fn what_is_written_is_read_back(entries in prop::collection::btree_map("\\w{0,8}", values(), 0..8), shift in 0..9u32) {
@@ -184,12 +206,17 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_header_is_refused_in_one_line_or_stays_within_the_file(at in 0..230usize, patch in any::<[u8; 2]>()) {
-        let bytes = patched(at, &patch);
+    fn a_damaged_header_is_refused_in_one_line_or_stays_within_the_file(
+        start in damage::bytes(encode(&metadata(), &specs())[..256].to_vec()),
+    ) {
+        let bytes = [start, vec![0; 3500]].concat();
         match parse(&bytes) {
-            Ok(header) => for tensor in header.tensors {
-                prop_assert!(tensor.position + tensor.spec.bytes().unwrap_or(0) <= bytes.len() as u64);
-            },
+            Ok(header) => {
+                let ranges = Vec::from_iter(header.tensors.iter().filter_map(Tensor::range));
+                let total: u64 = ranges.iter().map(|range| range.end - range.start).sum();
+                prop_assert!(ranges.iter().all(|range| range.end.max(total) <= bytes.len() as u64));
+                prop_assert_eq!(header.quant().is_empty(), header.tensors.is_empty());
+            }
             Err(error) => prop_assert!(!error.to_string().contains('\n')),
         }
     }
