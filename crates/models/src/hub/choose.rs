@@ -13,7 +13,7 @@ pub(super) fn choose(repo: &str, files: &[String], quant: Option<&str>) -> Resul
     let mut models: BTreeSet<_> = files
         .iter()
         .filter(|file| name::is_gguf_in_repo(file) && !is_accessory(file))
-        .filter_map(|file| shards(file).into_iter().next())
+        .map(|file| ShardName::parse(file).map_or_else(|| file.clone(), |name| name.file(1)))
         .collect();
     if !models.iter().all(|file| is_drafter(file)) {
         models.retain(|file| !is_drafter(file));
@@ -88,7 +88,10 @@ fn holds(stem: &str, quant: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::damage;
 
     fn pick(files: &[&str], quant: Option<&str>) -> String {
         let files: Vec<_> = files.iter().map(|&file| file.to_owned()).collect();
@@ -137,6 +140,21 @@ mod tests {
             assert!(
                 pick(&files, quant).ends_with("hf:a/b/FILE with one of a-q8_0.gguf, b-q8_0.gguf")
             );
+        }
+    }
+
+    proptest! {
+        #![proptest_config(damage::seeded(256))]
+
+        #[test]
+        fn any_listing_gives_one_line_or_a_gguf_within_the_repository(
+            files in prop::collection::vec(damage::text("q4/mtp-é-Q4_0-00002-of-65535.gguf"), 0..4),
+            quant in prop::option::of("q4_0|[a-z0-9_.-]{1,3}"),
+        ) {
+            match choose("a/b", &files, quant.as_deref()) {
+                Ok(file) => prop_assert!(name::is_gguf_in_repo(&file)),
+                Err(error) => prop_assert!(!error.to_string().contains('\n')),
+            }
         }
     }
 }

@@ -1,25 +1,26 @@
 //! The hub's HTTP interface.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use serde::Deserialize;
 use ureq::http::{HeaderMap, Method, Request, Response, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
 use super::retry::{Failure, retry};
-use super::{REVISION, Settings};
+use super::{REVISION, Settings, status};
 
 /// The hub takes up to three: a renamed repository, its resolver, then its storage.
 const MAX_REDIRECTS: usize = 10;
 
-/// Room for a repository of a hundred thousand files.
-const MAX_LISTING_BYTES: u64 = 16 << 20;
+/// In all the answers of one listing: room for a hundred thousand files with their hashes.
+const MAX_LISTING_BYTES: u64 = 64 << 20;
 
 pub(super) struct Client<'a> {
     agent: Agent,
     settings: &'a Settings,
+    listing_bytes_left: Cell<u64>,
 }
 
 pub(super) struct RemoteFile {
@@ -31,14 +32,10 @@ pub(super) struct RemoteFile {
     pub size: u64,
 }
 
-#[derive(Deserialize)]
-struct RepoInfo {
-    siblings: Vec<Sibling>,
-}
-
-#[derive(Deserialize)]
-struct Sibling {
-    rfilename: String,
+pub(super) struct Page {
+    pub body: Vec<u8>,
+    /// The address of the next one.
+    pub next: Option<String>,
 }
 
 impl Client<'_> {
@@ -64,21 +61,30 @@ impl Client<'_> {
             .timeout_per_read(timeout)
             .timeout_per_write(timeout)
             .build();
-        Client { agent: config.new_agent(), settings }
+        Client { agent: config.new_agent(), settings, listing_bytes_left: MAX_LISTING_BYTES.into() }
     }
 
-    /// The paths of a repository's files, as the server gives them: they may be anything.
-    pub fn list(&self, repo: &str) -> Result<Vec<String>> {
-        let url = format!("{}/api/models/{repo}/revision/{REVISION}", self.settings.endpoint);
-        let json = self.ask(|| {
-            let body = self.send(Method::GET, &url, 0)?.into_body();
-            let json = body.into_with_config().limit(MAX_LISTING_BYTES).read_to_vec();
-            json.map_err(|error| Failure::Passing(anyhow!("its list of files broke off: {error}")))
+    pub fn endpoint(&self) -> &str {
+        &self.settings.endpoint
+    }
+
+    pub fn page(&self, url: &str) -> Result<Page> {
+        let left = self.listing_bytes_left.get();
+        let page = self.ask(|| {
+            let response = self.send(Method::GET, url, 0)?;
+            let next = header(response.headers(), "link").and_then(next_link).map(str::to_owned);
+            match response.into_body().into_with_config().limit(left).read_to_vec() {
+                Ok(body) => Ok(Page { body, next }),
+                Err(ureq::Error::BodyExceedsLimit(_)) => Err(Failure::Final(anyhow!(
+                    "its list of files is over {MAX_LISTING_BYTES} bytes: name the file"
+                ))),
+                Err(error) => {
+                    Err(Failure::Passing(anyhow!("its list of files broke off: {error}")))
+                }
+            }
         })?;
-        let info: RepoInfo = serde_json::from_slice(&json)
-            .ok()
-            .context("the answer is not a list of files: check HF_ENDPOINT, or name the file")?;
-        Ok(info.siblings.into_iter().map(|sibling| sibling.rfilename).collect())
+        self.listing_bytes_left.set(left.saturating_sub(page.body.len() as u64));
+        Ok(page)
     }
 
     pub fn describe(&self, repo: &str, file: &str) -> Result<RemoteFile> {
@@ -119,14 +125,14 @@ impl Client<'_> {
 
     /// The answer carries the hub's own headers from the redirects that led to it.
     fn send(&self, method: Method, url: &str, start: u64) -> Result<Response<Body>, Failure> {
-        let hub = url
-            .parse::<Uri>()
-            .ok()
-            .filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
-        let hub = hub.context(
+        let address = |url: &str| {
+            let uri = url.parse::<Uri>().ok();
+            uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")))
+        };
+        let hub = address(self.endpoint()).context(
             "HF_ENDPOINT is not a web address: set it to one like https://huggingface.co",
         )?;
-        let mut uri = hub.clone();
+        let mut uri = address(url).context("a broken address: check the name and HF_ENDPOINT")?;
         let mut carried = HeaderMap::new();
         for _ in 0..=MAX_REDIRECTS {
             let mut request =
@@ -147,7 +153,11 @@ impl Client<'_> {
                 }
             }
             if !response.status().is_redirection() {
-                self.check(&response)?;
+                status::check(
+                    response.status(),
+                    response.headers(),
+                    self.settings.token.is_some(),
+                )?;
             } else if method != Method::HEAD || !carried.contains_key("x-linked-size") {
                 let next = header(response.headers(), "location")
                     .and_then(|location| follow(&uri, location));
@@ -161,37 +171,18 @@ impl Client<'_> {
         }
         Err(anyhow!("the server redirects in a loop: check HF_ENDPOINT and any proxy").into())
     }
-
-    fn check(&self, response: &Response<Body>) -> Result<(), Failure> {
-        let status = response.status();
-        let is_page = header(response.headers(), "content-type")
-            .is_some_and(|kind| kind.starts_with("text/html"));
-        Err(Failure::Final(match status.as_u16() {
-            200 | 206 if !is_page => return Ok(()),
-            200 | 206 => anyhow!(
-                "got an HTML page, not the file: sign in to the network, or check HF_ENDPOINT"
-            ),
-            401 | 403 if self.settings.token.is_some() => anyhow!(
-                "access was refused ({status}): check that your token (HF_TOKEN) is valid, and accept the \
-                 model's licence on its page if it is gated"
-            ),
-            401 | 403 => anyhow!(
-                "access was refused ({status}): if the model is gated or private, accept its licence on its \
-                 page and set HF_TOKEN"
-            ),
-            404 => anyhow!(
-                "the hub has no such file or repository ({status}): check the name and HF_ENDPOINT"
-            ),
-            408 | 429 | 500.. => {
-                return Err(Failure::Passing(anyhow!("the server answered {status}")));
-            }
-            _ => anyhow!("the server answered {status}: check HF_ENDPOINT and any proxy"),
-        }))
-    }
 }
 
 pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
+}
+
+/// From a value such as `<https://hub/page/2>; rel="next"`, which may list other links too.
+fn next_link(links: &str) -> Option<&str> {
+    links.split('<').find_map(|link| {
+        let (url, parameters) = link.split_once('>')?;
+        parameters.replace(['"', ' '], "").contains("rel=next").then_some(url)
+    })
 }
 
 /// A file's path as part of an address.
@@ -235,4 +226,33 @@ fn follow(base: &Uri, location: &str) -> Option<Uri> {
         format!("{scheme}://{authority}{}/{location}", base.path().rsplit_once('/')?.0)
     };
     url.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::damage;
+
+    proptest! {
+        #![proptest_config(damage::seeded(256))]
+
+        #[test]
+        fn a_redirect_is_broken_or_leads_to_a_web_address(
+            location in prop_oneof![damage::text("https://a:1/b?c"), damage::text("//a/b"), damage::text("../b")],
+        ) {
+            if let Some(uri) = follow(&Uri::from_static("http://hub/a/b"), &location) {
+                prop_assert!(matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some());
+            }
+        }
+
+        #[test]
+        fn the_next_page_is_one_of_the_links(links in damage::text(r#"<a>; rel="prev", <b>; rel="next""#)) {
+            if let Some(url) = next_link(&links) {
+                let link = format!("<{url}>");
+                prop_assert!(links.contains(&link) || links.starts_with(&link[1..]));
+            }
+        }
+    }
 }

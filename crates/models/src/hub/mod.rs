@@ -7,11 +7,13 @@
 mod choose;
 mod client;
 mod download;
+mod listing;
 mod outstanding;
 mod projector;
 mod repo_cache;
 mod retry;
 mod settings;
+mod status;
 
 use std::path::{Path, PathBuf};
 
@@ -69,10 +71,14 @@ impl Hub<'_> {
         if quant.is_some() && cached.is_ok() {
             return cached;
         }
-        match self.client().and_then(|client| client.list(repo)) {
+        match self.list(repo) {
             Ok(files) => choose(repo, &files, quant),
             Err(error) => cached.map_err(|_| error),
         }
+    }
+
+    fn list(&self, repo: &str) -> Result<Vec<String>> {
+        listing::list(&self.client()?, repo)
     }
 
     /// Without drafters: one that is cached without its model must not pass for it.
@@ -85,13 +91,16 @@ impl Hub<'_> {
     }
 
     fn cache(&self, repo: &str) -> Result<RepoCache> {
-        Ok(RepoCache::new(self.root()?, repo))
+        let cache = RepoCache::new(self.root()?, repo);
+        let former = self.settings.former_cache.as_ref().map(|root| RepoCache::new(root, repo));
+        Ok(former.filter(RepoCache::has_head).unwrap_or(cache))
     }
 
     fn client(&self) -> Result<Client<'_>> {
         ensure!(
             !self.settings.offline,
-            "it is not in '{}' and HF_HUB_OFFLINE is set: unset that to download it",
+            "it is not in '{}' and HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set: unset that to \
+             download it",
             self.root()?.display()
         );
         Ok(Client::new(self.settings))

@@ -13,7 +13,7 @@ impl Hub<'_> {
     /// `None` if the repository has none for `model`. The cache may hold only some of them, so it
     /// answers only if the hub doesn't.
     pub fn choose_projector(&self, repo: &str, model: &HubModel) -> Result<Option<String>> {
-        match self.client().and_then(|client| client.list(repo)) {
+        match self.list(repo) {
             Ok(files) => choose_projector(repo, &files, model),
             Err(error) => {
                 let cached = choose_projector(repo, &self.cache(repo)?.files(), model);

@@ -19,6 +19,10 @@ use anyhow::{Context, Result};
 use super::REVISION;
 use super::client::RemoteFile;
 use crate::lock::Lock;
+use crate::{name, text};
+
+/// A commit takes 40.
+const MAX_REF_BYTES: u64 = 256;
 
 pub(super) struct RepoCache {
     folder: PathBuf,
@@ -43,10 +47,15 @@ impl RepoCache {
         self.folder.join("snapshots").join(commit)
     }
 
+    pub fn has_head(&self) -> bool {
+        self.snapshot_with(&[]).is_some()
+    }
+
     /// The snapshot of the last known commit, if it holds all of `files`.
     pub fn snapshot_with(&self, files: &[&str]) -> Option<PathBuf> {
-        let commit = fs::read_to_string(self.folder.join("refs").join(REVISION)).ok()?;
-        let snapshot = self.snapshot(commit.trim());
+        let commit = text::read(&self.folder.join("refs").join(REVISION), MAX_REF_BYTES).ok()?;
+        // Other tools can leave it empty, which would make one snapshot of them all.
+        let snapshot = self.snapshot(Some(commit.trim()).filter(|commit| name::is_plain(commit))?);
         files.iter().all(|file| snapshot.join(file).is_file()).then_some(snapshot)
     }
 

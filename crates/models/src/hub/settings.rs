@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::text;
+
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 
 /// Seconds of silence before a connection is given up: long enough for a poor mobile link.
@@ -17,11 +19,16 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 /// A working hub answers within a second or two, and a forecast can do without it.
 const IMPATIENT_TIMEOUT: Duration = Duration::from_secs(4);
 
+/// The longest tokens, from OAuth, take a few kilobytes.
+const MAX_TOKEN_BYTES: u64 = 64 << 10;
+
 /// Not `Debug`, so that the token can't be printed by accident.
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub endpoint: String,
     pub cache: Option<PathBuf>,
+    /// Where releases that ignored `HUGGINGFACE_HUB_CACHE` downloaded to. A repository that is there stays.
+    pub former_cache: Option<PathBuf>,
     pub token: Option<String>,
     pub offline: bool,
     pub proxy: Option<ureq::Proxy>,
@@ -58,33 +65,42 @@ impl Settings {
         let user_cache = path("XDG_CACHE_HOME").or_else(|| Some(home?.join(".cache")));
         let hf_home = path("HF_HOME").or_else(|| Some(user_cache?.join("huggingface")));
         let in_hf_home = |name| hf_home.as_ref().map(|folder| folder.join(name));
-        let saved_token =
-            || token(&std::fs::read(path("HF_TOKEN_PATH").or_else(|| in_hf_home("token"))?).ok()?);
+        let is_true = |flag: String| ["1", "on", "yes", "true"].contains(&&*flag.to_lowercase());
+        let given_token = text("HF_TOKEN").or_else(|| text("HUGGING_FACE_HUB_TOKEN"));
+        let saved_token = || {
+            if text("HF_HUB_DISABLE_IMPLICIT_TOKEN").is_some_and(is_true) {
+                return None;
+            }
+            let file = path("HF_TOKEN_PATH").or_else(|| in_hf_home("token"))?;
+            token(&text::bytes(&file, MAX_TOKEN_BYTES).ok()?)
+        };
+        let (cache, former_cache) = match (path("HF_HUB_CACHE"), path("HUGGINGFACE_HUB_CACHE")) {
+            (None, Some(legacy)) => (Some(legacy), in_hf_home("hub")),
+            (cache, _) => (cache.or_else(|| in_hf_home("hub")), None),
+        };
         let timeout = text("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse().ok());
+        let timeout = timeout.filter(|&seconds| seconds > 0).unwrap_or(DEFAULT_TIMEOUT);
         Settings {
             endpoint: text("HF_ENDPOINT")
                 .as_deref()
                 .unwrap_or(DEFAULT_ENDPOINT)
                 .trim_end_matches('/')
                 .to_owned(),
-            cache: path("HF_HUB_CACHE").or_else(|| in_hf_home("hub")),
-            token: text("HF_TOKEN").and_then(|text| token(text.as_bytes())).or_else(saved_token),
-            offline: text("HF_HUB_OFFLINE").is_some_and(|flag| {
-                ["1", "on", "yes", "true"].contains(&flag.to_lowercase().as_str())
-            }),
+            cache,
+            former_cache,
+            token: given_token.and_then(|text| token(text.as_bytes())).or_else(saved_token),
+            offline: (text("HF_HUB_OFFLINE").or_else(|| text("TRANSFORMERS_OFFLINE")))
+                .is_some_and(is_true),
             proxy: None,
-            timeout: Duration::from_secs(timeout.unwrap_or(DEFAULT_TIMEOUT).clamp(1, MAX_TIMEOUT)),
+            timeout: Duration::from_secs(timeout.min(MAX_TIMEOUT)),
             first_backoff: FIRST_BACKOFF,
             asks_again: true,
         }
     }
 }
 
-/// Tokens are visible ASCII, so keeping only that undoes byte-order marks, UTF-16 and line endings.
 fn token(bytes: &[u8]) -> Option<String> {
-    let token: String =
-        bytes.iter().copied().filter(u8::is_ascii_graphic).map(char::from).collect();
-    (!token.is_empty()).then_some(token)
+    Some(text::visible(bytes)).filter(|token| !token.is_empty())
 }
 
 #[cfg(test)]
@@ -122,6 +138,34 @@ mod tests {
     }
 
     #[test]
+    fn the_older_names_count_where_the_newer_ones_are_unset() {
+        let read = |variables: &[(&str, &str)]| {
+            let read = settings(Path::new("/user"), variables);
+            (read.cache.unwrap(), read.former_cache, read.token.unwrap(), read.offline)
+        };
+        let older = [
+            ("HF_HOME", "/hf"),
+            ("HUGGINGFACE_HUB_CACHE", "/old"),
+            ("HUGGING_FACE_HUB_TOKEN", "hf_old"),
+            ("TRANSFORMERS_OFFLINE", "1"),
+        ];
+        let newer = [("HF_HUB_CACHE", "/new"), ("HF_TOKEN", "hf_new"), ("HF_HUB_OFFLINE", "0")];
+        assert_eq!(read(&older), ("/old".into(), Some("/hf/hub".into()), "hf_old".into(), true));
+        assert_eq!(
+            read(&[&older[..], &newer].concat()),
+            ("/new".into(), None, "hf_new".into(), false)
+        );
+    }
+
+    #[test]
+    fn a_saved_token_can_be_held_back() {
+        let home = tempfile::tempdir().unwrap();
+        std::fs::write(home.path().join("token"), "hf_a").unwrap();
+        let variables = [("HF_HOME", "~"), ("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")];
+        assert_eq!(settings(home.path(), &variables).token, None);
+    }
+
+    #[test]
     fn flags_endpoints_and_timeouts_are_normalised() {
         let variables = [
             ("HF_HUB_OFFLINE", "True"),
@@ -134,5 +178,7 @@ mod tests {
             (true, "http://mirror/hf", MAX_TIMEOUT)
         );
         assert!(!settings(Path::new("/user"), &[("HF_HUB_OFFLINE", "0")]).offline);
+        let zero = settings(Path::new("/user"), &[("HF_HUB_DOWNLOAD_TIMEOUT", "0")]);
+        assert_eq!(zero.timeout.as_secs(), DEFAULT_TIMEOUT);
     }
 }

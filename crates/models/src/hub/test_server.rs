@@ -103,6 +103,7 @@ impl Server {
         Settings {
             endpoint: self.url.clone(),
             cache: Some(cache.to_owned()),
+            former_cache: None,
             token: None,
             offline: false,
             proxy: None,

@@ -1,11 +1,14 @@
 use std::fs;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use proptest::prelude::*;
+use serde_json::json;
 use tempfile::TempDir;
 
 use super::test_server::{COMMIT, Reply, Request, Server};
 use super::*;
-use crate::hash;
+use crate::{damage, hash};
 
 fn contents() -> Vec<u8> {
     (0..1000u32).map(|index| (index % 251) as u8).collect()
@@ -199,4 +202,132 @@ fn parallel_runs_download_once() {
         }
     });
     assert_eq!(hub.server.starts(), [0]);
+}
+
+#[test]
+fn the_hubs_own_reason_for_a_refusal_is_given() {
+    for (status, name, value, reason) in [
+        (401, "x-error-code", "GatedRepo", "the model is gated"),
+        (404, "x-error-code", "RepoNotFound", "absent or private"),
+        (404, "x-error-code", "RevisionNotFound", "no main branch"),
+        (403, "x-error-message", "Access to this resource is disabled.", "has disabled"),
+        (401, "x-error-message", "Invalid username or password.", "check the name"),
+        (429, "ratelimit", "\"resolvers\";r=0;t=55", "run again in 55 seconds"),
+        (429, "retry-after", "120", "run again in 120 seconds"),
+    ] {
+        let hub = Fixture::new(move |_| Reply::status(status).with(name, value));
+        hub.assert_fails(reason);
+        assert_eq!(hub.server.requests().len(), 1);
+    }
+    Fixture::new(|_| Reply::status(429).with("ratelimit", "\"api\";r=9;t=55"))
+        .assert_fails("4 attempts");
+}
+
+#[test]
+fn a_summary_that_may_lack_files_gives_way_to_every_page_of_the_tree() {
+    let many = vec![json!({ "rfilename": "other" }); 1001];
+    for summary in [json!({}), json!({ "siblings": [] }), json!({ "siblings": many })] {
+        let elsewhere =
+            Server::start(|request| Reply::file(request, br#"[{"type": "file", "path": "q/b"}]"#));
+        let link = format!("<{0}/0>; rel=\"prev\", <{0}/2>; rel=\"next\"", elsewhere.url);
+        let first = br#"[{"type": "file", "path": "a"}, {"type": "directory", "path": "q"}]"#;
+        let mut hub = Fixture::new(move |request| match &*request.path {
+            "/api/models/a/b/tree/main?recursive=true" => {
+                Reply::file(request, first).with("link", &link)
+            }
+            _ => Reply::file(request, summary.to_string().as_bytes()),
+        });
+        hub.settings.token = Some("hf_example".to_owned());
+        assert_eq!(Hub::new(&hub.settings).list("a/b").unwrap(), ["a", "q/b"]);
+        let asked = &elsewhere.requests()[0];
+        assert_eq!((&*asked.path, &asked.authorization), ("/2", &None));
+    }
+}
+
+#[test]
+fn a_listing_without_end_is_given_up_on() {
+    let own = Arc::new(OnceLock::<String>::new());
+    let url = Arc::clone(&own);
+    let hub = Fixture::new(move |request| {
+        let body = if request.path.contains("/revision/") { b"{}" } else { b"[]" };
+        Reply::file(request, body).with("link", format!("<{}>; rel=next", url.wait()))
+    });
+    own.set(format!("{}/again", hub.server.url)).unwrap();
+    assert!(Hub::new(&hub.settings).list("a/b").unwrap_err().to_string().contains("200 pages"));
+    assert_eq!(hub.server.requests().len(), 1 + listing::MAX_PAGES);
+}
+
+#[test]
+fn a_ref_that_is_empty_or_has_moved_on_costs_a_question_but_no_download() {
+    for commit in ["", "../snapshots", "fedcba"] {
+        let hub = Fixture::new(whole);
+        hub.assert_downloads();
+        fs::write(hub.cache.path().join("models--owner--repo/refs/main"), commit).unwrap();
+        assert!(Hub::new(&hub.settings).cached_models("owner/repo").unwrap().is_empty());
+        hub.assert_downloads();
+        assert_eq!((hub.server.requests().len(), hub.server.starts()), (3, vec![0]));
+    }
+}
+
+#[test]
+fn a_repository_in_the_former_cache_stays_in_use() {
+    let (mut hub, newer) = (Fixture::new(whole), tempfile::tempdir().unwrap());
+    let before = hub.fetch().unwrap();
+    hub.settings.former_cache = hub.settings.cache.replace(newer.path().to_owned());
+    assert_eq!(hub.fetch().unwrap(), before);
+    let other = Hub::new(&hub.settings).fetch("owner/other", &["weights"]).unwrap();
+    assert!(other.starts_with(newer.path()));
+}
+
+/// Not `location` or `link`, which could lead away from the stand-in: the client's tests cover those.
+const HEADERS: [&str; 9] = [
+    "etag",
+    "x-linked-etag",
+    "x-linked-size",
+    "x-repo-commit",
+    "x-error-code",
+    "content-length",
+    "content-range",
+    "ratelimit",
+    "retry-after",
+];
+
+proptest! {
+    #![proptest_config(damage::seeded(64))]
+
+    #[test]
+    fn any_answer_gives_one_line_or_the_start_of_the_file_within_the_cache(
+        status in prop::sample::select(vec![200, 200, 200, 206, 206, 302, 416, 429]),
+        name in prop::sample::select(&HEADERS[..]),
+        value in r#"[ -~]{0,8}|[0-9]{1,21}|\.\./\.\.|bytes [0-9]{1,3}-|"a";r=0;t=[0-9]{1,21}"#,
+    ) {
+        let hub = Fixture::new(move |request| {
+            Reply { status, ..whole(&Request { start: None, ..request.clone() }) }.with(name, &value)
+        });
+        match hub.fetch() {
+            Ok(file) => {
+                let cache = hub.cache.path().canonicalize().unwrap();
+                prop_assert!(file.canonicalize().unwrap().starts_with(cache));
+                prop_assert!(contents().starts_with(&fs::read(file).unwrap()));
+            }
+            Err(error) => {
+                let error = format!("{error:#}");
+                prop_assert!(!error.contains('\n'), "{}", error);
+            }
+        }
+    }
+
+    #[test]
+    fn a_damaged_listing_gives_a_remedy_or_no_more_files_than_it_had(
+        summary in damage::json(br#"{"siblings": [{"rfilename": "a"}]}"#),
+        tree in damage::json(br#"[{"type": "file", "path": "b"}]"#),
+    ) {
+        let hub = Fixture::new(move |request| {
+            Reply::file(request, if request.path.contains("/tree/") { &tree } else { &summary })
+        });
+        match Hub::new(&hub.settings).list("a/b") {
+            Ok(files) => prop_assert!(files.len() <= 1),
+            Err(error) => prop_assert!(error.to_string().contains("not a list of files")),
+        }
+    }
 }

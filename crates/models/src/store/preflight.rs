@@ -19,7 +19,7 @@ impl Store {
     /// that [`prepare`](Self::prepare) would write. Nothing is written. A file that exists is not read,
     /// and the hub is not asked about it.
     pub fn preflight(&self, sources: &[&Source]) -> Result<()> {
-        self.preflight_on(sources, &space::disk)
+        self.preflight_with(sources, &[])
     }
 
     /// The same for models and projectors together.
@@ -28,7 +28,7 @@ impl Store {
         sources: &[&Source],
         projectors: &[&ProjectorSource],
     ) -> Result<()> {
-        self.check_all(sources, projectors, &space::disk)
+        self.preflight_on(sources, projectors, &space::disk)
     }
 
     /// Checks that there is room to [`derive`](Self::derive) `bytes` more.
@@ -37,11 +37,7 @@ impl Store {
         space::check(&[Planned { path, bytes: bytes.0, moved_by: space::HOME }], &space::disk)
     }
 
-    pub(super) fn preflight_on(&self, sources: &[&Source], probe: Probe) -> Result<()> {
-        self.check_all(sources, &[], probe)
-    }
-
-    fn check_all(
+    pub(super) fn preflight_on(
         &self,
         sources: &[&Source],
         projectors: &[&ProjectorSource],

@@ -63,7 +63,7 @@ fn resolve(store: &Store, names: &[&str]) -> Vec<Source> {
 }
 
 fn check(store: &Store, sources: &[Source], free: u64) -> Result<()> {
-    store.preflight_on(&Vec::from_iter(sources), &|_| Some(Disk { id: 0, free }))
+    store.preflight_on(&Vec::from_iter(sources), &[], &|_| Some(Disk { id: 0, free }))
 }
 
 #[track_caller]
@@ -85,8 +85,9 @@ fn every_model_that_the_hub_refuses_is_named_in_one_line_before_any_download() {
     let error = check(&store, &resolve(&store, &names), u64::MAX).unwrap_err().to_string();
     assert_eq!(
         error,
-        "can't download gated/c/m.gguf for closed, gated/d: access was refused (401 Unauthorized): if \
-         the model is gated or private, accept its licence on its page and set HF_TOKEN; can't download \
+        "can't download gated/c/m.gguf for closed, gated/d: access was refused (401 Unauthorized): \
+         check the name, and if the model is gated or private, accept its licence on its page and set \
+         HF_TOKEN; can't download \
          absent/e/m.gguf: the hub has no such file or repository (404 Not Found): check the name and \
          HF_ENDPOINT"
     );
@@ -149,7 +150,7 @@ fn two_disks_are_judged_apart_and_an_unknown_one_not_at_all() {
     let (store, _server, _home) = set_up();
     let source = store.resolve("published:q4_0").unwrap();
     let on_two = |hub, home| {
-        store.preflight_on(&[&source], &|folder| {
+        store.preflight_on(&[&source], &[], &|folder| {
             let (id, free) = if folder.ends_with("hub") { (0, hub) } else { (1, home) };
             Some(Disk { id, free })
         })
@@ -157,7 +158,7 @@ fn two_disks_are_judged_apart_and_an_unknown_one_not_at_all() {
     on_two(SIZE, 1800).unwrap();
     assert!(on_two(SIZE - 1, SIZE).unwrap_err().to_string().contains("point HF_HUB_CACHE at"));
     assert!(on_two(SIZE, 1799).unwrap_err().to_string().contains("point POCKETBENCH_HOME at"));
-    store.preflight_on(&[&source], &|_| None).unwrap();
+    store.preflight_on(&[&source], &[], &|_| None).unwrap();
 }
 
 #[test]
