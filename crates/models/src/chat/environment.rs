@@ -3,7 +3,7 @@
 use std::io;
 
 use minijinja::value::{Kwargs, ValueKind};
-use minijinja::{Environment, Error, ErrorKind, Value};
+use minijinja::{Environment, Error, ErrorKind, State, Value};
 use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
 
@@ -13,12 +13,16 @@ const FUEL: u64 = 5_000_000;
 /// No template indents further, and it keeps a wild argument from allocating.
 const MAX_INDENT: usize = 64;
 
-pub(super) fn render(template: &str, variables: Value) -> Result<String, Error> {
+pub(super) fn render(
+    template: &str,
+    variables: Value,
+    output: impl io::Write,
+) -> Result<(), Error> {
     let mut environment = Environment::new();
     environment.set_trim_blocks(true);
     environment.set_lstrip_blocks(true);
     environment.set_fuel(Some(FUEL));
-    environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+    environment.set_unknown_method_callback(python_method);
     environment.set_formatter(|output, _, value| {
         Ok(match value.kind() {
             ValueKind::None => output.write_str("None"),
@@ -35,7 +39,25 @@ pub(super) fn render(template: &str, variables: Value) -> Result<String, Error> 
     });
     // Jinja reads every line ending in a template as a newline.
     let source = without_generation_tags(&template.replace("\r\n", "\n"));
-    environment.render_named_str("template", &source, variables)
+    environment
+        .template_from_named_str("template", &source)?
+        .render_captured_to(variables, output)
+        .map(drop)
+}
+
+fn python_method(
+    state: &State,
+    value: &Value,
+    method: &str,
+    arguments: &[Value],
+) -> Result<Value, Error> {
+    match (value.as_str(), method, arguments) {
+        // minijinja's own never returns from this.
+        (Some(text), "count", [part]) if part.as_str() == Some("") => {
+            Ok((text.chars().count() + 1).into())
+        }
+        _ => minijinja_contrib::pycompat::unknown_method_callback(state, value, method, arguments),
+    }
 }
 
 /// `{% generation %}` marks text for training and renders as its contents. An `if` in its place keeps

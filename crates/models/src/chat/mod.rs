@@ -1,11 +1,12 @@
 //! Turns a conversation into the text that a model expects, with the model's own template.
 
+mod confine;
 mod environment;
 
 use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow};
-use minijinja::{ErrorKind, context};
+use minijinja::context;
 use serde::{Deserialize, Serialize};
 
 use crate::gguf::{Metadata, key};
@@ -74,11 +75,7 @@ impl ChatFormat {
             documents => (),
             ..minijinja::Value::from_serialize(&self.special_tokens)
         };
-        environment::render(template, variables).map_err(|error| {
-            let cause = match error.kind() {
-                ErrorKind::OutOfFuel => "it doesn't finish".to_owned(),
-                _ => error.to_string().split_whitespace().collect::<Vec<_>>().join(" "),
-            };
+        confine::render(template, variables).map_err(|cause| {
             anyhow!("the model's chat template failed ({cause}): change the messages, or use a GGUF with a working template")
         })
     }

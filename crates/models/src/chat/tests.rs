@@ -1,4 +1,7 @@
+use proptest::prelude::*;
+
 use super::*;
+use crate::damage;
 
 fn render(template: &str) -> Result<String> {
     let mut metadata = Metadata::default();
@@ -26,6 +29,7 @@ fn templates_behave_as_in_transformers() {
             r#"[{"role": "user", "content": "<b>{{ 1 }}</b> é"}, 2]"#,
         ),
         ("{{ {'b': 1, 'a': []} | tojson(indent=2) }}", "{\n  \"b\": 1,\n  \"a\": []\n}"),
+        ("{{ 'éaa'.count('') }} {{ 'éaa'.count('a') }}", "4 2"),
         ("{{ tools }} {{ tools is iterable }} {{ bos_token }}.", "None False ."),
     ];
     for (template, expected) in cases {
@@ -38,6 +42,10 @@ fn a_failing_template_gives_one_line() {
     let cases = [
         ("{{ raise_exception('No system\nrole') }}", "No system role"),
         ("{% if %}", "syntax error"),
+        ("{% set a = 'a' * 999999 %}{% for _ in range(99) %}{{ a }}{% endfor %}", "writes more"),
+        ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "recursion limit"),
+        ("{{ 'a' | indent(2 ** 63) }}", "it crashed"),
+        (&" a".repeat(confine::MAX_TEMPLATE_BYTES), "longer than"),
         (
             "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
             "doesn't finish",
@@ -46,5 +54,35 @@ fn a_failing_template_gives_one_line() {
     for (template, expected) in cases {
         let error = format!("{:#}", render(template).unwrap_err());
         assert!(error.contains(expected) && !error.contains('\n'), "{error}");
+    }
+}
+
+#[test]
+fn long_chains_leave_the_stack_whole() {
+    let chain = |start: &str, link: &str, end: &str, links| {
+        render(&[start, &link.repeat(links), end].concat()).unwrap()
+    };
+    assert_eq!(chain("{{ ", "-", "1 }}", 50_000), "1");
+    assert_eq!(chain("{{ 0", "+1", " }}", 50_000), "50000");
+    assert_eq!(chain("{{ 1", "|abs", " }}", 20_000), "1");
+    assert_eq!(chain("{%if 0%}", "{%elif 0%}", "{%else%}1{%endif%}", 10_000), "1");
+    assert!(render(&["{% set ", &"(".repeat(50_000)].concat()).is_err());
+}
+
+const TEMPLATE: &str = "{% for m in messages[1:] %}{% generation %}{{ m.role.upper() ~ 'é' }}\
+    {%- endgeneration %}{{ m | tojson(indent=2) }}{% endfor %}{{ strftime_now('%-d %b') }}";
+
+proptest! {
+    #![proptest_config(damage::seeded(256))]
+
+    #[test]
+    fn a_damaged_template_renders_the_same_twice_or_fails_in_one_line(template in damage::text(TEMPLATE)) {
+        match render(&template) {
+            Ok(prompt) => prop_assert_eq!(prompt, render(&template).unwrap()),
+            Err(error) => {
+                let error = error.to_string();
+                prop_assert!(!error.contains('\n') && !error.contains("it crashed"), "{}", error);
+            }
+        }
     }
 }
