@@ -11,6 +11,9 @@ pub(super) const EMBEDDING: &str = "token_embd.weight";
 /// Far above any real model's sizes, and low enough that sums of a few can't overflow.
 const MAX_SIZE: u64 = 1 << 24;
 
+/// Four times the largest published. The rotary tables grow with it, and are made before tensors are checked.
+const MAX_HEAD_SIZE: u32 = 2048;
+
 /// GroupQueryAttention's fused rotary takes only heads, and rotated parts of heads, in these steps.
 const HEAD_STEP: u32 = 16;
 
@@ -107,6 +110,7 @@ impl Hyper {
         let rotated = keys.size("rope.dimension_count", Some(head_size))?;
         size(Some(u64::from(heads) * u64::from(head_size)), "attention width")?;
         ensure!(heads.is_multiple_of(kv_heads), missing("attention.head_count_kv"));
+        ensure!(head_size <= MAX_HEAD_SIZE, missing("attention.key_length"));
         ensure!(rotated <= head_size, missing("rope.dimension_count"));
         if keys.size("attention.value_length", Some(width / heads))? != head_size {
             return Err(unsupported("keys and values of different sizes".into()));

@@ -6,6 +6,7 @@ use pocketbench_models::gguf::{self, Header, TensorType};
 use pocketbench_models::synthetic::{Tiny, write_tiny_of};
 use pocketbench_models::{Quant, Quantizer};
 use pocketbench_protocol::FailureKind;
+use proptest::prelude::*;
 use tempfile::TempDir;
 
 use super::blocks::tests::{ggml_weights, onnx_weights};
@@ -303,4 +304,55 @@ fn metadata_that_contradicts_the_tensors_is_an_error() {
             assert!(Fixture::edited(Tiny::Llama, edit).derive(512).is_err(), "{key} {value}");
         }
     }
+}
+
+#[test]
+fn an_absurd_head_is_refused_before_its_tables_are_made() {
+    let fixture = Fixture::edited(Tiny::Llama, |header| {
+        for key in ["attention.key_length", "attention.value_length", "rope.dimension_count"] {
+            header.metadata.set(&format!("llama.{key}"), 1u32 << 16);
+        }
+    });
+    assert!(fixture.derive(512).unwrap_err().to_string().contains("attention.key_length"));
+}
+
+const KEYS: [&str; 12] = [
+    "block_count",
+    "context_length",
+    "embedding_length",
+    "feed_forward_length",
+    "attention.head_count",
+    "attention.head_count_kv",
+    "attention.key_length",
+    "attention.value_length",
+    "rope.dimension_count",
+    "rope.freq_base",
+    "rope.scaling.factor",
+    "rope.scaling.original_context_length",
+];
+
+#[test]
+fn any_metadata_is_refused_or_plans_the_same_weights() {
+    let fixture = Fixture::new(Tiny::Phi3RopeFactors, Quant::Q4_0);
+    let model = fixture.gguf();
+    let plan = |edits: &[(&str, gguf::Value)]| {
+        let mut source = Source::open(&model).unwrap();
+        for (key, value) in edits {
+            source.metadata.set(&format!("phi3.{key}"), value.clone());
+        }
+        let hyper = Hyper::read(&source)?;
+        let rope = Rope::read(&source, &hyper, 512)?;
+        decoder::build(&source, &hyper, &rope).map(|(_, layout)| layout.bytes())
+    };
+    let expected = plan(&[]).unwrap();
+    let values = prop_oneof![
+        (0..64u32).prop_map(|bits| gguf::Value::U64(1 << bits)),
+        (-1..9).prop_map(gguf::Value::I32),
+        any::<f32>().prop_map(gguf::Value::F32),
+        Just(gguf::Value::from("text")),
+    ];
+    let edits = prop::collection::vec((prop::sample::select(&KEYS[..]), values), 1..3);
+    proptest!(crate::damage::seeded(64), |(edits in edits)| {
+        prop_assert!(plan(&edits).ok().is_none_or(|bytes| bytes == expected));
+    });
 }

@@ -1,10 +1,10 @@
 //! What an export's JSON files say about the model, its special tokens and its chat template.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use pocketbench_models::ChatFormat;
+use pocketbench_models::text::MAX_CONFIG_BYTES;
 use pocketbench_protocol::TokenId;
 use serde_json::Value;
 
@@ -14,9 +14,6 @@ use super::kv_cache::KvCache;
 use crate::files::GENAI_CONFIG;
 
 const CONFIG: &str = "config.json";
-
-/// The largest tokenizers take some 35 MB. Anything far larger is another file under the wrong name.
-const MAX_TEXT_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Debug)]
 pub(super) struct Config {
@@ -48,7 +45,7 @@ impl Config {
         let tokenizer = optional("tokenizer_config.json")?;
 
         let template = match folder.find("chat_template.jinja") {
-            Some(path) => Some(text(&path)?),
+            Some(path) => Some(data::text(&path, MAX_CONFIG_BYTES)?),
             None => template(&tokenizer["chat_template"]),
         };
         let (bos, eos) = (token(&tokenizer["bos_token"]), token(&tokenizer["eos_token"]));
@@ -97,30 +94,8 @@ fn template(value: &Value) -> Option<String> {
 }
 
 pub(super) fn json(path: &Path) -> Result<Value> {
-    serde_json::from_str(&text(path)?).with_context(|| {
+    serde_json::from_str(&data::text(path, MAX_CONFIG_BYTES)?).with_context(|| {
         let name = path.file_name().unwrap_or_default().display();
         format!("{name} is not valid JSON (download or export it again)")
     })
-}
-
-pub(super) fn text(path: &Path) -> Result<String> {
-    let name = path.file_name().unwrap_or_default().display();
-    let (mut file, size) = data::open(path)?;
-    ensure!(size <= MAX_TEXT_BYTES, "{name} is too large, at {size} bytes: download it again");
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes).with_context(|| format!("can't read {name}"))?;
-    decode(&bytes).with_context(|| format!("{name} is not text: save it as UTF-8"))
-}
-
-fn decode(bytes: &[u8]) -> Option<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units = bytes.as_chunks().0.iter().map(|&pair| unit(pair));
-        char::decode_utf16(units).collect::<Result<String, _>>().ok()
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).ok()?.to_owned(),
-    };
-    Some(text.replace("\r\n", "\n"))
 }

@@ -6,6 +6,7 @@ use std::io::{BufReader, ErrorKind, Read, Seek};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use pocketbench_models::text;
 
 use super::outline::Outline;
 
@@ -34,12 +35,16 @@ pub(super) fn open(path: &Path) -> Result<(File, u64)> {
     Ok((file, metadata.len()))
 }
 
+pub(super) fn text(path: &Path, limit: u64) -> Result<String> {
+    open(path)?;
+    let name = path.file_name().unwrap_or_default().display();
+    let text = text::read(path, limit).with_context(|| format!("can't read {name}"))?;
+    Ok(text.replace("\r\n", "\n"))
+}
+
 /// What a failed download left in place of the file, and the remedy.
 fn stand_in(start: &[u8]) -> Option<&'static str> {
-    // Keeping only visible ASCII reads through byte-order marks, UTF-16 and blank lines.
-    let text: String = (start.iter().filter(|byte| byte.is_ascii_graphic()))
-        .map(|byte| char::from(byte.to_ascii_lowercase()))
-        .collect();
+    let text = text::visible(start).to_ascii_lowercase();
     if text.starts_with("versionhttps://git-lfs") {
         Some("a Git LFS pointer: run `git lfs pull` in its repository")
     } else if text.starts_with("<!doctypehtml") || text.starts_with("<html") {

@@ -5,7 +5,7 @@ use serde_json::Value;
 /// A key and a value, in f16.
 const BYTES_PER_ELEMENT: u64 = 2 * 2;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(super) struct KvCache {
     /// In one layer, for one token.
     elements: u64,

@@ -12,6 +12,9 @@ use crate::proto::{EXTERNAL, element};
 /// Merged decoders nest graphs one or two deep. A limit keeps a damaged file off the stack.
 const MAX_DEPTH: u32 = 32;
 
+/// Protobuf's own limit. Larger models keep their weights in other files.
+const MAX_BYTES: u64 = 2 << 30;
+
 /// The tags of the fields that are read.
 mod tag {
     pub const MODEL_GRAPH: u64 = 7;
@@ -60,6 +63,7 @@ pub(super) struct Outline {
 
 impl Outline {
     pub fn read(input: BufReader<impl Read + Seek>, size: u64) -> Result<Outline> {
+        ensure!(size <= MAX_BYTES, "it has {size} bytes, and a graph can have only 2 GiB");
         let (mut outline, mut has_graph, mut has_opset) = (Outline::default(), false, false);
         Wire::new(input).fields(size, |wire, tag, field| {
             has_opset |= tag == tag::MODEL_OPSET;

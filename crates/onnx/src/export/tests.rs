@@ -3,13 +3,13 @@ use std::io::{BufReader, Cursor};
 
 use pocketbench_models::Message;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use prost::Message as _;
 use serde_json::json;
 use tempfile::TempDir;
 
 use super::outline::Outline;
 use super::*;
+use crate::damage;
 use crate::proto::{self, Attribute, Graph, Node, OperatorSet, Tensor, element};
 
 const GENAI: &str = r#"{"model": {"type": "phi3", "context_length": 4096, "eos_token_id": [2, 5],
@@ -298,22 +298,95 @@ fn the_kv_cache_comes_from_either_configuration() {
     }
 }
 
+#[test]
+fn a_file_too_large_for_its_kind_is_refused_unread() {
+    let (_home, folder) = export(&[("m.onnx", &graph(vec![], vec![]))]);
+    let config = fs::File::options().write(true).open(folder.join("config.json")).unwrap();
+    config.set_len((64 << 20) + 1).unwrap();
+    assert_refused(&folder, "config.json: it is larger than 64.00 MiB");
+    let error = Outline::read(BufReader::new(Cursor::new([])), 3 << 30).unwrap_err();
+    assert!(error.to_string().contains("only 2 GiB"));
+}
+
+#[test]
+fn a_tokenizer_that_its_library_panics_on_is_an_error() {
+    for json in [r#"{"decoder": {"type""#, r#"{"normalizer": {"type": "Precompiled"}}"#] {
+        let (_home, folder) =
+            export(&[("m.onnx", &graph(vec![], vec![])), ("tokenizer.json", json.as_bytes())]);
+        let error = Export::open(&folder).unwrap().tokenize(&["sky".into()]).unwrap_err();
+        assert!(error.to_string().contains("not a usable tokenizer (it is malformed)"), "{error}");
+    }
+}
+
+/// Has every field that is read.
+fn full_graph() -> Vec<u8> {
+    let node = |operator: &str| Node {
+        op_type: operator.into(),
+        input: vec!["w".into(), "input_ids".into()],
+        attribute: ["K", "N", "bits"].map(|name| Attribute::int(name, i64::MAX)).into(),
+        ..Node::default()
+    };
+    let table = Tensor::external("w", element::F32, &[6, 4], "data", 32..128);
+    graph(vec![table], vec![node("Gather"), node("MatMulNBits")])
+}
+
+const SIZES: [&str; 11] = [
+    "num_hidden_layers",
+    "num_attention_heads",
+    "num_key_value_heads",
+    "hidden_size",
+    "head_dim",
+    "sliding_window",
+    "layer_types",
+    "text_config",
+    "vocab_size",
+    "eos_token_id",
+    "max_position_embeddings",
+];
+
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(damage::seeded(256))]
 
     #[test]
-    fn a_damaged_graph_never_panics_and_a_short_one_never_passes(
-        place in any::<prop::sample::Index>(),
-        byte in any::<u8>(),
+    fn a_short_graph_never_passes(place in any::<prop::sample::Index>()) {
+        let bytes = full_graph();
+        prop_assert!(outline(&bytes[..place.index(bytes.len())]).is_err());
+    }
+
+    #[test]
+    fn an_export_with_a_damaged_file_is_refused_or_claims_no_more_than_it_holds(
+        (name, bytes) in prop_oneof![
+            (Just("phi.onnx"), damage::bytes(full_graph())),
+            (Just("genai_config.json"), damage::bytes(GENAI.into())),
+            (Just("tokenizer.json"), damage::bytes(tokenizer(true))),
+            (Just("tokenizer_config.json"), damage::bytes(
+                br#"{"bos_token": {"content": "<s>"}, "chat_template": [{"name": "default"}]}"#.into(),
+            )),
+        ],
     ) {
-        let mut bytes = graph_with_data("data");
-        let at = place.index(bytes.len());
-        prop_assert!(outline(&bytes[..at]).is_err());
-        bytes[at] = byte;
-        drop(outline(&bytes));
+        let graph = full_graph();
+        let (_home, folder) = export(&[("phi.onnx", &graph), ("data", &[0; 128]), (name, &bytes)]);
+        match Export::open(&folder) {
+            Ok(export) => {
+                prop_assert!(export.memory_need(u32::MAX).weights_bytes.0 <= 128 + graph.len() as u64);
+                let ids = export.tokenize(&["blue sky".into()]).unwrap_or_default().concat();
+                prop_assert!(ids.iter().all(|&id| export.vocabulary.is_none_or(|size| u64::from(id) < size)));
+            }
+            Err(error) => prop_assert!(error.to_string().starts_with("model '")),
+        }
+    }
+
+    #[test]
+    fn no_configuration_makes_a_longer_context_need_less(
+        sizes in prop::collection::btree_map(prop::sample::select(&SIZES[..]), prop::sample::select(vec![
+            json!(0), json!(3), json!(u64::MAX), json!(-1), json!("a"), json!(["attention", 1]), json!({}),
+        ]), 0..9),
+        context in any::<u32>(),
+    ) {
+        let config = json!(sizes).to_string();
+        let (_home, folder) = export(&[("m.onnx", &graph(vec![], vec![])), ("config.json", config.as_bytes())]);
+        let export = Export::open(&folder).unwrap();
+        let need = |context| export.memory_need(context).kv_cache_bytes.0;
+        prop_assert!(need(context / 2) <= need(context));
     }
 }

@@ -1,11 +1,14 @@
 //! An export's tokenizer.json, made to treat special tokens as llama.cpp does for a GGUF.
 
+use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
+use pocketbench_models::text::MAX_TOKENIZER_BYTES;
 use pocketbench_protocol::TokenId;
 
-use super::config::{self, Config};
+use super::config::Config;
+use super::data;
 
 pub(super) struct Tokenizer {
     inner: tokenizers::Tokenizer,
@@ -19,13 +22,14 @@ impl Tokenizer {
             let path = path.display();
             anyhow!("'{path}' is not a usable tokenizer ({error}): download or export it again")
         };
-        let mut inner: tokenizers::Tokenizer = config::text(path)?.parse().map_err(unusable)?;
+        let json = data::text(path, MAX_TOKENIZER_BYTES)?;
+        let mut inner: tokenizers::Tokenizer = caught(|| json.parse()).map_err(unusable)?;
         // A file saved after training can carry these, and they would change a prompt's length.
         inner.with_padding(None).with_truncation(None).map_err(unusable)?;
 
         let id = |token: &Option<String>| inner.token_to_id(token.as_ref()?);
         // Around some text, what the tokenizer puts first can be told from what it puts last.
-        let probe = inner.encode("a", true).map_err(unusable)?;
+        let probe = caught(|| inner.encode("a", true)).map_err(unusable)?;
         let adds_first = probe.get_special_tokens_mask().first() == Some(&1);
         let added = probe.get_ids().first().copied().filter(|_| adds_first);
         let bos = match config.add_bos {
@@ -38,7 +42,7 @@ impl Tokenizer {
     }
 
     pub fn encode(&self, text: &str) -> Result<Vec<TokenId>> {
-        let encoding = (self.inner.encode(text, false))
+        let encoding = caught(|| self.inner.encode(text, false))
             .map_err(|error| anyhow!("can't tokenize the prompt: {error}"))?;
         let rest = encoding.get_ids().iter().copied().skip_while(|&id| Some(id) == self.bos);
         Ok(self.bos.into_iter().chain(rest).collect())
@@ -46,6 +50,12 @@ impl Tokenizer {
 
     pub fn decode(&self, ids: &[TokenId]) -> Result<String> {
         let answer = ids.split(|id| self.eos.contains(id)).next().unwrap_or_default();
-        self.inner.decode(answer, true).map_err(|error| anyhow!("can't detokenize: {error}"))
+        caught(|| self.inner.decode(answer, true))
+            .map_err(|error| anyhow!("can't detokenize: {error}"))
     }
+}
+
+/// The tokenizers crate panics on some damaged files, such as one that ends within its decoder.
+fn caught<T>(call: impl FnOnce() -> tokenizers::Result<T>) -> tokenizers::Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|_| Err("it is malformed".into()))
 }

@@ -9,11 +9,15 @@ use anyhow::{Result, bail, ensure};
 /// Only names and paths are read whole, and none is nearly this long.
 const MAX_TEXT: u64 = 1 << 16;
 
+/// Bounds what is remembered of a graph. One of 50,000 nodes has about a million.
+const MAX_FIELDS: u32 = 1 << 24;
+
 const CUT_SHORT: &str = "it is cut short or in another format";
 
 pub(super) struct Wire<R> {
     input: BufReader<R>,
     position: u64,
+    fields_read: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -25,7 +29,7 @@ pub(super) enum Field {
 
 impl<R: Read + Seek> Wire<R> {
     pub fn new(input: BufReader<R>) -> Wire<R> {
-        Wire { input, position: 0 }
+        Wire { input, position: 0, fields_read: 0 }
     }
 
     /// Calls `visit` with each field's tag, up to `end`. Whatever it leaves unread is skipped.
@@ -35,6 +39,8 @@ impl<R: Read + Seek> Wire<R> {
         mut visit: impl FnMut(&mut Self, u64, Field) -> Result<()>,
     ) -> Result<()> {
         while self.position < end {
+            self.fields_read += 1;
+            ensure!(self.fields_read <= MAX_FIELDS, "it has more than {MAX_FIELDS} fields");
             let key = self.varint(end)?;
             ensure!(key >> 3 > 0, CUT_SHORT);
             let length = match key & 7 {
@@ -94,5 +100,20 @@ impl<R: Read + Seek> Wire<R> {
             }
         }
         bail!(CUT_SHORT)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Cursor;
+
+    use super::*;
+
+    #[test]
+    fn fields_are_counted_over_the_whole_file() {
+        let wire = Wire::new(BufReader::new(Cursor::new([8, 0, 8, 0])));
+        let mut wire = Wire { fields_read: MAX_FIELDS - 1, ..wire };
+        wire.fields(2, |_, _, _| Ok(())).unwrap();
+        assert!(wire.fields(4, |_, _, _| Ok(())).unwrap_err().to_string().contains("more than"));
     }
 }

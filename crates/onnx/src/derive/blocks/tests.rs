@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -79,12 +78,7 @@ fn both(kind: Kind, noise: &[u8]) -> (Vec<f32>, Vec<f32>) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        cases: 64,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::damage::seeded(64))]
 
     #[test]
     fn exact_kinds_keep_every_weight(noise in prop::collection::vec(any::<u8>(), 2048)) {
