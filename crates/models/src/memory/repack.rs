@@ -16,20 +16,9 @@ const REPACKED: [(&str, u64); 9] = [
     ("q6_k", 8),
 ];
 
-const EMBEDDING: &str = "token_embd.weight";
-
-/// Their rows are looked up, not multiplied.
-const TABLES: [&str; 4] =
-    [EMBEDDING, "per_layer_token_embd.weight", "position_embd.weight", "token_types.weight"];
-
 pub(super) fn bytes(header: &Header) -> u64 {
-    let specs = header.tensors.iter().map(|tensor| &tensor.spec);
-    let is_tied = specs.clone().all(|spec| spec.name != "output.weight");
-    let is_multiplied = |name: &str| !TABLES.contains(&name) || (is_tied && name == EMBEDDING);
     super::sum(
-        specs
-            .filter(|spec| is_multiplied(&spec.name) && has_kernel(spec))
-            .filter_map(TensorSpec::bytes),
+        super::multiplied(header).filter(|spec| has_kernel(spec)).filter_map(TensorSpec::bytes),
     )
 }
 

@@ -6,24 +6,15 @@ use crate::gguf::{Header, key};
 pub(super) fn weights(header: &Header) -> Option<u64> {
     let architecture = header.metadata.text(key::ARCHITECTURE).unwrap_or_default();
     let number = |name: &str| header.metadata.number(&format!("{architecture}.{name}"));
-    let specs = || header.tensors.iter().map(|tensor| &tensor.spec);
-    let has_own_output = specs().any(|spec| spec.name == "output.weight");
     let drafting_from = number("block_count").zip(number("nextn_predict_layers"));
     let drafting_from = drafting_from.map(|(all, heads)| all.saturating_sub(heads));
     let experts = number("expert_used_count").zip(number("expert_count"));
 
     let mut total = 0_u64;
-    for spec in specs() {
+    for spec in super::multiplied(header) {
         let name = spec.name.as_str();
         let layer = name.strip_prefix("blk.").and_then(|rest| rest.split('.').next()?.parse().ok());
-        // One row of a table is read, unless it is the output matrix too.
-        let looked_up = match name {
-            "token_embd.weight" => has_own_output,
-            _ => name == "per_layer_token_embd.weight" || name == "position_embd.weight",
-        };
-        if looked_up
-            || layer.zip(drafting_from).is_some_and(|(layer, from): (u64, _)| layer >= from)
-        {
+        if layer.zip(drafting_from).is_some_and(|(layer, from): (u64, _)| layer >= from) {
             continue;
         }
         total = total.saturating_add(match experts.filter(|_| name.contains("_exps.")) {

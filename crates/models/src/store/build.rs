@@ -97,9 +97,7 @@ impl Store {
         }
         let _lock = publish::lock(&target.with_file_name(".lock"), name)?;
         if check(&target).is_err() {
-            let snapshot = Hub::new(&self.hub)
-                .fetch(&entry.repo, &convert::PROJECTOR_FILES)
-                .with_context(|| format!("can't download {}", entry.repo))?;
+            let snapshot = self.fetch(entry, &convert::PROJECTOR_FILES)?;
             publish::file(&target, |partial| {
                 convert::to_projector(entry, &snapshot, partial).and_then(|()| check(partial))
             })
@@ -110,13 +108,15 @@ impl Store {
         Ok(target)
     }
 
+    fn fetch(&self, Entry { repo, .. }: &Entry, files: &[&str]) -> Result<PathBuf> {
+        Hub::new(&self.hub).fetch(repo, files).with_context(|| format!("can't download {repo}"))
+    }
+
     /// The caller holds the entry's lock.
     fn convert(&self, entry: &Entry) -> Result<PathBuf> {
         let f16 = self.path(entry, Quant::F16);
         if !self.holds(entry, Quant::F16) {
-            let snapshot = Hub::new(&self.hub)
-                .fetch(&entry.repo, &convert::FILES)
-                .with_context(|| format!("can't download {}", entry.repo))?;
+            let snapshot = self.fetch(entry, &convert::FILES)?;
             write(&f16, Quant::F16, |partial| convert::to_f16(entry, &snapshot, partial))
                 .with_context(|| {
                     format!("can't convert {} from '{}'", entry.name, snapshot.display())
