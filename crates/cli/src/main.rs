@@ -2,6 +2,8 @@
 //! results and never the end of a run.
 
 mod answers;
+#[cfg(test)]
+mod arbitrary;
 mod awake;
 mod cache;
 mod check;

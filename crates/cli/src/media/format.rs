@@ -124,10 +124,10 @@ fn complete_flac(bytes: &[u8]) -> Result<Option<Vec<u8>>> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::super::{IMAGE, SPEECH};
     use super::*;
+    use crate::arbitrary::seeded;
 
     const JPEG: &[u8] = include_bytes!("../../tests/media/progressive.jpg");
     const WAV: &[u8] = include_bytes!("../../tests/media/8-khz.wav");
@@ -173,11 +173,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..Config::default()
-        })]
+        #![proptest_config(seeded())]
 
         #[test]
         fn a_damaged_header_never_changes_a_files_size(

@@ -95,9 +95,9 @@ fn text(content: &Value) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
+    use crate::arbitrary::{seeded, text_like};
 
     fn error(text: &str) -> String {
         format!("{:#}", parse(text, false).unwrap_err())
@@ -137,16 +137,27 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..Config::default()
-        })]
+        #![proptest_config(seeded())]
 
         #[test]
         fn any_text_survives_as_a_json_prompt(text in "x(?s:.){0,40}") {
             let line = serde_json::json!({ "prompt": text }).to_string();
             prop_assert_eq!(&parse(&line, false).unwrap()[0].messages, &from_user(&text));
+        }
+
+        #[test]
+        fn any_file_is_refused_or_gives_at_most_a_prompt_a_line(
+            text in text_like(&[
+                "Hello\r\nWhy 2?",
+                "{\"prompt\": \"a\", \"system\": \"b\", \"id\": 1}\n\"c\"",
+                r#"{"messages": [{"role": "user", "content": [{"text": "a"}]}]}"#,
+            ]),
+            named_json: bool,
+        ) {
+            let chats = parse(&text, named_json).unwrap_or_default();
+            prop_assert!(chats.len() <= text.split(['\n', '\r']).count());
+            let has_text = |chat: &Chat| chat.messages.iter().any(|it| !it.content.is_empty());
+            prop_assert!(chats.iter().all(has_text));
         }
     }
 }

@@ -65,7 +65,10 @@ impl Address {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::arbitrary::{seeded, text_like};
 
     #[test]
     fn every_usual_form_is_the_same_api() {
@@ -89,6 +92,22 @@ mod tests {
     fn a_secret_in_an_address_is_refused_and_not_repeated() {
         for text in ["", "ftp://a", "a:99999", "a b", "http://me:secret@a/v1", "a/v1?key=secret"] {
             assert!(!format!("{:#}", Address::parse(text).unwrap_err()).contains("secret"));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_text_is_refused_or_requests_go_to_its_host_and_port(
+            text in text_like(&["localhost:8080", "https://example.com/api/v2", "http://[::1]:80/"]),
+        ) {
+            if let Ok(address) = Address::parse(&text) {
+                let asked: Uri = address.of("models").parse().unwrap();
+                prop_assert_eq!(asked.host(), Some(address.host()));
+                prop_assert_eq!(asked.port_u16(), Some(address.port));
+                prop_assert!(asked.path().ends_with("/models"));
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Read};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -21,6 +21,8 @@ const TICK: Duration = Duration::from_millis(100);
 /// Room for the chunks of a million tokens.
 const MOST_BYTES: u64 = 512 << 20;
 const MOST_LINE_BYTES: u64 = 4 << 20;
+/// Read and not yet parsed. No answer that can be timed gets so far ahead, so none is held up.
+const MOST_WAITING_LINES: usize = 1 << 14;
 
 pub(super) struct Client {
     agent: Agent,
@@ -84,7 +86,7 @@ impl Client {
         }
         let request = request.body(body.map(Value::to_string).unwrap_or_default());
         let request = request.map_err(|error| format!("cannot make the request: {error}"))?;
-        let (agent, (sender, lines)) = (self.agent.clone(), mpsc::channel());
+        let (agent, (sender, lines)) = (self.agent.clone(), mpsc::sync_channel(MOST_WAITING_LINES));
         thread::spawn(move || {
             relay(&agent, request, &sender).map_err(|fault| drop(sender.send(Err(fault))))
         });
@@ -115,7 +117,7 @@ impl Client {
 fn relay(
     agent: &Agent,
     request: Request<String>,
-    lines: &Sender<Result<(Duration, String), Fault>>,
+    lines: &SyncSender<Result<(Duration, String), Fault>>,
 ) -> Result<(), Fault> {
     let (streams, sent) = (request.method() == Method::POST, Instant::now());
     let response = if streams { agent.run(request) } else { agent.run(request.map(drop)) };

@@ -31,6 +31,8 @@ const QUOTED_CHARS: usize = 300;
 const QUOTATION_CHARS: usize = 16;
 /// No tokenizer's tokens average this many characters, even if each came as a chunk.
 const MOST_CHUNKS_A_TOKEN: u64 = 32;
+/// Room for thousands of models, each with a description.
+const MOST_LIST_BYTES: usize = 16 << 20;
 
 #[derive(Clone)]
 pub(crate) struct Server {
@@ -125,6 +127,9 @@ impl Connection<'_> {
         let mut text = String::new();
         let keep = &mut |_, line: &str| {
             text += line;
+            if text.len() > MOST_LIST_BYTES {
+                return Err("the server's list of models has no end: check --url".into());
+            }
             Ok(Line::Other)
         };
         let asked = self.client.ask(("models", None), self.waiting, keep);

@@ -14,11 +14,17 @@ const MOST_TPS: f64 = 5000.0;
 const STREAMED_TOKENS: u32 = 8;
 /// Below this many tokens to an arrival, the server is taken to send them singly.
 const ONE_BY_ONE: f64 = 1.5;
+/// Of an event that is not yet whole, which is parsed again with each line. Servers use one line.
+const MOST_EVENT_LINES: usize = 256;
+const MOST_EVENT_BYTES: usize = 1 << 20;
+
+const CUT: &str = "the stream was cut before its end: see the server's log";
+const NOT_JSON: &str = "the server sent an event that is not JSON";
 
 #[derive(Default)]
 pub(super) struct Stream {
-    /// The data of the event that is being read, and when it began.
-    event: Option<(Duration, String)>,
+    /// When the event that is being read began, its data, and how many lines that took.
+    event: Option<(Duration, String, usize)>,
     /// When text came, and how many bytes.
     arrivals: Vec<(Duration, usize)>,
     /// When each delta came that was before any text.
@@ -43,16 +49,19 @@ impl Stream {
         }
         let Some(data) = line.strip_prefix("data:") else {
             return match self.event.take_if(|_| line.is_empty()) {
-                Some(_) => Err("the server sent an event that is not JSON".into()),
+                Some(_) => Err(NOT_JSON.into()),
                 None => Ok(()),
             };
         };
-        let (began, mut text) = self.event.take().unwrap_or((at, String::new()));
+        let (began, mut text, lines) = self.event.take().unwrap_or((at, String::new(), 0));
         text += data;
         self.done = text.trim() == "[DONE]";
         match serde_json::from_str(&text) {
             Ok(chunk) => return self.chunk(began, &chunk),
-            Err(_) => self.event = Some((began, text)),
+            Err(_) if lines >= MOST_EVENT_LINES || text.len() > MOST_EVENT_BYTES => {
+                return Err(NOT_JSON.into());
+            }
+            Err(_) => self.event = Some((began, text, lines + 1)),
         }
         Ok(())
     }
@@ -116,14 +125,15 @@ impl Stream {
             );
         }
         // A token with no text, such as the one that ends an answer, shows only in the last chunk.
-        let last = self.finished.filter(|_| unseen > 0).unwrap_or(self.latest);
+        let last = self.finished.filter(|_| unseen > 0).unwrap_or_default().max(self.latest);
         let decode = steps(&arrivals, last, generated) / last.saturating_sub(first).as_secs_f64();
         let read = prompt.saturating_sub(self.cached);
+        let rate = |rate: f64| (rate.is_finite() && rate > 0.0).then_some(rate);
         Ok(Reported {
             prompt_tokens: Some(read),
             gen_tokens: Some(generated),
-            prefill_tps: Some(f64::from(read) / first.as_secs_f64()),
-            decode_tps: (arrivals.len() > 1).then_some(decode),
+            prefill_tps: rate(f64::from(read) / first.as_secs_f64()),
+            decode_tps: rate(decode).filter(|_| arrivals.len() > 1),
             ttft_ms: Some(first.as_secs_f64() * 1e3),
             ..Reported::default()
         })
@@ -152,17 +162,13 @@ fn steps(arrivals: &[(Duration, usize)], last: Duration, generated: u32) -> f64 
     // A token that wasn't sent left a double gap, unless it came before the first that was.
     let times: Vec<_> = arrivals.iter().map(|it| it.0).chain([last]).collect();
     let gaps = times.windows(2).map(|pair| pair[1].saturating_sub(pair[0]).as_secs_f64());
-    let usual = median(gaps.clone().filter(|gap| *gap > 0.0).collect()).unwrap_or(1.0);
+    let mut sorted: Vec<_> = gaps.clone().filter(|gap| *gap > 0.0).collect();
+    sorted.sort_by(f64::total_cmp);
+    // One of the gaps, and not the mean of two, which could be a token and a half.
+    let usual = sorted.get(sorted.len() / 2).copied().unwrap_or(1.0);
     let shown: f64 = gaps.map(|gap| (gap / usual).round()).sum();
     shown.max(arrivals.len() as f64 - 1.0).min(tokens - 1.0)
 }
-
-fn median(mut values: Vec<f64>) -> Option<f64> {
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied()
-}
-
-const CUT: &str = "the stream was cut before its end: see the server's log";
 
 /// The message of an error's body. The rest is left out, as it may repeat the prompt.
 pub(super) fn explain(body: &str) -> String {
@@ -174,10 +180,10 @@ pub(super) fn explain(body: &str) -> String {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
     use serde_json::json;
 
     use super::*;
+    use crate::arbitrary::{seeded, text_like};
 
     /// 24 tokens, one every 10 ms after 200, sent `each` at a time.
     fn answer(each: u64, cached: u32) -> Vec<(u64, String)> {
@@ -250,6 +256,33 @@ mod tests {
     }
 
     #[test]
+    fn a_prompt_that_was_wholly_cached_has_no_prefill_rate() {
+        assert_eq!(figures(&answer(1, 100)).unwrap().prefill_tps, None);
+    }
+
+    #[test]
+    fn text_that_follows_the_finish_is_timed_too() {
+        let mut lines = answer(2, 0);
+        let finish = lines.remove(14).1;
+        lines.insert(8, (310, finish));
+        let decode = figures(&lines).unwrap().decode_tps.unwrap();
+        assert!((decode - 100.0).abs() < 1e-9, "{decode}");
+    }
+
+    #[test]
+    fn an_event_may_take_several_lines_but_not_go_on_for_ever() {
+        let mut lines = answer(1, 0);
+        let rest = lines[2].1.split_off("data: {".len());
+        lines.insert(3, (201, format!("data: {rest}")));
+        assert_eq!(figures(&lines), figures(&answer(1, 0)));
+
+        let long = format!("data: \"{}", "a".repeat(MOST_EVENT_BYTES));
+        for endless in [vec![(0, "data:".into()); MOST_EVENT_LINES + 1], vec![(0, long)]] {
+            assert_eq!(figures(&endless).unwrap_err(), NOT_JSON);
+        }
+    }
+
+    #[test]
     fn no_stream_that_is_cut_before_its_count_gives_figures() {
         let whole = answer(1, 0);
         for kept in 0..whole.len() - 1 {
@@ -258,11 +291,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..Config::default()
-        })]
+        #![proptest_config(seeded())]
 
         #[test]
         fn a_stray_line_is_an_error_or_changes_nothing(at in 0..27_usize, line in "(data:)?.{0,9}") {
@@ -270,6 +299,23 @@ mod tests {
             lines.splice(at..at, [(0, line), (0, String::new())]);
             let found = figures(&lines);
             prop_assert!(found.is_err() || found == figures(&answer(1, 0)));
+        }
+
+        #[test]
+        fn a_damaged_chunk_at_any_time_gives_no_figure_that_is_not_positive(
+            line in text_like(&[
+                r#"data: {"usage": {"prompt_tokens": 9, "completion_tokens": 24}}"#,
+                r#"data: {"timings": {"cache_n": 5}, "choices": [{"delta": {"content": "a"}}]}"#,
+                r#"data: {"choices": [{"delta": {}, "finish_reason": "stop"}], "id": 1}"#,
+            ]),
+            at in 0..29_usize,
+            ms in 0..1000_u64,
+        ) {
+            let mut lines = answer(1, 0);
+            lines.insert(at, (ms, line));
+            let Reported { prefill_tps, decode_tps, .. } = figures(&lines).unwrap_or_default();
+            let mut rates = prefill_tps.into_iter().chain(decode_tps);
+            prop_assert!(rates.all(|rate| rate.is_finite() && rate > 0.0));
         }
     }
 }
