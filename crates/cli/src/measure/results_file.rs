@@ -169,9 +169,16 @@ fn last_byte(path: &Path) -> io::Result<Option<u8>> {
 
 fn starts_like_results(start: &[u8]) -> bool {
     let text = String::from_utf8_lossy(start);
-    let line = text.trim_start_matches('\u{feff}').trim_start().lines().next().unwrap_or_default();
-    // The first case is an empty file, or one cut off within its first few bytes.
-    r#"{"schema""#.starts_with(line) || line.starts_with('{') && line.contains(r#""schema""#)
+    let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    // A record may have been cut off within its first few bytes. But indented JSON begins like that
+    // too, so the next line decides.
+    let Some(line) = lines.find(|line| !r#"{"schema""#.starts_with(line)) else { return true };
+    // Prompts and APIs have schemas too, which are not numbers.
+    let is_version = |rest: &str| {
+        let first = rest.trim_start_matches([':', ' ', '\0']).chars().next();
+        first.is_none_or(|first| first.is_ascii_digit())
+    };
+    line.starts_with('{') && line.split(r#""schema""#).skip(1).any(is_version)
 }
 
 #[cfg(test)]
@@ -187,6 +194,16 @@ mod tests {
         }
         for other in [&b"GGUF\x03"[..], b"# Notes", b"\xff\xfe{\0", b"{\"prompt\": \"Hi\"}\n"] {
             assert!(!starts_like_results(other), "{other:?}");
+        }
+    }
+
+    #[test]
+    fn other_json_is_told_from_a_record_that_was_cut_off() {
+        for torn in ["{", "{\"schema\":", "{\n{\"schema\":1}"] {
+            assert!(starts_like_results(torn.as_bytes()), "{torn:?}");
+        }
+        for other in ["{\n  \"schema\": 1\n}\n", r#"{"prompt": "Hi", "schema": {"a": 1}}"#] {
+            assert!(!starts_like_results(other.as_bytes()), "{other:?}");
         }
     }
 }
