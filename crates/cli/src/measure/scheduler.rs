@@ -76,7 +76,7 @@ impl<'a, 'd> Scheduler<'a, 'd> {
             .for_each(|it| self.steps.station.recall(it));
         // A resumed run may have added rounds already.
         let begun = seeking_precision(cells).filter_map(|it| it.last_round()).max();
-        self.plan_up_to(cells, begun.unwrap_or(0))?;
+        self.plan_up_to(cells, begun.unwrap_or(0).min(MOST_ROUNDS))?;
         // All the checks go first, so that no cell's first round follows its own check's heat.
         for cell in cells.iter_mut() {
             self.turn(cell, Steps::check)?;
@@ -110,8 +110,12 @@ impl<'a, 'd> Scheduler<'a, 'd> {
         took: Duration,
     ) -> Result<()> {
         let planned = seeking_precision(cells).map(|tally| tally.cell.planned_rounds).max();
-        if planned != Some(round) || interrupt::requested() {
+        if planned < Some(round) || interrupt::requested() {
             return Ok(());
+        }
+        // A suite's parts may start with different rounds.
+        if planned > Some(round) {
+            return self.plan_up_to(cells, round + 1);
         }
         let is_rough = |it: &mut Tally| {
             it.cell.details.precision.is_some_and(|aim| !precision::is_reached(it, aim))

@@ -36,6 +36,17 @@ fn all_cells_get_rounds_until_the_noisiest_is_precise() {
 }
 
 #[test]
+fn a_part_that_starts_with_fewer_rounds_keeps_up_with_the_others() {
+    let bench = Bench::new();
+    add(&bench, "calm", [100, 100], 0.0);
+    add(&bench, "noisy", [100, 106], 0.0);
+    bench.write("two.toml", "[[part]]\nengine = 'calm'\nrounds = 7\n[[part]]\nengine = 'noisy'");
+    run(&bench, "--suite two.toml --precision 2% --budget 2m");
+    let rounds = ["calm", "noisy"].map(|engine| bench.summary_of(engine)["rounds"].clone());
+    assert_eq!(rounds, [ROUNDS_FOR_TWO_PERCENT; 2]);
+}
+
+#[test]
 fn a_run_that_was_cut_short_among_its_added_rounds_goes_on_from_there() {
     let bench = Bench::new();
     add(&bench, "noisy", [100, 106], 0.0);
