@@ -5,6 +5,7 @@ mod answers;
 #[cfg(test)]
 mod arbitrary;
 mod awake;
+mod bounded;
 mod cache;
 mod check;
 mod command;

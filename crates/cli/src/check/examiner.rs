@@ -43,7 +43,7 @@ impl<'a> Examiner<'a> {
         // The context is part of the key because some models choose their RoPE factors by it.
         let key = (session.engine(), &model.info.sha256, context, text, rope);
         let slot = self.reference.cache.slot(Shelf::Logits, &key)?;
-        if let Some(logits) = slot.get() {
+        if let Some(logits) = slot.get::<Vec<_>>().filter(|it| it.len() == text.forced_ids.len()) {
             return Ok(logits);
         }
 

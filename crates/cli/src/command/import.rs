@@ -15,9 +15,9 @@ use pocketbench_protocol::{
 use pocketbench_report::{decode_text, summarize_row};
 use sha2::{Digest, Sha256};
 
-use crate::console;
 use crate::exit::Outcome;
 use crate::measure::ResultsFile;
+use crate::{bounded, console};
 
 /// Some ten thousand tests, or a verbose log around fewer. Anything larger is another kind of file.
 const MOST_MIB: u64 = 16;
@@ -75,9 +75,8 @@ fn read(path: &Path) -> Result<String> {
     ensure!(!path.is_dir(), "this is a folder: give one file that the tool wrote");
     let source: Box<dyn Read> =
         if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let (mut bytes, most) = (Vec::new(), MOST_MIB << 20);
-    source.take(most + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= most, "over {MOST_MIB} MiB: give only the tool's results");
+    let bytes = bounded::read(source, MOST_MIB)?
+        .with_context(|| format!("over {MOST_MIB} MiB: give only the tool's results"))?;
     let text = decode_text(&bytes)?;
     let is_ours = text.lines().next().is_some_and(|line| Entry::from_line(line).is_ok());
     ensure!(!is_ours, "these are pocketbench's own results: give them to `pocketbench report`");

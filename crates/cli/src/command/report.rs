@@ -1,4 +1,4 @@
-use std::fs;
+use std::fs::{self, File};
 use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,10 @@ use pocketbench_report::{
 };
 
 use crate::exit::Outcome;
-use crate::{console, home};
+use crate::{bounded, console, home};
+
+/// Far more than any document; it stops a model given by mistake from being read whole.
+const MOST_DOCUMENT_MIB: u64 = 64;
 
 const FILTERS: &str = "Filters";
 const LIMITS: &str = "Recommendation";
@@ -197,7 +200,9 @@ fn licences() -> Result<Vec<Licence>> {
 
 /// Whether the document is up to date afterwards.
 fn update(path: &Path, report: &Report, check: bool) -> Result<bool> {
-    let old = String::from_utf8(fs::read(path)?)
+    let bytes = bounded::read(File::open(path)?, MOST_DOCUMENT_MIB)?
+        .with_context(|| format!("over {MOST_DOCUMENT_MIB} MiB: give --update a Markdown file"))?;
+    let old = String::from_utf8(bytes)
         .map_err(|_| anyhow!("not UTF-8 text: save the document as UTF-8"))?;
     let new = report.update(&old)?;
     let name = path.display();

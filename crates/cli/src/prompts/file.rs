@@ -1,7 +1,6 @@
 //! A user's prompts: one a line, as plain text or as JSON.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -9,19 +8,19 @@ use pocketbench_models::Message;
 use serde_json::Value;
 
 use super::{Chat, from_user};
+use crate::bounded;
 
 /// Far more than could be measured; it stops a model given by mistake from being read whole.
-const MOST_BYTES: u64 = 16 << 20;
+const MOST_MIB: u64 = 16;
 
 const FORMS: &str =
     r#"write {"prompt": "..."} or {"messages": [{"role": "user", "content": "..."}]} on one line"#;
 
 pub(super) fn read(path: &Path) -> Result<Vec<Chat>> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| anyhow!("{error}: give a text or JSONL file with one prompt a line"))?;
-    ensure!(bytes.len() as u64 <= MOST_BYTES, "over {} MiB: use fewer prompts", MOST_BYTES >> 20);
+    let bytes = File::open(path)
+        .and_then(|file| bounded::read(file, MOST_MIB))
+        .map_err(|error| anyhow!("{error}: give a text or JSONL file with one prompt a line"))?
+        .with_context(|| format!("over {MOST_MIB} MiB: use fewer prompts"))?;
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     let named_json = ["jsonl", "ndjson", "json"].iter().any(|json| extension == *json);
     parse(&pocketbench_report::decode_text(&bytes)?, named_json)

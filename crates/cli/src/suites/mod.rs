@@ -6,12 +6,12 @@ mod read;
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::Read;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::Command;
 
+use crate::bounded;
 pub(crate) use given::Given;
 use read::Setting;
 
@@ -32,7 +32,7 @@ pub(crate) const BUILT_IN: [(&str, &str); 8] = built_in!(
 );
 
 /// Far more than any suite; it stops a model given by mistake from being read whole.
-const MOST_BYTES: u64 = 1 << 20;
+const MOST_MIB: u64 = 1;
 
 /// Giving one of a pair sets aside the other, as well as its own earlier value.
 const RIVALS: [[&str; 2]; 3] =
@@ -131,11 +131,10 @@ fn replaces(key: &str, earlier: &str) -> bool {
 }
 
 fn read_file(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes)).map_err(
-        |error| anyhow!("{error}: give a TOML file, or a name from `pocketbench suites`"),
-    )?;
-    ensure!(bytes.len() as u64 <= MOST_BYTES, "over {} MiB, so it is no suite", MOST_BYTES >> 20);
+    let bytes = File::open(path)
+        .and_then(|file| bounded::read(file, MOST_MIB))
+        .map_err(|error| anyhow!("{error}: give a TOML file, or a name from `pocketbench suites`"))?
+        .with_context(|| format!("over {MOST_MIB} MiB, so it is no suite"))?;
     pocketbench_report::decode_text(&bytes)
 }
 

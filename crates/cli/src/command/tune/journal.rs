@@ -15,6 +15,8 @@ use crate::measure::{ResultsFile, StoredRun};
 /// What a results file is named after, as `run --resume` must pass it by.
 pub(super) const FILE_KIND: &str = "tune";
 const SEARCH: &str = "-search";
+/// Ten years. A longer time is damage, and could overflow the clock that it is added to.
+const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Journal {
@@ -51,6 +53,10 @@ impl Journal {
         };
         Run { run, ..self.tuning.clone() }
     }
+
+    fn is_sound(&self) -> bool {
+        self.budget.max(self.spent) <= LONGEST
+    }
 }
 
 impl Earlier {
@@ -68,7 +74,7 @@ impl Earlier {
             file.carry_on(stored.whole_bytes)?;
             return Ok(None);
         };
-        let journal = slot(cache, &id)?.get().with_context(|| {
+        let journal = slot(cache, &id)?.get().filter(Journal::is_sound).with_context(|| {
             format!(
                 "can't resume tuning {id}: its steps are not in POCKETBENCH_HOME: use the home that \
                  it had, or leave out --resume for a new one"
@@ -82,4 +88,58 @@ impl Earlier {
 
 fn slot(cache: &Cache, id: &str) -> Result<Slot> {
     cache.slot(Shelf::Runs, &(FILE_KIND, id))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use pocketbench_protocol::{Backend, Engine};
+    use pocketbench_tune::{Route, Search};
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::arbitrary::{seeded, text_like};
+
+    const JOURNAL: &str = r#"{
+        "tuning": {"run": "a", "started": "", "pocketbench": "", "seed": 1},
+        "goal": "decode", "routes": ["a", "b"],
+        "budget": {"secs": 600, "nanos": 0}, "spent": {"secs": 9, "nanos": 0},
+        "events": [
+        {"step": {"route": 0, "cost": {"secs": 1, "nanos": 0}, "outcome": "passed"}},
+        {"step": {"route": 1, "cost": {"secs": 1, "nanos": 0}, "outcome": "passed"}},
+        {"step": {"route": 0, "cost": {"secs": 2, "nanos": 0}, "outcome": {"measured": {"cases":
+            [{"prompt_tokens": 64, "gen_tokens": 48, "prefill_tps": 90, "decode_tps": 20}]}}}},
+        {"step": {"route": 1, "cost": {"secs": 2, "nanos": 0}, "outcome": {"measured": {"cases":
+            [{"prompt_tokens": 64, "gen_tokens": 48, "prefill_tps": 70, "decode_tps": 30}]}}}},
+        {"confirming": {"baseline": 0, "challenger": 1, "others": [], "rounds": 4, "hurried": false}},
+        {"resumed": {"new_budget": true}}
+    ]}"#;
+
+    fn read(text: &str) -> Option<Journal> {
+        serde_json::from_str(text).ok().filter(Journal::is_sound)
+    }
+
+    #[test]
+    fn a_budget_that_no_clock_can_hold_is_damage() {
+        assert_eq!(read(JOURNAL).unwrap().events.len(), 6);
+        assert!(read(&JOURNAL.replace("600", &u64::MAX.to_string())).is_none());
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_damaged_journal_is_absent_or_can_be_resumed(text in text_like(&[JOURNAL])) {
+            if let Some(Journal { goal, budget, spent, events, .. }) = read(&text) {
+                prop_assert!(Instant::now().checked_add(budget + spent).is_some());
+                let (engine, backend) = (Engine::reference(), Backend::cpu());
+                let route = Route { engine, backend, offload: 0.0, threads: 1, cpus: Vec::new() };
+                let mut search = Search::new(vec![route.clone(), Route { threads: 2, ..route }], 0, goal);
+                events.iter().for_each(|event| search.record(event));
+                let _ = search.next(budget.saturating_sub(spent));
+                prop_assert!(search.finding().winner.is_none_or(|winner| winner < 2));
+            }
+        }
+    }
 }
