@@ -107,7 +107,8 @@ fn complete_wav(bytes: &[u8]) -> Result<Option<Vec<u8>>> {
 fn complete_flac(bytes: &[u8]) -> Result<Option<Vec<u8>>> {
     /// The low 32 bits of STREAMINFO's count of samples.
     const LENGTH: std::ops::Range<usize> = 22..26;
-    let source = MediaSourceStream::new(Box::new(Cursor::new(bytes.to_vec())), Default::default());
+    let bare = Cursor::new(bare_flac(bytes).context(CUT)?);
+    let source = MediaSourceStream::new(Box::new(bare), Default::default());
     let mut reader = FlacReader::try_new(source, &Default::default()).ok().context(CUT)?;
     let stated = reader.default_track().context(CUT)?.codec_params.n_frames;
     let blocks: Vec<u64> = std::iter::from_fn(|| Some(reader.next_packet().ok()?.dur)).collect();
@@ -119,6 +120,21 @@ fn complete_flac(bytes: &[u8]) -> Result<Option<Vec<u8>>> {
     let mut copy = bytes.to_vec();
     copy.get_mut(LENGTH).context(CUT)?.copy_from_slice(&u32::try_from(held)?.to_be_bytes());
     Ok(Some(copy))
+}
+
+/// With no metadata but STREAMINFO. The reader allocates whatever size a tag or a picture claims.
+fn bare_flac(bytes: &[u8]) -> Option<Vec<u8>> {
+    const IS_LAST: u8 = 0x80;
+    const START: &[u8] = b"fLaC\x80\0\0\x22";
+    let info = bytes.get(START.len()..)?.first_chunk::<0x22>()?;
+    let mut rest = bytes.get(4..)?;
+    loop {
+        let (&[kind, high, middle, low], body) = rest.split_first_chunk()?;
+        rest = body.get(u32::from_be_bytes([0, high, middle, low]) as usize..)?;
+        if kind & IS_LAST != 0 {
+            return Some([START, &info[..], rest].concat());
+        }
+    }
 }
 
 #[cfg(test)]
@@ -172,6 +188,15 @@ mod tests {
         }
     }
 
+    #[test]
+    fn a_recordings_tags_are_skipped_whatever_size_they_claim() {
+        let bare = bare_flac(SPEECH.1).unwrap();
+        // No vendor, and one comment of 4 GiB.
+        let tags = b"\x84\0\0\x0c\0\0\0\0\x01\0\0\0\xff\xff\xff\xff";
+        let tagged = [&b"fLaC\0"[..], &bare[5..42], &tags[..], &bare[42..]].concat();
+        assert_eq!(Format::Flac.complete(&tagged).unwrap(), None);
+    }
+
     proptest! {
         #![proptest_config(seeded())]
 
@@ -183,6 +208,15 @@ mod tests {
             bytes[at] = byte;
             let copy = format.complete(&bytes[..length]).unwrap_or_default();
             prop_assert!(copy.is_none_or(|copy| copy.len() == length));
+        }
+
+        #[test]
+        fn any_bytes_after_a_formats_start_never_change_its_size(
+            which in 0..4_usize, kept in 0..100_usize, rest: Vec<u8>,
+        ) {
+            let bytes = [&WHOLE[which].1[..kept], &rest[..]].concat();
+            let copy = Format::of(&bytes).and_then(|it| it.complete(&bytes).unwrap_or_default());
+            prop_assert!(copy.is_none_or(|copy| copy.len() == bytes.len()));
         }
     }
 }
