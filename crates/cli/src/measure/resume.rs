@@ -25,7 +25,7 @@ impl StoredRun {
     pub(crate) fn candidates(entries: Vec<Entry>) -> Vec<Self> {
         let mut runs: Vec<Self> = Vec::new();
         for entry in entries {
-            match (runs.iter_mut().find(|stored| stored.run.run == entry.run()), entry) {
+            match (runs.iter_mut().rfind(|stored| stored.run.run == entry.run()), entry) {
                 (Some(stored), entry) => stored.add(entry),
                 (None, Entry::Run(run)) => runs.push(Self { run, cells: BTreeMap::new() }),
                 (None, _) => {}

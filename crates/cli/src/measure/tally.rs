@@ -1,5 +1,7 @@
 //! What a cell has produced so far, and so what it has left to do.
 
+use std::collections::HashMap;
+
 use pocketbench_protocol::{CellEntry, Failure, Heat, Restart, Round, Row, SampleEntry};
 use pocketbench_report::summarize_row;
 
@@ -21,9 +23,10 @@ impl Tally {
 
     /// The place in the workload of the round's next case, and how many samples of it came before.
     pub(super) fn next_case(&self, round: u32, most_repeats: u32) -> Option<(usize, u32)> {
+        let of_round = self.samples.iter().filter(|sample| sample.round == round);
+        let latest: HashMap<_, _> = of_round.map(|sample| (&sample.case, sample)).collect();
         self.cell.workload.iter().enumerate().find_map(|(index, case)| {
-            let last = self.samples.iter().rfind(|it| it.round == round && it.case == case.name);
-            let Some(last) = last else { return Some((index, 0)) };
+            let Some(last) = latest.get(&case.name) else { return Some((index, 0)) };
             let throttled = last.details.conditions.as_ref().is_some_and(|it| it.throttled);
             (throttled && last.details.repeat < most_repeats)
                 .then(|| (index, last.details.repeat + 1))

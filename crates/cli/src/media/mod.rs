@@ -65,6 +65,10 @@ pub(crate) struct Attachment {
 }
 
 impl Options {
+    pub(crate) fn count(&self) -> usize {
+        self.image.len() + self.audio.len()
+    }
+
     pub(crate) fn inputs(&self) -> Result<Vec<Input>> {
         let images = self.image.iter().map(|path| Input::new(MediaKind::Image, path));
         let sounds = self.audio.iter().map(|path| Input::new(MediaKind::Audio, path));

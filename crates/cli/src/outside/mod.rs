@@ -32,7 +32,7 @@ pub(crate) struct Options {
 
     /// The server's name for the model [default: --model if openai is the only engine, or the one that it lists]
     #[arg(long, value_name = "NAME")]
-    served_model: Vec<String>,
+    pub(crate) served_model: Vec<String>,
 }
 
 /// Those that a part of a run measures.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use pocketbench_models::Message;
 use serde_json::Value;
 
-use super::{Chat, from_user};
+use super::{Chat, MOST_CASES, from_user};
 use crate::bounded;
 
 /// Far more than could be measured; it stops a model given by mistake from being read whole.
@@ -32,7 +32,9 @@ pub(super) fn parse(text: &str, named_json: bool) -> Result<Vec<Chat>> {
         .zip(text.split(['\n', '\r']))
         .map(|(number, line): (usize, _)| (number, line.trim_start_matches('\u{feff}').trim()))
         .filter(|(_, line)| !line.is_empty())
+        .take(MOST_CASES + 1)
         .collect();
+    ensure!(lines.len() <= MOST_CASES, "over {MOST_CASES} prompts: use fewer");
     let Some((_, first)) = lines.first() else { bail!("no prompts: write one on each line") };
     // Decided once for the file, so that a broken JSON line is an error and not a prompt.
     ensure!(
@@ -133,6 +135,13 @@ mod tests {
         assert!(error("{\"text\": \"a\"}").starts_with("line 1: not a prompt"));
         assert!(error("{\"prompt\": \" \"}").starts_with("line 1: an empty prompt"));
         assert!(error("\n \n").starts_with("no prompts"));
+    }
+
+    #[test]
+    fn too_many_prompts_and_endless_nesting_are_refused() {
+        assert_eq!(parse(&"a\n\n".repeat(10_000), false).unwrap().len(), 10_000);
+        assert_eq!(error(&"a\n".repeat(10_001)), "over 10000 prompts: use fewer");
+        assert!(error(&"{\"prompt\":".repeat(100_000)).starts_with("line 1: not JSON"));
     }
 
     proptest! {

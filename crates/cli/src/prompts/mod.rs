@@ -13,6 +13,7 @@ use pocketbench_protocol::{MediaKind, Request, TokenId};
 use crate::answers::{Inserted, Task};
 use crate::console;
 use crate::media::Attachment;
+use crate::options::distinct;
 use crate::reference::Reference;
 use crate::subject::Subject;
 
@@ -33,6 +34,11 @@ const DOCUMENT: &str = include_str!("../../../../prompts/5-document.txt");
 const NATURAL: &str = include_str!("../../../../prompts/natural.txt");
 const ABOUT_IMAGE: &str = "Describe this picture in detail.";
 const ABOUT_AUDIO: &str = "Write down what is said in this recording, and then sum it up.";
+
+/// At a few seconds each, one cell's three rounds of so many take a day.
+const MOST_CASES: usize = 10_000;
+/// Of all the exact lengths together, whose text is made and tokenized at once.
+const MOST_SIZED_TOKENS: u64 = 1 << 24;
 
 #[derive(Clone)]
 pub(crate) enum Prompts {
@@ -111,9 +117,15 @@ impl Prompts {
         }
     }
 
-    pub(crate) fn of_lengths(lengths: &[u32]) -> Self {
+    pub(crate) fn of_lengths(lengths: &[u32]) -> Result<Self> {
+        let total: u64 = lengths.iter().copied().map(u64::from).sum();
+        ensure!(
+            lengths.len() <= MOST_CASES && total <= MOST_SIZED_TOKENS,
+            "--prompt-tokens has over {MOST_CASES} lengths, or over {MOST_SIZED_TOKENS} tokens in \
+             all: give fewer"
+        );
         let sized = |&tokens| SizedPrompt { name: format!("p{tokens}"), tokens, text: DOCUMENT };
-        Self::Sized(lengths.iter().map(sized).collect())
+        Ok(Self::Sized(distinct(lengths).into_iter().map(sized).collect()))
     }
 
     pub(crate) fn read(path: &Path) -> Result<Self> {
@@ -225,4 +237,17 @@ fn tokenize_sized(
         Ok(Tokenized { name: prompt.name.clone(), ids, media_at: None })
     };
     prompts.iter().zip(pairs.as_chunks().0).map(cut).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_length_is_one_case_unless_there_are_too_many_to_make() {
+        assert_eq!(Prompts::of_lengths(&[8, 4, 8]).unwrap().likely_lengths(), [8, 4]);
+        assert!(Prompts::of_lengths(&[1 << 20; 16]).is_ok());
+        assert!(Prompts::of_lengths(&[1 << 20; 17]).is_err());
+        assert!(Prompts::of_lengths(&[1; 10_001]).is_err());
+    }
 }

@@ -146,3 +146,54 @@ fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&
     let scored = known.into_iter().map(|it| (strsim::jaro(&word, it), it));
     scored.filter(|(score, _)| *score > ALIKE).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, it)| it)
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, FromArgMatches};
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::arbitrary::{seeded, text_like};
+    use crate::command::run;
+
+    fn parse(text: &str) -> Result<Suite> {
+        Suite::parse("ours".into(), text, None, &run::Args::augment_args(Command::new("run")))
+    }
+
+    fn nothing_given() -> Given {
+        Given::from_arg_matches(&Default::default()).unwrap()
+    }
+
+    #[test]
+    fn a_suite_that_is_too_long_or_too_deep_is_refused() {
+        assert_eq!(parse(&"[[part]]\n".repeat(256)).unwrap().parts.len(), 256);
+        for (text, cause) in [
+            ("[[part]]\n".repeat(257), "over 256 parts"),
+            (format!("batch = [{}]", "1,".repeat(1001)), "over 1000 values"),
+            (format!("batch = '{}1'", "1,".repeat(1000)), "over 1000 values"),
+            (format!("batch = {}", "[".repeat(10_000)), "not TOML"),
+            (format!("{}a = 1", "a.".repeat(10_000)), "not TOML"),
+        ] {
+            let said = format!("{:#}", parse(&text).err().unwrap());
+            assert!(said.contains(cause), "{said}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_text_is_refused_by_name_or_gives_its_parts(
+            text in text_like(&[
+                "description = 'a'\nmodel = ['a.gguf', 'b']\nrounds = { default = 3, ort = 2 }",
+                "threads = [2, 4]\n[[part]]\nimage = true\n[[part]]\nprompt_tokens = 64",
+                "precision = 2.5\nbudget = '90s'\nno-check = true\ncpus = '4-7'",
+            ]),
+        ) {
+            match parse(&text).and_then(|suite| suite.parts::<run::Args>(&nothing_given())) {
+                Ok(parts) => prop_assert!((1..=2).contains(&parts.len())),
+                Err(error) => prop_assert!(error.to_string().starts_with("suite ours")),
+            }
+        }
+    }
+}

@@ -22,6 +22,10 @@ const COMMAND_LINE_ONLY: [&str; 8] =
 const WHOLE_RUN: [&str; 7] =
     ["seed", "precision", "budget", "timeout", "cooldown", "throttle-repeats", "reconnect"];
 
+/// Far more than anyone writes. Every part parses the shared values again, so the two multiply.
+const MOST_PARTS: usize = 256;
+const MOST_VALUES: usize = 1000;
+
 pub(super) struct File {
     pub(super) description: String,
     pub(super) shared: Vec<Setting>,
@@ -55,7 +59,9 @@ pub(super) fn parse(text: &str, folder: Option<&Path>, options: &Command) -> Res
     let mut parts = Vec::new();
     if let Some(list) = table.remove(PART) {
         let wrong = || format!("{}: begin each part with [[{PART}]]", reader.line(list.span()));
-        for part in list.get_ref().as_array().with_context(wrong)? {
+        let tables = list.get_ref().as_array().with_context(wrong)?;
+        ensure!(tables.len() <= MOST_PARTS, "over {MOST_PARTS} parts: make several suites");
+        for part in tables {
             parts.push(reader.settings(part.get_ref().as_table().with_context(wrong)?, true)?);
         }
     }
@@ -124,7 +130,7 @@ impl Reader<'_> {
             let on = value.as_bool().context("give true or false")?;
             return Ok(Vec::from_iter(on.then(|| format!("--{key}").into())));
         }
-        let values = match value {
+        let values: Vec<String> = match value {
             DeValue::Array(list) => {
                 ensure!(
                     matches!(option.get_action(), ArgAction::Append),
@@ -139,6 +145,8 @@ impl Reader<'_> {
             DeValue::Table(by_engine) if key == "rounds" => vec![rounds(by_engine)?],
             single => vec![scalar(single)?],
         };
+        let count: usize = values.iter().map(|value| value.split(',').count()).sum();
+        ensure!(count <= MOST_VALUES, "over {MOST_VALUES} values: give fewer");
         Ok(values.into_iter().map(|value| word(key, &self.located(key, value))).collect())
     }
 

@@ -137,6 +137,25 @@ pub(crate) struct Args {
 }
 
 impl Args {
+    /// What the lists multiply to, as they are written: `all` is one engine, and a repeat counts.
+    pub(super) fn combinations(&self) -> usize {
+        let speculating = self.draft_names().len().saturating_mul(self.draft_tokens.len().max(1));
+        let lengths = [
+            self.engine.len(),
+            self.backend.len(),
+            split_models(&self.model).len() + self.outside.served_model.len(),
+            self.threads.len(),
+            self.cpus.len(),
+            self.cpu_variant.len(),
+            self.gen_tokens.len(),
+            self.context.len(),
+            self.media.count(),
+            speculating.saturating_add(1),
+        ];
+        let lengths = lengths.into_iter().chain(self.axes.lengths());
+        lengths.map(|length| length.max(1)).fold(1, usize::saturating_mul)
+    }
+
     pub(super) fn model_names(&self) -> Vec<&str> {
         match split_models(&self.model) {
             _ if self.outside.serves_alone(&self.engine) => Vec::new(),
@@ -197,4 +216,75 @@ fn variant(text: &str) -> Result<String, &'static str> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
     let valid = !name.is_empty() && name.chars().all(allowed);
     valid.then_some(name).ok_or("give a variant's name, such as armv8.2, or `auto`")
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
+    use super::*;
+    use crate::arbitrary::{seeded, text_like};
+    use crate::{Command, exit};
+
+    const VALID: [(&str, &str); 16] = [
+        ("engine", "llama.cpp,ort"),
+        ("backend", "cpu,vulkan"),
+        ("device", "127.0.0.1:5555"),
+        ("timeout", "600"),
+        ("threads", "2,4"),
+        ("cpus", "0,4-7"),
+        ("cpu-variant", "armv8.2"),
+        ("rounds", "5,ort=2"),
+        ("precision", "2.5%"),
+        ("budget", "1h30m"),
+        ("prompt-tokens", "64,128"),
+        ("gen-tokens", "96"),
+        ("draft-tokens", "3"),
+        ("gpu-layers", "all,8"),
+        ("kv-type", "q8_0,auto"),
+        ("mmap", "on,0"),
+    ];
+
+    fn parse<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<Args, String> {
+        match Command::try_parse_from(["pocketbench", "run"].into_iter().chain(words)) {
+            Ok(Command::Run(args)) => Ok(*args),
+            Ok(_) => panic!("another command"),
+            Err(error) => Err(exit::explain(&error)),
+        }
+    }
+
+    #[test]
+    fn lists_multiply_and_a_draft_is_measured_beside_plain_decoding() {
+        let combinations = |line: &str| parse(line.split_whitespace()).unwrap().combinations();
+        assert_eq!(combinations(""), 1);
+        assert_eq!(
+            combinations("--model a,b --threads 1,2,3 --mmap on,off --prompt-tokens 4,8"),
+            12
+        );
+        assert_eq!(combinations("--draft a,b --draft-tokens 1,2 --image --audio"), 10);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_value_is_within_its_range_or_is_refused_in_one_line_by_name(
+            (option, value) in select(&VALID[..]).prop_flat_map(|(it, valid)| (Just(it), text_like(&[valid]))),
+        ) {
+            match parse([format!("--{option}={value}").as_str()]) {
+                Err(said) => prop_assert!(said.contains(option) && !said.contains('\n'), "{}", said),
+                Ok(args) => {
+                    prop_assert!(args.threads.iter().all(|it| (1..=512).contains(it)));
+                    let mut tokens = args.prompt_tokens.iter().chain(&args.gen_tokens);
+                    prop_assert!(tokens.all(|it| (1..=1 << 20).contains(it)));
+                    prop_assert!((1..=10_000).contains(&args.rounds.of(&"ort".parse().unwrap(), None).0));
+                    prop_assert!(args.precision.is_none_or(|it| it > 0.0 && it <= 1.0));
+                    prop_assert!(args.budget.is_none_or(|it| (1..=360_000).contains(&it.as_secs())));
+                    prop_assert!(!args.axes.combinations().is_empty());
+                }
+            }
+        }
+    }
 }

@@ -38,6 +38,12 @@ pub(super) const AUTO: &str = "auto";
 struct Choice<T>(Option<T>);
 
 impl Axes {
+    /// Of each list.
+    pub(super) fn lengths(&self) -> [usize; 5] {
+        let Self { gpu_layers, batch, flash_attention, kv_type, mmap } = self;
+        [gpu_layers.len(), batch.len(), flash_attention.len(), kv_type.len(), mmap.len()]
+    }
+
     pub(super) fn combinations(&self) -> Vec<Settings> {
         let mut all = vec![Settings::default()];
         vary(&mut all, &self.gpu_layers, |it| &mut it.gpu_layers);

@@ -34,6 +34,8 @@ use crate::{console, home, interrupt};
 
 /// About as long as a phone can be spared for one question.
 const USUAL_BUDGET: Duration = Duration::from_secs(30 * 60);
+/// At a minute a cell, so many take a week.
+const MOST_COMBINATIONS: usize = 10_000;
 
 pub(crate) fn run(args: Args) -> Result<Outcome> {
     let home = home::find()?;
@@ -60,10 +62,15 @@ pub(super) fn suite(name: &Path) -> Result<Suite> {
 
 /// The options of each part of the run.
 fn expand(args: Args) -> Result<Vec<Args>> {
-    match &args.suite {
-        Some(name) => suite(name)?.parts(&args.given),
-        None => Ok(vec![args]),
-    }
+    let parts = match &args.suite {
+        Some(name) => suite(name)?.parts(&args.given)?,
+        None => vec![args],
+    };
+    ensure!(
+        parts.iter().map(Args::combinations).fold(0, usize::saturating_add) <= MOST_COMBINATIONS,
+        "the lists multiply to over {MOST_COMBINATIONS} cells: shorten them, or make several runs"
+    );
+    Ok(parts)
 }
 
 fn names_a_model(parts: &[Args]) -> bool {
@@ -161,4 +168,39 @@ fn conclude(Measured { rows, finished, errors }: &Measured, out: &Path) -> Resul
     } else {
         Outcome::Done
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+    use crate::Command;
+
+    #[test]
+    fn lists_that_multiply_beyond_any_run_are_refused_before_they_are_combined() {
+        let list = Vec::from_iter((1..=100).map(|number| number.to_string())).join(",");
+        let parts = |options: &[&str]| {
+            let lists = options.iter().map(|option| format!("--{option}={list}"));
+            let words = ["pocketbench".into(), "run".into()].into_iter().chain(lists);
+            let Command::Run(args) = Command::parse_from(words) else { panic!("another command") };
+            expand(*args).map(|parts| parts.len()).map_err(|error| error.to_string())
+        };
+        assert_eq!(parts(&["threads", "batch"]), Ok(1));
+        let all = [
+            "engine",
+            "backend",
+            "model",
+            "threads",
+            "batch",
+            "context",
+            "gen-tokens",
+            "gpu-layers",
+            "cpu-variant",
+            "draft",
+        ];
+        for options in [&all[..3], &all[..]] {
+            assert!(parts(options).unwrap_err().contains("over 10000 cells"));
+        }
+    }
 }

@@ -57,7 +57,7 @@ impl<'a> Part<'a> {
         let prompts = match &args.prompts {
             Some(path) => Some(Prompts::read(path)?),
             None if args.prompt_tokens.is_empty() => None,
-            None => Some(Prompts::of_lengths(&distinct(args.prompt_tokens.clone()))),
+            None => Some(Prompts::of_lengths(&args.prompt_tokens)?),
         };
         Ok(Self { args, models, bundles, outside: Outside::default(), prompts, media })
     }

@@ -6,7 +6,6 @@ use pocketbench_models::Model;
 use pocketbench_tune::Goal;
 
 use super::Args;
-use crate::options::distinct;
 
 /// A third of the work of `run`'s cases, so that a budget goes further. Two lengths place a crossing.
 const PROMPT_TOKENS: [u32; 2] = [64, 256];
@@ -23,7 +22,7 @@ pub(super) fn prompt_tokens(args: &Args) -> Vec<u32> {
     match (args.prompt_tokens.as_slice(), args.goal) {
         ([], Goal::Energy) => PROMPT_TOKENS[..1].into(),
         ([], _) => PROMPT_TOKENS.into(),
-        (asked, _) => distinct(asked.iter().copied()),
+        (asked, _) => asked.into(),
     }
 }
 

@@ -84,6 +84,7 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
         "an ONNX export's answers can't be checked, so no route could win: tune a GGUF, or compare \
          the export's settings with `pocketbench run`",
     )?;
+    let prompts = Prompts::of_lengths(&cases::prompt_tokens(args))?;
     let host = Device::host(home)?;
     let devices = pocketbench_device::select(&args.target.device, home)?;
     let [device] = devices.as_slice() else {
@@ -122,7 +123,7 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
         gen_tokens: vec![cases::gen_tokens(args, &subject.model)],
         subjects: vec![subject],
         contexts: Vec::new(),
-        prompts: Some(Prompts::of_lengths(&cases::prompt_tokens(args))),
+        prompts: Some(prompts),
         media: Vec::new(),
         draft_tokens: Vec::new(),
         rounds: Rounds::all(1),

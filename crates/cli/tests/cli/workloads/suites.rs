@@ -160,6 +160,7 @@ fn a_mistake_in_a_suite_is_refused_with_its_line_and_its_remedy() {
         ("gen-tokens = 1\ngen_tokens = 2", ["line 2", "set already"]),
         ("rounds = { candel = 1 }", ["unknown engine", "candle"]),
         ("", ["bad.toml", "no option"]),
+        (&format!("threads = [{0}]\nbatch = [{0}]", "1,".repeat(101)), ["multiply", "10000 cells"]),
     ] {
         bench.write("bad.toml", text);
         assert_refused(bench.run("run --suite bad.toml"), &words);

@@ -69,14 +69,16 @@ pub(super) fn list(
     for wanted in &part.models {
         jobs.extend(jobs_of(part, wanted, forecasts)?);
     }
+    let combinations = args.axes.combinations();
     for (ways, engine) in product(&jobs, &engines) {
+        let pace = Pace::of(engine);
         let (rounds, precision) = args.rounds.of(engine, args.precision);
         let or_more = if precision.is_some() { " or more" } else { "" };
         for ((variant, backend), job) in
             product(&variants, &backends).flat_map(|it| ways.iter().map(move |job| (it, job)))
         {
             for ((cpus, threads), settings) in
-                product(&layouts, &settings_for(backend, &args.axes.combinations()))
+                product(&layouts, &settings_for(backend, &combinations))
             {
                 let launch = Launch { cpus: cpus.clone(), cpu_variant: variant.clone() };
                 let cores = launch.cores().map(|cores| format!("cores {cores}"));
@@ -97,7 +99,7 @@ pub(super) fn list(
                     tokens_out: tokens_out * times,
                 };
                 let usable = station.device.profile().cores.clamp(1, *threads);
-                let seconds = Pace::of(engine).zip(job.parameters);
+                let seconds = pace.as_ref().zip(job.parameters);
                 listed.push(Listed {
                     fields: vec![
                         engine.to_string(),
