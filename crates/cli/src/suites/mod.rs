@@ -80,7 +80,8 @@ impl Suite {
         // A part for the other kind of file has a model that can't take the user's.
         let is_given = |key: &str| given.iter().any(|(given, _)| *given == key);
         let suits = |part: &&Vec<Setting>| {
-            let mut media = part.iter().filter(|it| MEDIA.contains(&&*it.key)).peekable();
+            let is_media = |it: &&Setting| MEDIA.contains(&&*it.key) && !it.words.is_empty();
+            let mut media = part.iter().filter(is_media).peekable();
             media.peek().is_none() || media.any(|it| is_given(&it.key))
         };
         if MEDIA.into_iter().any(is_given) && parts.iter().any(suits) {
@@ -91,8 +92,9 @@ impl Suite {
             let mut line: Vec<(&str, &[OsString])> = Vec::new();
             let own = self.shared.iter().chain(part).map(|it| (it.key.as_str(), &it.words[..]));
             for (key, words) in own {
-                line.retain(|(earlier, _)| !replaces(key, earlier));
-                line.push((key, words));
+                // A key that is `false` has no words, and no rival.
+                line.retain(|(it, _)| *it != key && (words.is_empty() || !replaces(key, it)));
+                line.extend((!words.is_empty()).then_some((key, words)));
             }
             line.retain(|(own, _)| !given.iter().any(|(key, _)| replaces(key, own)));
             line.extend(given.iter().map(|(key, words)| (*key, &words[..])));
@@ -176,6 +178,22 @@ mod tests {
         ] {
             let said = format!("{:#}", parse(&text).err().unwrap());
             assert!(said.contains(cause), "{said}");
+        }
+    }
+
+    #[test]
+    fn a_part_with_no_image_keeps_its_prompt_lengths() {
+        #[derive(Args)]
+        struct Lengths {
+            #[arg(long)]
+            prompt_tokens: Option<u32>,
+        }
+        for text in [
+            "prompt-tokens = 8\n[[part]]\nimage = false",
+            "image = true\n[[part]]\nimage = false\nprompt-tokens = 8",
+        ] {
+            let parts: Vec<Lengths> = parse(text).unwrap().parts(&nothing_given()).unwrap();
+            assert_eq!(parts[0].prompt_tokens, Some(8));
         }
     }
 

@@ -87,7 +87,11 @@ impl Reader<'_> {
             let line = || self.line(key.span());
             let setting =
                 self.setting(key.get_ref(), value.get_ref(), in_part).with_context(line)?;
-            if let Some(earlier) = settings.iter().find(|it| replaces(&setting.key, &it.key)) {
+            let clashes = |it: &&Setting| match it.words.is_empty() || setting.words.is_empty() {
+                true => it.key == setting.key,
+                false => replaces(&setting.key, &it.key),
+            };
+            if let Some(earlier) = settings.iter().find(clashes) {
                 bail!("{}: '{}' is set already: keep only one of the two", line(), earlier.key);
             }
             settings.push(setting);
