@@ -46,6 +46,18 @@ pub(crate) fn is_engine(engine: &Engine) -> bool {
     engine.as_str() == OPENAI || pocketbench_peers::tool(engine).is_some()
 }
 
+/// People know a tool by its program.
+fn refuse_program(engine: &Engine) -> Result<()> {
+    for tool in pocketbench_peers::tools() {
+        ensure!(
+            engine.as_str() != tool.program() || tool.program() == tool.name(),
+            "{engine} is a program, and not an engine: use --engine {}",
+            tool.name()
+        );
+    }
+    Ok(())
+}
+
 impl Options {
     pub(crate) fn tools(&self) -> Result<Vec<Found>> {
         let mut found = Vec::new();
@@ -70,6 +82,7 @@ impl Options {
         has_runner: impl Fn(&Engine) -> bool,
         served: &[&str],
     ) -> Result<Outside> {
+        asked.iter().filter(|engine| !has_runner(engine)).try_for_each(refuse_program)?;
         let (mut tools, all) = (self.tools()?, asked.iter().any(is_all));
         let names = |name: &str| asked.iter().any(|engine| engine.as_str() == name);
         tools.retain(|found| all || names(found.tool.name()));
@@ -114,5 +127,19 @@ impl Options {
 impl Outside {
     pub(crate) fn is_empty(&self) -> bool {
         self.tools.is_empty() && self.server.is_none()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tools_program_is_answered_with_its_engine() {
+        let refusal =
+            |name: &str| refuse_program(&name.parse().unwrap()).err().map(|it| it.to_string());
+        assert!(refusal("llm_bench").unwrap().ends_with("use --engine mnn"));
+        assert!(refusal("genie-t2t-run").unwrap().ends_with("use --engine genie"));
+        assert_eq!(["llama-bench", "mnn", "ort"].map(refusal), [None, None, None]);
     }
 }
