@@ -8,15 +8,15 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use pocketbench_peers::{Finding, Setup};
 use pocketbench_protocol::{
-    Backend, Bytes, Case, Cell, CellDetails, CellEntry, CellKey, Connection, DeviceProfile, Engine,
-    EngineInfo, Entry, Memory, ModelFormat, ModelInfo, Nanos, Outside, Row, Sample, SampleDetails,
-    SampleEntry, Trace,
+    Backend, Bytes, Case, Cell, CellDetails, CellEntry, CellKey, DeviceProfile, Engine, EngineInfo,
+    Entry, Memory, ModelFormat, ModelInfo, Outside, Row, Sample, SampleDetails, SampleEntry,
 };
 use pocketbench_report::{decode_text, summarize_row};
 use sha2::{Digest, Sha256};
 
 use crate::exit::Outcome;
 use crate::measure::ResultsFile;
+use crate::outside::unknown;
 use crate::{bounded, console};
 
 /// Some ten thousand tests, or a verbose log around fewer. Anything larger is another kind of file.
@@ -120,26 +120,17 @@ fn row(cell: u32, finding: &Finding, args: &Args) -> Result<Row> {
         workload: vec![Case { name: name.clone(), prompt_tokens, gen_tokens }],
         weights: ModelInfo {
             format,
-            sha256: String::new(),
             bytes: Bytes(setup.bytes),
             architecture: setup.architecture,
             parameters: setup.parameters,
-            synthetic: false,
-            fingerprint: None,
-            approximation: None,
+            ..unknown::weights()
         },
         check: None,
     };
     let (clock, options) = (tool.clock().into(), setup.options);
     let outside = Some(Outside { clock, imported: true, options, ..Outside::default() });
     let details = CellDetails { settings: setup.settings, outside, ..CellDetails::default() };
-    let trace = Trace {
-        prompt_tokens,
-        prefill_ns: Nanos(0),
-        token_ns: Vec::new(),
-        prefill_cpu_ns: None,
-        decode_cpu_ns: None,
-    };
+    let trace = unknown::trace(prompt_tokens);
     let (memory, output_hash) = (Memory::default(), String::new());
     let sample = SampleEntry {
         core: Sample { key, round: 1, case: name, trace, memory, output_hash },
@@ -151,18 +142,8 @@ fn row(cell: u32, finding: &Finding, args: &Args) -> Result<Row> {
 fn device(setup: &Setup, args: &Args) -> DeviceProfile {
     let parts: Vec<_> = [&setup.cpu, &setup.gpu].into_iter().filter_map(|it| told(it)).collect();
     let parts = parts.join(" + ");
-    DeviceProfile {
-        id: String::new(),
-        name: args.device_name.as_deref().or(told(&parts)).unwrap_or("unknown device").into(),
-        connection: Connection::Host,
-        os: String::new(),
-        arch: String::new(),
-        soc: None,
-        cores: 0,
-        cpu_features: Vec::new(),
-        memory_bytes: None,
-        emulated: false,
-    }
+    let name = args.device_name.as_deref().or(told(&parts)).unwrap_or("unknown device");
+    unknown::device(String::new(), name)
 }
 
 fn told(text: &str) -> Option<&str> {

@@ -3,6 +3,7 @@
 mod filler;
 pub(crate) mod server;
 mod tool;
+pub(crate) mod unknown;
 
 use std::path::PathBuf;
 

@@ -3,8 +3,7 @@
 use anyhow::{Result, bail};
 use pocketbench_device::Device;
 use pocketbench_protocol::{
-    Bytes, Case, Cell, CellDetails, CellEntry, DeviceProfile, Failure, ModelFormat, ModelInfo,
-    Outside, Timing,
+    Case, Cell, CellDetails, CellEntry, DeviceProfile, Failure, Outside, Timing,
 };
 use sha2::{Digest, Sha256};
 
@@ -14,8 +13,8 @@ use crate::answers;
 use crate::measure::Matrix;
 use crate::measure::plan::PlannedCell;
 use crate::options::distinct;
-use crate::outside::OPENAI;
 use crate::outside::server::{CLOCK, Prompt, Server};
+use crate::outside::{OPENAI, unknown};
 use crate::prompts::Prompts;
 use crate::station::Station;
 
@@ -52,7 +51,7 @@ pub(super) fn cells<'a>(
         for &gen_tokens in &matrix.gen_tokens {
             let case = |(name, prompt_tokens)| Case { name, prompt_tokens, gen_tokens };
             let route = (OPENAI.parse()?, BACKEND.parse()?);
-            let CellEntry { core, details } = blank(matrix, station, route, unknown_weights());
+            let CellEntry { core, details } = blank(matrix, station, route, unknown::weights());
             let core = Cell {
                 model: name.clone(),
                 workload: lengths.iter().cloned().map(case).collect(),
@@ -107,19 +106,6 @@ fn public_name(id: &str) -> &str {
     name.trim_end_matches(".gguf")
 }
 
-fn unknown_weights() -> ModelInfo {
-    ModelInfo {
-        format: ModelFormat::Other,
-        sha256: String::new(),
-        bytes: Bytes(0),
-        architecture: String::new(),
-        parameters: None,
-        synthetic: false,
-        fingerprint: None,
-        approximation: None,
-    }
-}
-
 /// A server that the host reaches over a network is not the host's speed.
 fn profile(server: &Server, device: &Device) -> DeviceProfile {
     let own = device.profile().clone();
@@ -127,18 +113,7 @@ fn profile(server: &Server, device: &Device) -> DeviceProfile {
         return own;
     }
     let hash = hex::encode(Sha256::digest(server.address.of(&own.id)));
-    DeviceProfile {
-        id: hash.chars().take(own.id.len()).collect(),
-        name: "A server elsewhere".into(),
-        os: String::new(),
-        arch: String::new(),
-        soc: None,
-        cores: 0,
-        cpu_features: Vec::new(),
-        memory_bytes: None,
-        emulated: false,
-        ..own
-    }
+    unknown::device(hash.chars().take(own.id.len()).collect(), "A server elsewhere")
 }
 
 #[cfg(test)]

@@ -4,13 +4,14 @@ use std::time::Instant;
 
 use anyhow::Result;
 use pocketbench_protocol::{
-    Backend, Case, CellEntry, Check, Failure, Memory, Nanos, Reported, SampleDetails, Trace,
+    Backend, Case, CellEntry, Check, Failure, Memory, Reported, SampleDetails,
 };
 
 use super::served::Served;
 use super::tool::ToolWork;
 use crate::measure::steps::{Sampled, Steps, WARMUP_TOKENS};
 use crate::measure::tally::Tally;
+use crate::outside::unknown;
 use crate::station::Clocked;
 use crate::{check, setup};
 
@@ -84,13 +85,7 @@ impl Steps<'_, '_> {
 }
 
 fn sampled(reported: Reported, memory: Memory) -> Sampled {
-    let trace = Trace {
-        prompt_tokens: reported.prompt_tokens.unwrap_or_default(),
-        prefill_ns: Nanos(0),
-        token_ns: Vec::new(),
-        prefill_cpu_ns: None,
-        decode_cpu_ns: None,
-    };
+    let trace = unknown::trace(reported.prompt_tokens.unwrap_or_default());
     let details = SampleDetails { reported: Some(reported), ..SampleDetails::default() };
     Sampled { trace, memory, output_hash: String::new(), details }
 }

@@ -6,12 +6,10 @@ use anyhow::{Context, Result};
 use pocketbench_device::{Device, Limits, Program};
 use pocketbench_models::{ModelFile, Store};
 use pocketbench_peers::{Ask, Bundle, Call, Reading, Weights};
-use pocketbench_protocol::{
-    Bytes, Case, CellEntry, Failure, Memory, ModelFormat, ModelInfo, Nanos, Span,
-};
+use pocketbench_protocol::{Bytes, Case, CellEntry, Failure, Memory, ModelInfo, Nanos, Span};
 use sha2::{Digest, Sha256};
 
-use crate::outside::{Placed, filler};
+use crate::outside::{Placed, filler, unknown};
 
 /// A bundle whose files have been hashed.
 pub(crate) struct Bundled {
@@ -38,14 +36,10 @@ impl Bundled {
         }
         let joined: String = files.iter().map(|file| file.sha256.as_str()).collect();
         let info = ModelInfo {
-            format: ModelFormat::Other,
             sha256: hex::encode(Sha256::digest(joined)),
             bytes: Bytes(bytes),
             architecture: bundle.architecture.clone(),
-            parameters: None,
-            synthetic: false,
-            fingerprint: None,
-            approximation: None,
+            ..unknown::weights()
         };
         Ok(Self { bundle, files, info })
     }
