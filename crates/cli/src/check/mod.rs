@@ -3,7 +3,7 @@
 //! correct engines write different things.
 
 mod agreement;
-mod examiner;
+mod expected;
 pub(crate) mod fidelity;
 mod verdict;
 
@@ -14,14 +14,14 @@ use pocketbench_protocol::{Check, Failure, FailureKind, Logits, TokenId};
 use serde::Serialize;
 
 pub(crate) use agreement::agreement;
-pub(crate) use examiner::Examiner;
 pub(crate) use verdict::unchecked;
 
 use crate::answers::{self, Task};
 use crate::cache::{Shelf, Slot};
 use crate::media::Attachment;
+use crate::reference::Reference;
 use crate::setup::Setup;
-use examiner::Rope;
+use expected::Rope;
 use verdict::{Answers, judge};
 
 /// One step from the prefill, and enough decode steps for an error in the cache to show.
@@ -50,7 +50,7 @@ struct Placed {
 
 /// A text for one model, and llama.cpp's logits for it or the reason that there are none.
 pub(crate) struct Exam<'a> {
-    examiner: &'a Examiner<'a>,
+    reference: &'a Reference<'a>,
     model: Model,
     context: u32,
     text: Text,
@@ -102,13 +102,14 @@ impl Text {
 
 impl<'a> Exam<'a> {
     pub(crate) fn new(
-        examiner: &'a Examiner<'a>,
+        reference: &'a Reference<'a>,
         model: &Model,
         context: u32,
         text: Text,
     ) -> Result<Self> {
-        let expected = answers::failure(examiner.logits(model, context, &text, Rope::Models))?;
-        Ok(Self { examiner, model: model.clone(), context, text, expected })
+        let expected =
+            answers::failure(expected::logits(reference, model, context, &text, Rope::Models))?;
+        Ok(Self { reference, model: model.clone(), context, text, expected })
     }
 
     /// Where the verdict is kept for a runner with this [fingerprint]. An accelerator's is never
@@ -123,7 +124,7 @@ impl<'a> Exam<'a> {
         // On a device, the model's path is named after its contents.
         let expected = self.expected.as_ref().ok();
         let key = (env!("CARGO_PKG_VERSION"), runner, setup, &self.text, expected);
-        self.examiner.reference.cache.slot(Shelf::Checks, &key).map(Some)
+        self.reference.cache.slot(Shelf::Checks, &key).map(Some)
     }
 
     /// `session` has just loaded the model, and is `known` to ignore these parts of it. `approximate`
@@ -143,8 +144,10 @@ impl<'a> Exam<'a> {
             answers => answers?,
         };
         drop(session);
-        let plain =
-            || self.examiner.logits(&self.model, self.context, &self.text, Rope::Plain).ok();
+        let plain = || {
+            expected::logits(self.reference, &self.model, self.context, &self.text, Rope::Plain)
+                .ok()
+        };
         Ok(judge(&answers, self.expected.as_deref(), known, approximate, plain))
     }
 }

@@ -18,7 +18,6 @@ use super::rounds::Rounds;
 use super::route::Route;
 use super::tally::Tally;
 use super::workload::{Tokens, Workload};
-use crate::check::Examiner;
 use crate::cpus::Cpus;
 use crate::media::MediaFile;
 use crate::options::product;
@@ -62,8 +61,7 @@ pub(crate) struct Matrix<'a> {
     pub(crate) rounds: Rounds,
     pub(crate) precision: Option<f64>,
     pub(crate) ignore_memory: bool,
-    /// `None` turns the answer check off.
-    pub(crate) examiner: Option<&'a Examiner<'a>>,
+    pub(crate) checks_answers: bool,
     pub(crate) store: &'a Store,
     pub(crate) reference: &'a Reference<'a>,
 }

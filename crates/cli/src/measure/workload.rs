@@ -80,14 +80,14 @@ impl<'a> Workload<'a> {
                 Ok((prompts, _)) => {
                     let tasks: Vec<_> =
                         prompts.iter().map(|it| it.task(attachment, gen_tokens)).collect();
-                    let exam = |examiner| {
+                    let exam = || {
                         let length = Text::length(longest, gen_tokens);
                         let text =
                             Text::new(plain_text(subject, matrix.reference, length)?, longest);
                         let text = text.about(attachment, Task::longest(&tasks));
-                        Exam::new(examiner, &subject.model, context, text)
+                        Exam::new(matrix.reference, &subject.model, context, text)
                     };
-                    let exam = matrix.examiner.map(exam).transpose()?;
+                    let exam = matrix.checks_answers.then(exam).transpose()?;
                     Ok(Arc::new(Tokens { tasks, attachment: attachment.cloned(), exam }))
                 }
                 Err(failure) => Err(failure.clone()),

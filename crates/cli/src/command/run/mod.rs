@@ -21,7 +21,6 @@ use part::Part;
 
 use crate::awake::Awake;
 use crate::cache::Cache;
-use crate::check::Examiner;
 use crate::exit::Outcome;
 use crate::measure::{Matrix, Measured, Plan, ResultsFile, Scrubber, StoredRun, measure};
 use crate::options::{distinct, product};
@@ -111,10 +110,9 @@ fn start(options: &[Args], home: &Path, earlier: Option<Earlier>) -> Result<Outc
     };
     let unbuilt = parts.iter().map(build).collect::<Result<Vec<_>>>()?;
     let reference = Reference { host: &host, limits, cache: Cache::new(home) };
-    let examiner = Examiner::new(&reference);
     let mut matrices = Vec::new();
     for ((engines, part), unbuilt) in parts.into_iter().zip(unbuilt) {
-        matrices.push(part.prepare((engines, unbuilt), &store, &examiner, &reference)?);
+        matrices.push(part.prepare((engines, unbuilt), &store, &reference)?);
     }
     let scrubber = Scrubber::new(home, &devices, matrices.iter().flat_map(Matrix::files));
     let mut plan = Plan::new(new_run(args.seed), &matrices, &mut stations)?;

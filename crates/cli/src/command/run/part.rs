@@ -9,7 +9,6 @@ use pocketbench_peers::{Bundle, Weights};
 use pocketbench_protocol::Engine;
 
 use super::Args;
-use crate::check::Examiner;
 use crate::console;
 use crate::measure::{Bundled, Matrix};
 use crate::media::Input;
@@ -122,7 +121,6 @@ impl<'a> Part<'a> {
         self,
         (engines, unbuilt): (Vec<Engine>, Vec<Unbuilt>),
         store: &'m Store,
-        examiner: &'m Examiner<'m>,
         reference: &'m Reference<'m>,
     ) -> Result<Matrix<'m>> {
         let Self { args, models, bundles, outside, prompts, media } = self;
@@ -160,7 +158,7 @@ impl<'a> Part<'a> {
             rounds: args.rounds.clone(),
             precision: args.precision,
             ignore_memory: args.ignore_memory,
-            examiner: (!args.no_check).then_some(examiner),
+            checks_answers: !args.no_check,
             store,
             reference,
         })

@@ -27,7 +27,6 @@ use snippet::Snippet;
 use super::run::{names_no_plan, new_run, options_of, remember};
 use crate::awake::Awake;
 use crate::cache::Cache;
-use crate::check::Examiner;
 use crate::cpus::Cpus;
 use crate::exit::Outcome;
 use crate::measure::{
@@ -107,7 +106,6 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
     let scrubber = Scrubber::new(home, &devices, subject.files());
     let clocks = inventory.map(|it| it.vitals.clocks).unwrap_or_default();
     let space = Space::new(device.profile().cores, &clocks, &subject.model);
-    let examiner = Examiner::new(&reference);
     let mut matrix = Matrix {
         engines: Vec::new(),
         outside: Default::default(),
@@ -129,7 +127,7 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
         rounds: Rounds::all(1),
         precision: None,
         ignore_memory: args.ignore_memory,
-        examiner: Some(&examiner),
+        checks_answers: true,
         store: &store,
         reference: &reference,
     };
