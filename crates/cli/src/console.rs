@@ -14,12 +14,14 @@ pub(crate) fn print(text: &str) -> Result<()> {
     }
 }
 
+/// Messages quote file names and other programs' output, which must stay one line of plain text.
+pub(crate) fn plain(text: impl Display) -> String {
+    text.to_string().replace(char::is_control, " ")
+}
+
 pub(crate) fn note(message: impl Display) {
-    // Messages quote file names and other programs' output, which must stay one line of plain text.
-    let line: String =
-        message.to_string().chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
     // There is nowhere left to report a failure to.
-    let _ = writeln!(io::stderr(), "{line}");
+    let _ = writeln!(io::stderr(), "{}", plain(message));
 }
 
 pub(crate) fn warn(message: impl Display) {

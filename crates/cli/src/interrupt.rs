@@ -40,3 +40,10 @@ pub(crate) fn flag() -> Arc<AtomicBool> {
 pub(crate) fn requested() -> bool {
     REQUESTED.load(Ordering::SeqCst)
 }
+
+/// Clears a [`flag`] that its owner had set, unless Ctrl-C has come.
+pub(crate) fn rearm(flag: &AtomicBool) {
+    // In this order, a Ctrl-C at any moment leaves the flag set.
+    flag.store(false, Ordering::SeqCst);
+    flag.fetch_or(requested(), Ordering::SeqCst);
+}

@@ -14,6 +14,7 @@ mod cpus;
 mod exit;
 mod home;
 mod interrupt;
+mod invocation;
 mod limits;
 mod measure;
 mod media;

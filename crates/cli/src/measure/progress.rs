@@ -167,8 +167,7 @@ fn label(cell: &CellEntry) -> String {
     let media = media.iter().map(|media| format!(", with {}", media.facts.kind));
     let rest: String =
         cpus.into_iter().chain(variant).chain(settings).chain(draft).chain(media).collect();
-    format!("{engine} {backend} {model}{quant}{threads}{rest}{device}")
-        .replace(char::is_control, " ")
+    console::plain(format_args!("{engine} {backend} {model}{quant}{threads}{rest}{device}"))
 }
 
 fn cost_left(tally @ Tally { cell, samples, .. }: &Tally) -> u64 {

@@ -5,8 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use pocketbench_device::cut_short;
-use pocketbench_protocol::{Entry, Failure, Restart, Row};
+use pocketbench_protocol::{Entry, Failure, Row};
 
 use super::plan::{PlannedCell, Work};
 use super::progress::Progress;
@@ -14,11 +13,8 @@ use super::rounds::MOST_ROUNDS;
 use super::steps::Steps;
 use super::tally::Tally;
 use super::{Plan, ResultsFile, Scrubber, order, precision};
-use crate::station::{MOST_DROPS, Station};
-use crate::{answers, interrupt};
-
-/// Android may kill a runner once to make room, but a model that doesn't fit is killed every time.
-const MOST_KILLS: u32 = 3;
+use crate::interrupt;
+use crate::station::Station;
 
 pub(crate) struct Measured {
     /// In the plan's order. An unfinished cell has no stored summary, and is here only if it
@@ -185,50 +181,4 @@ impl<'a, 'd> Scheduler<'a, 'd> {
 fn seeking_precision<'c>(cells: &'c mut [PlannedCell]) -> impl Iterator<Item = &'c mut Tally> {
     let tallies = cells.iter_mut().map(|cell| &mut cell.tally);
     tallies.filter(|tally| tally.row.is_none() && tally.cell.details.precision.is_some())
-}
-
-impl Steps<'_, '_> {
-    /// Takes a step, and again for as long as it is only cut short from outside and gets somewhere.
-    pub(super) fn persist<T>(
-        &mut self,
-        tally: &mut Tally,
-        step: impl Fn(&mut Self, &mut Tally) -> Result<T>,
-    ) -> Result<Result<T, Failure>> {
-        let (mut kills, mut drops) = (0, 0);
-        loop {
-            let samples = tally.samples.len();
-            let failure = match answers::failure(step(self, tally))? {
-                Err(failure) if !interrupt::requested() => failure,
-                outcome => return Ok(outcome),
-            };
-            if tally.samples.len() > samples {
-                (kills, drops) = (0, 0);
-            }
-            let progress = self.progress;
-            let restart = match self.station.mend(|message| progress.warn(message)) {
-                Ok(true) => Some(Restart::Disconnected),
-                Ok(false) => cut_short(&failure),
-                Err(_) if interrupt::requested() => None,
-                Err(error) => return Err(error),
-            };
-            let Some(restart) = restart else { return Ok(Err(failure)) };
-            if restart == Restart::Killed {
-                kills += 1;
-                if kills == MOST_KILLS {
-                    return Ok(Err(failure));
-                }
-                progress.warn_of(&tally.cell, format_args!("{failure}; starting it again"));
-            } else {
-                drops += 1;
-                if drops == MOST_DROPS {
-                    return Ok(Err(Failure::failed(format!(
-                        "the connection to the device was lost {drops} times in a row with no sample \
-                         finished: check the cable or the network, or try a smaller model"
-                    ))));
-                }
-            }
-            // A kill says something of the cell itself, so no later drop may hide it.
-            tally.restart = tally.restart.filter(|it| *it == Restart::Killed).or(Some(restart));
-        }
-    }
 }

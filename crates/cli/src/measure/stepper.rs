@@ -221,9 +221,7 @@ fn within<T>(limit: Duration, stop: &AtomicBool, work: impl FnOnce() -> T) -> (T
         (result, timer.join().unwrap_or_default())
     });
     if overran {
-        // In this order, a Ctrl-C at any moment leaves the flag set.
-        stop.store(false, Ordering::SeqCst);
-        stop.fetch_or(interrupt::requested(), Ordering::SeqCst);
+        interrupt::rearm(stop);
     }
     (result, overran)
 }

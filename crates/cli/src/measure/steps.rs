@@ -2,8 +2,9 @@
 //! stored as it arrives, and a step that is taken again goes on from the last one.
 
 use anyhow::Result;
+use pocketbench_device::cut_short;
 use pocketbench_protocol::{
-    Bytes, CellEntry, Check, Entry, Failure, FailureKind, Memory, Sample, SampleDetails,
+    Bytes, CellEntry, Check, Entry, Failure, FailureKind, Memory, Restart, Sample, SampleDetails,
     SampleEntry, Trace, Verdict,
 };
 
@@ -11,10 +12,14 @@ use super::plan::Work;
 use super::progress::Progress;
 use super::tally::Tally;
 use super::{ResultsFile, Scrubber};
-use crate::station::{Clocked, Station};
+use crate::station::{Clocked, MOST_DROPS, Station};
+use crate::{answers, interrupt};
 
 /// Enough to reach an engine's single-token code path, and its second use of it.
 pub(super) const WARMUP_TOKENS: u32 = 4;
+
+/// Android may kill a runner once to make room, but a model that doesn't fit is killed every time.
+const MOST_KILLS: u32 = 3;
 
 pub(super) struct Steps<'a, 'd> {
     pub(super) station: &'a mut Station<'d>,
@@ -135,5 +140,49 @@ impl Steps<'_, '_> {
         })?;
         progress.carry_on(cell, step);
         Ok(cooled)
+    }
+
+    /// Takes a step, and again for as long as it is only cut short from outside and gets somewhere.
+    pub(super) fn persist<T>(
+        &mut self,
+        tally: &mut Tally,
+        step: impl Fn(&mut Self, &mut Tally) -> Result<T>,
+    ) -> Result<Result<T, Failure>> {
+        let (mut kills, mut drops) = (0, 0);
+        loop {
+            let samples = tally.samples.len();
+            let failure = match answers::failure(step(self, tally))? {
+                Err(failure) if !interrupt::requested() => failure,
+                outcome => return Ok(outcome),
+            };
+            if tally.samples.len() > samples {
+                (kills, drops) = (0, 0);
+            }
+            let progress = self.progress;
+            let restart = match self.station.mend(|message| progress.warn(message)) {
+                Ok(true) => Some(Restart::Disconnected),
+                Ok(false) => cut_short(&failure),
+                Err(_) if interrupt::requested() => None,
+                Err(error) => return Err(error),
+            };
+            let Some(restart) = restart else { return Ok(Err(failure)) };
+            if restart == Restart::Killed {
+                kills += 1;
+                if kills == MOST_KILLS {
+                    return Ok(Err(failure));
+                }
+                progress.warn_of(&tally.cell, format_args!("{failure}; starting it again"));
+            } else {
+                drops += 1;
+                if drops == MOST_DROPS {
+                    return Ok(Err(Failure::failed(format!(
+                        "the connection to the device was lost {drops} times in a row with no sample \
+                         finished: check the cable or the network, or try a smaller model"
+                    ))));
+                }
+            }
+            // A kill says something of the cell itself, so no later drop may hide it.
+            tally.restart = tally.restart.filter(|it| *it == Restart::Killed).or(Some(restart));
+        }
     }
 }

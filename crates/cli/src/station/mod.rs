@@ -6,7 +6,6 @@ mod idle;
 mod observe;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -141,9 +140,7 @@ impl<'a> Station<'a> {
         }
         let (serial, seconds) = (self.device.serial().unwrap_or_default(), self.patience.reconnect);
         dropped(format!("the connection to '{serial}' dropped: waiting up to {seconds} s for it"));
-        // In this order, a Ctrl-C at any moment leaves the flag set.
-        self.limits.interrupted.store(false, Ordering::SeqCst);
-        self.limits.interrupted.fetch_or(interrupt::requested(), Ordering::SeqCst);
+        interrupt::rearm(&self.limits.interrupted);
         lease.reconnect(Duration::from_secs(seconds.into()), &self.limits.interrupted)?;
         Ok(true)
     }

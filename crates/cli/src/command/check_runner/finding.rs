@@ -74,7 +74,7 @@ impl Report {
         };
         *count += 1;
         // The runner supplies much of the text.
-        console::print(&format!("{word:<7}  {name:<15}  {}", text.replace(char::is_control, " ")))?;
+        console::print(&format!("{word:<7}  {name:<15}  {}", console::plain(text)))?;
         Ok(!matches!(finding, Err(Flaw::Fail(_))))
     }
 

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use anyhow::Result;
 
-use crate::console;
+use crate::console::{self, plain};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Level {
@@ -66,13 +66,8 @@ impl Findings {
     }
 
     fn print(&mut self, start: &str, text: impl Display) -> Result<()> {
-        let line = format!("{start}{}\n", plain(&text.to_string()));
+        let line = format!("{start}{}\n", plain(text));
         self.transcript.push_str(&line);
         console::print(&line)
     }
-}
-
-/// Devices and runners supply much of the text.
-fn plain(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }

@@ -1,51 +1,19 @@
-//! What `--resume` picks up: a results file, its runs, and the options that they were started with.
+//! What `--resume` picks up: a results file and its runs.
 
-use std::env;
-use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use clap::Parser;
-use pocketbench_protocol::Run;
-use serde::{Deserialize, Serialize};
+use anyhow::Result;
 
 use super::Args;
-use crate::cache::{Cache, Shelf};
+use crate::cache::Cache;
 use crate::console;
+use crate::invocation::options_of;
 use crate::measure::{Plan, ResultsFile, StoredRun};
-
-/// Options that say how to go on, and not what to measure.
-const BESIDE_THE_PLAN: [&str; 9] = [
-    "--budget",
-    "--resume",
-    "--out",
-    "--device",
-    "--timeout",
-    "--cooldown",
-    "--throttle-repeats",
-    "--reconnect",
-    "--ignore-memory",
-];
 
 pub(super) struct Earlier {
     file: ResultsFile,
     whole_bytes: Option<usize>,
     pub(super) candidates: Vec<StoredRun>,
-}
-
-/// How a run was started.
-#[derive(Serialize, Deserialize)]
-struct Invocation {
-    folder: OsString,
-    /// From the subcommand's name on.
-    arguments: Vec<OsString>,
-}
-
-#[derive(Parser)]
-#[command(args_override_self = true)]
-struct Again<A: clap::Args> {
-    #[command(flatten)]
-    args: A,
 }
 
 impl Earlier {
@@ -76,46 +44,4 @@ impl Earlier {
         console::note(format_args!("Resuming run {}", plan.run.run));
         Ok(self.file)
     }
-}
-
-/// If `--resume` came with no plan: the run's own options, with any that are given now, and this
-/// process moves to its folder.
-pub(crate) fn options_of<A: clap::Args>(
-    cache: &Cache,
-    run: &str,
-    further: &[&str],
-) -> Result<Option<A>> {
-    let invocation = cache.slot(Shelf::Runs, &run)?.get();
-    let Some(Invocation { folder, arguments }) = invocation.filter(|_| names_no_plan(further))
-    else {
-        return Ok(None);
-    };
-    let remedy = || format!("can't start run {run} as it was: give its options too");
-    env::set_current_dir(&folder)
-        .with_context(|| folder.display().to_string())
-        .with_context(remedy)?;
-    let arguments = arguments.into_iter().chain(own_arguments().skip(1));
-    Ok(Some(Again::try_parse_from(arguments).ok().with_context(remedy)?.args))
-}
-
-pub(crate) fn remember(cache: &Cache, run: &Run) -> Result<()> {
-    // With no folder to go back to, `--resume` just needs the options again.
-    if let Ok(folder) = env::current_dir() {
-        let invocation = Invocation { folder: folder.into(), arguments: own_arguments().collect() };
-        cache.slot(Shelf::Runs, &run.run)?.put(&invocation);
-    }
-    Ok(())
-}
-
-fn own_arguments() -> impl Iterator<Item = OsString> {
-    env::args_os().skip(1)
-}
-
-/// Whether the command line leaves what to measure to the run that it resumes. A command may have
-/// `further` options that do.
-pub(crate) fn names_no_plan(further: &[&str]) -> bool {
-    let words = own_arguments().map(|word| word.to_string_lossy().into_owned());
-    let mut options = words.filter(|word| word.starts_with("--"));
-    let is_beside = |name: &str| BESIDE_THE_PLAN.contains(&name) || further.contains(&name);
-    options.all(|word| is_beside(word.split('=').next().unwrap_or_default()))
 }

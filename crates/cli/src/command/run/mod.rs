@@ -16,12 +16,12 @@ use pocketbench_report::{Format, render_rows};
 
 pub(crate) use args::Args;
 use earlier::Earlier;
-pub(super) use earlier::{names_no_plan, options_of, remember};
 use part::Part;
 
 use crate::awake::Awake;
 use crate::cache::Cache;
 use crate::exit::Outcome;
+use crate::invocation::{names_no_plan, remember};
 use crate::measure::{Matrix, Measured, Plan, ResultsFile, Scrubber, StoredRun, measure};
 use crate::options::{distinct, product};
 use crate::reference::Reference;

@@ -84,8 +84,8 @@ impl Driver<'_, '_, '_> {
             Stepped::Done(cell) => match unfit(&cell) {
                 Some(reason) => {
                     let emulated = cell.details.evidence.as_ref().is_some_and(|it| it.emulated);
-                    software = emulated.then(|| format!("it can't win, as {reason}"));
                     let failure = Failure::unsupported(format!("it can't win, as {reason}"));
+                    software = emulated.then(|| failure.message.clone());
                     Stepped::Failed(self.stepper.fail(turn, &failure)?)
                 }
                 None => Stepped::Done(cell),

@@ -24,11 +24,12 @@ use journal::{Earlier, Journal};
 use routes::Space;
 use snippet::Snippet;
 
-use super::run::{names_no_plan, new_run, options_of, remember};
+use super::run::new_run;
 use crate::awake::Awake;
 use crate::cache::Cache;
 use crate::cpus::Cpus;
 use crate::exit::Outcome;
+use crate::invocation::{names_no_plan, options_of, remember};
 use crate::measure::{
     Matrix, Plan, ResultsFile, Rounds, Scrubber, Stepper, StoredRun, Variants, backends_of,
 };

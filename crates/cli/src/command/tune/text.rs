@@ -6,8 +6,8 @@ use pocketbench_tune::{Best, Comparison, Crossing, Fate, Goal, Verdict};
 
 use super::conclusion::Conclusion;
 use super::snippet;
-use crate::interrupt;
 use crate::options::distinct;
+use crate::{console, interrupt};
 
 /// More routes than this are counted by engine and backend, and not named.
 const MOST_NAMED: usize = 3;
@@ -22,8 +22,7 @@ impl Conclusion<'_> {
         let parts = [self.routes(), self.verdict(), self.phases(), self.settings()];
         let parts = parts.into_iter().filter(|lines| !lines.is_empty()).map(|lines| {
             // Reasons quote a runner's own words.
-            let lines = lines.iter().map(|line| line.replace(char::is_control, " "));
-            lines.collect::<Vec<_>>().join("\n")
+            lines.iter().map(console::plain).collect::<Vec<_>>().join("\n")
         });
         Ok(table.into_iter().chain(parts).collect::<Vec<_>>().join("\n\n"))
     }

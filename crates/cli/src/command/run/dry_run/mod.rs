@@ -51,7 +51,7 @@ pub(super) fn show(
             own.retain(|cell| !listed.contains(cell));
             listed.extend(own);
         }
-        let name = station.device.profile().name.replace(char::is_control, " ");
+        let name = console::plain(&station.device.profile().name);
         text += &format!("{name}\n\n{}\n{}\n\n", table(&listed), total(&listed));
     }
 
