@@ -102,3 +102,18 @@ fn dispatch(command: Command) -> anyhow::Result<Outcome> {
         Command::Completions(args) => command::completions::run(&args, Command::command()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// clap checks this only in a debug build, and there by a panic.
+    #[test]
+    fn no_two_groups_of_options_have_one_name() {
+        for command in Command::command().get_subcommands() {
+            let names: Vec<_> = command.get_groups().map(clap::ArgGroup::get_id).collect();
+            assert_eq!(options::distinct(names.clone()), names);
+        }
+        Command::command().debug_assert();
+    }
+}

@@ -27,6 +27,7 @@ const SPEECH: (&str, &[u8]) = ("speech.flac", include_bytes!("../../../../prompt
 const MOST_BYTES: u64 = 256 << 20;
 
 #[derive(clap::Args)]
+#[group(id = "media")]
 #[command(next_help_heading = "Image and audio input (llama.cpp)")]
 pub(crate) struct Options {
     /// Put a PNG or JPEG in the prompt; with no file, the built-in 768x768 picture

@@ -19,6 +19,7 @@ pub(crate) use tool::{Found, Placed};
 pub(crate) const OPENAI: &str = "openai";
 
 #[derive(clap::Args)]
+#[group(id = "outside")]
 #[command(
     next_help_heading = "Vendors' tools (mnn, geniex, genie, llama-bench) and servers (openai)"
 )]
