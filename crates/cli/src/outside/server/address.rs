@@ -30,14 +30,16 @@ impl Address {
             !authority.as_str().contains('@') && uri.query().is_none(),
             "it has a password or a query: leave that out, and put a key in {KEY_VARIABLE}"
         );
-        let usual =
-            (authority.as_str() == authority.host()).then_some(if secure { 443 } else { 80 });
+        let port = match authority.as_str().strip_prefix(authority.host()).context(FORM)? {
+            "" => Some(if secure { 443 } else { 80 }),
+            rest => rest.strip_prefix(':').and_then(|port| port.parse().ok()),
+        };
         let path = uri.path().trim_end_matches('/');
         let path = if path.is_empty() { "/v1" } else { path.trim_end_matches("/chat/completions") };
         Ok(Self {
             secure,
             host: authority.host().to_ascii_lowercase(),
-            port: authority.port_u16().or(usual).context(FORM)?,
+            port: port.context(FORM)?,
             path: path.into(),
         })
     }
@@ -86,6 +88,11 @@ mod tests {
         let elsewhere = Address::parse("https://example.com/api/v2").unwrap();
         assert_eq!(elsewhere.of("x"), "https://example.com:443/api/v2/x");
         assert!(!elsewhere.is_local());
+    }
+
+    #[test]
+    fn only_a_port_may_follow_the_host() {
+        assert_eq!(Address::parse("&[::1]:80").unwrap_err().to_string(), FORM);
     }
 
     #[test]
