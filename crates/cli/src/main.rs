@@ -2,7 +2,10 @@
 //! results and never the end of a run.
 
 mod answers;
+#[cfg(test)]
+mod arbitrary;
 mod awake;
+mod bounded;
 mod cache;
 mod check;
 mod command;
@@ -11,6 +14,7 @@ mod cpus;
 mod exit;
 mod home;
 mod interrupt;
+mod invocation;
 mod limits;
 mod measure;
 mod media;
@@ -96,5 +100,20 @@ fn dispatch(command: Command) -> anyhow::Result<Outcome> {
         Command::Build(args) => command::build::run(args),
         Command::Clean(args) => command::clean::run(args),
         Command::Completions(args) => command::completions::run(&args, Command::command()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// clap checks this only in a debug build, and there by a panic.
+    #[test]
+    fn no_two_groups_of_options_have_one_name() {
+        for command in Command::command().get_subcommands() {
+            let names: Vec<_> = command.get_groups().map(clap::ArgGroup::get_id).collect();
+            assert_eq!(options::distinct(names.clone()), names);
+        }
+        Command::command().debug_assert();
     }
 }

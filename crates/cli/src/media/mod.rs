@@ -27,6 +27,7 @@ const SPEECH: (&str, &[u8]) = ("speech.flac", include_bytes!("../../../../prompt
 const MOST_BYTES: u64 = 256 << 20;
 
 #[derive(clap::Args)]
+#[group(id = "media")]
 #[command(next_help_heading = "Image and audio input (llama.cpp)")]
 pub(crate) struct Options {
     /// Put a PNG or JPEG in the prompt; with no file, the built-in 768x768 picture
@@ -65,6 +66,10 @@ pub(crate) struct Attachment {
 }
 
 impl Options {
+    pub(crate) fn count(&self) -> usize {
+        self.image.len() + self.audio.len()
+    }
+
     pub(crate) fn inputs(&self) -> Result<Vec<Input>> {
         let images = self.image.iter().map(|path| Input::new(MediaKind::Image, path));
         let sounds = self.audio.iter().map(|path| Input::new(MediaKind::Audio, path));

@@ -3,6 +3,7 @@
 mod filler;
 pub(crate) mod server;
 mod tool;
+pub(crate) mod unknown;
 
 use std::path::PathBuf;
 
@@ -18,6 +19,7 @@ pub(crate) use tool::{Found, Placed};
 pub(crate) const OPENAI: &str = "openai";
 
 #[derive(clap::Args)]
+#[group(id = "outside")]
 #[command(
     next_help_heading = "Vendors' tools (mnn, geniex, genie, llama-bench) and servers (openai)"
 )]
@@ -32,7 +34,7 @@ pub(crate) struct Options {
 
     /// The server's name for the model [default: --model if openai is the only engine, or the one that it lists]
     #[arg(long, value_name = "NAME")]
-    served_model: Vec<String>,
+    pub(crate) served_model: Vec<String>,
 }
 
 /// Those that a part of a run measures.
@@ -44,6 +46,18 @@ pub(crate) struct Outside {
 
 pub(crate) fn is_engine(engine: &Engine) -> bool {
     engine.as_str() == OPENAI || pocketbench_peers::tool(engine).is_some()
+}
+
+/// People know a tool by its program.
+fn refuse_program(engine: &Engine) -> Result<()> {
+    for tool in pocketbench_peers::tools() {
+        ensure!(
+            engine.as_str() != tool.program() || tool.program() == tool.name(),
+            "{engine} is a program, and not an engine: use --engine {}",
+            tool.name()
+        );
+    }
+    Ok(())
 }
 
 impl Options {
@@ -70,6 +84,7 @@ impl Options {
         has_runner: impl Fn(&Engine) -> bool,
         served: &[&str],
     ) -> Result<Outside> {
+        asked.iter().filter(|engine| !has_runner(engine)).try_for_each(refuse_program)?;
         let (mut tools, all) = (self.tools()?, asked.iter().any(is_all));
         let names = |name: &str| asked.iter().any(|engine| engine.as_str() == name);
         tools.retain(|found| all || names(found.tool.name()));
@@ -114,5 +129,19 @@ impl Options {
 impl Outside {
     pub(crate) fn is_empty(&self) -> bool {
         self.tools.is_empty() && self.server.is_none()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tools_program_is_answered_with_its_engine() {
+        let refusal =
+            |name: &str| refuse_program(&name.parse().unwrap()).err().map(|it| it.to_string());
+        assert!(refusal("llm_bench").unwrap().ends_with("use --engine mnn"));
+        assert!(refusal("genie-t2t-run").unwrap().ends_with("use --engine genie"));
+        assert_eq!(["llama-bench", "mnn", "ort"].map(refusal), [None, None, None]);
     }
 }

@@ -1,27 +1,26 @@
 //! A user's prompts: one a line, as plain text or as JSON.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pocketbench_models::Message;
 use serde_json::Value;
 
-use super::{Chat, from_user};
+use super::{Chat, MOST_CASES, from_user};
+use crate::bounded;
 
 /// Far more than could be measured; it stops a model given by mistake from being read whole.
-const MOST_BYTES: u64 = 16 << 20;
+const MOST_MIB: u64 = 16;
 
 const FORMS: &str =
     r#"write {"prompt": "..."} or {"messages": [{"role": "user", "content": "..."}]} on one line"#;
 
 pub(super) fn read(path: &Path) -> Result<Vec<Chat>> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| anyhow!("{error}: give a text or JSONL file with one prompt a line"))?;
-    ensure!(bytes.len() as u64 <= MOST_BYTES, "over {} MiB: use fewer prompts", MOST_BYTES >> 20);
+    let bytes = File::open(path)
+        .and_then(|file| bounded::read(file, MOST_MIB))
+        .map_err(|error| anyhow!("{error}: give a text or JSONL file with one prompt a line"))?
+        .with_context(|| format!("over {MOST_MIB} MiB: use fewer prompts"))?;
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     let named_json = ["jsonl", "ndjson", "json"].iter().any(|json| extension == *json);
     parse(&pocketbench_report::decode_text(&bytes)?, named_json)
@@ -33,7 +32,9 @@ pub(super) fn parse(text: &str, named_json: bool) -> Result<Vec<Chat>> {
         .zip(text.split(['\n', '\r']))
         .map(|(number, line): (usize, _)| (number, line.trim_start_matches('\u{feff}').trim()))
         .filter(|(_, line)| !line.is_empty())
+        .take(MOST_CASES + 1)
         .collect();
+    ensure!(lines.len() <= MOST_CASES, "over {MOST_CASES} prompts: use fewer");
     let Some((_, first)) = lines.first() else { bail!("no prompts: write one on each line") };
     // Decided once for the file, so that a broken JSON line is an error and not a prompt.
     ensure!(
@@ -95,9 +96,9 @@ fn text(content: &Value) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
+    use crate::arbitrary::{seeded, text_like};
 
     fn error(text: &str) -> String {
         format!("{:#}", parse(text, false).unwrap_err())
@@ -136,17 +137,35 @@ mod tests {
         assert!(error("\n \n").starts_with("no prompts"));
     }
 
+    #[test]
+    fn too_many_prompts_and_endless_nesting_are_refused() {
+        assert_eq!(parse(&"a\n\n".repeat(10_000), false).unwrap().len(), 10_000);
+        assert_eq!(error(&"a\n".repeat(10_001)), "over 10000 prompts: use fewer");
+        assert!(error(&"{\"prompt\":".repeat(100_000)).starts_with("line 1: not JSON"));
+    }
+
     proptest! {
-        #![proptest_config(Config {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..Config::default()
-        })]
+        #![proptest_config(seeded())]
 
         #[test]
         fn any_text_survives_as_a_json_prompt(text in "x(?s:.){0,40}") {
             let line = serde_json::json!({ "prompt": text }).to_string();
             prop_assert_eq!(&parse(&line, false).unwrap()[0].messages, &from_user(&text));
+        }
+
+        #[test]
+        fn any_file_is_refused_or_gives_at_most_a_prompt_a_line(
+            text in text_like(&[
+                "Hello\r\nWhy 2?",
+                "{\"prompt\": \"a\", \"system\": \"b\", \"id\": 1}\n\"c\"",
+                r#"{"messages": [{"role": "user", "content": [{"text": "a"}]}]}"#,
+            ]),
+            named_json: bool,
+        ) {
+            let chats = parse(&text, named_json).unwrap_or_default();
+            prop_assert!(chats.len() <= text.split(['\n', '\r']).count());
+            let has_text = |chat: &Chat| chat.messages.iter().any(|it| !it.content.is_empty());
+            prop_assert!(chats.iter().all(has_text));
         }
     }
 }

@@ -6,12 +6,12 @@ mod read;
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::Read;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::Command;
 
+use crate::bounded;
 pub(crate) use given::Given;
 use read::Setting;
 
@@ -32,7 +32,7 @@ pub(crate) const BUILT_IN: [(&str, &str); 8] = built_in!(
 );
 
 /// Far more than any suite; it stops a model given by mistake from being read whole.
-const MOST_BYTES: u64 = 1 << 20;
+const MOST_MIB: u64 = 1;
 
 /// Giving one of a pair sets aside the other, as well as its own earlier value.
 const RIVALS: [[&str; 2]; 3] =
@@ -80,7 +80,8 @@ impl Suite {
         // A part for the other kind of file has a model that can't take the user's.
         let is_given = |key: &str| given.iter().any(|(given, _)| *given == key);
         let suits = |part: &&Vec<Setting>| {
-            let mut media = part.iter().filter(|it| MEDIA.contains(&&*it.key)).peekable();
+            let is_media = |it: &&Setting| MEDIA.contains(&&*it.key) && !it.words.is_empty();
+            let mut media = part.iter().filter(is_media).peekable();
             media.peek().is_none() || media.any(|it| is_given(&it.key))
         };
         if MEDIA.into_iter().any(is_given) && parts.iter().any(suits) {
@@ -91,8 +92,9 @@ impl Suite {
             let mut line: Vec<(&str, &[OsString])> = Vec::new();
             let own = self.shared.iter().chain(part).map(|it| (it.key.as_str(), &it.words[..]));
             for (key, words) in own {
-                line.retain(|(earlier, _)| !replaces(key, earlier));
-                line.push((key, words));
+                // A key that is `false` has no words, and no rival.
+                line.retain(|(it, _)| *it != key && (words.is_empty() || !replaces(key, it)));
+                line.extend((!words.is_empty()).then_some((key, words)));
             }
             line.retain(|(own, _)| !given.iter().any(|(key, _)| replaces(key, own)));
             line.extend(given.iter().map(|(key, words)| (*key, &words[..])));
@@ -131,11 +133,10 @@ fn replaces(key: &str, earlier: &str) -> bool {
 }
 
 fn read_file(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes)).map_err(
-        |error| anyhow!("{error}: give a TOML file, or a name from `pocketbench suites`"),
-    )?;
-    ensure!(bytes.len() as u64 <= MOST_BYTES, "over {} MiB, so it is no suite", MOST_BYTES >> 20);
+    let bytes = File::open(path)
+        .and_then(|file| bounded::read(file, MOST_MIB))
+        .map_err(|error| anyhow!("{error}: give a TOML file, or a name from `pocketbench suites`"))?
+        .with_context(|| format!("over {MOST_MIB} MiB, so it is no suite"))?;
     pocketbench_report::decode_text(&bytes)
 }
 
@@ -146,4 +147,71 @@ fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&
     let word = word.to_ascii_lowercase();
     let scored = known.into_iter().map(|it| (strsim::jaro(&word, it), it));
     scored.filter(|(score, _)| *score > ALIKE).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, it)| it)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, FromArgMatches};
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::arbitrary::{seeded, text_like};
+    use crate::command::run;
+
+    fn parse(text: &str) -> Result<Suite> {
+        Suite::parse("ours".into(), text, None, &run::Args::augment_args(Command::new("run")))
+    }
+
+    fn nothing_given() -> Given {
+        Given::from_arg_matches(&Default::default()).unwrap()
+    }
+
+    #[test]
+    fn a_suite_that_is_too_long_or_too_deep_is_refused() {
+        assert_eq!(parse(&"[[part]]\n".repeat(256)).unwrap().parts.len(), 256);
+        for (text, cause) in [
+            ("[[part]]\n".repeat(257), "over 256 parts"),
+            (format!("batch = [{}]", "1,".repeat(1001)), "over 1000 values"),
+            (format!("batch = '{}1'", "1,".repeat(1000)), "over 1000 values"),
+            (format!("batch = {}", "[".repeat(10_000)), "not TOML"),
+            (format!("{}a = 1", "a.".repeat(10_000)), "not TOML"),
+        ] {
+            let said = format!("{:#}", parse(&text).err().unwrap());
+            assert!(said.contains(cause), "{said}");
+        }
+    }
+
+    #[test]
+    fn a_part_with_no_image_keeps_its_prompt_lengths() {
+        #[derive(Args)]
+        struct Lengths {
+            #[arg(long)]
+            prompt_tokens: Option<u32>,
+        }
+        for text in [
+            "prompt-tokens = 8\n[[part]]\nimage = false",
+            "image = true\n[[part]]\nimage = false\nprompt-tokens = 8",
+        ] {
+            let parts: Vec<Lengths> = parse(text).unwrap().parts(&nothing_given()).unwrap();
+            assert_eq!(parts[0].prompt_tokens, Some(8));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_text_is_refused_by_name_or_gives_its_parts(
+            text in text_like(&[
+                "description = 'a'\nmodel = ['a.gguf', 'b']\nrounds = { default = 3, ort = 2 }",
+                "threads = [2, 4]\n[[part]]\nimage = true\n[[part]]\nprompt_tokens = 64",
+                "precision = 2.5\nbudget = '90s'\nno-check = true\ncpus = '4-7'",
+            ]),
+        ) {
+            match parse(&text).and_then(|suite| suite.parts::<run::Args>(&nothing_given())) {
+                Ok(parts) => prop_assert!((1..=2).contains(&parts.len())),
+                Err(error) => prop_assert!(error.to_string().starts_with("suite ours")),
+            }
+        }
+    }
 }

@@ -16,13 +16,12 @@ use pocketbench_report::{Format, render_rows};
 
 pub(crate) use args::Args;
 use earlier::Earlier;
-pub(super) use earlier::{names_no_plan, options_of, remember};
 use part::Part;
 
 use crate::awake::Awake;
 use crate::cache::Cache;
-use crate::check::Examiner;
 use crate::exit::Outcome;
+use crate::invocation::{names_no_plan, remember};
 use crate::measure::{Matrix, Measured, Plan, ResultsFile, Scrubber, StoredRun, measure};
 use crate::options::{distinct, product};
 use crate::reference::Reference;
@@ -34,6 +33,8 @@ use crate::{console, home, interrupt};
 
 /// About as long as a phone can be spared for one question.
 const USUAL_BUDGET: Duration = Duration::from_secs(30 * 60);
+/// At a minute a cell, so many take a week.
+const MOST_COMBINATIONS: usize = 10_000;
 
 pub(crate) fn run(args: Args) -> Result<Outcome> {
     let home = home::find()?;
@@ -60,10 +61,15 @@ pub(super) fn suite(name: &Path) -> Result<Suite> {
 
 /// The options of each part of the run.
 fn expand(args: Args) -> Result<Vec<Args>> {
-    match &args.suite {
-        Some(name) => suite(name)?.parts(&args.given),
-        None => Ok(vec![args]),
-    }
+    let parts = match &args.suite {
+        Some(name) => suite(name)?.parts(&args.given)?,
+        None => vec![args],
+    };
+    ensure!(
+        parts.iter().map(Args::combinations).fold(0, usize::saturating_add) <= MOST_COMBINATIONS,
+        "the lists multiply to over {MOST_COMBINATIONS} cells: shorten them, or make several runs"
+    );
+    Ok(parts)
 }
 
 fn names_a_model(parts: &[Args]) -> bool {
@@ -104,10 +110,9 @@ fn start(options: &[Args], home: &Path, earlier: Option<Earlier>) -> Result<Outc
     };
     let unbuilt = parts.iter().map(build).collect::<Result<Vec<_>>>()?;
     let reference = Reference { host: &host, limits, cache: Cache::new(home) };
-    let examiner = Examiner::new(&reference);
     let mut matrices = Vec::new();
     for ((engines, part), unbuilt) in parts.into_iter().zip(unbuilt) {
-        matrices.push(part.prepare((engines, unbuilt), &store, &examiner, &reference)?);
+        matrices.push(part.prepare((engines, unbuilt), &store, &reference)?);
     }
     let scrubber = Scrubber::new(home, &devices, matrices.iter().flat_map(Matrix::files));
     let mut plan = Plan::new(new_run(args.seed), &matrices, &mut stations)?;
@@ -161,4 +166,39 @@ fn conclude(Measured { rows, finished, errors }: &Measured, out: &Path) -> Resul
     } else {
         Outcome::Done
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+    use crate::Command;
+
+    #[test]
+    fn lists_that_multiply_beyond_any_run_are_refused_before_they_are_combined() {
+        let list = Vec::from_iter((1..=100).map(|number| number.to_string())).join(",");
+        let parts = |options: &[&str]| {
+            let lists = options.iter().map(|option| format!("--{option}={list}"));
+            let words = ["pocketbench".into(), "run".into()].into_iter().chain(lists);
+            let Command::Run(args) = Command::parse_from(words) else { panic!("another command") };
+            expand(*args).map(|parts| parts.len()).map_err(|error| error.to_string())
+        };
+        assert_eq!(parts(&["threads", "batch"]), Ok(1));
+        let all = [
+            "engine",
+            "backend",
+            "model",
+            "threads",
+            "batch",
+            "context",
+            "gen-tokens",
+            "gpu-layers",
+            "cpu-variant",
+            "draft",
+        ];
+        for options in [&all[..3], &all[..]] {
+            assert!(parts(options).unwrap_err().contains("over 10000 cells"));
+        }
+    }
 }

@@ -24,12 +24,12 @@ use journal::{Earlier, Journal};
 use routes::Space;
 use snippet::Snippet;
 
-use super::run::{names_no_plan, new_run, options_of, remember};
+use super::run::new_run;
 use crate::awake::Awake;
 use crate::cache::Cache;
-use crate::check::Examiner;
 use crate::cpus::Cpus;
 use crate::exit::Outcome;
+use crate::invocation::{names_no_plan, options_of, remember};
 use crate::measure::{
     Matrix, Plan, ResultsFile, Rounds, Scrubber, Stepper, StoredRun, Variants, backends_of,
 };
@@ -84,6 +84,7 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
         "an ONNX export's answers can't be checked, so no route could win: tune a GGUF, or compare \
          the export's settings with `pocketbench run`",
     )?;
+    let prompts = Prompts::of_lengths(&cases::prompt_tokens(args))?;
     let host = Device::host(home)?;
     let devices = pocketbench_device::select(&args.target.device, home)?;
     let [device] = devices.as_slice() else {
@@ -106,7 +107,6 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
     let scrubber = Scrubber::new(home, &devices, subject.files());
     let clocks = inventory.map(|it| it.vitals.clocks).unwrap_or_default();
     let space = Space::new(device.profile().cores, &clocks, &subject.model);
-    let examiner = Examiner::new(&reference);
     let mut matrix = Matrix {
         engines: Vec::new(),
         outside: Default::default(),
@@ -122,13 +122,13 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
         gen_tokens: vec![cases::gen_tokens(args, &subject.model)],
         subjects: vec![subject],
         contexts: Vec::new(),
-        prompts: Some(Prompts::of_lengths(&cases::prompt_tokens(args))),
+        prompts: Some(prompts),
         media: Vec::new(),
         draft_tokens: Vec::new(),
         rounds: Rounds::all(1),
         precision: None,
         ignore_memory: args.ignore_memory,
-        examiner: Some(&examiner),
+        checks_answers: true,
         store: &store,
         reference: &reference,
     };

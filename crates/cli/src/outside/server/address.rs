@@ -30,14 +30,16 @@ impl Address {
             !authority.as_str().contains('@') && uri.query().is_none(),
             "it has a password or a query: leave that out, and put a key in {KEY_VARIABLE}"
         );
-        let usual =
-            (authority.as_str() == authority.host()).then_some(if secure { 443 } else { 80 });
+        let port = match authority.as_str().strip_prefix(authority.host()).context(FORM)? {
+            "" => Some(if secure { 443 } else { 80 }),
+            rest => rest.strip_prefix(':').and_then(|port| port.parse().ok()),
+        };
         let path = uri.path().trim_end_matches('/');
         let path = if path.is_empty() { "/v1" } else { path.trim_end_matches("/chat/completions") };
         Ok(Self {
             secure,
             host: authority.host().to_ascii_lowercase(),
-            port: authority.port_u16().or(usual).context(FORM)?,
+            port: port.context(FORM)?,
             path: path.into(),
         })
     }
@@ -65,7 +67,10 @@ impl Address {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::arbitrary::{seeded, text_like};
 
     #[test]
     fn every_usual_form_is_the_same_api() {
@@ -86,9 +91,30 @@ mod tests {
     }
 
     #[test]
+    fn only_a_port_may_follow_the_host() {
+        assert_eq!(Address::parse("&[::1]:80").unwrap_err().to_string(), FORM);
+    }
+
+    #[test]
     fn a_secret_in_an_address_is_refused_and_not_repeated() {
         for text in ["", "ftp://a", "a:99999", "a b", "http://me:secret@a/v1", "a/v1?key=secret"] {
             assert!(!format!("{:#}", Address::parse(text).unwrap_err()).contains("secret"));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_text_is_refused_or_requests_go_to_its_host_and_port(
+            text in text_like(&["localhost:8080", "https://example.com/api/v2", "http://[::1]:80/"]),
+        ) {
+            if let Ok(address) = Address::parse(&text) {
+                let asked: Uri = address.of("models").parse().unwrap();
+                prop_assert_eq!(asked.host(), Some(address.host()));
+                prop_assert_eq!(asked.port_u16(), Some(address.port));
+                prop_assert!(asked.path().ends_with("/models"));
+            }
         }
     }
 }
