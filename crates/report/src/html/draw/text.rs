@@ -10,7 +10,7 @@ use crate::visible::visible;
 /// In characters. The tables have the whole of a longer name.
 const LONGEST_NAME: usize = 44;
 /// More than any honest label needs, so that a name of any length leaves a chart of sane height.
-const MOST_LINES: usize = 8;
+const MOST_LINES: usize = 10;
 /// plotters divides a font's size by this when it writes SVG.
 const PLOTTERS_SCALE: f64 = 1.24;
 
@@ -47,18 +47,22 @@ impl Face {
         text.chars().map(|c| self.advance(c)).sum::<f64>().ceil() as i32
     }
 
-    /// A little over Helvetica's, which the style sheet asks for.
+    /// A little over DejaVu Sans's. That is a tenth wider than the fonts that the style sheet asks
+    /// for, and is what Linux falls back on without them.
     fn advance(self, c: char) -> f64 {
         let ems = match c {
-            ' ' | '.' | ',' | ':' | ';' | '\'' | '·' | 'i' | 'j' | 'l' | 'f' | 't' | '/' => 0.3,
-            '(' | ')' | '-' | 'r' => 0.36,
-            'm' | 'w' | 'M' | 'W' | '%' | '@' | '…' => 1.0,
-            'A'..='Z' | '&' => 0.76,
-            '±' | '!'..='~' => 0.58,
+            '\'' | 'i' | 'j' | 'l' => 0.29,
+            ' ' | '.' | ',' | ':' | ';' | '·' | '/' => 0.34,
+            '(' | ')' | '-' | 'f' | 'r' | 't' => 0.41,
+            'c' | 's' | 'z' => 0.55,
+            'm' | 'M' | 'W' | '%' | '@' | '…' => 1.0,
+            'A'..='Z' | '&' => 0.79,
+            'w' | '#' | '+' | '<' | '=' | '>' | '^' | '~' | '±' => 0.84,
+            '!'..='~' => 0.64,
             _ if c.width() == Some(2) => 1.3,
             _ => 0.8,
         };
-        let weight = if matches!(self.style, FontStyle::Bold) { 1.08 } else { 1.0 };
+        let weight = if matches!(self.style, FontStyle::Bold) { 1.15 } else { 1.0 };
         ems * weight * f64::from(self.size)
     }
 
@@ -84,8 +88,12 @@ impl Face {
             rest = after.trim_start();
         }
         if let Some(last) = lines.last_mut().filter(|_| !rest.is_empty()) {
-            last.pop();
             last.push('…');
+            while self.width(last) > width && last.chars().nth(1).is_some() {
+                last.pop();
+                last.pop();
+                last.push('…');
+            }
         }
         lines
     }
@@ -99,4 +107,31 @@ pub(crate) fn shorten(name: &str) -> String {
     }
     let half = LONGEST_NAME / 2;
     all.iter().take(half).chain(&['…']).chain(all.iter().skip(all.len() - half)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_text_is_wider_in_dejavu_sans_than_its_estimate() {
+        // In pixels at a size of 12, from the font's own advances.
+        for (text, plain, bold) in [
+            ("Medians, with 95% intervals from rounds where the", 311, 352),
+            ("Each point is the window of tokens that ends there.", 310, 351),
+            ("smollm2-135m · q4_0 · 5 x 32-512 in, 96 out", 268, 297),
+        ] {
+            assert!(Face::QUIET.width(text) >= plain && Face::NUMBER.width(text) >= bold, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_note_is_broken_to_fit_a_phone_and_so_is_the_ellipsis_of_an_endless_one() {
+        let note = "Medians, with 95% intervals from rounds where the results give them.";
+        let lines = ["Medians, with 95% intervals from rounds where", "the results give them."];
+        assert_eq!(Face::QUIET.wrap(note, 320), lines);
+        let lines = Face::QUIET.wrap(&"i".repeat(5000), 320);
+        assert!(lines.iter().all(|line| Face::QUIET.width(line) <= 320));
+        assert!(lines[MOST_LINES - 1].ends_with("ii…"));
+    }
 }
