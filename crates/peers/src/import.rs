@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 
 use crate::finding::DEPTH;
+use crate::hosts::Hosts;
 use crate::{Finding, output};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -35,7 +36,9 @@ pub fn import(text: &str) -> Result<Imported> {
     let left_out = |(other, _)| {
         format!("read its {format} and not its {other}: if that has other tests, import it apart")
     };
-    Ok(Imported { findings: pair(findings?), warnings: present.map(left_out).collect() })
+    let (mut findings, mut hosts) = (findings?, Hosts::default());
+    findings.iter_mut().for_each(|finding| hosts.hide(&mut finding.setup));
+    Ok(Imported { findings: pair(findings), warnings: present.map(left_out).collect() })
 }
 
 /// Joins the prompt test and the generation test of each setup that has just one of each.

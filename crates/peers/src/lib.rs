@@ -3,6 +3,7 @@
 
 mod bundle;
 mod finding;
+mod hosts;
 mod import;
 mod output;
 mod scan;

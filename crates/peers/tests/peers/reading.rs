@@ -63,6 +63,31 @@ fn the_backend_is_the_one_that_was_used_and_not_those_that_were_built() {
 }
 
 #[test]
+fn a_remote_devices_address_becomes_a_number_that_keeps_servers_apart() {
+    let old = json!({
+        "backends": "CUDA,RPC", "gpu_info": "G, RPC[ada.lan:50052]",
+        "devices": "CUDA0/RPC[ada.lan:50052]/RPC[[fe80::1]:50052]",
+    });
+    let new = json!({
+        "backends": "RPC", "gpu_info": "10.0.0.7:50052", "devices": "RPC0",
+        "tensor_buft_overrides": "blk.[0-3]=RPC0[10.0.0.7:50052];exps=RPC1[ada.la",
+    });
+    let all = found(&format!("{}{}", with(llama(64, 0, 1.0), old), with(llama(64, 0, 1.0), new)));
+    assert_eq!([&all[0].setup.gpu, &all[1].setup.gpu], ["G, RPC[server 1]", "RPC[server 3]"]);
+    assert_eq!(options(&all[0]), "devices=CUDA0/RPC[server 1]/RPC[server 2]");
+    assert_eq!(
+        options(&all[1]),
+        "devices=RPC0 tensor_buft_overrides=blk.[0-3]=RPC0[server 3];exps=RPC1[server 4"
+    );
+
+    let table = "| model | dev | test | t/s |\n\
+                 | m | RPC[a:1] | pp64 | 9.0 ± 0 |\n\
+                 | m | RPC[b:1] | tg8 | 3.0 ± 0 |\n";
+    let expected = ["devices=RPC[server 1]", "depth=0 devices=RPC[server 2]"];
+    assert_eq!(found(table).iter().map(options).collect::<Vec<_>>(), expected);
+}
+
+#[test]
 fn old_columns_become_our_settings() {
     let text = format!("device 0: a, b\n{LLAMA_CSV}done, at last\n");
     assert_eq!(rates(&text), [(Some(200.5), Some(20.5))]);
