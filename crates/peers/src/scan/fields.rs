@@ -82,7 +82,9 @@ impl Fields {
         let text = self.text(name);
         let in_unit = |(unit, size): (&str, f64)| {
             let number: f64 = text.strip_suffix(unit)?.trim().parse().ok()?;
-            Some((number * size).round() as u64)
+            Some(number * size)
+                .filter(|it| (0.0..u64::MAX as f64).contains(it))
+                .map(|it| it.round() as u64)
         };
         let amount =
             || UNITS.into_iter().find_map(in_unit).ok_or_else(|| not_a_number(name, &text));

@@ -2,6 +2,9 @@ use anyhow::{Result, bail, ensure};
 
 use super::fields::{AS_WRITTEN, Fields};
 
+const TEST_COLUMNS: [&str; 2] = ["test", "llm_demo"];
+const RATE_COLUMNS: [&str; 2] = ["t/s", "speed(tok/s)"];
+
 /// A test as the tables of llama-bench and MNN name it, such as `pp512+tg128 @ d64`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Label {
@@ -35,7 +38,9 @@ pub(crate) fn table_rows(text: &str) -> Result<Vec<(usize, Label, Fields)>> {
         let cells = cells(line);
         let above = std::mem::replace(&mut previous, cells.clone());
         let has = |name: &str| cells.iter().any(|cell| cell.eq_ignore_ascii_case(name));
-        if has("model") && (has("test") || has("llm_demo")) && (has("t/s") || has("speed(tok/s)")) {
+        let rates = cells.iter().filter(|cell| is_one_of(cell, RATE_COLUMNS)).count();
+        if has("model") && TEST_COLUMNS.into_iter().any(has) && rates > 0 {
+            ensure!(rates == 1, "line {number}: the table has {rates} speeds a row: {AS_WRITTEN}");
             (header, other) = (cells, None);
             continue;
         }
@@ -46,8 +51,8 @@ pub(crate) fn table_rows(text: &str) -> Result<Vec<(usize, Label, Fields)>> {
         if header.is_empty() || other == Some(cells.len()) {
             continue;
         }
-        let is_test = |name: &String| ["test", "llm_demo"].contains(&name.to_lowercase().as_str());
-        let test = header.iter().position(is_test).and_then(|at| cells.get(at));
+        let test = header.iter().position(|name| is_one_of(name, TEST_COLUMNS));
+        let test = test.and_then(|at| cells.get(at));
         let is_cut = line.starts_with('|') && !line.ends_with('|');
         let has_label = cells.iter().any(|cell| Label::parse(cell).is_some());
         let has_rate = line.starts_with('|') && line.contains('±');
@@ -67,11 +72,16 @@ pub(crate) fn table_rows(text: &str) -> Result<Vec<(usize, Label, Fields)>> {
             bail!("line {number}: its test is not one such as pp512 or tg128: {AS_WRITTEN}");
         };
         let mut fields = Fields::of(&header, cells);
-        fields.text("test");
-        fields.text("llm_demo");
+        for name in TEST_COLUMNS {
+            fields.text(name);
+        }
         rows.push((number, label, fields));
     }
     Ok(rows)
+}
+
+fn is_one_of(cell: &str, names: [&str; 2]) -> bool {
+    names.iter().any(|name| cell.eq_ignore_ascii_case(name))
 }
 
 fn cells(line: &str) -> Vec<String> {

@@ -159,6 +159,9 @@ fn damage_is_refused_with_its_line() {
     refused(&LLAMA_CSV.replace("20.5", "20,5"), "line 3: avg_ts is \"20,5\"");
     refused(&LLAMA_TABLE.replace("300.25", "1,300.25"), "line 7: t/s");
     refused(&LLAMA_TABLE[..LLAMA_TABLE.find("0.75").unwrap()], "line 9: the row is cut off");
+    refused(&LLAMA_TABLE.replace("1.24 B", "-1.24 B"), "line 7: params is \"-1.24 B\"");
+    refused(&LLAMA_TABLE.replace("1.50 GiB", "inf GiB"), "line 7: size is \"inf GiB\"");
+    refused("| model | test | t/s | t/s |\n| m | tg8 | 9 | 3 |", "line 1: the table has 2 speeds");
     refused("hello", "no results found");
 }
 
