@@ -43,7 +43,7 @@ pub(crate) fn with_noise(value: f64, noise: Option<f64>) -> String {
 /// Such as `1.42 (1.30-1.55)`. A third decimal is added where a bound would otherwise read as 1.
 pub(super) fn with_interval(ratio: f64, interval: Option<(f64, f64)>) -> String {
     let Some((low, high)) = interval else {
-        return format!("{ratio:.2}");
+        return if ratio < 0.005 { figure(ratio) } else { format!("{ratio:.2}") };
     };
     let digits = if (1.0..1.005).contains(&low) || (0.995..1.0).contains(&high) { 3 } else { 2 };
     let text = |value: f64| {
@@ -70,6 +70,12 @@ mod tests {
         let values = [12345.6, 99.96, 99.94, 9.996, 1.234, 0.5, 0.01234, 0.0004];
         let expected = ["12346", "100", "99.9", "10.0", "1.23", "0.500", "0.0123", "4.00e-4"];
         assert_eq!(values.map(figure), expected);
+    }
+
+    #[test]
+    fn a_small_ratio_with_no_interval_is_not_rounded_to_nothing() {
+        let ratios = [1.5, 0.04, 0.004].map(|ratio| with_interval(ratio, None));
+        assert_eq!(ratios, ["1.50", "0.04", "4.00e-3"]);
     }
 
     #[test]
