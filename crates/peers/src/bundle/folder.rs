@@ -8,9 +8,11 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 /// A configuration is a few kilobytes, and a tokenizer's JSON beside it many megabytes.
-const CONFIG_BYTES: u64 = 1 << 20;
+const CONFIG_MIB: u64 = 1;
 /// Bundles have at most one level of folders. The limit ends a loop of links.
 const DEEPEST: usize = 3;
+/// Bundles have dozens. Links to their own folder multiply at each level.
+const MOST_ENTRIES: usize = 10_000;
 const LFS_POINTER: &[u8] = b"version https://git-lfs";
 
 pub(super) struct Folder {
@@ -45,7 +47,11 @@ impl Folder {
 
     pub(super) fn json(&self, name: &str) -> Result<Value> {
         self.require(name)?;
-        let bytes = self.start(name, CONFIG_BYTES)?;
+        let bytes = self.start(name, (CONFIG_MIB << 20) + 1)?;
+        ensure!(
+            bytes.len() as u64 <= CONFIG_MIB << 20,
+            "{name} is over {CONFIG_MIB} MiB, which no configuration is: give the bundle's own"
+        );
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let value: Value =
             serde_json::from_slice(bytes).with_context(|| format!("{name} is not JSON"))?;
@@ -69,9 +75,15 @@ impl Folder {
     /// Relative and in order. `skip` takes the name of a file or of a folder.
     pub(super) fn files(&self, skip: fn(&str) -> bool) -> Result<Vec<PathBuf>> {
         let (mut files, mut folders) = (Vec::new(), vec![PathBuf::new()]);
+        let mut entries = 0;
         while let Some(folder) = folders.pop() {
             let full = self.path.join(&folder);
             let names = visible(&full).with_context(|| format!("can't read {}", full.display()))?;
+            entries += names.len();
+            ensure!(
+                entries <= MOST_ENTRIES,
+                "it holds over {MOST_ENTRIES} files and folders: give the model a folder of its own"
+            );
             for name in names.iter().filter(|name| !skip(name)) {
                 if full.join(name).is_file() {
                     files.push(folder.join(name));

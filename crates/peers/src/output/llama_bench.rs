@@ -32,6 +32,9 @@ const SHORT_NAMES: [(&str, &str); 19] = [
     ("mmq", "mul_mat_q"),
 ];
 
+/// A whole SHA-256 in hex, and the number. Every row of a table holds a copy.
+const LONGEST_BUILD: usize = 80;
+
 pub(super) fn from_json(object: &Value) -> Result<Finding> {
     from_fields(Fields::of_json(object))
 }
@@ -63,7 +66,7 @@ pub(super) fn from_row(label: Label, mut row: Fields, version: String) -> Result
 pub(super) fn builds(text: &str) -> BTreeMap<usize, String> {
     let build = |(at, line): (usize, &str)| {
         let build = line.trim().strip_prefix("build: ")?.strip_suffix(')')?;
-        let (commit, number) = build.split_once(" (")?;
+        let (commit, number) = build.split_once(" (").filter(|_| build.len() <= LONGEST_BUILD)?;
         number.parse::<u32>().ok().map(|_| (at, version(commit, number)))
     };
     (1..).zip(text.lines()).filter_map(build).collect()

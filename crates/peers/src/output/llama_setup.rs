@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use pocketbench_protocol::{KvType, ModelFormat, Settings};
 
 use crate::finding::{DEPTH, file_name, gguf_name};
-use crate::scan::Fields;
+use crate::scan::{AS_WRITTEN, Fields};
 use crate::tools::LlamaBench;
 use crate::{Setup, Tool};
 
@@ -44,7 +44,7 @@ pub(super) fn setup(mut row: Fields, depth: u32) -> Result<Setup> {
         cpu: processor(&row.text("cpu_info")),
         ..Setup::default()
     };
-    ensure!(!setup.model.is_empty(), "no model is named: give the output as the tool wrote it");
+    ensure!(!setup.model.is_empty(), "no model is named: {AS_WRITTEN}");
     place(&mut row, &mut setup)?;
     settings(&mut row, &mut setup, !file.is_empty())?;
     for (name, value) in row.rest() {

@@ -7,7 +7,7 @@ use pocketbench_protocol::Reported;
 use serde_json::Value;
 
 use crate::finding::{file_name, measured};
-use crate::scan::{Fields, Label};
+use crate::scan::{AS_WRITTEN, Fields, Label};
 use crate::tools::Mnn;
 use crate::{Finding, Setup, Tool};
 
@@ -24,6 +24,8 @@ const DEFAULTS: [(&str, &str); 7] = [
 ];
 /// For OpenCL the thread count is a set of flags. MNN adds the 64 itself.
 const USUAL_GPU_MODES: [u32; 2] = [4, 68];
+/// Of a folder's name and a few words. Every test in a JSON object holds a copy of them.
+const MOST_SETTING_BYTES: usize = 4096;
 
 /// Its results repeat the backend that was asked for. Only its log tells that it had no such one.
 pub(super) fn check_backend(text: &str) -> Result<()> {
@@ -132,5 +134,10 @@ fn setup(row: &mut Fields, bytes: u64) -> Result<Setup> {
             setup.options.insert(name.into(), value);
         }
     }
+    let texts = [&setup.model, &setup.backend].into_iter().chain(setup.options.values());
+    ensure!(
+        texts.map(String::len).sum::<usize>() <= MOST_SETTING_BYTES,
+        "the model's name and its settings are over {MOST_SETTING_BYTES} bytes long: {AS_WRITTEN}"
+    );
     Ok(setup)
 }

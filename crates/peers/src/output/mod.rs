@@ -8,27 +8,28 @@ mod mnn;
 
 use anyhow::{Context, Result};
 
-use crate::scan::{csv_rows, objects, table_rows};
+use crate::scan::{check_count, csv_rows, each_object, table_rows};
 use crate::tools::Mnn;
 use crate::{Finding, Tool};
 
 pub(crate) fn from_json(text: &str) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
-    for (line, object) in objects(text)? {
+    each_object(text, |line, object| {
         let has = |key| object.get(key).is_some();
         let found = if has("avg_ts") || has("build_commit") {
-            llama_bench::from_json(&object).map(|one| vec![one])
+            llama_bench::from_json(object).map(|one| vec![one])
         } else if has("modelSize") {
-            mnn::from_json(&object)
+            mnn::from_json(object)
         } else if has("plugin") && has("schema_version") {
-            geniex::from_json(&object).map(|one| vec![one])
+            geniex::from_json(object).map(|one| vec![one])
         } else if object["header"]["artifact_type"] == "GENIE_PROFILE" {
-            genie::from_json(&object)
+            genie::from_json(object)
         } else {
-            continue;
+            return Ok(());
         };
         findings.extend(found.with_context(|| format!("line {line}"))?);
-    }
+        check_count(findings.len(), line)
+    })?;
     believed(text, findings)
 }
 

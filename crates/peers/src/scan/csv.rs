@@ -1,7 +1,8 @@
 use anyhow::{Result, bail, ensure};
 use csv::{ReaderBuilder, Trim};
 
-use super::fields::{AS_WRITTEN, Fields};
+use super::check_count;
+use super::fields::{AS_WRITTEN, Fields, MOST_COLUMNS, check_header};
 
 /// The rows, with their lines, under each header that has the column `telling`.
 pub(crate) fn csv_rows(text: &str, telling: &str) -> Result<Vec<(usize, Fields)>> {
@@ -10,6 +11,7 @@ pub(crate) fn csv_rows(text: &str, telling: &str) -> Result<Vec<(usize, Fields)>
     let mut first_value = String::new();
     for (number, line) in (1..).zip(text.lines()) {
         if let Some(found) = header_in(line, telling) {
+            check_header(&found.1, number)?;
             let names: Vec<_> = found.1.iter().filter(|name| !name.is_empty()).collect();
             let twice = names.iter().enumerate().find(|(at, name)| names[..*at].contains(name));
             if let Some((_, name)) = twice {
@@ -39,25 +41,24 @@ pub(crate) fn csv_rows(text: &str, telling: &str) -> Result<Vec<(usize, Fields)>
         );
         first_value = values.first().cloned().unwrap_or_default();
         rows.push((number, Fields::of(names, values)));
+        check_count(rows.len(), number)?;
     }
     Ok(rows)
 }
 
-/// No tool has a quarter as many.
-const MOST_COLUMNS: usize = 256;
-
 fn header_in(line: &str, telling: &str) -> Option<(u8, Vec<String>)> {
     let line = Some(line.to_lowercase()).filter(|line| line.contains(telling))?;
-    let splits = [b',', b';', b'\t'].into_iter().map(|by| (by, split(&line, by)));
-    splits
-        .filter(|(_, names)| (2..MOST_COLUMNS).contains(&names.len()))
-        .find(|(_, names)| names.iter().any(|name| name == telling))
+    let delimiters = [b',', b';', b'\t'].into_iter().filter(|by| line.as_bytes().contains(by));
+    delimiters
+        .map(|by| (by, split(&line, by)))
+        .find(|(_, names)| names.len() > 1 && names.iter().any(|name| name == telling))
 }
 
 fn split(line: &str, delimiter: u8) -> Vec<String> {
     let mut builder = ReaderBuilder::new();
     builder.has_headers(false).delimiter(delimiter).trim(Trim::All);
     let record = builder.from_reader(line.as_bytes()).into_records().flatten().next();
+    let values = record.iter().flatten().take(MOST_COLUMNS + 1);
     // Quotes that follow a space are not taken off by the reader.
-    record.iter().flatten().map(|value| value.trim_matches('"').trim().into()).collect()
+    values.map(|value| value.trim_matches('"').trim().into()).collect()
 }

@@ -3,10 +3,24 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
 use crate::finding::measured;
+
+/// No tool has a quarter as many.
+pub(super) const MOST_COLUMNS: usize = 256;
+/// llama-bench's come to about 500. Every row holds a copy of them.
+const MOST_NAME_BYTES: usize = 4096;
+
+pub(super) fn check_header(names: &[String], line: usize) -> Result<()> {
+    ensure!(
+        names.len() <= MOST_COLUMNS
+            && names.iter().map(String::len).sum::<usize>() <= MOST_NAME_BYTES,
+        "line {line}: over {MOST_COLUMNS} columns, or {MOST_NAME_BYTES} bytes of their names: {AS_WRITTEN}"
+    );
+    Ok(())
+}
 
 /// Values by their column's name in lower case. A reader takes those that it knows.
 #[derive(Debug, Default)]
@@ -115,7 +129,7 @@ fn whole(text: String) -> String {
     text.strip_suffix(".0").filter(|it| it.parse::<i64>().is_ok()).map(String::from).unwrap_or(text)
 }
 
-pub(super) const AS_WRITTEN: &str = "give the output as the tool wrote it";
+pub(crate) const AS_WRITTEN: &str = "give the output as the tool wrote it";
 
 fn not_a_number(name: &str, text: &str) -> anyhow::Error {
     let shown: String = text.chars().take(40).collect();

@@ -1,4 +1,4 @@
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde_json::{Deserializer, Value};
 
 use super::fields::AS_WRITTEN;
@@ -14,9 +14,16 @@ const TELLING: [&str; 7] = [
     "\"token-generation-rate\":",
 ];
 
-/// Each outermost object and its line. An array is read by its elements, as logs come between them.
-pub(crate) fn objects(text: &str) -> Result<Vec<(usize, Value)>> {
-    let (mut found, mut rest, mut line) = (Vec::new(), text, 1);
+/// A test, or a query in a profile, takes a kilobyte or two. Parsed, JSON can be 100 times larger.
+const LARGEST_OBJECT_MIB: usize = 4;
+
+/// Hands `read` each outermost object and its line. An array is read by its elements, as logs come
+/// between them.
+pub(crate) fn each_object(
+    text: &str,
+    mut read: impl FnMut(usize, &Value) -> Result<()>,
+) -> Result<()> {
+    let (mut found, mut rest, mut line) = (false, text, 1);
     let lines_in = |text: &str| text.matches('\n').count();
     loop {
         let (before, from) = rest.split_at(start_of_object(rest).unwrap_or(rest.len()));
@@ -27,18 +34,24 @@ pub(crate) fn objects(text: &str) -> Result<Vec<(usize, Value)>> {
             );
         }
         line += lines_in(before);
-        let mut values = Deserializer::from_str(from).into_iter();
+        let within = &from[..from.floor_char_boundary(LARGEST_OBJECT_MIB << 20)];
+        let mut values = Deserializer::from_str(within).into_iter();
         let length = match values.next() {
-            None => return Ok(found),
+            None => return Ok(()),
             Some(Ok(value)) => {
-                found.push((line, value));
+                read(line, &value)?;
+                found = true;
                 values.byte_offset()
             }
             Some(Err(error)) => {
+                ensure!(
+                    !error.is_eof() || within.len() == from.len(),
+                    "line {line}: a JSON object of over {LARGEST_OBJECT_MIB} MiB: give only the tool's results"
+                );
                 let whole_lines = from.split_inclusive('\n').take(error.line().saturating_sub(1));
                 let reached = whole_lines.map(str::len).sum::<usize>() + error.column();
                 let length = from.floor_char_boundary(reached.saturating_sub(1)).max(1);
-                if telling(&from[..length]).is_some() || error.is_eof() && !found.is_empty() {
+                if telling(&from[..length]).is_some() || error.is_eof() && found {
                     let fault = if error.is_eof() { "is cut off" } else { "is damaged here" };
                     bail!(
                         "line {}: the JSON {fault}: {AS_WRITTEN}",
@@ -48,8 +61,8 @@ pub(crate) fn objects(text: &str) -> Result<Vec<(usize, Value)>> {
                 length
             }
         };
-        let (read, after) = from.split_at(length);
-        (rest, line) = (after, line + lines_in(read));
+        let (passed, after) = from.split_at(length);
+        (rest, line) = (after, line + lines_in(passed));
     }
 }
 

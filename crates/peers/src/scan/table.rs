@@ -1,6 +1,7 @@
 use anyhow::{Result, bail, ensure};
 
-use super::fields::{AS_WRITTEN, Fields};
+use super::check_count;
+use super::fields::{AS_WRITTEN, Fields, MOST_COLUMNS, check_header};
 
 const TEST_COLUMNS: [&str; 2] = ["test", "llm_demo"];
 const RATE_COLUMNS: [&str; 2] = ["t/s", "speed(tok/s)"];
@@ -41,6 +42,7 @@ pub(crate) fn table_rows(text: &str) -> Result<Vec<(usize, Label, Fields)>> {
         let rates = cells.iter().filter(|cell| is_one_of(cell, RATE_COLUMNS)).count();
         if has("model") && TEST_COLUMNS.into_iter().any(has) && rates > 0 {
             ensure!(rates == 1, "line {number}: the table has {rates} speeds a row: {AS_WRITTEN}");
+            check_header(&cells, number)?;
             (header, other) = (cells, None);
             continue;
         }
@@ -76,6 +78,7 @@ pub(crate) fn table_rows(text: &str) -> Result<Vec<(usize, Label, Fields)>> {
             fields.text(name);
         }
         rows.push((number, label, fields));
+        check_count(rows.len(), number)?;
     }
     Ok(rows)
 }
@@ -87,5 +90,7 @@ fn is_one_of(cell: &str, names: [&str; 2]) -> bool {
 fn cells(line: &str) -> Vec<String> {
     let line = line.strip_prefix('|').unwrap_or(line);
     let line = line.strip_suffix('|').unwrap_or(line);
-    line.split('|').map(|cell| cell.replace(['*', '`'], "").trim().into()).collect()
+    line.splitn(MOST_COLUMNS + 1, '|')
+        .map(|cell| cell.replace(['*', '`'], "").trim().into())
+        .collect()
 }

@@ -45,7 +45,7 @@ pub fn ai_hub() -> TempDir {
     ])
 }
 
-fn fault(path: &Path) -> String {
+pub fn fault(path: &Path) -> String {
     assert!(Bundle::claims(path));
     format!("{:#}", Bundle::open(path).unwrap_err())
 }

@@ -3,5 +3,12 @@
 
 mod bundles;
 mod calls;
+mod damage;
 mod outputs;
 mod reading;
+
+use proptest::test_runner::{Config, RngSeed};
+
+fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

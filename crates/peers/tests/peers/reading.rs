@@ -1,12 +1,10 @@
 use pocketbench_peers::{Finding, import};
 use pocketbench_protocol::KvType;
-use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 use crate::outputs::*;
 
-fn found(text: &str) -> Vec<Finding> {
+pub fn found(text: &str) -> Vec<Finding> {
     import(text).unwrap().findings
 }
 
@@ -20,7 +18,7 @@ fn options(finding: &Finding) -> String {
 }
 
 #[track_caller]
-fn refused(text: &str, words: &str) {
+pub fn refused(text: &str, words: &str) {
     let message = format!("{:#}", import(text).unwrap_err());
     assert!(message.contains(words), "{message}");
 }
@@ -163,25 +161,4 @@ fn damage_is_refused_with_its_line() {
     refused(&LLAMA_TABLE.replace("1.50 GiB", "inf GiB"), "line 7: size is \"inf GiB\"");
     refused("| model | test | t/s | t/s |\n| m | tg8 | 9 | 3 |", "line 1: the table has 2 speeds");
     refused("hello", "no results found");
-}
-
-proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
-    #[test]
-    fn an_edit_anywhere_gives_speeds_or_an_error(
-        which in 0..6usize, at in 0..900usize, cut in 0..20usize, put in "[{}\"|,:\n0é±-]{0,4}",
-    ) {
-        let texts = [
-            llama(64, 0, 1.5).to_string(), LLAMA_CSV.into(), LLAMA_TABLE.into(),
-            mnn_table("CPU", "9.50"), geniex("qairt", "m", "NPU"), genie(1.0, "ms"),
-        ];
-        let mut text: Vec<char> = texts[which].chars().collect();
-        let at = at % text.len();
-        text.splice(at..(at + cut).min(text.len()), put.chars());
-        for finding in import(&String::from_iter(text)).map(|it| it.findings).unwrap_or_default() {
-            let mut rates = finding.figures.prefill_tps.into_iter().chain(finding.figures.decode_tps);
-            prop_assert!(rates.all(|rate| rate.is_finite() && rate > 0.0));
-        }
-    }
 }
