@@ -6,6 +6,8 @@ use crate::{Facet, Filter, Limits, Show, parse_limit, parse_size};
 
 pub(super) const OPEN: &str = "<!-- pocketbench:table -->";
 pub(super) const CLOSE: &str = "<!-- /pocketbench:table -->";
+/// Every key together takes some 200.
+const MOST_OPTION_BYTES: usize = 4096;
 
 pub(super) enum Marker {
     Open(Selection),
@@ -45,6 +47,10 @@ impl Marker {
 
 impl Selection {
     fn parse(mut options: &str) -> Result<Self> {
+        ensure!(
+            options.len() <= MOST_OPTION_BYTES,
+            "the marker has over {MOST_OPTION_BYTES} bytes of keys and values: shorten it"
+        );
         let mut selection = Self::default();
         let mut keys = Vec::new();
         while !options.trim().is_empty() {

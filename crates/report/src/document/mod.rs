@@ -12,6 +12,9 @@ use crate::visible::visible;
 use crate::{Output, Report};
 use marker::{CLOSE, Marker, OPEN, Selection};
 
+/// Far beyond a write-up, even with its pictures inside it.
+const LARGEST_MIB: usize = 64;
+
 /// [`update_document_rows`] for summaries that have no details.
 pub fn update_document(document: &str, summaries: &[Summary]) -> Result<String> {
     update_document_rows(document, &summaries.iter().cloned().map(Row::from).collect::<Vec<_>>())
@@ -24,6 +27,10 @@ pub fn update_document_rows(document: &str, rows: &[Row]) -> Result<String> {
 }
 
 pub(crate) fn update(document: &str, report: &Report) -> Result<String> {
+    ensure!(
+        document.len() <= LARGEST_MIB << 20,
+        "over {LARGEST_MIB} MiB: give a Markdown document"
+    );
     let body = document.strip_prefix('\u{feff}').unwrap_or(document);
     let mut updated = String::from(if body.len() < document.len() { "\u{feff}" } else { "" });
     let code = code_blocks(body);
@@ -34,10 +41,10 @@ pub(crate) fn update(document: &str, report: &Report) -> Result<String> {
     for (number, line) in (1_usize..).zip(body.split_inclusive('\n')) {
         let start = end + indent(line).len();
         end += line.len();
+        let block = code.get(code.partition_point(|block| block.bytes.end <= start));
         // A closing marker may be indented so far that it would pass for code.
-        let quoted = code
-            .iter()
-            .any(|block| block.bytes.contains(&start) && (block.fenced || open.is_none()));
+        let quoted =
+            block.is_some_and(|it| it.bytes.contains(&start) && (it.fenced || open.is_none()));
         let at_line = || format!("line {number}");
         let marker = if quoted { None } else { Marker::parse(line).with_context(at_line)? };
         match (marker, open) {
@@ -90,6 +97,7 @@ struct CodeBlock {
     fenced: bool,
 }
 
+/// In order.
 fn code_blocks(markdown: &str) -> Vec<CodeBlock> {
     let blocks =
         Parser::new(markdown).into_offset_iter().filter_map(|(event, bytes)| match event {

@@ -9,6 +9,8 @@ use anyhow::{Result, ensure};
 const LONGEST_LINE_MIB: u64 = 256;
 /// Some two thousand lines, which are parsed side by side.
 const BATCH_BYTES: usize = 4 << 20;
+/// A blank line takes far more memory to track than to hold.
+const BATCH_LINES: usize = 1 << 16;
 
 #[derive(Default)]
 pub(super) struct Batch {
@@ -25,7 +27,7 @@ impl Batch {
         let Self { mut bytes, mut ends, .. } = spent;
         bytes.clear();
         ends.clear();
-        while bytes.len() < BATCH_BYTES {
+        while bytes.len() < BATCH_BYTES && ends.len() < BATCH_LINES {
             let mut line = Read::take(&mut *file, LONGEST_LINE_MIB << 20);
             let length = line.read_until(b'\n', &mut bytes)?;
             if length == 0 {

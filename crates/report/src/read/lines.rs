@@ -133,29 +133,27 @@ fn parse_line(bytes: &[u8], number: usize) -> Result<Line> {
     let (text, torn) = whole_characters(bytes).ok_or_else(|| invalid_text(number))?;
     let mut line = Line { records: Vec::new(), torn_at: torn.then_some(text.len()) };
     let mut rest = text.trim_start_matches(is_blank);
+    // Tried only once, as each try may copy all that follows the first record.
+    if !rest.is_empty()
+        && let Ok(record) = Entry::from_line(rest)
+    {
+        line.records.push(record);
+        return Ok(line);
+    }
     while !rest.is_empty() {
-        let (record, after) = match Entry::from_line(rest) {
-            Ok(record) => (Ok(record), ""),
-            Err(error) if !rest.starts_with('{') => (Err(error), ""),
-            Err(error) => {
-                // A full parse tells a cut from other faults: skipping a number cut after its
-                // point or sign, as `from_line` may, reports bad syntax instead.
-                let mut values = Deserializer::from_str(rest).into_iter::<Value>();
-                match values.next() {
-                    Some(Err(cut)) if cut.is_eof() => {
-                        line.torn_at = Some(text.len() - rest.len());
-                        break;
-                    }
-                    Some(Ok(Value::Object(_))) => {
-                        let (first, after) =
-                            rest.split_at_checked(values.byte_offset()).unwrap_or((rest, ""));
-                        (Entry::from_line(first), after)
-                    }
-                    _ => (Err(error), ""),
-                }
+        // A full parse tells a cut from other faults: skipping a number cut after its point or
+        // sign, as `from_line` may, reports bad syntax instead.
+        let mut values = Deserializer::from_str(rest).into_iter::<Value>();
+        let length = match rest.starts_with('{').then(|| values.next()).flatten() {
+            Some(Err(cut)) if cut.is_eof() => {
+                line.torn_at = Some(text.len() - rest.len());
+                break;
             }
+            Some(Ok(_)) => values.byte_offset(),
+            _ => rest.len(),
         };
-        line.records.push(record.map_err(|error| match error {
+        let (first, after) = rest.split_at_checked(length).unwrap_or((rest, ""));
+        line.records.push(Entry::from_line(first).map_err(|error| match error {
             RecordError::Json(_) => bad_line(number, &format!("{error}: mend or remove the line")),
             _ => bad_line(number, &error.to_string()),
         })?);

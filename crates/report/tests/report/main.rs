@@ -7,6 +7,7 @@ mod charts;
 mod chromium;
 mod comparing;
 mod comparisons;
+mod damage;
 mod details;
 mod documents;
 mod energy;

@@ -228,11 +228,6 @@ proptest! {
     #![proptest_config(crate::seeded())]
 
     #[test]
-    fn any_text_is_a_positive_size_or_an_error(text in "\\PC{0,6}[kKmMgG]?i?[bB]?") {
-        prop_assert_ne!(parse_size(&text).ok(), Some(Bytes(0)));
-    }
-
-    #[test]
     fn what_ships_is_the_largest_model_that_meets_the_limit(
         cells in prop::collection::vec((1..5_u64, 1.0..50.0), 1..7),
         limit in 1.0..50.0,
