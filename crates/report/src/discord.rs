@@ -3,7 +3,7 @@
 use pocketbench_protocol::{Row, Speed};
 
 use crate::Measure;
-use crate::page::wording::with_interval;
+use crate::page::figures::with_interval;
 
 /// Closer than this, no reader is misled.
 const NOTICEABLE: f64 = 1.03;

@@ -16,7 +16,6 @@ mod energy;
 mod filter;
 pub mod html;
 mod kernels;
-mod limit;
 mod metric;
 mod page;
 mod parallel;
@@ -34,13 +33,12 @@ pub use document::{update_document, update_document_rows};
 pub use encoding::decode_text;
 pub use filter::{Facet, Filter};
 pub use kernels::unused_features;
-pub use limit::parse_limit;
 pub use metric::speed;
 pub use page::Show;
 pub use ratio::{Measure, RowRatio, row_ratio};
 pub use read::{Results, Rows, Stored, read, read_entries, read_rows};
 pub use recommend::{
-    Advice, Licence, Limits, Recommendation, Route, Standing, parse_size, recommend,
+    Advice, Licence, Limits, Recommendation, Route, Standing, parse_limit, parse_size, recommend,
 };
 pub use render::report::{Output, Report};
 pub use render::{Format, plain_table, render, render_rows};

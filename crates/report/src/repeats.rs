@@ -1,9 +1,9 @@
 //! When two rows are results of the same cell, and which of them counts.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use pocketbench_protocol::Row;
+use pocketbench_protocol::{DeviceProfile, Row};
 
 /// The shape of the time with which a run's id starts.
 const STAMP: &str = "0000-00-00-000000";
@@ -68,13 +68,28 @@ pub(crate) fn weights(row: &Row) -> [Option<&str>; 3] {
     ]
 }
 
+/// Each device once, in the order that they are met.
+pub(crate) fn devices<'a>(rows: &[&'a Row]) -> Vec<&'a DeviceProfile> {
+    let mut seen = HashSet::new();
+    let all = rows.iter().map(|row| &row.cell.device);
+    all.filter(|&device| seen.insert(identity(device))).collect()
+}
+
+pub(crate) fn on_device<'a>(rows: &[&'a Row], device: &DeviceProfile) -> Vec<&'a Row> {
+    rows.iter().copied().filter(|row| identity(&row.cell.device) == identity(device)).collect()
+}
+
+fn identity(device: &DeviceProfile) -> (&str, &str) {
+    (&device.id, &device.name)
+}
+
 /// One row for each cell, in the order that cells are met: that of the run which started last,
 /// whatever its status. Between runs whose ids don't tell, it is the one that comes last.
 pub(crate) fn latest<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<&'a Row> {
     let mut places = HashMap::new();
     let mut kept: Vec<&Row> = Vec::new();
     for row in rows {
-        let device = (&row.cell.device.id, &row.cell.device.name);
+        let device = identity(&row.cell.device);
         let cell = (device, Setup::of(row), row.cell.context, Workload::of(row), weights(row));
         match places.entry(cell) {
             Entry::Vacant(place) => {

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use pocketbench_protocol::{DeviceProfile, Row};
 
 use crate::page::wording;
+use crate::repeats;
 
 /// A device that only one side has has no rows on the other.
 pub(super) struct Device<'a> {
@@ -23,7 +24,7 @@ pub(super) fn pair<'a>(
     new: &[&'a Row],
     allow_unlike: bool,
 ) -> Result<Vec<Device<'a>>> {
-    let (olds, news) = (profiles(old), profiles(new));
+    let (olds, news) = (repeats::devices(old), repeats::devices(new));
     let same_model = |a: &DeviceProfile, b: &DeviceProfile| differences(a, b).is_empty();
     let alone = |device: &DeviceProfile, all: &[&DeviceProfile]| {
         all.iter().filter(|other| same_model(device, other)).count() == 1
@@ -43,8 +44,7 @@ pub(super) fn pair<'a>(
     pairs.extend(left.into_iter().map(|device| (None, Some(device))));
 
     let rows_of = |rows: &[&'a Row], device: Option<&DeviceProfile>| {
-        let own = |row: &&Row| device.is_some_and(|device| is(device, &row.cell.device));
-        rows.iter().copied().filter(own).collect()
+        device.map(|device| repeats::on_device(rows, device)).unwrap_or_default()
     };
     let mut devices = Vec::new();
     for (before, after) in pairs {
@@ -72,20 +72,6 @@ pub(super) fn pair<'a>(
         });
     }
     Ok(devices)
-}
-
-fn is(first: &DeviceProfile, second: &DeviceProfile) -> bool {
-    (&first.id, &first.name) == (&second.id, &second.name)
-}
-
-fn profiles<'a>(rows: &[&'a Row]) -> Vec<&'a DeviceProfile> {
-    let mut all: Vec<&DeviceProfile> = Vec::new();
-    for row in rows {
-        if !all.iter().any(|known| is(known, &row.cell.device)) {
-            all.push(&row.cell.device);
-        }
-    }
-    all
 }
 
 /// In what makes a model of device.

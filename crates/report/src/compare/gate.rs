@@ -3,7 +3,7 @@
 use super::changes::percent_of;
 use super::text::signed;
 use super::{CellChange, CellState, Change, Finding};
-use crate::page::wording::percent;
+use crate::page::figures::percent;
 use crate::stats::{self, Difference};
 
 /// The chance of any false alarm. It is under 5% because Welch's test is only approximate so far out

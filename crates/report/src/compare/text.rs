@@ -4,9 +4,9 @@ use anyhow::{Context, Result};
 
 use super::{CellChange, CellState, Change, Comparison, Finding};
 use crate::Format;
-use crate::page::wording::{figure, figure_or_dash};
+use crate::page::figures::{figure, figure_or_dash};
 use crate::page::{Block, Column, Table};
-use crate::render::{for_terminal, markdown};
+use crate::render::{markdown, terminal};
 
 const LEGEND: &str = "OLD and NEW are medians. Change is in the time or memory taken, so + is \
                       worse, with a 95% interval from rounds.";
@@ -17,7 +17,7 @@ impl Comparison {
     /// Whole lines. The JSON is this value.
     pub fn render(&self, format: Format) -> Result<String> {
         Ok(match format {
-            Format::Table => for_terminal(&self.blocks()),
+            Format::Table => terminal::page(&self.blocks()),
             Format::Markdown => markdown::page(&self.blocks()),
             Format::Json => {
                 serde_json::to_string_pretty(self).context("cannot write the comparison as JSON")?
@@ -52,9 +52,8 @@ impl Comparison {
 }
 
 fn table(cells: &[CellChange]) -> Option<Table> {
-    let number = |title| Column { numeric: true, ..Column::text(title) };
     let mut columns = Vec::from(["cell", "figure"].map(Column::text));
-    columns.extend(["OLD", "NEW", "change"].map(number));
+    columns.extend(["OLD", "NEW", "change"].map(Column::number));
     columns.push(Column::text("verdict"));
     let marked = cells.iter().any(|cell| !cell.marks.is_empty());
     columns.extend(marked.then(|| Column::text("marks")));

@@ -30,7 +30,12 @@ pub struct Chart {
 
 /// Each device's charts, where it has the data for them. The same rows give the same bytes.
 pub fn charts(rows: &[Row]) -> Result<Vec<Chart>> {
-    let rows = repeats::latest(rows);
+    charts_of(&Vec::from_iter(rows))
+}
+
+/// [`charts`] for rows that are not side by side.
+pub(crate) fn charts_of(rows: &[&Row]) -> Result<Vec<Chart>> {
+    let rows = repeats::latest(rows.iter().copied());
     let templates = Templates::new()?;
     let hues = palette::Hues::among(&rows);
     let mut charts = Vec::new();

@@ -2,7 +2,7 @@
 
 use pocketbench_protocol::{Energy, Row, Status};
 
-use super::figures::{DASH, figure};
+use super::figures::{DASH, figure, figure_or_dash};
 use super::notes::Notes;
 use super::{conditions, distinct};
 use crate::energy::Phase;
@@ -27,13 +27,12 @@ pub(super) fn figures(energy: &Energy, notes: &mut Notes) -> Vec<String> {
         let reason = energy.missing.get(phase.name());
         joules.map_or_else(|| format!("{DASH} {}", notes.missing(reason)), figure)
     };
-    let or_dash = |watts: Option<f64>| watts.map_or_else(|| DASH.into(), figure);
     vec![
         or_reason(Phase::Decode, energy.decode_joules_per_token),
-        or_dash(energy.decode_watts),
+        figure_or_dash(energy.decode_watts),
         or_reason(Phase::Prefill, energy.prefill_joules_per_token),
-        or_dash(energy.prefill_watts),
-        or_dash(energy.idle_watts),
+        figure_or_dash(energy.prefill_watts),
+        figure_or_dash(energy.idle_watts),
         format!("{}/{}", energy.prefill_samples, energy.decode_samples),
     ]
 }

@@ -33,6 +33,19 @@ pub(crate) fn figure(value: f64) -> String {
     }
 }
 
+pub(crate) fn figure_or_dash(value: Option<f64>) -> String {
+    value.map_or_else(|| DASH.into(), figure)
+}
+
+/// Such as `135M` or `1.54B`.
+pub(crate) fn parameters(count: Option<u64>) -> String {
+    match count {
+        None => DASH.into(),
+        Some(count @ 999_500_000..) => format!("{}B", figure(count as f64 / 1e9)),
+        Some(count) => format!("{}M", figure(count as f64 / 1e6)),
+    }
+}
+
 pub(crate) fn with_noise(value: f64, noise: Option<f64>) -> String {
     match noise {
         Some(fraction) => format!("{} ±{}%", figure(value), percent(100.0 * fraction)),
@@ -41,7 +54,7 @@ pub(crate) fn with_noise(value: f64, noise: Option<f64>) -> String {
 }
 
 /// Such as `1.42 (1.30-1.55)`. A third decimal is added where a bound would otherwise read as 1.
-pub(super) fn with_interval(ratio: f64, interval: Option<(f64, f64)>) -> String {
+pub(crate) fn with_interval(ratio: f64, interval: Option<(f64, f64)>) -> String {
     let Some((low, high)) = interval else {
         return if ratio < 0.005 { figure(ratio) } else { format!("{ratio:.2}") };
     };
@@ -53,7 +66,7 @@ pub(super) fn with_interval(ratio: f64, interval: Option<(f64, f64)>) -> String 
 }
 
 /// Two significant digits, and never a bare 0 for something that is only small.
-pub(super) fn percent(value: f64) -> String {
+pub(crate) fn percent(value: f64) -> String {
     match value {
         9.95.. => format!("{value:.0}"),
         0.05.. => format!("{value:.1}"),

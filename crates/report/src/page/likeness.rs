@@ -49,7 +49,7 @@ pub(super) fn latest<'a>(rows: &[&'a Row]) -> Vec<Placed<'a>> {
 }
 
 /// Items with equal keys, in the order that each key first comes.
-pub(super) fn groups<T, K: Hash + Eq>(
+pub(crate) fn groups<T, K: Hash + Eq>(
     items: impl IntoIterator<Item = T>,
     mut key: impl FnMut(&T) -> K,
 ) -> Vec<Vec<T>> {

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use pocketbench_protocol::{Row, Status, Verdict};
 
+use super::notes::NO_REASON;
 use super::{
     conditions, media, outside, placement, precision, resources, short_hash, speculation, wording,
 };
@@ -76,7 +77,7 @@ impl<'a> Marks<'a> {
         let check = cell.check.as_ref().filter(|_| row.status == Status::Ok);
         let verdict = |verdict| check.is_some_and(|check| check.verdict == verdict);
         let of_row = |reason: Option<&String>| {
-            let reason = reason.map_or("no reason was recorded", String::as_str);
+            let reason = reason.map_or(NO_REASON, String::as_str);
             format!("{} on {}: {reason}", cell.engine, wording::model(&cell.model, &cell.quant))
         };
         let check = of_row(check.and_then(|check| check.reason.as_ref()));

@@ -6,7 +6,7 @@ mod cpu;
 mod energy;
 pub(crate) mod figures;
 pub(crate) mod labels;
-mod likeness;
+pub(crate) mod likeness;
 mod marks;
 mod media;
 mod medians;
@@ -40,7 +40,7 @@ use marks::Marks;
 pub(crate) use media::name as media_name;
 pub(crate) use notes::status_word;
 pub use show::Show;
-pub(crate) use speculation::drafter;
+pub(crate) use speculation::{drafter, has_random_weights};
 
 use crate::parallel;
 
@@ -84,7 +84,7 @@ impl Column {
         Self { title: title.into(), numeric: false }
     }
 
-    fn number(title: &str) -> Self {
+    pub(crate) fn number(title: &str) -> Self {
         Self { title: title.into(), numeric: true }
     }
 }

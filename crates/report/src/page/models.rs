@@ -2,7 +2,7 @@
 
 use pocketbench_protocol::Row;
 
-use super::figures::{DASH, figure};
+use super::figures::parameters;
 use super::likeness::groups;
 use super::medians::{self, summary_figures};
 use super::prefill;
@@ -16,7 +16,7 @@ pub(super) fn topics(source: &mut Source) -> Vec<Topic> {
         own.sort_by_key(|(_, row)| size(row));
         let decodes = !own.iter().all(|(_, row)| prefill::is_all_of(row));
         let lines = own.iter().map(|&(index, row)| {
-            let mut figures = vec![parameters(row)];
+            let mut figures = vec![parameters(row.cell.weights.parameters)];
             match source.notes.status(row) {
                 Some(status) => figures.push(status),
                 None => figures.extend(summary_figures(row, decodes, source.notes)),
@@ -40,13 +40,4 @@ pub(super) const PARAMETERS: &str = "parameters";
 pub(super) fn size_among(rows: &[&Row]) -> impl Fn(&Row) -> (Option<u64>, u64) + use<> {
     let counted = rows.iter().all(|row| row.cell.weights.parameters.is_some());
     move |row| (row.cell.weights.parameters.filter(|_| counted), row.cell.weights.bytes.0)
-}
-
-/// Such as `135M` or `1.54B`.
-pub(super) fn parameters(row: &Row) -> String {
-    match row.cell.weights.parameters {
-        None => DASH.into(),
-        Some(count @ 999_500_000..) => format!("{}B", figure(count as f64 / 1e9)),
-        Some(count) => format!("{}M", figure(count as f64 / 1e6)),
-    }
 }

@@ -8,7 +8,7 @@ use super::distinct;
 use super::likeness::groups;
 use super::marks::Mark;
 
-const NO_REASON: &str = "no reason was recorded";
+pub(super) const NO_REASON: &str = "no reason was recorded";
 
 #[derive(Default)]
 pub(super) struct Notes {

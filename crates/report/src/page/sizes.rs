@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use pocketbench_protocol::{Engine, Row};
 
+use super::figures::parameters;
 use super::likeness::{LATEST, Placed, differ, groups, latest, task, tuning};
 use super::marks::Mark;
-use super::models::{PARAMETERS, parameters, size_among};
+use super::models::{PARAMETERS, size_among};
 use super::phase::Phase;
 use super::topic::Source;
 use super::{Block, Column, Table, distinct};
@@ -55,7 +56,7 @@ fn table(cells: Vec<Placed>, phase: Phase, source: &mut Source, marks: &[Vec<Mar
             continue;
         };
         let mut texts = settings.values(index);
-        texts.push(parameters(first));
+        texts.push(parameters(first.cell.weights.parameters));
         for engine in &engines {
             let own = line.iter().find(|(_, row)| row.cell.engine == **engine);
             texts.push(own.map(|(_, row)| phase.text(row, source)).unwrap_or_default());

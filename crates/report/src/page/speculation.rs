@@ -73,7 +73,7 @@ pub(super) fn marks(row: &Row) -> Vec<Mark> {
     ])
 }
 
-fn has_random_weights(row: &Row) -> bool {
+pub(crate) fn has_random_weights(row: &Row) -> bool {
     let drafter = of(row).and_then(|speculation| speculation.drafter.as_ref());
     row.cell.weights.synthetic || drafter.is_some_and(|drafter| drafter.weights.synthetic)
 }

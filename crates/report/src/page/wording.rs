@@ -1,8 +1,7 @@
-//! A page's names, marks and numbers, for the recommendation and the comparison to use as well.
+//! A page's names and marks, for the recommendation and the comparison to use as well.
 
 use pocketbench_protocol::{DeviceProfile, Row};
 
-use super::figures;
 use super::marks::{Mark, Marks};
 use super::settings::Settings;
 
@@ -46,20 +45,4 @@ pub(crate) fn device(device: &DeviceProfile, all: &[&DeviceProfile]) -> String {
 /// Such as `smollm2-135m:q4_0`. An outside row may have no quantisation.
 pub(crate) fn model(name: &str, quant: &str) -> String {
     if quant.is_empty() { name.into() } else { format!("{name}:{quant}") }
-}
-
-pub(crate) fn figure(value: f64) -> String {
-    figures::figure(value)
-}
-
-pub(crate) fn figure_or_dash(value: Option<f64>) -> String {
-    value.map_or(figures::DASH.into(), figure)
-}
-
-pub(crate) fn percent(value: f64) -> String {
-    figures::percent(value)
-}
-
-pub(crate) fn with_interval(ratio: f64, interval: Option<(f64, f64)>) -> String {
-    figures::with_interval(ratio, interval)
 }

@@ -4,7 +4,7 @@ use pocketbench_protocol::{Backend, Bytes, Row, Speed};
 use serde::Serialize;
 
 use crate::metric::Metric;
-use crate::page::wording::{figure, percent};
+use crate::page::figures::{figure, percent};
 use crate::stats;
 
 /// Start from `Limits::default()`, which asks for nothing. Figures are held to their medians.

@@ -3,18 +3,18 @@
 mod decide;
 mod groups;
 mod limits;
+mod parse;
 mod race;
-mod size;
 mod text;
 mod trust;
 
-use pocketbench_protocol::{Backend, Bytes, CellKey, DeviceProfile, Engine, Row};
+use pocketbench_protocol::{Backend, Bytes, CellKey, Engine, Row};
 use serde::Serialize;
 
 use crate::page::wording;
 use crate::repeats;
 pub use limits::{Licence, Limits};
-pub use size::parse_size;
+pub use parse::{parse_limit, parse_size};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -101,19 +101,16 @@ pub enum Standing {
 /// Rows of unlike devices or workloads are never ranked together. Of several results of one cell,
 /// the latest counts.
 pub fn recommend(rows: &[Row], limits: &Limits, licences: &[Licence]) -> Recommendation {
-    let current = repeats::latest(rows);
-    let same = |a: &DeviceProfile, b: &DeviceProfile| (&a.id, &a.name) == (&b.id, &b.name);
-    let mut devices: Vec<&DeviceProfile> = Vec::new();
-    for row in &current {
-        if !devices.iter().any(|known| same(known, &row.cell.device)) {
-            devices.push(&row.cell.device);
-        }
-    }
+    among(&Vec::from_iter(rows), limits, licences)
+}
+
+/// [`recommend`] for rows that are not side by side.
+pub(crate) fn among(rows: &[&Row], limits: &Limits, licences: &[Licence]) -> Recommendation {
+    let current = repeats::latest(rows.iter().copied());
+    let devices = repeats::devices(&current);
     let mut advice = Vec::new();
     for device in &devices {
-        let own: Vec<&Row> =
-            current.iter().copied().filter(|row| same(&row.cell.device, device)).collect();
-        for group in groups::by_workload(&own) {
+        for group in groups::by_workload(&repeats::on_device(&current, device)) {
             let device = (wording::device(device, &devices), device.id.clone());
             advice.push(decide::advise(device, &group, limits, licences));
         }

@@ -4,7 +4,7 @@ use pocketbench_protocol::Row;
 
 use super::limits::accelerator_memory;
 use super::{Standing, trust};
-use crate::page::wording::with_interval;
+use crate::page::figures::with_interval;
 use crate::stats::Outcome;
 use crate::{Measure, discord, row_ratio};
 

@@ -3,8 +3,8 @@
 use pocketbench_protocol::Bytes;
 
 use super::{Advice, Recommendation, Route, Standing};
-use crate::page::wording::{self, figure, figure_or_dash};
-use crate::page::{Block, Column, Table};
+use crate::page::figures::{figure, figure_or_dash, parameters};
+use crate::page::{Block, Column, Table, wording};
 
 const FIGURES: [&str; 5] =
     ["parameters", "decode tok/s", "prefill tok/s", "TTFT ms", "peak RSS MiB"];
@@ -71,7 +71,7 @@ impl Advice {
         let mut blocks = Vec::new();
         let best: Vec<_> = self.routes.iter().filter(|route| route.best_of_model).collect();
         if best.len() > 1 {
-            let figures = FIGURES.map(|title| Column { numeric: true, ..Column::text(title) });
+            let figures = FIGURES.map(Column::number);
             let columns = [Column::text("route")].into_iter().chain(figures);
             let table = Table {
                 columns: columns.chain([Column::text("within limits")]).collect(),
@@ -130,15 +130,11 @@ impl Route {
     }
 
     fn cells(&self) -> Vec<String> {
-        let parameters = self.parameters.map_or(figure_or_dash(None), |count| match count as f64 {
-            count @ 999.5e6.. => format!("{}B", figure(count / 1e9)),
-            count => format!("{}M", figure(count / 1e6)),
-        });
         let rss = self.peak_rss_bytes.map(Bytes::as_mib);
         let figures = [self.decode_tps, self.prefill_tps, self.ttft_ms, rss].map(figure_or_dash);
         let within = if self.standing == Standing::MissesLimits { "no" } else { "yes" };
         let doubt = if self.borderline.is_empty() { "" } else { ", borderline" };
-        let cells = [self.name.clone(), parameters].into_iter().chain(figures);
+        let cells = [self.name.clone(), parameters(self.parameters)].into_iter().chain(figures);
         cells.chain([format!("{within}{doubt}")]).collect()
     }
 

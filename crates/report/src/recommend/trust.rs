@@ -3,8 +3,9 @@
 use pocketbench_protocol::{Backend, Connection, Evidence, Row, Status, Verdict};
 
 use super::limits::accelerator_memory;
+use crate::page::figures::figure;
+use crate::page::has_random_weights;
 use crate::page::outside::{is_imported, is_served};
-use crate::page::wording::figure;
 
 pub(super) fn exclusion(row: &Row) -> Option<String> {
     let ended = match row.status {
@@ -22,9 +23,7 @@ fn untrue_speed(row: &Row) -> Option<&'static str> {
     let (cell, details) = (&row.cell, &row.details.cell);
     let accelerated = cell.backend != Backend::cpu();
     let evidence = details.evidence.as_ref();
-    let drafts_at_random = details.speculation.as_ref().is_some_and(|it| {
-        cell.weights.synthetic || it.drafter.as_ref().is_some_and(|it| it.weights.synthetic)
-    });
+    let drafts_at_random = details.speculation.is_some() && has_random_weights(row);
     let faults = [
         (cell.device.emulated, "the CPU was emulated, so this is no real device's speed"),
         (is_served(row), "a server doesn't tell its backend, settings or memory"),

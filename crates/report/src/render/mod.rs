@@ -3,7 +3,7 @@
 mod csv;
 pub(crate) mod markdown;
 pub(crate) mod report;
-mod terminal;
+pub(crate) mod terminal;
 
 use anyhow::{Context, Result};
 use pocketbench_protocol::{Entry, Row, Summary};
@@ -32,10 +32,6 @@ pub fn render_rows(rows: &[Row], format: Format) -> Result<String> {
         Format::Markdown => Ok(markdown::page(&page())),
         Format::Json => json(rows),
     }
-}
-
-pub(crate) fn for_terminal(blocks: &[page::Block]) -> String {
-    terminal::page(blocks)
 }
 
 /// A table for the terminal, styled and escaped as a report's are. It ends in a newline.

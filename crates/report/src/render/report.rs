@@ -88,7 +88,7 @@ impl<'a> Report<'a> {
     }
 
     pub fn charts(&self) -> Result<Vec<Chart>> {
-        html::charts(&self.own_rows())
+        html::charts_of(&self.rows)
     }
 
     /// As [`update_document_rows`](crate::update_document_rows), with these rows and licences.
@@ -113,10 +113,6 @@ impl<'a> Report<'a> {
 
     fn recommendation(&self) -> Result<Recommendation> {
         let licences = self.licences.map(|read| read()).transpose()?.unwrap_or_default();
-        Ok(recommend(&self.own_rows(), &self.limits.clone().unwrap_or_default(), &licences))
-    }
-
-    fn own_rows(&self) -> Vec<Row> {
-        self.rows.iter().copied().cloned().collect()
+        Ok(recommend::among(&self.rows, &self.limits.clone().unwrap_or_default(), &licences))
     }
 }

@@ -8,7 +8,7 @@ use crate::visible::visible;
 
 const GAP: usize = 2;
 
-pub(super) fn page(blocks: &[Block]) -> String {
+pub(crate) fn page(blocks: &[Block]) -> String {
     let line = |text: &String| visible(text) + "\n";
     let printed = parallel::map(blocks, |block| match block {
         Block::Heading(text) | Block::Line(text) => line(text),

@@ -1,11 +1,10 @@
 //! Which of a figure's rows belong together, and the fewest words that tell them apart.
 
-use std::collections::HashMap;
-
 use super::{Group, Name};
 use crate::html::draw::palette::Hues;
 use crate::html::draw::text::shorten;
 use crate::page::labels::Labelled;
+use crate::page::likeness::groups;
 
 const ENGINE: &str = "engine";
 /// Rows that differ in one of these did different work, and are not ranked together.
@@ -31,17 +30,7 @@ enum Level {
 
 /// Rows that did the same work, in the order that they are met.
 pub(super) fn by_work<T>(rows: Vec<Shown<T>>) -> Vec<Vec<Shown<T>>> {
-    let mut groups: Vec<Vec<_>> = Vec::new();
-    let mut places = HashMap::new();
-    for (row, shown) in rows {
-        let work = Vec::from_iter(row.settings.iter().filter(|setting| is_work(setting)));
-        let place = *places.entry(work).or_insert(groups.len());
-        match groups.get_mut(place) {
-            Some(group) => group.push((row, shown)),
-            None => groups.push(vec![(row, shown)]),
-        }
-    }
-    groups
+    groups(rows, |&(row, _)| Vec::from_iter(row.settings.iter().filter(|it| is_work(it))))
 }
 
 /// The settings that all the rows share, and the rows under headings.

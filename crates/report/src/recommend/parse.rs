@@ -1,4 +1,4 @@
-//! Amounts of memory as people write them.
+//! Limits as people write them.
 
 use anyhow::{Context, Result, ensure};
 use pocketbench_protocol::Bytes;
@@ -6,6 +6,12 @@ use pocketbench_protocol::Bytes;
 const HOW: &str = "give a number and a unit, such as 1.5GB or 800MiB (kB, MB and GB are powers of \
                    1000; KiB, MiB and GiB of 1024)";
 const PREFIXES: [&str; 4] = ["k", "m", "g", "t"];
+
+/// Reads a limit on a speed or a time.
+pub fn parse_limit(text: &str) -> Result<f64> {
+    let limit = text.trim().parse::<f64>().ok().filter(|limit| limit.is_finite() && *limit > 0.0);
+    limit.context("give a number above 0 with no unit, such as 10")
+}
 
 /// Reads `1.5GB`, `1.5 GiB`, `800mb` or `2G`. Units with an `i` are powers of 1024, and the others
 /// of 1000. A bare number is refused: `1500` is more likely to mean megabytes than bytes.
