@@ -66,7 +66,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Results> {
     Ok(Results { summaries: rows.into_iter().map(|row| row.core).collect(), warnings })
 }
 
-/// Reads files, and every `*.jsonl` under folders, in the order of their names.
+/// Reads `paths` in the order given, and every `*.jsonl` under a folder in the order of their names.
 pub fn read_rows(paths: &[PathBuf]) -> Result<Rows> {
     let mut ledger = Ledger::default();
     let mut warnings = Vec::new();

@@ -162,6 +162,21 @@ fn folders_are_read_recursively_in_order_and_each_file_once() {
 }
 
 #[test]
+fn paths_are_read_as_given_and_once_sorted_as_their_folder_is() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("a")).unwrap();
+    let names = ["b.jsonl", "a.jsonl", "a/z.jsonl"];
+    let mut paths = names.map(|name| folder.path().join(name));
+    for (name, path) in names.iter().zip(&paths) {
+        fs::write(path, summary_line(changed(|s| s.cell.key.run = name.to_string()))).unwrap();
+    }
+    let given = read(&paths).unwrap().summaries;
+    assert_eq!(Vec::from_iter(given.iter().map(|s| &s.cell.key.run)), names);
+    paths.sort();
+    assert_eq!(read(&paths).unwrap(), read(&[folder.path().into()]).unwrap());
+}
+
+#[test]
 fn a_missing_path_or_no_results_is_an_error() {
     let folder = tempfile::tempdir().unwrap();
     let error = |path| read(&[path]).unwrap_err().to_string();
