@@ -1,12 +1,10 @@
 use pocketbench_peers::{Finding, import};
 use pocketbench_protocol::KvType;
-use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 use crate::outputs::*;
 
-fn found(text: &str) -> Vec<Finding> {
+pub fn found(text: &str) -> Vec<Finding> {
     import(text).unwrap().findings
 }
 
@@ -20,7 +18,7 @@ fn options(finding: &Finding) -> String {
 }
 
 #[track_caller]
-fn refused(text: &str, words: &str) {
+pub fn refused(text: &str, words: &str) {
     let message = format!("{:#}", import(text).unwrap_err());
     assert!(message.contains(words), "{message}");
 }
@@ -60,6 +58,31 @@ fn the_backend_is_the_one_that_was_used_and_not_those_that_were_built() {
         let text = with(llama(64, 0, 1.0), changes).to_string();
         assert_eq!(found(&text)[0].setup.backend, backend, "{text}");
     }
+}
+
+#[test]
+fn a_remote_devices_address_becomes_a_number_that_keeps_servers_apart() {
+    let old = json!({
+        "backends": "CUDA,RPC", "gpu_info": "G, RPC[ada.lan:50052]",
+        "devices": "CUDA0/RPC[ada.lan:50052]/RPC[[fe80::1]:50052]",
+    });
+    let new = json!({
+        "backends": "RPC", "gpu_info": "10.0.0.7:50052", "devices": "RPC0",
+        "tensor_buft_overrides": "blk.[0-3]=RPC0[10.0.0.7:50052];exps=RPC1[ada.la",
+    });
+    let all = found(&format!("{}{}", with(llama(64, 0, 1.0), old), with(llama(64, 0, 1.0), new)));
+    assert_eq!([&all[0].setup.gpu, &all[1].setup.gpu], ["G, RPC[server 1]", "RPC[server 3]"]);
+    assert_eq!(options(&all[0]), "devices=CUDA0/RPC[server 1]/RPC[server 2]");
+    assert_eq!(
+        options(&all[1]),
+        "devices=RPC0 tensor_buft_overrides=blk.[0-3]=RPC0[server 3];exps=RPC1[server 4"
+    );
+
+    let table = "| model | dev | test | t/s |\n\
+                 | m | RPC[a:1] | pp64 | 9.0 ± 0 |\n\
+                 | m | RPC[b:1] | tg8 | 3.0 ± 0 |\n";
+    let expected = ["devices=RPC[server 1]", "depth=0 devices=RPC[server 2]"];
+    assert_eq!(found(table).iter().map(options).collect::<Vec<_>>(), expected);
 }
 
 #[test]
@@ -134,26 +157,8 @@ fn damage_is_refused_with_its_line() {
     refused(&LLAMA_CSV.replace("20.5", "20,5"), "line 3: avg_ts is \"20,5\"");
     refused(&LLAMA_TABLE.replace("300.25", "1,300.25"), "line 7: t/s");
     refused(&LLAMA_TABLE[..LLAMA_TABLE.find("0.75").unwrap()], "line 9: the row is cut off");
+    refused(&LLAMA_TABLE.replace("1.24 B", "-1.24 B"), "line 7: params is \"-1.24 B\"");
+    refused(&LLAMA_TABLE.replace("1.50 GiB", "inf GiB"), "line 7: size is \"inf GiB\"");
+    refused("| model | test | t/s | t/s |\n| m | tg8 | 9 | 3 |", "line 1: the table has 2 speeds");
     refused("hello", "no results found");
-}
-
-proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
-    #[test]
-    fn an_edit_anywhere_gives_speeds_or_an_error(
-        which in 0..6usize, at in 0..900usize, cut in 0..20usize, put in "[{}\"|,:\n0é±-]{0,4}",
-    ) {
-        let texts = [
-            llama(64, 0, 1.5).to_string(), LLAMA_CSV.into(), LLAMA_TABLE.into(),
-            mnn_table("CPU", "9.50"), geniex("qairt", "m", "NPU"), genie(1.0, "ms"),
-        ];
-        let mut text: Vec<char> = texts[which].chars().collect();
-        let at = at % text.len();
-        text.splice(at..(at + cut).min(text.len()), put.chars());
-        for finding in import(&String::from_iter(text)).map(|it| it.findings).unwrap_or_default() {
-            let mut rates = finding.figures.prefill_tps.into_iter().chain(finding.figures.decode_tps);
-            prop_assert!(rates.all(|rate| rate.is_finite() && rate > 0.0));
-        }
-    }
 }

@@ -33,6 +33,19 @@ pub(crate) fn figure(value: f64) -> String {
     }
 }
 
+pub(crate) fn figure_or_dash(value: Option<f64>) -> String {
+    value.map_or_else(|| DASH.into(), figure)
+}
+
+/// Such as `135M` or `1.54B`.
+pub(crate) fn parameters(count: Option<u64>) -> String {
+    match count {
+        None => DASH.into(),
+        Some(count @ 999_500_000..) => format!("{}B", figure(count as f64 / 1e9)),
+        Some(count) => format!("{}M", figure(count as f64 / 1e6)),
+    }
+}
+
 pub(crate) fn with_noise(value: f64, noise: Option<f64>) -> String {
     match noise {
         Some(fraction) => format!("{} ±{}%", figure(value), percent(100.0 * fraction)),
@@ -41,9 +54,9 @@ pub(crate) fn with_noise(value: f64, noise: Option<f64>) -> String {
 }
 
 /// Such as `1.42 (1.30-1.55)`. A third decimal is added where a bound would otherwise read as 1.
-pub(super) fn with_interval(ratio: f64, interval: Option<(f64, f64)>) -> String {
+pub(crate) fn with_interval(ratio: f64, interval: Option<(f64, f64)>) -> String {
     let Some((low, high)) = interval else {
-        return format!("{ratio:.2}");
+        return if ratio < 0.005 { figure(ratio) } else { format!("{ratio:.2}") };
     };
     let digits = if (1.0..1.005).contains(&low) || (0.995..1.0).contains(&high) { 3 } else { 2 };
     let text = |value: f64| {
@@ -53,7 +66,7 @@ pub(super) fn with_interval(ratio: f64, interval: Option<(f64, f64)>) -> String 
 }
 
 /// Two significant digits, and never a bare 0 for something that is only small.
-pub(super) fn percent(value: f64) -> String {
+pub(crate) fn percent(value: f64) -> String {
     match value {
         9.95.. => format!("{value:.0}"),
         0.05.. => format!("{value:.1}"),
@@ -70,6 +83,12 @@ mod tests {
         let values = [12345.6, 99.96, 99.94, 9.996, 1.234, 0.5, 0.01234, 0.0004];
         let expected = ["12346", "100", "99.9", "10.0", "1.23", "0.500", "0.0123", "4.00e-4"];
         assert_eq!(values.map(figure), expected);
+    }
+
+    #[test]
+    fn a_small_ratio_with_no_interval_is_not_rounded_to_nothing() {
+        let ratios = [1.5, 0.04, 0.004].map(|ratio| with_interval(ratio, None));
+        assert_eq!(ratios, ["1.50", "0.04", "4.00e-3"]);
     }
 
     #[test]
