@@ -46,6 +46,8 @@ pub(crate) struct Context {
     context: NonNull<sys::llama_context>,
     batch: Batch,
     position: sys::llama_pos,
+    /// The most tokens of one batch that may have logits.
+    outputs: u32,
     decode_splits: Option<u32>,
     vocabulary_size: usize,
     // Fields are dropped after `drop` has freed the context that uses them.
@@ -72,6 +74,8 @@ impl Context {
         params.offload_kqv = library.accelerator.is_some();
         // As in llama.cpp's own tools; the library's default keeps a full cache for sliding windows.
         params.swa_full = false;
+        // Otherwise the working memory has room for the logits of a whole batch.
+        params.n_outputs_max = 1;
         settings::apply_to_context(settings, library.accelerator.as_ref(), &mut params)?;
         if spec.plain_rope {
             params.cb_eval = Some(plain_rope::edit);
@@ -79,14 +83,29 @@ impl Context {
         adjust(&mut params);
 
         // SAFETY: the model and the pool are moved into `Self`, so they outlive the context.
-        unsafe {
+        let context = unsafe {
             let context = NonNull::new(sys::llama_init_from_model(model.as_ptr(), params))
                 .ok_or_else(|| log::failure(&format!("make a context of {tokens} tokens")))?;
             sys::llama_attach_threadpool(context.as_ptr(), pool.as_ptr(), ptr::null_mut());
-            let batch = Batch::new(sys::llama_n_batch(context.as_ptr()).max(1))?;
-            let (decode_splits, _pool) = (log::decode_splits(), pool.clone());
-            Ok(Self { context, batch, position: 0, decode_splits, vocabulary_size, _pool, model })
-        }
+            Self {
+                context,
+                batch: Batch::new(sys::llama_n_batch(context.as_ptr()).max(1))?,
+                position: 0,
+                outputs: params.n_outputs_max,
+                decode_splits: log::decode_splits(),
+                vocabulary_size,
+                _pool: pool.clone(),
+                model,
+            }
+        };
+        // SAFETY: the context is alive.
+        let remembers = unsafe { !sys::llama_get_memory(context.as_ptr()).is_null() };
+        // llama.cpp would go through the steps, each with no context, and so far too fast.
+        ensure!(
+            remembers || params.ctx_type == sys::LLAMA_CONTEXT_TYPE_MTP,
+            Failure::unsupported("a diffusion or embedding model has no decode steps to time")
+        );
+        Ok(context)
     }
 
     /// Has llama.cpp plan its graphs as it did when the context was made. Nothing is computed.
@@ -103,7 +122,7 @@ impl Context {
         let (batch, decode_splits) = (self.micro_batch(), self.decode_splits);
         let graphs = Graphs { decode: plan(1, 1)?, prefill: plan(batch, 1)?, batch, decode_splits };
         // The largest comes last, as then no later graph needs its memory laid out again.
-        plan(batch, batch)?;
+        plan(batch, batch.min(self.outputs))?;
         Ok(graphs)
     }
 

@@ -99,9 +99,12 @@ impl Inference for LlamaCpp {
         let model = Rc::new(Model::load(library, &spec.model, settings, own_heads)?);
         let pool = Rc::new(ThreadPool::new(library, spec.threads)?);
         let recipe = Recipe { library, spec, settings, pool };
-        // A recurrent layer keeps a copy of its state for each token that may be rejected.
-        let copies = drafting.as_ref().map_or(0, |it| it.tokens);
-        let context = Context::new(&recipe, model.clone(), |params| params.n_rs_seq = copies)?;
+        let drafted = drafting.as_ref().map_or(0, |it| it.tokens);
+        let context = Context::new(&recipe, model.clone(), |params| {
+            params.n_outputs_max = drafted.saturating_add(1);
+            // A recurrent layer keeps a copy of its state for each token that may be rejected.
+            params.n_rs_seq = drafted;
+        })?;
 
         let speculator = drafting.as_ref().map(|it| Speculator::new(&recipe, &context, it));
         let speculator = speculator.transpose()?;

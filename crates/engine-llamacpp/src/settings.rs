@@ -43,13 +43,7 @@ pub(crate) fn apply_to_context(
         // `n_batch` is only how many tokens a call takes, to compute `n_ubatch` at a time.
         (params.n_ubatch, params.n_batch) = (tokens, tokens.max(params.n_batch));
     }
-    if let Some(on) = settings.flash_attention {
-        params.flash_attn_type = if on {
-            sys::LLAMA_FLASH_ATTN_TYPE_ENABLED
-        } else {
-            sys::LLAMA_FLASH_ATTN_TYPE_DISABLED
-        };
-    }
+    params.flash_attn_type = flash_attention(settings);
     if let Some(kind) = settings.kv_type {
         let own = ggml_type(kind)?;
         if let Some(device) = device.filter(|device| !device.can_cache(own)) {
@@ -61,6 +55,14 @@ pub(crate) fn apply_to_context(
         (params.type_k, params.type_v) = (own, own);
     }
     Ok(())
+}
+
+pub(crate) fn flash_attention(settings: &Settings) -> sys::llama_flash_attn_type {
+    match settings.flash_attention {
+        None => sys::LLAMA_FLASH_ATTN_TYPE_AUTO,
+        Some(true) => sys::LLAMA_FLASH_ATTN_TYPE_ENABLED,
+        Some(false) => sys::LLAMA_FLASH_ATTN_TYPE_DISABLED,
+    }
 }
 
 /// `graph` is a decode step's. A `batch` is cut to the size of the context.

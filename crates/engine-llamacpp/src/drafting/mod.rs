@@ -47,11 +47,12 @@ pub(crate) struct Speculator {
 impl Speculator {
     pub(crate) fn new(recipe: &Recipe, target: &Context, drafting: &Drafting) -> Result<Self> {
         let (most, batch) = (drafting.tokens, target.micro_batch());
+        // A batch holds the latest token too. With a recurrent state, llama.cpp aborts if it is full.
+        let least = most.saturating_add(1 + u32::from(target.model().is_recurrent()));
         ensure!(
-            most < batch,
+            least <= batch,
             Failure::unsupported(format!(
-                "a draft of {most} tokens can't be checked in batches of {batch}: use --batch {} or more",
-                most + 1
+                "a draft of {most} tokens can't be checked in batches of {batch}: use --batch {least} or more"
             ))
         );
         ensure!(

@@ -42,8 +42,6 @@ impl Mtp {
         let context = Context::new(recipe, model, |params| {
             params.ctx_type = sys::LLAMA_CONTEXT_TYPE_MTP;
             params.ctx_other = target.as_ptr();
-            // As in llama.cpp's own tools. With more, it would lay out a sampler for each.
-            (params.n_outputs_max, params.n_outputs_max_per_seq) = (1, 1);
             // It always makes a whole draft, even at the end of the output.
             params.n_ctx += drafting.tokens;
         })?;

@@ -16,8 +16,8 @@ use pocketbench_runner::{Driver, Stage};
 use crate::accelerator::Accelerator;
 use crate::batch::Outputs;
 use crate::context::{Context, Recipe};
-use crate::log;
 use crate::model::Model;
+use crate::{log, settings};
 use chunks::{Chunk, Chunks, Encoded};
 
 /// ggml's threads spin after their last work, for about 0.15 s on the slowest x86 cores.
@@ -41,6 +41,7 @@ impl Projector {
             params.use_gpu = device.is_some();
             params.device = device.map_or(ptr::null_mut(), Accelerator::as_ptr);
             params.n_threads = recipe.spec.threads.try_into()?;
+            params.flash_attn_type = settings::flash_attention(recipe.settings);
             params.print_timings = false;
             sys::mtmd_init_from_file(path.as_ptr(), model.as_ptr(), params)
         };
@@ -56,7 +57,8 @@ impl Projector {
             let options = sys::mtmd_helper_init_opt_default();
             let read = sys::mtmd_helper_bitmap_init_from_file(mtmd, path.as_ptr(), false, options);
             let bitmap = NonNull::new(read.bitmap).map(Bitmap);
-            // Its log would blame ffprobe, the last thing that it tries.
+            // Its log would blame ffprobe, the last thing that it tries, for this failure or the next.
+            log::take_complaint();
             let bitmap = bitmap.context("llama.cpp can't decode it: save it again")?;
             ensure!(read.video_ctx.is_null(), Failure::unsupported("video can't be timed"));
 

@@ -91,6 +91,12 @@ fn what_cannot_be_obeyed_is_unsupported_with_the_cause() {
 }
 
 #[test]
+fn a_model_that_keeps_no_cache_is_not_timed() {
+    let message = refusal(&model::write_as("dream", 1), "cpu", json!({}));
+    assert!(message.contains("no decode steps"), "{message}");
+}
+
+#[test]
 fn the_plain_runner_has_no_accelerator() {
     let model = model::write(1);
     for backend in ["vulkan", "opencl", "hexagon", "cuda", "metal"] {

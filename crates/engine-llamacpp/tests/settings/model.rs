@@ -16,11 +16,15 @@ fn string(text: &str) -> Vec<u8> {
     [&(text.len() as u64).to_le_bytes(), text.as_bytes()].concat()
 }
 
-/// Each test has a file of its own, as they run at once.
 pub fn write(heads: u32) -> PathBuf {
+    write_as("llama", heads)
+}
+
+/// Each test has a file of its own, as they run at once.
+pub fn write_as(architecture: &str, heads: u32) -> PathBuf {
     let number = |value: u64| (U32, (value as u32).to_le_bytes().to_vec());
     let keys = [
-        ("general.architecture", (STRING, string("llama"))),
+        ("general.architecture", (STRING, string(architecture))),
         ("tokenizer.ggml.model", (STRING, string("none"))),
         ("llama.vocab_size", number(VOCABULARY)),
         ("llama.context_length", number(256)),
@@ -41,7 +45,8 @@ pub fn write(heads: u32) -> PathBuf {
     let mut file = b"GGUF\x03\0\0\0".to_vec();
     file.extend([tensors.len(), keys.len()].iter().flat_map(|&count| (count as u64).to_le_bytes()));
     for (name, (kind, value)) in keys {
-        file.extend([string(name), kind.to_le_bytes().into(), value].concat());
+        let name = name.replace("llama", architecture);
+        file.extend([string(&name), kind.to_le_bytes().into(), value].concat());
     }
     let mut values = 0u64;
     for (name, shape) in tensors {

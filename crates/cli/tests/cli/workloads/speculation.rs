@@ -110,7 +110,8 @@ fn what_cannot_be_drafted_is_a_row_that_says_why_beside_the_plain_one() {
         ("tiny.gguf --draft assistant.gguf", "made for another model"),
         ("tiny.gguf --draft gemma.gguf", "another vocabulary"),
         ("heads.gguf --draft heads.gguf", "recurrent draft model"),
-        ("heads.gguf --draft mtp --batch 2", "--batch 4"),
+        ("tiny.gguf --draft tiny.gguf --batch 2", "--batch 4"),
+        ("heads.gguf --draft mtp --batch 4", "--batch 5"),
         ("tiny.gguf --draft tiny.gguf --engine candle", "can't speculate"),
     ] {
         let bench = bench();
