@@ -15,9 +15,6 @@ const PHI3_QUANTISED: [&str; 4] =
 /// The only biases that any of the loaders reads.
 const QWEN2_BIASES: [&str; 3] = ["attn_q.bias", "attn_k.bias", "attn_v.bias"];
 
-/// The engine takes a model that doesn't state its context to have this one.
-const DEFAULT_CONTEXT: u64 = 4096;
-
 pub(crate) fn check(header: &Header, context: u32) -> Result<(), Failure> {
     let name = header.architecture();
     if !matches!(name, "llama" | "qwen2" | "qwen3" | "phi3") {
@@ -31,16 +28,16 @@ pub(crate) fn check(header: &Header, context: u32) -> Result<(), Failure> {
 }
 
 fn limit(header: &Header, context: u32) -> Option<String> {
-    let most = header.count("context_length").unwrap_or(DEFAULT_CONTEXT);
-    if u64::from(context) > most {
+    if let Some(most) = header.count("context_length").filter(|&most| u64::from(context) > most) {
         return Some(format!(
             "holds at most this model's {most} tokens, and the context is {context}"
         ));
     }
     // These are optional in a GGUF, and mistral.rs panics without them.
     let rotates = matches!(header.architecture(), "llama" | "phi3");
-    let mut needed =
-        ["attention.head_count_kv"].into_iter().chain(rotates.then_some("rope.dimension_count"));
+    let mut needed = ["context_length", "attention.head_count_kv"]
+        .into_iter()
+        .chain(rotates.then_some("rope.dimension_count"));
     if let Some(setting) = needed.find(|setting| header.count(setting).is_none()) {
         return Some(format!("needs {}, which this file leaves out", header.key(setting)));
     }
@@ -120,6 +117,7 @@ mod tests {
     /// Four heads in a width of 256.
     fn header(architecture: &str, settings: &[(&str, Value)], tensors: &[&str]) -> Header {
         let usual = [
+            ("context_length", U32(4096)),
             ("embedding_length", U32(256)),
             ("attention.head_count", U32(4)),
             ("attention.head_count_kv", U32(4)),
@@ -146,6 +144,15 @@ mod tests {
         let short = header("qwen2", &[("context_length", U32(2048))], &[]);
         assert_eq!(check(&short, 2048), Ok(()));
         assert!(refusal(&short, 2049).contains("2048 tokens"));
+    }
+
+    #[test]
+    fn a_setting_that_the_engine_would_panic_without_is_named() {
+        for key in ["llama.context_length", "llama.attention.head_count_kv"] {
+            let mut lacking = header("llama", &[], &[]);
+            lacking.metadata.remove(key);
+            assert!(refusal(&lacking, 1).contains(key));
+        }
     }
 
     #[test]
