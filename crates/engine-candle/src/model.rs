@@ -15,7 +15,7 @@ use crate::support::Architecture;
 /// The value of `general.dtype` that means F32.
 const F32: u32 = 0;
 
-/// The shortest batch for which candle repacks every type of matrix that it does for a prompt.
+/// The shortest batch for which candle repacks its matrices as for a prompt, AMX's copy apart.
 const REPACKING_BATCH: u32 = 4;
 
 pub(crate) struct Model {
@@ -31,12 +31,7 @@ enum Weights {
     Llama(quantized_llama::ModelWeights),
     Qwen2(quantized_qwen2::ModelWeights),
     Qwen3(quantized_qwen3::ModelWeights),
-    /// This loader has no call that empties its cache, so an unused copy is kept to start again
-    /// from. The two share their tensors.
-    Phi3 {
-        live: quantized_phi3::ModelWeights,
-        unused: Box<quantized_phi3::ModelWeights>,
-    },
+    Phi3(quantized_phi3::ModelWeights),
 }
 
 impl Model {
@@ -79,8 +74,9 @@ impl Model {
             }
             Architecture::Phi3 => {
                 // Flash attention needs a feature of its own, and only this loader has it.
-                let unused = quantized_phi3::ModelWeights::from_gguf(false, content, file, device)?;
-                Weights::Phi3 { live: unused.clone(), unused: Box::new(unused) }
+                Weights::Phi3(quantized_phi3::ModelWeights::from_gguf(
+                    false, content, file, device,
+                )?)
             }
         };
 
@@ -98,7 +94,8 @@ impl Model {
             Weights::Llama(model) => model.clear_kv_cache(),
             Weights::Qwen2(model) => model.clear_kv_cache(),
             Weights::Qwen3(model) => model.clear_kv_cache(),
-            Weights::Phi3 { live, unused } => live.clone_from(unused),
+            // This loader has no such call, and empties its cache when it is given position 0.
+            Weights::Phi3(_) => {}
         }
     }
 
@@ -113,7 +110,7 @@ impl Model {
             Weights::Llama(model) => model.forward(&input, self.position),
             Weights::Qwen2(model) => model.forward(&input, self.position),
             Weights::Qwen3(model) => model.forward(&input, self.position),
-            Weights::Phi3 { live, .. } => live.forward(&input, self.position),
+            Weights::Phi3(model) => model.forward(&input, self.position),
         };
         let logits = logits.context("candle could not evaluate the tokens")?;
         self.position += tokens.len();
