@@ -8,7 +8,10 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use mistralrs::core::{NormalRequest, Request, RequestMessage, Response, SamplingParams};
+use mistralrs::core::{
+    MistralRsBuilder, NormalRequest, Request, RequestMessage, Response, SamplingParams,
+};
+use mistralrs::model_builder_trait::build_gguf_pipeline;
 use mistralrs::{GgufModelBuilder, Model};
 use tokio::runtime::Builder;
 use tokio::sync::mpsc;
@@ -27,8 +30,12 @@ fn main() -> Result<()> {
     let path = Path::new(path).canonicalize().with_context(|| format!("can't open {path}"))?;
     let (folder, file) = path.parent().zip(path.file_name()).context("the model is not a file")?;
     let builder = GgufModelBuilder::new(folder.display(), vec![file.display()]);
-    let builder = builder.with_force_cpu().with_prefix_cache_n(None).with_max_num_seqs(1);
-    let model = Builder::new_current_thread().enable_all().build()?.block_on(builder.build())?;
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let (pipeline, scheduler, _) =
+        runtime.block_on(build_gguf_pipeline(builder.with_force_cpu().with_max_num_seqs(1)))?;
+    let engine = MistralRsBuilder::new(pipeline, scheduler, false, None);
+    let engine = engine.with_no_prefix_cache(true).with_disable_eos_stop(true);
+    let model = Model::new(runtime.block_on(engine.build()));
 
     let prompt: Vec<u32> = (1000..).take(prompt.parse()?).collect();
     generate(&model, &prompt, WARMUP_STEPS)?;
