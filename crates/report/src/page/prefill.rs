@@ -28,7 +28,9 @@ pub(super) fn is_sweep(row: &Row) -> bool {
 }
 
 pub(super) fn topics(source: &mut Source) -> Vec<Topic> {
-    let rows: Vec<_> = source.ok_rows().filter(|(_, row)| source.asked || is_sweep(row)).collect();
+    // Other cells' lengths would scatter a sweep over columns that are mostly empty.
+    let any_cell = source.asked && !source.ok_rows().any(|(_, row)| is_sweep(row));
+    let rows: Vec<_> = source.ok_rows().filter(|(_, row)| any_cell || is_sweep(row)).collect();
     let all = Vec::from_iter(lengths(rows.iter().map(|(_, row)| *row)));
     let tables = all.chunks(LENGTHS_IN_A_TABLE).map(|lengths| {
         let lines = rows.iter().map(|&(index, row)| {

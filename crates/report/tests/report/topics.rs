@@ -57,6 +57,7 @@ fn a_sweep_has_its_lengths_as_columns_and_no_note_about_decode() {
     assert_has(&mixed, " 1 out | - | 750 ±");
     assert_has(&mixed, "by tokens in (workload 2 x 100-200 in, 1 out):");
     assert!(!mixed.contains("not measured"), "{mixed}");
+    assert_eq!(shown("prefill", &[usual(), sweep()]).matches("| llamacpp |").count(), 1);
 }
 
 #[test]
