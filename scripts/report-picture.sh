@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
-# Makes docs/report.png: the top of the HTML report of results/host-*.jsonl. It needs Chromium.
+# Makes docs/report.png: the top of the HTML report of results/host-smollm2-135m.jsonl. It needs Chromium.
 # Usage: report-picture.sh
 set -euo pipefail
 cd "$(dirname -- "$0")/.."
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-scripts/pocketbench.sh report results/host-*.jsonl --format html >"$scratch/report.html"
+scripts/pocketbench.sh report results/host-smollm2-135m.jsonl --format html >"$scratch/report.html"
 scripts/chromium.sh --user-data-dir="$scratch/profile" --hide-scrollbars --disable-lcd-text \
-  --window-size=1200,1400 --screenshot="$scratch/report.png" "file://$scratch/report.html"
+  --window-size=1200,888 --screenshot="$scratch/report.png" "file://$scratch/report.html"
 
 bytes=$(wc -c <"$scratch/report.png")
 if [ "$bytes" -ge 200000 ]; then
