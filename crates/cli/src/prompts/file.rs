@@ -35,6 +35,10 @@ pub(super) fn parse(text: &str, named_json: bool) -> Result<Vec<Chat>> {
         .take(MOST_CASES + 1)
         .collect();
     ensure!(lines.len() <= MOST_CASES, "over {MOST_CASES} prompts: use fewer");
+    // UTF-16 without its byte order mark is often valid UTF-8, with a NUL beside each letter.
+    if let Some((number, _)) = lines.iter().find(|(_, line)| line.contains('\0')) {
+        bail!("line {number}: NUL bytes, as in UTF-16 with no byte order mark: save it as UTF-8");
+    }
     let Some((_, first)) = lines.first() else { bail!("no prompts: write one on each line") };
     // Decided once for the file, so that a broken JSON line is an error and not a prompt.
     ensure!(
@@ -135,6 +139,7 @@ mod tests {
         assert!(error("{\"text\": \"a\"}").starts_with("line 1: not a prompt"));
         assert!(error("{\"prompt\": \" \"}").starts_with("line 1: an empty prompt"));
         assert!(error("\n \n").starts_with("no prompts"));
+        assert!(error("H\0i\0\n\0").starts_with("line 1: NUL bytes"));
     }
 
     #[test]
