@@ -49,6 +49,14 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     for warning in &imported.warnings {
         console::warn(format_args!("{name}: {warning}"));
     }
+    let setups = || imported.findings.iter().map(|finding| &finding.setup);
+    let overruled = [
+        ("--model-name", args.model_name.is_some() && setups().any(|it| !it.model.is_empty())),
+        ("--backend", args.backend.is_some() && setups().any(|it| !it.backend.is_empty())),
+    ];
+    for (option, _) in overruled.into_iter().filter(|(_, overruled)| *overruled) {
+        console::warn(format_args!("{name}: {option} is not used where the file names its own"));
+    }
     let rows = (1..).zip(&imported.findings).map(|(cell, finding)| row(cell, finding, &args));
     let mut rows = rows.collect::<Result<Vec<_>>>().with_context(|| name.to_string())?;
 

@@ -55,6 +55,15 @@ fn two_files_are_of_one_device_only_if_the_user_says_so() {
 }
 
 #[test]
+fn a_name_that_the_file_overrules_gets_a_warning() {
+    let bench = Bench::new();
+    bench.write("a.md", TABLE);
+    let done = bench.run("import a.md --model-name mine").success();
+    let warnings = String::from_utf8_lossy(&done.get_output().stderr);
+    assert!(warnings.contains("--model-name is not used") && !warnings.contains("--backend"));
+}
+
+#[test]
 fn out_appends_and_every_format_of_report_reads_it() {
     let bench = Bench::new();
     bench.write("a.md", TABLE);

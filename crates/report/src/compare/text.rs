@@ -9,7 +9,8 @@ use crate::page::{Block, Column, Table};
 use crate::render::{markdown, terminal};
 
 const LEGEND: &str = "OLD and NEW are medians. Change is in the time or memory taken, so + is \
-                      worse, with a 95% interval from rounds.";
+                      worse, with a 95% interval from rounds. It compares geometric means, so \
+                      with noise it differs from the medians' ratio.";
 const GATED: &str =
     "Only decode and prefill are gated, after Holm's correction across all of them.";
 

@@ -16,6 +16,7 @@ const RUN_START: &[u8] = br#"{"schema":1,"type":"run""#;
 
 const CUT_OFF: &str = "the record is cut off, or spread over several lines: restore or remove it, \
     or give each record one line, as `jq -c .` does";
+const MEND: &str = "mend or remove the line, or give another tool's output to `pocketbench import`";
 const ARRAY: &str = "this is a JSON array, and results are JSON lines: give the .jsonl file that \
     `run` wrote, or convert the output of `report --format json` with `jq -c '.[]'`";
 
@@ -154,7 +155,7 @@ fn parse_line(bytes: &[u8], number: usize) -> Result<Line> {
         };
         let (first, after) = rest.split_at_checked(length).unwrap_or((rest, ""));
         line.records.push(Entry::from_line(first).map_err(|error| match error {
-            RecordError::Json(_) => bad_line(number, &format!("{error}: mend or remove the line")),
+            RecordError::Json(_) => bad_line(number, &format!("{error}: {MEND}")),
             _ => bad_line(number, &error.to_string()),
         })?);
         rest = after.trim_start_matches(is_blank);

@@ -35,7 +35,8 @@ impl Recommendation {
         }
         if self.superseded > 0 {
             blocks.push(Block::Line(format!(
-                "Only the latest run of a cell counts. Earlier results left out: {}.",
+                "Only the latest run of a cell counts, or the import that was read last. \
+                 Earlier results left out: {}.",
                 self.superseded
             )));
         }

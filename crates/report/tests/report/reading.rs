@@ -100,7 +100,7 @@ fn any_other_bad_line_is_an_error_with_its_file_and_line() {
     let cut = format!("{{\"schema\":1,\n{good}");
     let tails: [(&[u8], &str); 7] = [
         (cut.as_bytes(), "cut off"),
-        (b"<html>", "not a pocketbench record"),
+        (b"<html>", "pocketbench import"),
         (b"{\"schema\":1,\"type\":\"sample\"}", "missing field"),
         (b"{\"schema\":2,\"type\":\"summary\"}", "schema 2"),
         (b"{\"schema\":1,\"type\":\"\\u001b[2J\"}", "unknown record type"),

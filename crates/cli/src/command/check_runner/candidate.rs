@@ -47,7 +47,8 @@ impl<'a> Candidate<'a> {
         let (session, waited) = self.in_time(&stop, || self.device.start(&self.runner, limits));
         let session = session.map_err(|failure| {
             let remedy = "make the file executable on this device, and have it write `hello` \
-                          unasked, as its first line, and flush it";
+                          unasked, as its first line, and flush it. A script needs LF line \
+                          endings and no byte order mark";
             Flaw::unanswered("`hello`", &failure, remedy)
         })?;
         Ok(Process { candidate: self, session, stop, waited })
