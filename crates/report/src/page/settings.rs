@@ -14,6 +14,8 @@ const WEIGHTS: &str = "weights";
 const RUN: &str = "run";
 const CELL: &str = "cell";
 const ROUNDS: &str = "rounds";
+const DRAFT_TOKENS: &str = "draft tokens";
+const PROJECTOR: &str = "projector";
 
 pub(super) struct Settings {
     shared: Vec<Setting>,
@@ -62,11 +64,11 @@ impl Settings {
         .chain(engine_settings)
         .chain(if_set("options", DASH, &outside::options))
         .chain(if_set("drafter", "none", &|row| speculation::drafter(row, &drafters)))
-        .chain(if_set("draft tokens", DASH, &|row| {
+        .chain(if_set(DRAFT_TOKENS, DASH, &|row| {
             row.details.cell.speculation.as_ref().map(|of| of.draft_tokens.to_string())
         }))
         .chain(if_set("media", "none", &|row| media::name(row, &files)))
-        .chain(if_set("projector", DASH, &|row| media::projector(row, &files)))
+        .chain(if_set(PROJECTOR, DASH, &|row| media::projector(row, &files)))
         .chain(if_set(WEIGHTS, DASH, &|row| {
             row.cell.weights.fingerprint.as_deref().map(short_hash)
         }))
@@ -131,9 +133,7 @@ impl Settings {
     }
 
     pub(super) fn shared_line(&self) -> Option<String> {
-        let stated = self.shared.iter().filter_map(|setting| {
-            Some(format!("{} {}", setting.column.title, setting.values.first()?))
-        });
+        let stated = self.shared.iter().filter_map(|setting| setting.in_words(0));
         Some(stated.collect::<Vec<_>>().join("; ")).filter(|line| !line.is_empty())
     }
 
@@ -163,13 +163,10 @@ impl Settings {
     }
 
     fn name_but(&self, row: usize, left_out: &str) -> String {
-        let parts = self.varying.iter().filter_map(|Setting { column, values }| {
-            let value = values.get(row)?;
-            match column.title.as_str() {
-                ENGINE => Some(value.clone()),
-                title if [ROUNDS, left_out].contains(&title) => None,
-                title => Some(format!("{title} {value}")),
-            }
+        let parts = self.varying.iter().filter_map(|setting| match setting.column.title.as_str() {
+            ENGINE => setting.values.get(row).cloned(),
+            title if [ROUNDS, left_out].contains(&title) => None,
+            _ => setting.in_words(row),
         });
         parts.collect::<Vec<_>>().join(", ")
     }
@@ -182,6 +179,13 @@ impl Settings {
 impl Setting {
     fn is_shared(&self) -> bool {
         self.values.iter().all(|value| Some(value) == self.values.first())
+    }
+
+    /// `None` for a detail of something that the row doesn't have.
+    fn in_words(&self, row: usize) -> Option<String> {
+        let (title, value) = (self.column.title.as_str(), self.values.get(row)?);
+        let absent = [DRAFT_TOKENS, PROJECTOR].contains(&title) && value == DASH;
+        (!absent).then(|| format!("{title} {value}"))
     }
 }
 
