@@ -46,6 +46,12 @@ impl ResultsFile {
                 "{name} exists and is not pocketbench results in UTF-8: give --out another file"
             );
         }
+        let ending = path.extension().unwrap_or_default();
+        if ["csv", "md", "html"].iter().any(|format| ending.eq_ignore_ascii_case(format)) {
+            console::warn(format_args!(
+                "{name} will hold JSON lines: `pocketbench report --format` turns those into tables"
+            ));
+        }
         Ok(())
     }
 

@@ -64,6 +64,17 @@ fn a_name_that_the_file_overrules_gets_a_warning() {
 }
 
 #[test]
+fn a_results_file_that_is_named_like_a_table_gets_a_warning() {
+    let bench = Bench::new();
+    bench.write("a.md", TABLE);
+    for (out, warned) in [("b.CSV", true), ("b.jsonl", false)] {
+        let done = bench.run(&format!("import a.md --out {out}")).success();
+        let warnings = String::from_utf8_lossy(&done.get_output().stderr);
+        assert_eq!(warnings.contains("will hold JSON lines"), warned, "{warnings}");
+    }
+}
+
+#[test]
 fn out_appends_and_every_format_of_report_reads_it() {
     let bench = Bench::new();
     bench.write("a.md", TABLE);
