@@ -66,6 +66,11 @@ impl Projector {
             let (across, down) = (sys::mtmd_bitmap_get_nx(raw), sys::mtmd_bitmap_get_ny(raw));
             let chunks = Chunks::new(self.mtmd, &bitmap)
                 .context("it may be too short, or too narrow, for this model")?;
+            // mtmd gives -1 for a marker that the vocabulary lacks, and the prefill then fails.
+            ensure!(
+                chunks.iter().filter_map(Chunk::text).flatten().all(|id| id.cast_signed() >= 0),
+                "the projector is for another model: this one's vocabulary lacks its marker tokens"
+            );
             let tokens = chunks.iter().map(Chunk::tokens).sum::<usize>();
             let mut facts = MediaFacts { tokens: tokens.try_into()?, ..MediaFacts::default() };
             if sys::mtmd_bitmap_is_audio(raw) {

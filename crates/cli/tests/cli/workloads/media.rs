@@ -147,7 +147,7 @@ fn what_cannot_be_combined_is_a_row_that_says_why() {
         (&format!("{VISION} --audio"), "takes no audio"),
         (&format!("{VISION} --image --engine candle"), "takes no images"),
         (
-            "--model heads.gguf --mmproj vision/mmproj-f16.gguf --image --draft mtp",
+            "--model heads.gguf --mmproj audio/mmproj-f16.gguf --audio --draft mtp",
             "multi-token prediction takes no image",
         ),
     ] {
@@ -182,6 +182,12 @@ fn a_file_that_cannot_serve_is_refused_with_the_cause() {
     ] {
         assert_refused(bench.run(&format!("{RUN} {VISION} {options}")), &words);
     }
+}
+
+#[test]
+fn another_models_projector_is_refused_though_its_width_fits() {
+    let options = "--model heads.gguf --mmproj vision/mmproj-f16.gguf --image";
+    assert_refused(bench().run(&format!("{RUN} {options}")), &["another model", "marker tokens"]);
 }
 
 #[test]
