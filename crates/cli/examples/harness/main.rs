@@ -3,11 +3,15 @@
 mod command;
 mod null;
 
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::{env, fs, process};
+use std::process::{self, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
+use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use pocketbench_report::stats::Outcome;
 use pocketbench_report::{Measure, row_ratio};
@@ -65,20 +69,27 @@ fn step() -> Result<()> {
     Ok(())
 }
 
-/// A long run less a short one, so that starting up cancels out.
+/// Read inside one case, because the cost of starting a run varies by more than is being measured.
 fn monitoring(device: &str, seconds: u16) -> Result<()> {
-    let runners = Runners::new()?;
-    let steps = (f64::from(seconds) / IDLE_STEP.as_secs_f64()) as u32;
-    let cpu_of = |tokens: u32| -> Result<f64> {
-        let options = format!("--engine idle --rounds 1 --context 8000 --gen-tokens {tokens}");
-        let before = cpu_seconds_of_all()?;
-        let [_] = command::rows(runners.run(&options)?.args(["--device", device]))?;
-        Ok(cpu_seconds_of_all()? - before)
-    };
-    // The first run prepares the model, and pushes it.
-    cpu_of(4)?;
-    let (short, long) = (cpu_of(4)?, cpu_of(4 + steps)?);
-    println!("{:.2}% of one core, over {seconds} s", (long - short) / f64::from(seconds) * 100.0);
+    /// Left out at each end of the round, which begins with a load and a warm-up.
+    const MARGIN: Duration = Duration::from_secs(5);
+    let (runners, results) = (Runners::new()?, tempfile::NamedTempFile::new()?);
+    let window = Duration::from_secs(seconds.into());
+    let tokens = (window + 2 * MARGIN).div_duration_f64(IDLE_STEP) as u32;
+    let mut run = runners.run(&format!("--engine idle --rounds 1 --gen-tokens {tokens}"))?;
+    run.args(["--device", device, "--out"]).arg(results.path());
+    let mut run = run.stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+
+    let mut said = BufReader::new(run.stderr.take().context("no standard error")?).lines();
+    let before_round = said.by_ref().map_while(Result::ok);
+    let mut log: Vec<_> = before_round.take_while(|line| !line.starts_with("round ")).collect();
+    sleep(MARGIN);
+    let before = cpu_seconds_of_all()?;
+    sleep(window);
+    let (used, running) = (cpu_seconds_of_all()? - before, run.try_wait()?.is_none());
+    log.extend(said.map_while(Result::ok));
+    ensure!(run.wait()?.success() && running, "the run did not last: {}", log.join("\n"));
+    println!("{:.2}% of one core, over {seconds} s", used / window.as_secs_f64() * 100.0);
     Ok(())
 }
 
