@@ -25,6 +25,10 @@ const NPU_PATH_VARIABLE: &str = "ADSP_LIBRARY_PATH";
 const SYSTEM_NPU_PATH: &str =
     "/odm/lib/rfsa/adsp;/vendor/lib/rfsa/adsp;/system/lib/rfsa/adsp;/usr/lib/rfsa/adsp;/dsp";
 
+/// Has the plug-in offer a device even where it doesn't recognise the NPU, as on phones whose
+/// `ro.soc.manufacturer` is not `QTI`. The backend that computes stays HTP.
+const ANY_DEVICE_VARIABLE: &str = "ORT_QNN_ENABLE_CPU_BACKEND";
+
 /// On x86-64 the backend simulates a chip. Left alone it picks one that is too old for float models.
 const SIMULATED: bool = cfg!(target_arch = "x86_64");
 /// QNN's number for the Snapdragon 8 Elite.
@@ -48,7 +52,10 @@ pub(crate) fn start(library: &Library, folder: &Path) -> Result<Provider> {
     }
     let path = npu_path(folder, env::var_os(NPU_PATH_VARIABLE));
     // SAFETY: no session has started its threads, and the heartbeat doesn't read the environment.
-    unsafe { env::set_var(NPU_PATH_VARIABLE, path) };
+    unsafe {
+        env::set_var(NPU_PATH_VARIABLE, path);
+        env::set_var(ANY_DEVICE_VARIABLE, "1");
+    }
 
     api.register(&library.environment, NAME, &folder.join(PLUG_IN)).map_err(|cause| {
         let version = &library.version;
