@@ -105,6 +105,18 @@ impl Model {
         tokens: &[TokenId],
         read: impl FnOnce(&[f32]) -> Result<T>,
     ) -> Result<T> {
+        // candle has no pool for Metal's temporary objects, so memory would grow with every token.
+        #[cfg(feature = "metal")]
+        return objc2::rc::autoreleasepool(|_| self.forward(tokens, read));
+        #[cfg(not(feature = "metal"))]
+        self.forward(tokens, read)
+    }
+
+    fn forward<T>(
+        &mut self,
+        tokens: &[TokenId],
+        read: impl FnOnce(&[f32]) -> Result<T>,
+    ) -> Result<T> {
         let input = Tensor::from_slice(tokens, (1, tokens.len()), &self.device)?;
         let logits = match &mut self.weights {
             Weights::Llama(model) => model.forward(&input, self.position),
