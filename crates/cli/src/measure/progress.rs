@@ -14,6 +14,9 @@ use crate::console;
 /// About how many prompt tokens take as long as one generated token on a CPU. Only the time left
 /// depends on it.
 const DECODE_COST: u64 = 4;
+/// What an answer check takes beyond its prefill, in prompt tokens. Measured on four engines with
+/// five models of 1.5B to 3.8B.
+const CHECK_STEPS_COST: u64 = 128;
 /// Drawing shares the cores with a runner on the host.
 const REDRAWS_PER_SECOND: u8 = 2;
 
@@ -104,7 +107,10 @@ impl Progress {
         self.bar.tick();
     }
 
-    /// The answer check costs about the same, and is counted as one.
+    pub(super) fn finish_check(&self, cell: &Cell) {
+        self.advance(cell, check_cost(cell));
+    }
+
     pub(super) fn finish_warmup(&self, cell: &Cell) {
         self.advance(cell, warmup_cost(cell));
     }
@@ -176,12 +182,17 @@ fn cost_left(tally @ Tally { cell, samples, .. }: &Tally) -> u64 {
         let done = samples.iter().filter(|it| it.case == case.name && it.details.repeat == 0);
         case_cost(case) * left(done.count())
     };
-    let warmups = left(tally.last_round().unwrap_or(0) as usize) + u64::from(cell.check.is_none());
-    warmups * warmup_cost(cell) + cell.workload.iter().map(of_case).sum::<u64>()
+    let warmups = left(tally.last_round().unwrap_or(0) as usize);
+    let check = if cell.check.is_none() { check_cost(cell) } else { 0 };
+    check + warmups * warmup_cost(cell) + cell.workload.iter().map(of_case).sum::<u64>()
 }
 
 fn case_cost(case: &Case) -> u64 {
     u64::from(case.prompt_tokens) + DECODE_COST * u64::from(case.gen_tokens)
+}
+
+fn check_cost(cell: &Cell) -> u64 {
+    warmup_cost(cell) + CHECK_STEPS_COST
 }
 
 fn warmup_cost(cell: &Cell) -> u64 {

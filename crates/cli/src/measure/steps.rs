@@ -44,7 +44,7 @@ impl Steps<'_, '_> {
                 Work::Runner(work) => self.check_runner(cell, work)?,
                 Work::Outside(work) => self.try_out(cell, work)?,
             };
-            self.progress.finish_warmup(cell);
+            self.progress.finish_check(cell);
             check.reason = check.reason.map(|reason| self.scrubber.clean(&reason));
             cell.core.check = Some(check);
             self.file.append(&Entry::Cell(Box::new(cell.clone())))?;
