@@ -6,9 +6,10 @@
 #[path = "../harness/command.rs"]
 mod command;
 mod peer;
+mod turns;
 
-use std::path::PathBuf;
-use std::process::ExitCode;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -16,6 +17,7 @@ use pocketbench_protocol::Engine;
 use pocketbench_report::stats::paired_ratio;
 
 use peer::Peer;
+use turns::Turns;
 
 #[derive(Parser)]
 #[command(about = "Time pocketbench against a peer on the same model, threads and depth")]
@@ -40,13 +42,30 @@ struct Args {
     prompt_tokens: u32,
     #[arg(long, default_value_t = 64, value_parser = clap::value_parser!(u32).range(1..1 << 20))]
     decode_steps: u32,
+    /// Run the two of a pair at once, in turns of 20 ms, which cancels most of the drift (Linux)
+    #[arg(long)]
+    in_turns: bool,
     /// Fail if either ratio is below this
     #[arg(long, default_value_t = 0.97)]
     at_least: f64,
 }
 
-/// Prefill and decode, in tokens a second.
-type Rates = [f64; 2];
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Prefill,
+    Decode,
+}
+
+impl Phase {
+    const BOTH: [Self; 2] = [Self::Prefill, Self::Decode];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Prefill => "prefill",
+            Self::Decode => "decode",
+        }
+    }
+}
 
 /// What both sides are given.
 struct Work {
@@ -78,23 +97,40 @@ fn compare(args: &Args) -> Result<bool> {
     };
     let peer = Peer::new(&args.peer, &args.engine, &work)?;
 
-    let mut pairs = Vec::new();
-    for pair in 1..=args.pairs {
-        let (ours, theirs) = if pair % 2 == 0 {
-            (ours(&args.engine, &work)?, peer.time(&work)?)
-        } else {
-            let theirs = peer.time(&work)?;
-            (ours(&args.engine, &work)?, theirs)
-        };
-        eprintln!("pair {pair}: pocketbench {ours:.1?}, {} {theirs:.1?}", peer.name());
-        pairs.push((ours, theirs));
+    // Ours and the peer's, in tokens a second, for each phase.
+    let mut rates: [Vec<(f64, f64)>; 2] = Default::default();
+    for &phases in peer.processes() {
+        let mut turns = Turns::default();
+        // Pair 0 only finds which side needs a head start.
+        for pair in u32::from(!args.in_turns)..=args.pairs {
+            let results = tempfile::NamedTempFile::new()?;
+            let mut ours = ours(&args.engine, &work, phases, results.path())?;
+            let mut theirs = peer.command(&work, phases);
+            let (said, slowdown) = if args.in_turns {
+                let [_, said] = turns.run([ours, theirs])?;
+                (said, turns::SLOWDOWN)
+            } else if pair % 2 == 0 {
+                command::output(&mut ours)?;
+                (command::output(&mut theirs)?, 1.0)
+            } else {
+                let said = command::output(&mut theirs)?;
+                command::output(&mut ours)?;
+                (said, 1.0)
+            };
+            for &phase in phases.iter().filter(|_| pair > 0) {
+                let ours = our_rate(results.path(), phase)? * slowdown;
+                let theirs = peer.rate(&said, phase)? * slowdown;
+                let (name, peer) = (phase.name(), peer.name());
+                eprintln!("{name} pair {pair}: pocketbench {ours:.1}, {peer} {theirs:.1}");
+                rates[phase as usize].push((ours, theirs));
+            }
+        }
     }
 
     println!("| | pocketbench tok/s | {} tok/s | ratio | 95% interval |", peer.name());
     println!("|---|--:|--:|--:|--:|");
     let mut passed = true;
-    for (phase, name) in ["prefill", "decode"].into_iter().enumerate() {
-        let rates: Vec<_> = pairs.iter().map(|(a, b)| (a[phase], b[phase])).collect();
+    for (name, rates) in Phase::BOTH.map(Phase::name).into_iter().zip(rates) {
         let ratio = paired_ratio(&rates).context("a rate was not a positive number")?;
         let (low, high) = ratio.interval.context("one pair gives no interval")?;
         let mean_log = rates.iter().map(|rate| rate.0.ln()).sum::<f64>() / rates.len() as f64;
@@ -106,15 +142,24 @@ fn compare(args: &Args) -> Result<bool> {
     Ok(passed)
 }
 
-fn ours(engine: &Engine, work: &Work) -> Result<Rates> {
+fn ours(engine: &Engine, work: &Work, phases: &[Phase], results: &Path) -> Result<Command> {
     // Our first token comes from the prefill, so N decode steps make N + 1 tokens.
-    let options = format!(
+    let steps = if phases.contains(&Phase::Decode) { work.decode_steps } else { 1 };
+    let mut run = command::run(&format!(
         "--engine {engine} --rounds 1 --no-check --threads {} --prompt-tokens {} --gen-tokens {}",
         work.threads,
         work.prompt_tokens,
-        work.decode_steps + 1
-    );
-    let [row] = command::rows(command::run(&options)?.args(["--model", &work.model]))?;
-    let rates = row.speed.prefill_tps.zip(row.speed.decode_tps);
-    rates.map(Into::into).context("pocketbench measured no rate")
+        steps + 1
+    ))?;
+    run.args(["--model", &work.model, "--out"]).arg(results);
+    Ok(run)
+}
+
+fn our_rate(results: &Path, phase: Phase) -> Result<f64> {
+    let [row] = command::rows(results)?;
+    let rate = match phase {
+        Phase::Prefill => row.speed.prefill_tps,
+        Phase::Decode => row.speed.decode_tps,
+    };
+    rate.context("pocketbench measured no rate")
 }

@@ -9,8 +9,7 @@ use pocketbench_protocol::Engine;
 use serde::Deserialize;
 use tempfile::TempDir;
 
-use crate::command::output;
-use crate::{Rates, Work};
+use crate::{Phase, Work};
 
 pub(crate) enum Peer {
     LlamaBench(PathBuf),
@@ -42,38 +41,48 @@ impl Peer {
         }
     }
 
-    pub(crate) fn time(&self, work: &Work) -> Result<Rates> {
-        let (prompt, steps) = (work.prompt_tokens, work.decode_steps);
+    /// The phases that each of its processes times.
+    pub(crate) fn processes(&self) -> &'static [&'static [Phase]] {
         match self {
             // It has one depth for all the tests of a process, and its prefill must start empty.
-            Self::LlamaBench(program) => Ok([
-                llama_bench(program, work, [prompt, 0, 0])?,
-                llama_bench(program, work, [0, steps, prompt])?,
-            ]),
-            Self::Loop { program, model, .. } => {
-                let sizes = [work.threads.to_string(), prompt.to_string(), steps.to_string()];
-                let said = output(Command::new(program).arg(model).args(sizes))?;
-                let rates = said.lines().last().unwrap_or_default();
-                serde_json::from_str(rates).context("the loop's last line is not [prefill, decode]")
-            }
+            Self::LlamaBench(_) => &[&[Phase::Prefill], &[Phase::Decode]],
+            Self::Loop { .. } => &[&Phase::BOTH],
         }
     }
-}
 
-fn llama_bench(program: &Path, work: &Work, sizes: [u32; 3]) -> Result<f64> {
-    #[derive(Deserialize)]
-    struct Test {
-        avg_ts: f64,
+    pub(crate) fn command(&self, work: &Work, phases: &[Phase]) -> Command {
+        let (prompt, steps) = (work.prompt_tokens, work.decode_steps);
+        let (Self::LlamaBench(program) | Self::Loop { program, .. }) = self;
+        let mut command = Command::new(program);
+        if let Self::Loop { model, .. } = self {
+            command.arg(model).arg(work.threads.to_string());
+            command.args([prompt.to_string(), steps.to_string()]);
+        } else {
+            command.args(["-m", &work.model, "-t", &work.threads.to_string()]);
+            command.args(["-ngl", "0", "-r", "1", "-o", "json"]);
+            let sizes =
+                if phases == [Phase::Prefill] { [prompt, 0, 0] } else { [0, steps, prompt] };
+            for (flag, size) in ["-p", "-n", "-d"].into_iter().zip(sizes) {
+                command.arg(flag).arg(size.to_string());
+            }
+        }
+        command
     }
-    let mut command = Command::new(program);
-    command.args(["-m", &work.model, "-t", &work.threads.to_string()]);
-    command.args(["-ngl", "0", "-r", "1", "-o", "json"]);
-    for (flag, size) in ["-p", "-n", "-d"].into_iter().zip(sizes) {
-        command.arg(flag).arg(size.to_string());
+
+    /// From what a [`command`](Self::command) that timed this phase has printed.
+    pub(crate) fn rate(&self, said: &str, phase: Phase) -> Result<f64> {
+        #[derive(Deserialize)]
+        struct Test {
+            avg_ts: f64,
+        }
+        if let Self::LlamaBench(_) = self {
+            let [test]: [Test; 1] = serde_json::from_str(said).context("llama-bench's output")?;
+            return Ok(test.avg_ts);
+        }
+        let rates: [f64; 2] = serde_json::from_str(said.lines().last().unwrap_or_default())
+            .context("the loop's last line is not [prefill, decode]")?;
+        Ok(rates[phase as usize])
     }
-    let json = output(&mut command)?;
-    let [test]: [Test; 1] = serde_json::from_str(&json).context("llama-bench's output")?;
-    Ok(test.avg_ts)
 }
 
 /// The graph that the ort runner is given for this GGUF.

@@ -1,7 +1,7 @@
 //! Starts the `pocketbench` that was built with this example.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use pocketbench_protocol::Row;
@@ -19,19 +19,25 @@ pub(crate) fn run(options: &str) -> Result<Command> {
     Ok(command)
 }
 
-/// Carries out a [`run`] of `N` cells.
-pub(crate) fn rows<const N: usize>(run: &mut Command) -> Result<[Row; N]> {
-    let results = tempfile::NamedTempFile::new()?;
-    output(run.arg("--out").arg(results.path()))?;
-    let rows = pocketbench_report::read_rows(&[results.path().into()])?.rows;
+/// What a [`run`] of `N` cells has stored.
+pub(crate) fn rows<const N: usize>(results: &Path) -> Result<[Row; N]> {
+    let rows = pocketbench_report::read_rows(&[results.into()])?.rows;
     rows.try_into().map_err(|rows: Vec<_>| anyhow!("expected {N} rows, and got {}", rows.len()))
 }
 
 pub(crate) fn output(command: &mut Command) -> Result<String> {
-    let program = Path::new(command.get_program()).display().to_string();
     let output = command.stdin(Stdio::null()).output();
-    let output = output.with_context(|| format!("can't start {program}"))?;
-    let stderr = String::from_utf8_lossy(&output.stderr);
+    stdout(command, output.with_context(|| cannot_start(command))?)
+}
+
+pub(crate) fn cannot_start(command: &Command) -> String {
+    format!("can't start {}", command.get_program().display())
+}
+
+/// Of a command that has ended well.
+pub(crate) fn stdout(command: &Command, output: Output) -> Result<String> {
+    let (program, stderr) =
+        (command.get_program().display(), String::from_utf8_lossy(&output.stderr));
     ensure!(output.status.success(), "{program} ended with {}: {}", output.status, stderr.trim());
     Ok(String::from_utf8(output.stdout)?)
 }

@@ -6,13 +6,14 @@ mod null;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::process::{self, Stdio};
+use std::process::{self, Command, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
+use pocketbench_protocol::Row;
 use pocketbench_report::stats::Outcome;
 use pocketbench_report::{Measure, row_ratio};
 
@@ -61,9 +62,16 @@ fn main() -> process::ExitCode {
     process::ExitCode::SUCCESS
 }
 
+/// Carries out a run of `N` cells.
+fn rows<const N: usize>(run: &mut Command) -> Result<[Row; N]> {
+    let results = tempfile::NamedTempFile::new()?;
+    command::output(run.arg("--out").arg(results.path()))?;
+    command::rows(results.path())
+}
+
 fn step() -> Result<()> {
     let runners = Runners::new()?;
-    let [row] = command::rows(&mut runners.run("--engine null --gen-tokens 4000 --rounds 10")?)?;
+    let [row] = rows(&mut runners.run("--engine null --gen-tokens 4000 --rounds 10")?)?;
     let (rate, noise) = row.speed.decode_tps.zip(row.noise.decode_tps).context("no decode rate")?;
     println!("{:.1} µs ±{:.0}% a step, with {VOCABULARY} logits", 1e6 / rate, noise * 100.0);
     Ok(())
@@ -122,7 +130,7 @@ fn memory(engine: &str) -> Result<()> {
     let mut run = command::run(&options)?;
     let runner = Path::new(run.get_program()).with_file_name(name);
     run.env("POCKETBENCH_RUNNERS", folder.path()).env("PEAKS", &log).env("RUNNER", runner);
-    let [row] = command::rows(&mut run)?;
+    let [row] = rows(&mut run)?;
 
     // The round is the last process of a run.
     let kib: f64 = fs::read_to_string(log)?.lines().last().context("time saw nothing")?.parse()?;
@@ -139,7 +147,7 @@ fn twins(runs: u32) -> Result<()> {
     let options = "--engine llamacpp --context 255,256 --prompt-tokens 64 --gen-tokens 32";
     let mut different = [(Measure::Decode, 0), (Measure::Prefill, 0)];
     for _ in 0..runs {
-        let [first, second] = command::rows(&mut command::run(options)?)?;
+        let [first, second] = rows(&mut command::run(options)?)?;
         for (measure, count) in &mut different {
             let verdict = row_ratio(&first, &second, *measure)?.verdict;
             *count += u32::from(matches!(verdict, Outcome::Higher | Outcome::Lower));
