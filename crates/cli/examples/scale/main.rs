@@ -3,7 +3,7 @@
 mod results;
 mod usage;
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 
 use results::Shape;
+use usage::Usage;
 
 #[derive(Parser)]
 #[command(about = "Time `pocketbench report` on large results files, and read its peak memory")]
@@ -22,6 +23,9 @@ struct Args {
     /// As `report` takes it
     #[arg(long, value_delimiter = ',', default_value = "table,json")]
     format: Vec<String>,
+    /// Each takes the sizes in turn; the middle time and the highest peak are printed
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
     /// Only write a file of the first shape and size, to profile with
     #[arg(long, value_name = "FILE.jsonl")]
     write: Option<PathBuf>,
@@ -39,26 +43,36 @@ fn main() -> Result<()> {
 
     // Not in /tmp, which is often memory.
     let scratch = tempfile::tempdir_in(folder)?;
-    let file = scratch.path().join("results.jsonl");
     println!("shape        samples  file MB  format  wall s   CPU s  peak RSS MB");
     for shape in args.shape.iter().filter_map(Shape::to_possible_value) {
         let shape = shape.get_name();
-        for samples in &args.samples {
+        let mut timings = Vec::new();
+        for (index, samples) in args.samples.iter().enumerate() {
+            let file = scratch.path().join(format!("{index}.jsonl"));
             // A child's peak starts from its parent's, so this process must stay small.
-            let size = samples.to_string();
             let mut write = Command::new(&own);
-            write.args(["--shape", shape, "--samples", &size, "--write"]).arg(&file);
+            write.args(["--shape", shape, "--samples", &samples.to_string(), "--write"]).arg(&file);
             ensure!(write.status()?.success(), "can't write {}", file.display());
-            let file_mb = fs::metadata(&file)?.len() as f64 / 1e6;
-            for format in &args.format {
+            // Otherwise the kernel writes it out while it is being read.
+            File::open(&file)?.sync_all()?;
+            timings.extend(args.format.iter().map(|it| (samples, file.clone(), it, Vec::new())));
+        }
+        for _ in 0..args.rounds {
+            for (_, file, format, usages) in &mut timings {
                 let mut report = Command::new(&pocketbench);
-                report.arg("report").arg(&file).args(["--format", format]).stdout(Stdio::null());
-                let usage::Usage { wall_s, cpu_s, peak_mb } = usage::of(&mut report)?;
-                println!(
-                    "{shape:11} {samples:8} {file_mb:8.0}  {format:6} {wall_s:7.2} {cpu_s:7.2} \
-                     {peak_mb:12.0}"
-                );
+                report.arg("report").arg(file).args(["--format", format]).stdout(Stdio::null());
+                usages.push(usage::of(&mut report)?);
             }
+        }
+        for (samples, file, format, mut usages) in timings {
+            usages.sort_by(|a, b| a.wall_s.total_cmp(&b.wall_s));
+            let Usage { wall_s, cpu_s, .. } = usages[usages.len() / 2];
+            let peak_mb = usages.iter().map(|usage| usage.peak_mb).fold(0.0, f64::max);
+            let file_mb = fs::metadata(&file)?.len() as f64 / 1e6;
+            println!(
+                "{shape:11} {samples:8} {file_mb:8.0}  {format:6} {wall_s:7.2} {cpu_s:7.2} \
+                 {peak_mb:12.0}"
+            );
         }
     }
     Ok(())
