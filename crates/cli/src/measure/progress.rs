@@ -111,6 +111,12 @@ impl Progress {
         self.advance(cell, check_cost(cell));
     }
 
+    /// Work that took no time must not count towards the pace.
+    pub(super) fn skip_check(&self, cell: &Cell) {
+        self.take_from(cell, check_cost(cell));
+        self.bar.dec_length(check_cost(cell));
+    }
+
     pub(super) fn finish_warmup(&self, cell: &Cell) {
         self.advance(cell, warmup_cost(cell));
     }
@@ -132,10 +138,14 @@ impl Progress {
     }
 
     fn advance(&self, cell: &Cell, cost: u64) {
+        self.take_from(cell, cost);
+        self.bar.inc(cost);
+    }
+
+    fn take_from(&self, cell: &Cell, cost: u64) {
         if let Some(remaining) = self.remaining().get_mut(&cell.key.cell) {
             *remaining = remaining.saturating_sub(cost);
         }
-        self.bar.inc(cost);
     }
 
     fn remaining(&self) -> MutexGuard<'_, HashMap<u32, u64>> {

@@ -44,7 +44,12 @@ impl Steps<'_, '_> {
                 Work::Runner(work) => self.check_runner(cell, work)?,
                 Work::Outside(work) => self.try_out(cell, work)?,
             };
-            self.progress.finish_check(cell);
+            let has_no_exam = matches!(work, Work::Runner(work) if work.tokens.exam.is_none());
+            if has_no_exam || cell.details.check_reused {
+                self.progress.skip_check(cell);
+            } else {
+                self.progress.finish_check(cell);
+            }
             check.reason = check.reason.map(|reason| self.scrubber.clean(&reason));
             cell.core.check = Some(check);
             self.file.append(&Entry::Cell(Box::new(cell.clone())))?;

@@ -88,6 +88,15 @@ fn a_row_whose_check_was_skipped_is_marked() {
 }
 
 #[test]
+fn a_skipped_check_does_not_count_towards_the_pace() {
+    let run = Bench::new().run(&format!("run --model tiny.gguf --rounds 2 --no-check {QUICK}"));
+    let said = crate::bench::stderr(&run.success());
+    let tells_time_left =
+        |round| said.lines().find(|line| line.contains(round)).unwrap().ends_with(" left)");
+    assert_eq!(["round 1/2", "round 2/2"].map(tells_time_left), [false, true], "{said}");
+}
+
+#[test]
 fn reference_logits_are_kept_and_a_damaged_copy_is_replaced() {
     let bench = Bench::new();
     let computes = || {
