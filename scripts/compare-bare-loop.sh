@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Times a runner against a bare loop over its engine's own API, in alternating pairs.
+# Times a runner against a bare loop over its engine's own API, in pairs of runs.
 # Usage: compare-bare-loop.sh candle|mistralrs|ort [options; see --help]
 # For ort, python3 must have onnxruntime-genai.
 set -euo pipefail

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Times pocketbench against an upstream llama-bench in alternating pairs.
+# Times pocketbench against an upstream llama-bench in pairs of runs.
 # Usage: compare-llama-bench.sh PATH/TO/llama-bench [options; see --help]
 set -euo pipefail
 

@@ -1,7 +1,7 @@
 //! Checks that pocketbench doesn't slow an engine down, by timing it against that engine's own tool.
 //!
-//! The two run in alternating pairs of fresh processes, because a machine's speed drifts more over
-//! minutes than the difference that is being looked for.
+//! The two run in pairs of fresh processes, one after the other or [in turns](turns), because a
+//! machine's speed drifts more over minutes than the difference that is being looked for.
 
 #[path = "../harness/command.rs"]
 mod command;
@@ -15,6 +15,7 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use pocketbench_protocol::Engine;
 use pocketbench_report::stats::paired_ratio;
+use tempfile::NamedTempFile;
 
 use peer::Peer;
 use turns::Turns;
@@ -103,23 +104,23 @@ fn compare(args: &Args) -> Result<bool> {
         let mut turns = Turns::default();
         // Pair 0 only finds which side needs a head start.
         for pair in u32::from(!args.in_turns)..=args.pairs {
-            let results = tempfile::NamedTempFile::new()?;
+            let results = if args.in_turns { turns::file()? } else { NamedTempFile::new()? };
             let mut ours = ours(&args.engine, &work, phases, results.path())?;
             let mut theirs = peer.command(&work, phases);
-            let (said, slowdown) = if args.in_turns {
-                let [_, said] = turns.run([ours, theirs])?;
-                (said, turns::SLOWDOWN)
+            let (said, [our_share, their_share]) = if args.in_turns {
+                let [ours, theirs] = turns.run([ours, theirs])?;
+                (theirs.said, [ours.share, theirs.share])
             } else if pair % 2 == 0 {
                 command::output(&mut ours)?;
-                (command::output(&mut theirs)?, 1.0)
+                (command::output(&mut theirs)?, [1.0; 2])
             } else {
                 let said = command::output(&mut theirs)?;
                 command::output(&mut ours)?;
-                (said, 1.0)
+                (said, [1.0; 2])
             };
             for &phase in phases.iter().filter(|_| pair > 0) {
-                let ours = our_rate(results.path(), phase)? * slowdown;
-                let theirs = peer.rate(&said, phase)? * slowdown;
+                let ours = our_rate(results.path(), phase)? / our_share;
+                let theirs = peer.rate(&said, phase)? / their_share;
                 let (name, peer) = (phase.name(), peer.name());
                 eprintln!("{name} pair {pair}: pocketbench {ours:.1}, {peer} {theirs:.1}");
                 rates[phase as usize].push((ours, theirs));

@@ -1,6 +1,7 @@
 //! Runs two programs at once, in short turns, so that both meet the same drift in the machine's speed.
 //!
-//! Each is stopped for every other turn while its clock goes on, so it measures half its speed.
+//! Each is stopped for every other turn while its clock goes on, so a rate that it measures must be
+//! divided by its share of the time.
 
 use std::fs::{self, File};
 use std::io::{Read, Seek};
@@ -10,14 +11,27 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
 
 use crate::command;
 
-/// A shared machine's speed changes by 10% or more within a second, and a switch takes about 0.1 ms.
+/// A shared machine's speed changes by 10% or more within a second.
 const TURN: Duration = Duration::from_millis(20);
 
-/// What a rate that was measured in turns is multiplied by.
-pub(crate) const SLOWDOWN: f64 = 2.0;
+/// Between turns, so that neither side pays for stopping the other, and each starts on idle cores.
+const GAP: Duration = Duration::from_millis(2);
+
+/// A file that is synced at once. A wait for the disk would tend to end between two of the writer's
+/// turns, and what it timed next would then start with a whole one.
+pub(crate) fn file() -> Result<NamedTempFile> {
+    NamedTempFile::new_in("/dev/shm").context("--in-turns needs Linux, with /dev/shm")
+}
+
+pub(crate) struct Outcome {
+    pub(crate) said: String,
+    /// Of the time, that in which it was not stopped.
+    pub(crate) share: f64,
+}
 
 /// Both programs time their last work, so the one that takes longer starts earlier.
 #[derive(Default)]
@@ -27,8 +41,7 @@ pub(crate) struct Turns {
 }
 
 impl Turns {
-    /// Returns what each printed.
-    pub(crate) fn run(&mut self, [first, second]: [Command; 2]) -> Result<[String; 2]> {
+    pub(crate) fn run(&mut self, [first, second]: [Command; 2]) -> Result<[Outcome; 2]> {
         let lists_children = Path::new("/proc/thread-self/children").exists();
         ensure!(lists_children, "--in-turns needs Linux, with /proc/PID/task/TID/children");
         self.leads.sort_unstable();
@@ -36,16 +49,17 @@ impl Turns {
         let mut sides = [Side::new(first, -lead)?, Side::new(second, lead)?];
 
         // A side that has yet to start, or has ended, leaves its turns idle.
-        let mut end = Instant::now();
+        let mut start = Instant::now();
         while sides.iter().any(|side| side.status.is_none()) {
             for side in &mut sides {
-                end += TURN;
-                side.take_turn(end)?;
+                sleep_until(start);
+                side.take_turn(start + TURN)?;
+                start += TURN + GAP;
             }
         }
         let [first, second] = &mut sides;
         self.leads.push(first.turns - second.turns);
-        Ok([first.said()?, second.said()?])
+        Ok([first.outcome()?, second.outcome()?])
     }
 }
 
@@ -55,7 +69,10 @@ struct Side {
     wait: i64,
     child: Option<Child>,
     status: Option<ExitStatus>,
+    /// Its own and its descendants', as of its last turn.
+    processes: Vec<u32>,
     turns: i64,
+    ran: Duration,
     // Files, as a pipe that nobody reads would fill.
     stdout: File,
     stderr: File,
@@ -65,14 +82,13 @@ impl Side {
     fn new(mut command: Command, wait: i64) -> Result<Self> {
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-        Ok(Self { command, wait, child: None, status: None, turns: 0, stdout, stderr })
+        let (child, status, processes, ran) = (None, None, Vec::new(), Duration::ZERO);
+        Ok(Self { command, wait, child, status, processes, turns: 0, ran, stdout, stderr })
     }
 
     fn take_turn(&mut self, end: Instant) -> Result<()> {
-        let rest = || sleep(end.saturating_duration_since(Instant::now()));
         if self.wait > 0 || self.status.is_some() {
             self.wait -= 1;
-            rest();
             return Ok(());
         }
         let child = match &mut self.child {
@@ -82,15 +98,20 @@ impl Side {
                 self.child.insert(child.with_context(|| command::cannot_start(&self.command))?)
             }
         };
-        signal_tree(child.id(), libc::SIGCONT);
-        rest();
-        signal_tree(child.id(), libc::SIGSTOP);
+        let start = Instant::now();
+        signal(&self.processes, libc::SIGCONT);
+        sleep_until(end);
+        signal(&self.processes, libc::SIGSTOP);
+        self.ran += start.elapsed();
+        // Looking for new ones takes longer the more threads there are, so it comes after the turn.
+        self.processes = family(child.id());
+        signal(&self.processes, libc::SIGSTOP);
         self.turns += 1;
         self.status = child.try_wait()?;
         Ok(())
     }
 
-    fn said(&mut self) -> Result<String> {
+    fn outcome(&mut self) -> Result<Outcome> {
         let read = |file: &mut File| -> Result<Vec<u8>> {
             let mut bytes = Vec::new();
             file.rewind()?;
@@ -99,26 +120,36 @@ impl Side {
         };
         let status = self.status.context("it has not ended")?;
         let (stdout, stderr) = (read(&mut self.stdout)?, read(&mut self.stderr)?);
-        command::stdout(&self.command, Output { status, stdout, stderr })
+        let said = command::stdout(&self.command, Output { status, stdout, stderr })?;
+        let turn = self.ran.as_secs_f64() / self.turns as f64;
+        Ok(Outcome { said, share: turn / (2 * (TURN + GAP)).as_secs_f64() })
     }
 }
 
 impl Drop for Side {
     fn drop(&mut self) {
         if let (Some(child), None) = (&mut self.child, self.status) {
-            signal_tree(child.id(), libc::SIGKILL);
+            signal(&family(child.id()), libc::SIGKILL);
             let _ = child.wait();
         }
     }
 }
 
+fn sleep_until(time: Instant) {
+    sleep(time.saturating_duration_since(Instant::now()));
+}
+
 /// A runner is in a process group of its own, so it is found as its parent's child.
-fn signal_tree(process: u32, signal: libc::c_int) {
+fn family(process: u32) -> Vec<u32> {
     let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
     let lists = threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok());
-    for child in lists.collect::<String>().split_whitespace().flat_map(str::parse) {
-        signal_tree(child, signal);
+    let children: String = lists.collect();
+    children.split_whitespace().flat_map(str::parse).flat_map(family).chain([process]).collect()
+}
+
+fn signal(processes: &[u32], signal: libc::c_int) {
+    for process in processes {
+        // SAFETY: the call takes no pointer. It fails only for a process that has just ended.
+        unsafe { libc::kill(process.cast_signed(), signal) };
     }
-    // SAFETY: the call takes no pointer. It fails only for a process that has just ended.
-    unsafe { libc::kill(process.cast_signed(), signal) };
 }
