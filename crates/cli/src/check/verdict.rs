@@ -9,7 +9,7 @@ use super::agreement::agreement;
 const ROUNDING_ERROR: f64 = 0.10;
 /// The mildest fault that was tried, one block of the last norm lost, measured 0.33.
 const WRONG_ERROR: f64 = 0.25;
-/// Requantising to int4 alone measured up to 0.36, and a wrong RoPE layout at least 0.51.
+/// Requantising to int4 alone measured up to 0.37, and a wrong RoPE layout at least 0.51.
 const WRONG_ERROR_IF_APPROXIMATE: f64 = 0.50;
 
 /// An engine's logits for the text, and for one short text both before and after it.
