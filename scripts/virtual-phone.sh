@@ -48,9 +48,11 @@ make_root() {
 }
 
 attach() {
-    local root=$1 port=$2 _
+    local root=$1 port=$2 hang_ups="" _
+    # Under nohup, the phone's programs would inherit its deafness, and outlive their connection.
+    [ -z "$(trap -p HUP)" ] || hang_ups=--default-signal=HUP
     # In a session of its own, the phone outlives a Ctrl-C, as a real one does.
-    "$(tool setsid)" --fork env -i PATH=/system/bin ADBD_PORT="$port" \
+    "$(tool setsid)" --fork env -i $hang_ups PATH=/system/bin ADBD_PORT="$port" \
         "$(tool chroot)" "$root" /system/bin/adbd </dev/null >"$root.log" 2>&1
     for _ in {1..200}; do
         "$ADB" connect "127.0.0.1:$port" >/dev/null 2>&1 || true

@@ -94,3 +94,12 @@ fn the_virtual_phone_passes_on_the_exit_status_and_leaves_no_files() {
     assert_eq!(command.status().unwrap().code(), Some(7));
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }
+
+#[test]
+fn the_virtual_phone_hears_a_hang_up_under_nohup() {
+    let mut command = Command::new("nohup");
+    command
+        .args([SCRIPT, "adb", "shell", "sh -c 'kill -HUP $$; echo deaf'; echo ended"])
+        .env("VIRTUAL_PHONES", "1");
+    assert_eq!(String::from_utf8_lossy(&command.output().unwrap().stdout), "ended\n");
+}
