@@ -61,6 +61,10 @@ impl Runners {
                 engines.extend(known.iter().filter(|it| self.is_among_all(it, devices)).cloned());
             } else if known.contains(engine) || self.has(engine, devices) {
                 engines.push(engine.clone());
+            } else if source::engines().contains(engine)
+                && let Some(unbuilt) = devices.iter().find_map(|it| it.find_runner(engine).err())
+            {
+                return Err(unbuilt);
             } else {
                 let known: Vec<_> = known.iter().map(Engine::as_str).collect();
                 bail!(

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::bench::{Bench, QUICK, assert_refused};
+use crate::bench::{Bench, POCKETBENCH, QUICK, assert_refused};
 
 #[test]
 fn a_file_that_is_not_a_whole_model_is_refused() {
@@ -51,6 +51,19 @@ fn a_setting_that_cannot_work_is_refused() {
         );
     }
     assert!(!bench.path("out.jsonl").exists());
+}
+
+#[test]
+fn an_engine_that_is_not_built_yet_is_refused_with_the_command_that_builds_it() {
+    let bench = Bench::new();
+    bench.add_engine("toy", "");
+    // Away from the runners that are built beside it.
+    bench.command("cp").args([POCKETBENCH, "alone"]).assert().success();
+    for command in ["run", "tune", "generate --prompt hi"] {
+        let mut alone = bench.command(bench.path("alone"));
+        alone.args(command.split(' ')).args(["--engine", "candle", "--model", "tiny.gguf"]);
+        assert_refused(alone.assert(), &["pocketbench build candle"]);
+    }
 }
 
 #[test]
