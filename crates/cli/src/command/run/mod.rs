@@ -128,7 +128,8 @@ fn start(options: &[Args], home: &Path, earlier: Option<Earlier>) -> Result<Outc
     let measured =
         measure(plan, &mut stations, &file, &scrubber, args.budget.unwrap_or(USUAL_BUDGET));
     let outcome = conclude(&measured, file.path())?;
-    if !names_a_model(options) && measured.finished {
+    let any_ok = measured.rows.iter().any(|row| row.status == Status::Ok);
+    if !names_a_model(options) && measured.finished && any_ok {
         console::note(
             "That was a very small model. Next, try --model qwen2.5-1.5b (add --synthetic for no download)",
         );
