@@ -69,7 +69,7 @@ enum Command {
     Suites(command::suites::Args),
     /// Build runners, and fetch the libraries that they load
     Build(command::build::Args),
-    /// Remove the runners and models that were pushed to a device, and nothing else
+    /// Remove the runners and models that were pushed to a device, or the host's caches
     Clean(command::clean::Args),
     /// Print the script that completes this command in a shell
     Completions(command::completions::Args),
