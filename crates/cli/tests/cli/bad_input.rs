@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use assert_cmd::assert::OutputAssertExt;
+
 use crate::bench::{Bench, POCKETBENCH, QUICK, assert_refused};
 
 #[test]
