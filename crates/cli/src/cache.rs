@@ -1,9 +1,13 @@
 //! Answers that are slow to get, kept in `POCKETBENCH_HOME` under a hash of all that they depend on.
+//!
+//! An entry is `{"seal":"<SHA-256 of its name and its value>","value":<value>}`, as damage can leave
+//! JSON that still parses.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use pocketbench_models::remove_own_files;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
@@ -13,7 +17,7 @@ use crate::bounded;
 /// The largest real entry, the token ids of a full file of prompts, is a tenth of this.
 const MOST_MIB: u64 = 256;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Shelf {
     Logits,
     Tokens,
@@ -29,14 +33,16 @@ pub(crate) struct Cache {
     home: PathBuf,
 }
 
-pub(crate) struct Slot(PathBuf);
+pub(crate) struct Slot {
+    shelf: Shelf,
+    path: PathBuf,
+}
 
 impl Shelf {
-    pub(crate) const ALL: [Self; 5] =
-        [Self::Logits, Self::Tokens, Self::Checks, Self::Media, Self::Runs];
+    const ALL: [Self; 5] = [Self::Logits, Self::Tokens, Self::Checks, Self::Media, Self::Runs];
 
     /// Releases share a home, so one that changes what an entry means takes a new folder in this.
-    pub(crate) fn folder(self) -> &'static str {
+    fn folder(self) -> &'static str {
         match self {
             Self::Logits => "logits/v1",
             Self::Tokens => "tokens/v1",
@@ -54,72 +60,116 @@ impl Cache {
 
     pub(crate) fn slot(&self, shelf: Shelf, key: &impl Serialize) -> Result<Slot> {
         let name = hex::encode(Sha256::digest(serde_json::to_vec(key)?));
-        Ok(Slot(self.home.join(shelf.folder()).join(name).with_extension("json")))
+        Ok(Slot { shelf, path: self.home.join(shelf.folder()).join(name).with_extension("json") })
+    }
+
+    /// Removes every entry, and no other file.
+    pub(crate) fn clean(&self) -> Result<()> {
+        let clean = |shelf: Shelf| remove_own_files(&self.home.join(shelf.folder()), is_entry);
+        Shelf::ALL.into_iter().try_for_each(clean)
+    }
+}
+
+/// Or one that a killed process was writing.
+fn is_entry(file: &str) -> bool {
+    let is_hash = |name| hex::decode(name).is_ok_and(|hash| hash.len() == Sha256::output_size());
+    match file.split('.').collect::<Vec<_>>()[..] {
+        [name, "json"] => is_hash(name),
+        [name, random, "new"] => is_hash(name) && u64::from_str_radix(random, 16).is_ok(),
+        _ => false,
     }
 }
 
 impl Slot {
-    /// A damaged entry doesn't parse, and so counts as absent.
+    /// A damaged entry counts as absent. So does one from before seals, if it can be worked out again.
     pub(crate) fn get<T: DeserializeOwned>(&self) -> Option<T> {
-        serde_json::from_slice(&bounded::read(File::open(&self.0).ok()?, MOST_MIB).ok()??).ok()
+        let entry = bounded::read(File::open(&self.path).ok()?, MOST_MIB).ok()??;
+        let value = entry.strip_suffix(b"}").and_then(|rest| rest.get(self.opening(b"").len()..));
+        let sealed = value.filter(|value| entry.starts_with(self.opening(value).as_bytes()));
+        // A broken seal doesn't parse as the bare value.
+        let bare = (self.shelf == Shelf::Runs).then_some(&entry[..]);
+        serde_json::from_slice(sealed.or(bare)?).ok()
     }
 
     /// A failure is no error: without the entry, the next run only has more to do.
     pub(crate) fn put(&self, value: &impl Serialize) {
-        let (Some(folder), Ok(json)) = (self.0.parent(), serde_json::to_vec(value)) else { return };
+        let (Some(folder), Ok(json)) = (self.path.parent(), serde_json::to_vec(value)) else {
+            return;
+        };
+        let entry = [self.opening(&json).as_bytes(), &json, b"}"].concat();
         // Swapped in whole, so that a kill or a full disk leaves a tuning its earlier steps.
-        let new = self.0.with_extension(format!("{:x}.new", fastrand::u64(..)));
-        let written = fs::create_dir_all(folder).and_then(|()| fs::write(&new, json));
-        if written.and_then(|()| fs::rename(&new, &self.0)).is_err() {
+        let new = self.path.with_extension(format!("{:x}.new", fastrand::u64(..)));
+        let written = fs::create_dir_all(folder).and_then(|()| fs::write(&new, entry));
+        if written.and_then(|()| fs::rename(&new, &self.path)).is_err() {
             let _ = fs::remove_file(new);
         }
+    }
+
+    /// What comes before `value` in the entry, which is always of one length.
+    fn opening(&self, value: &[u8]) -> String {
+        let name = self.path.file_name().unwrap_or_default().as_encoded_bytes();
+        let seal = hex::encode(Sha256::new_with_prefix(name).chain_update(value).finalize());
+        format!(r#"{{"seal":"{seal}","value":"#)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use pocketbench_protocol::Logits;
-    use proptest::prelude::*;
+    use std::collections::BTreeMap;
+
     use tempfile::TempDir;
 
     use super::*;
-    use crate::arbitrary::{seeded, text_like};
-    use crate::check::agreement;
 
-    const LOGITS: &str = r#"[{"vocabulary": 3, "top": 1, "sample": [0.5, 2, null]}]"#;
+    type Ids = BTreeMap<String, Vec<u32>>;
 
-    fn slot_with(home: &TempDir, text: &str) -> Slot {
-        let slot = Cache::new(home.path()).slot(Shelf::Logits, &"key").unwrap();
-        fs::create_dir_all(slot.0.parent().unwrap()).unwrap();
-        fs::write(&slot.0, text).unwrap();
+    const BARE: &str = r#"{"ids":[1,20,300]}"#;
+
+    fn ids() -> Ids {
+        serde_json::from_str(BARE).unwrap()
+    }
+
+    fn filled(home: &TempDir, shelf: Shelf, key: &str) -> Slot {
+        let slot = Cache::new(home.path()).slot(shelf, &key).unwrap();
+        slot.put(&ids());
+        assert_eq!(slot.get(), Some(ids()));
         slot
     }
 
     #[test]
     fn an_entry_is_replaced_and_never_written_over() {
         let home = TempDir::new().unwrap();
-        let (slot, old) = (slot_with(&home, "1"), home.path().join("old"));
-        fs::hard_link(&slot.0, &old).unwrap();
+        let (slot, old) = (filled(&home, Shelf::Logits, "a"), home.path().join("old"));
+        fs::hard_link(&slot.path, &old).unwrap();
         slot.put(&2);
-        assert_eq!((fs::read_to_string(old).unwrap().as_str(), slot.get()), ("1", Some(2)));
-        assert_eq!(slot.0.parent().unwrap().read_dir().unwrap().count(), 1);
+        assert_eq!((fs::read_to_string(old).unwrap().contains(BARE), slot.get()), (true, Some(2)));
+        assert_eq!(slot.path.parent().unwrap().read_dir().unwrap().count(), 1);
     }
 
     #[test]
-    fn an_entry_that_is_nested_without_end_is_absent() {
+    fn an_entry_with_any_byte_changed_or_cut_anywhere_or_of_another_key_is_absent() {
         let home = TempDir::new().unwrap();
-        assert_eq!(slot_with(&home, &"[".repeat(100_000)).get::<serde_json::Value>(), None);
+        for shelf in Shelf::ALL {
+            let slot = filled(&home, shelf, "a");
+            let whole = fs::read(&slot.path).unwrap();
+            let changed = |at| [&whole[..at], &[whole[at] ^ 1], &whole[at + 1..]].concat();
+            let damaged = (0..whole.len()).flat_map(|at| [changed(at), whole[..at].into()]);
+            for entry in damaged.chain([fs::read(filled(&home, shelf, "b").path).unwrap()]) {
+                fs::write(&slot.path, entry).unwrap();
+                assert_eq!(slot.get::<Ids>(), None);
+            }
+        }
     }
 
-    proptest! {
-        #![proptest_config(seeded())]
-
-        #[test]
-        fn damaged_logits_are_absent_or_can_be_compared(text in text_like(&[LOGITS])) {
-            let home = TempDir::new().unwrap();
-            let cached: Vec<Logits> = slot_with(&home, &text).get().unwrap_or_default();
-            let found = agreement(&cached, &serde_json::from_str::<Vec<_>>(LOGITS).unwrap());
-            prop_assert!(found.is_none_or(|it| it.error >= 0.0 && it.same_top <= it.steps));
+    #[test]
+    fn an_entry_with_no_seal_is_read_only_if_it_cannot_be_worked_out_again() {
+        let home = TempDir::new().unwrap();
+        for shelf in Shelf::ALL {
+            let slot = filled(&home, shelf, "a");
+            fs::write(&slot.path, BARE).unwrap();
+            assert_eq!(slot.get(), (shelf == Shelf::Runs).then(ids));
+            fs::write(&slot.path, "[".repeat(100_000)).unwrap();
+            assert_eq!(slot.get::<serde_json::Value>(), None);
         }
     }
 }

@@ -68,7 +68,7 @@ pub(crate) fn remember(cache: &Cache, run: &Run) -> Result<()> {
 }
 
 fn own_arguments() -> impl Iterator<Item = OsString> {
-    env::args_os().skip(1)
+    crate::arguments::all().into_iter().skip(1)
 }
 
 /// Whether the command line leaves what to measure to the run that it resumes. A command may have

@@ -4,6 +4,7 @@
 mod answers;
 #[cfg(test)]
 mod arbitrary;
+mod arguments;
 mod awake;
 mod bounded;
 mod cache;
@@ -35,8 +36,12 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 #[cfg(target_os = "linux")]
 use libmimalloc_sys as _;
+use pocketbench_models::LimitedAllocator;
 
 use crate::exit::Outcome;
+
+#[global_allocator]
+static ALLOCATOR: LimitedAllocator = LimitedAllocator;
 
 /// Which LLM engine, backend and model should you ship on a phone?
 #[derive(Parser)]
@@ -76,7 +81,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    match Command::try_parse() {
+    if let Some(status) = pocketbench_models::render_if_asked() {
+        return status;
+    }
+    match Command::try_parse_from(arguments::all()) {
         Ok(command) => exit::code(dispatch(command)),
         Err(error) => exit::usage(&error),
     }

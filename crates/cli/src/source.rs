@@ -92,6 +92,11 @@ impl Source {
 /// A file that is already right keeps its time, so that Cargo compiles only what an upgrade changed.
 fn unpack(folder: &Path, files: &[(&str, &[u8])]) -> Result<()> {
     fs::create_dir_all(folder)?;
+    // Files here are overwritten and removed, so the folder must be one that we made.
+    let is_empty = folder.read_dir()?.next().is_none();
+    if !is_empty && !folder.join(".lock").exists() {
+        bail!("it holds other files: move them, or set POCKETBENCH_HOME to another folder");
+    }
     let lock = File::create(folder.join(".lock"))?;
     // Some network file systems have no locks, and only two copies at once need one.
     let _ = lock.lock();
@@ -138,6 +143,14 @@ mod tests {
         assert_eq!(fs::read(path(changed)).unwrap(), b"2");
         assert!(!path("crates/gone").exists());
         assert!(path("target").exists());
+    }
+
+    #[test]
+    fn a_users_own_folder_of_that_name_is_left_alone() {
+        let root = tempfile::tempdir().unwrap();
+        fs::write(root.path().join("Cargo.toml"), "mine").unwrap();
+        assert!(unpack(root.path(), &[("Cargo.toml", b"ours")]).is_err());
+        assert_eq!(fs::read(root.path().join("Cargo.toml")).unwrap(), b"mine");
     }
 
     #[test]

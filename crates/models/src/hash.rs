@@ -24,6 +24,10 @@ pub(crate) fn is_sha256(text: &str) -> bool {
     text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
+pub(crate) fn is_short(text: &str) -> bool {
+    text.len() == 2 * SHORT_BYTES && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 pub(crate) fn of_bytes(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }

@@ -27,12 +27,12 @@ pub mod synthetic;
 pub mod text;
 mod vocabulary;
 
-pub use chat::{ChatFormat, Message};
+pub use chat::{ChatFormat, LimitedAllocator, Message, Refusal, render_if_asked};
 pub use model::{Model, ModelFile};
 pub use projector::{Projector, ProjectorSource};
 pub use quant::{Quant, Quantizer};
 pub use source::Source;
-pub use store::{Extras, Forecast, Listing, Store};
+pub use store::{Extras, Forecast, Listing, Store, remove_own_files};
 
 /// The model that runs when none is named: a small download.
 pub const DEFAULT_MODEL: &str = "smollm2-135m:q4_0";

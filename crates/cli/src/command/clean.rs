@@ -1,12 +1,10 @@
-use std::fs;
-use std::io::ErrorKind;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use pocketbench_device::Selector;
 use pocketbench_models::Store;
 
-use crate::cache::Shelf;
+use crate::cache::Cache;
 use crate::exit::Outcome;
 use crate::{console, home};
 
@@ -32,16 +30,10 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-/// The user may keep other things in the home, so only folders that we made are named. Downloads
-/// stay, as other programs share the hub's cache, and so does the salt that device ids rest on.
+/// Downloads stay, as other programs share the hub's cache, and so does the salt that device ids rest on.
 fn clean_home(home: &Path) -> Result<()> {
-    let shelves = Shelf::ALL.map(|shelf| home.join(shelf.folder()));
-    for folder in shelves.iter().map(AsRef::as_ref).chain([Store::new(home.into()).folder()]) {
-        match fs::remove_dir_all(folder) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            removed => removed.with_context(|| format!("can't remove {}", folder.display()))?,
-        }
-    }
+    Cache::new(home).clean()?;
+    Store::new(home.into()).clean()?;
     console::note(format_args!("Removed the prepared models and caches in {}", home.display()));
     Ok(())
 }

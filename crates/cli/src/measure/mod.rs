@@ -4,6 +4,7 @@ mod bandwidth;
 mod greeting;
 mod order;
 mod outside;
+mod own_stream;
 mod plan;
 mod precision;
 mod progress;

@@ -9,13 +9,17 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use pocketbench_protocol::{Entry, Run};
 use pocketbench_report::{Stored, read_entries};
 
+use super::own_stream::is_own_stream;
 use super::results_lock::ResultsLock;
 use crate::console;
 
 const FOLDER: &str = "results";
 
-/// Enough of an existing file to hold its first record, whatever the order of its fields.
-const PEEK_BYTES: u64 = 1 << 16;
+/// Enough of an existing file to hold its first record, even a summary of the most cases.
+const PEEK_BYTES: u64 = 16 << 20;
+
+/// How each line that we write begins.
+const RECORD_START: &str = r#"{"schema":1,"type":""#;
 
 pub(crate) struct ResultsFile {
     path: PathBuf,
@@ -35,6 +39,16 @@ impl ResultsFile {
     /// Refuses a path where appending would spoil something else. Creates nothing.
     pub(crate) fn check(path: &Path) -> Result<()> {
         let name = path.display();
+        ensure!(
+            path != Path::new("-"),
+            "--out - is not standard output: give --out a file name, and print its records with \
+             `pocketbench report FILE --format json`; `import` prints its own with no --out"
+        );
+        ensure!(
+            !is_own_stream(path),
+            "{name} is also standard output or error, and what is printed would spoil the results: \
+             give --out another file, or redirect elsewhere"
+        );
         ensure!(!path.is_dir(), "{name} is a folder: give --out a file name ending in .jsonl");
         if path.is_file() {
             let mut start = Vec::new();
@@ -173,43 +187,61 @@ fn last_byte(path: &Path) -> io::Result<Option<u8>> {
     file.read_exact(&mut byte).map(|()| Some(byte[0]))
 }
 
+/// Whether a record comes first, after any of ours that were cut off.
 fn starts_like_results(start: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(start);
-    let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-    // A record may have been cut off within its first few bytes. But indented JSON begins like that
-    // too, so the next line decides.
-    let Some(line) = lines.find(|line| !r#"{"schema""#.starts_with(line)) else { return true };
-    // Prompts and APIs have schemas too, which are not numbers.
-    let is_version = |rest: &str| {
-        let first = rest.trim_start_matches([':', ' ', '\0']).chars().next();
-        first.is_none_or(|first| first.is_ascii_digit())
-    };
-    line.starts_with('{') && line.split(r#""schema""#).skip(1).any(is_version)
+    for line in String::from_utf8_lossy(start).lines() {
+        let Ok(stored) = read_entries(line.as_bytes()) else { return false };
+        if !stored.entries.is_empty() {
+            return true;
+        }
+        // Indented JSON begins like a cut record too, so the next line decides.
+        let cut = line.trim_start_matches('\u{feff}').trim().split('\0').next().unwrap_or_default();
+        if line.starts_with('\0')
+            || !(RECORD_START.starts_with(cut) || cut.starts_with(RECORD_START))
+        {
+            return false;
+        }
+    }
+    true
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const RUN: &str =
+        r#"{"schema":1,"type":"run","run":"a","started":"","pocketbench":"0","seed":1}"#;
+
     #[test]
-    fn only_results_are_appended_to() {
-        for good in
-            ["", "\n", "{\"sch", "\u{feff}\r\n{\"schema\":1}", "{\"run\": \"a\", \"schema\": 1}"]
-        {
+    fn results_are_appended_to_however_they_were_cut_off_or_rewritten() {
+        let sorted = serde_json::from_str::<serde_json::Value>(RUN).unwrap();
+        for good in [format!("\u{feff}\r\n{RUN}"), format!("{sorted}\n"), RUN.repeat(2)] {
             assert!(starts_like_results(good.as_bytes()), "{good:?}");
         }
-        for other in [&b"GGUF\x03"[..], b"# Notes", b"\xff\xfe{\0", b"{\"prompt\": \"Hi\"}\n"] {
-            assert!(!starts_like_results(other), "{other:?}");
+        for cut in (1..RUN.len()).map(|length| &RUN[..length]) {
+            for rest in ["", "\0\0", &format!("\n{RUN}"), RUN] {
+                assert!(starts_like_results([cut, rest].concat().as_bytes()), "{cut:?} {rest:?}");
+            }
         }
+        assert!(starts_like_results(b""));
     }
 
     #[test]
-    fn other_json_is_told_from_a_record_that_was_cut_off() {
-        for torn in ["{", "{\"schema\":", "{\n{\"schema\":1}"] {
-            assert!(starts_like_results(torn.as_bytes()), "{torn:?}");
-        }
-        for other in ["{\n  \"schema\": 1\n}\n", r#"{"prompt": "Hi", "schema": {"a": 1}}"#] {
-            assert!(!starts_like_results(other.as_bytes()), "{other:?}");
+    fn no_other_file_is_even_if_it_has_a_schema() {
+        for other in [
+            &b"GGUF\x03"[..],
+            b"# Notes",
+            b"\xff\xfe{\0",
+            b"\0\0\0",
+            b"{\n  \"schema\": 1\n}\n",
+            br#"{"prompt": "Hi"}"#,
+            br#"{"prompt": "H"#,
+            br#"{"id":1,"meta":{"schema":2},"prompt":"Hi"}"#,
+            br#"{"schema":1,"prompt":"Hi"}"#,
+            br#"{"schema":1,"type":"run","loss":0.5}"#,
+            br#"{"schema":2,"type":"run"}"#,
+        ] {
+            assert!(!starts_like_results(other), "{}", other.escape_ascii());
         }
     }
 }

@@ -6,7 +6,7 @@ mod with_media;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use pocketbench_models::Message;
 use pocketbench_protocol::{MediaKind, Request, TokenId};
 
@@ -164,9 +164,7 @@ impl Prompts {
     ) -> Result<Vec<Tokenized>> {
         match self {
             Self::Sized(_) if with_media => bail!("a prompt with media has no exact length"),
-            Self::Chats(chats) if with_media => {
-                chats.iter().map(|chat| with_media::tokenize(chat, subject, reference)).collect()
-            }
+            Self::Chats(chats) if with_media => with_media::tokenize(chats, subject, reference),
             Self::Sized(prompts) => tokenize_sized(prompts, subject, reference),
             Self::Chats(chats) => tokenize_chats(chats, subject, reference),
         }
@@ -192,17 +190,26 @@ fn from_user(text: &str) -> Vec<Message> {
     vec![Message { role: "user".into(), content: text.into() }]
 }
 
+/// Each in the model's chat template.
+fn render(chats: &[Chat], subject: &Subject) -> Result<Vec<String>> {
+    let conversations = Vec::from_iter(chats.iter().map(|chat| &chat.messages[..]));
+    subject.model.chat.render(&conversations).map_err(|refusal| {
+        let chat = refusal.conversation.and_then(|index| chats.get(index));
+        anyhow!(
+            "{} can't format {}: {refusal}: change the messages, or use a model file with a working \
+             template",
+            subject.model.name,
+            chat.map_or("the prompts", |chat| &chat.name)
+        )
+    })
+}
+
 fn tokenize_chats(
     chats: &[Chat],
     subject: &Subject,
     reference: &Reference,
 ) -> Result<Vec<Tokenized>> {
-    let model = &subject.model;
-    let render = |chat: &Chat| {
-        let text = model.chat.render(&chat.messages);
-        text.with_context(|| format!("{} can't format {}", model.name, chat.name))
-    };
-    let ids = subject.tokenize(reference, chats.iter().map(render).collect::<Result<_>>()?)?;
+    let ids = subject.tokenize(reference, render(chats, subject)?)?;
     let name = |(chat, ids): (&Chat, Vec<TokenId>)| {
         ensure!(!ids.is_empty(), "{} has no tokens: give it some text", chat.name);
         Ok(Tokenized { name: chat.name.clone(), ids, media_at: None })
@@ -216,22 +223,23 @@ fn tokenize_sized(
     reference: &Reference,
 ) -> Result<Vec<Tokenized>> {
     let model = &subject.model;
-    let templated = |text: &str| model.chat.render(&from_user(text));
-    let probe = templated(fit::PROBE).unwrap_or_else(|error| {
+    let plain = prompts.iter().map(|prompt| fit::long_enough(prompt.text, prompt.tokens));
+    let plain = Vec::from_iter([fit::PROBE.into()].into_iter().chain(plain));
+    let messages = Vec::from_iter(plain.iter().map(|text: &String| from_user(text)));
+    let templated = model.chat.render(&Vec::from_iter(messages.iter().map(Vec::as_slice)));
+    let templated = templated.unwrap_or_else(|refusal| {
         // Speed depends on the count of tokens, so a broken template needn't stop a benchmark.
-        console::warn(format_args!("{}: {error:#}; its prompts are plain text", model.name));
-        fit::PROBE.into()
+        console::warn(format_args!("{}: {refusal}; its prompts are plain text", model.name));
+        plain.clone()
     });
 
-    let mut texts = vec![probe];
-    for prompt in prompts {
-        let plain = fit::long_enough(prompt.text, prompt.tokens);
-        texts.extend([templated(&plain).unwrap_or_else(|_| plain.clone()), plain]);
-    }
+    // The probe in its template, and then each prompt without it and with it.
+    let pairs = plain.into_iter().zip(templated).flat_map(<[String; 2]>::from);
+    let texts = pairs.skip(1).collect();
     let ids = subject.tokenize(reference, texts)?;
     let (probe, pairs) = ids.split_first().context("the runner returned no tokens")?;
 
-    let cut = |(prompt, [templated, plain]): (&SizedPrompt, &[Vec<TokenId>; 2])| {
+    let cut = |(prompt, [plain, templated]): (&SizedPrompt, &[Vec<TokenId>; 2])| {
         let ids = fit::exactly(prompt.tokens as usize, templated, plain, probe);
         let ids = ids.with_context(|| drops_text(subject))?;
         Ok(Tokenized { name: prompt.name.clone(), ids, media_at: None })

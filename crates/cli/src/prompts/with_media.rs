@@ -3,18 +3,33 @@
 use anyhow::{Context, Result, bail, ensure};
 use pocketbench_models::Message;
 
-use super::{Chat, Tokenized};
+use super::{Chat, Tokenized, render};
 use crate::reference::Reference;
 use crate::subject::Subject;
 
 /// Stands for the file in a message, as in llama.cpp's own tools.
 const MARKER: &str = "<__media__>";
 
+pub(super) fn tokenize(
+    chats: &[Chat],
+    subject: &Subject,
+    reference: &Reference,
+) -> Result<Vec<Tokenized>> {
+    let mark = |chat: &Chat| {
+        let messages = marked(&chat.messages)
+            .with_context(|| format!("{} can't format {}", subject.model.name, chat.name))?;
+        Ok(Chat { messages, ..chat.clone() })
+    };
+    let texts = render(&chats.iter().map(mark).collect::<Result<Vec<_>>>()?, subject)?;
+    chats
+        .iter()
+        .zip(texts)
+        .map(|(chat, text)| around(&chat.name, &text, subject, reference))
+        .collect()
+}
+
 /// The text before the file and the text after it are tokenized apart, as the engine's tools do.
-pub(super) fn tokenize(chat: &Chat, subject: &Subject, reference: &Reference) -> Result<Tokenized> {
-    let (model, name) = (&subject.model, &chat.name);
-    let text = marked(&chat.messages).and_then(|messages| model.chat.render(&messages));
-    let text = text.with_context(|| format!("{} can't format {name}", model.name))?;
+fn around(name: &str, text: &str, subject: &Subject, reference: &Reference) -> Result<Tokenized> {
     let [before, after] = text.split(MARKER).collect::<Vec<_>>()[..] else {
         bail!("{name} must have one place for the file: write {MARKER} once, or leave it out");
     };
@@ -24,7 +39,7 @@ pub(super) fn tokenize(chat: &Chat, subject: &Subject, reference: &Reference) ->
     let after = after.strip_prefix(&opening[..]).unwrap_or(after);
     ensure!(!after.is_empty(), "{name} ends at the file: add some text after it");
     let media_at = Some(before.len().try_into()?);
-    Ok(Tokenized { name: name.clone(), ids: [before, after].concat(), media_at })
+    Ok(Tokenized { name: name.into(), ids: [before, after].concat(), media_at })
 }
 
 /// Unless the messages say where the file goes, it opens the user's last one.

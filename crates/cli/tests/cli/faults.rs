@@ -36,6 +36,26 @@ fn a_crash_is_a_failed_row_with_the_last_words_and_no_private_path() {
 }
 
 #[test]
+fn a_stored_reason_holds_no_folder_and_nothing_of_the_users_prompt() {
+    let bench = Bench::new();
+    bench.write("prompts.txt", "Jane Roe has diabetes");
+    bench.add_engine(
+        "echoing",
+        r#"read -r job; echo '{"type":"loaded","load_ns":5,"placement":{"backend":"cpu"}}'
+read -r job; exec >&2
+echo "dlopen($HOME/Client Work/Falcon/qnn.so) failed; tried file:///mnt/acme/x.so, path:/mnt/acme"
+echo "at 'Roe has diabetes' in ${job#*prompt_ids}"; exit 3"#,
+    );
+    let run = "run --model tiny.gguf --engine echoing --no-check --prompts prompts.txt --threads 1";
+    let said = crate::bench::stderr(&bench.run(&format!("{run} --out out.jsonl")).code(1));
+    assert!(said.contains("Client Work"), "{said}");
+    let reason = bench.summary_of("echoing")["reason"].as_str().unwrap().to_owned();
+    let expected = "dlopen(<folder>/qnn.so) failed; tried file:<folder>/x.so, path:<folder> | \
+        at '<prompt>' in \":[<ids>";
+    assert!(reason.contains(expected), "{reason}");
+}
+
+#[test]
 fn a_hang_is_a_failed_row() {
     let reason = reason_for(&Bench::new(), "read -r job; echo waiting for a lock >&2; sleep 600");
     assert!(reason.contains("waiting for a lock"), "{reason}");

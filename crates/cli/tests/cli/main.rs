@@ -21,6 +21,7 @@ mod faults;
 mod handset;
 #[cfg(target_os = "linux")]
 mod heat;
+mod home_folder;
 mod host;
 mod importing;
 mod installing;
@@ -32,10 +33,12 @@ mod outside;
 mod phone;
 mod real_model;
 mod reporting;
+mod results_file;
 #[cfg(target_os = "linux")]
 mod scripted;
 #[cfg(target_os = "linux")]
 mod surviving;
+mod templates;
 mod tuning;
 #[cfg(target_os = "linux")]
 mod vulkan;

@@ -7,21 +7,10 @@ use minijinja::{Environment, Error, ErrorKind, State, Value};
 use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
 
-/// Instructions. Real templates take hundreds a message; one that loops for ever burns this in a second.
-const FUEL: u64 = 5_000_000;
-
-/// No template indents further, and it keeps a wild argument from allocating.
-const MAX_INDENT: usize = 64;
-
-pub(super) fn render(
-    template: &str,
-    variables: Value,
-    output: impl io::Write,
-) -> Result<(), Error> {
+pub(super) fn new() -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_trim_blocks(true);
     environment.set_lstrip_blocks(true);
-    environment.set_fuel(Some(FUEL));
     environment.set_unknown_method_callback(python_method);
     environment.set_formatter(|output, _, value| {
         Ok(match value.kind() {
@@ -37,12 +26,13 @@ pub(super) fn render(
     environment.add_function("raise_exception", |message: String| -> Result<Value, Error> {
         Err(Error::new(ErrorKind::InvalidOperation, message))
     });
-    // Jinja reads every line ending in a template as a newline.
-    let source = without_generation_tags(&template.replace("\r\n", "\n"));
     environment
-        .template_from_named_str("template", &source)?
-        .render_captured_to(variables, output)
-        .map(drop)
+}
+
+/// The template, as minijinja must be given it.
+pub(super) fn adapted(template: &str) -> String {
+    // Jinja reads every line ending in a template as a newline.
+    without_generation_tags(&template.replace("\r\n", "\n"))
 }
 
 fn python_method(
@@ -118,9 +108,7 @@ fn to_json(value: &Value, options: Kwargs) -> Result<String, Error> {
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
     match options.get::<Option<usize>>("indent")? {
-        Some(indent) => {
-            dump(value, PrettyFormatter::with_indent(&vec![b' '; indent.min(MAX_INDENT)]))
-        }
+        Some(indent) => dump(value, PrettyFormatter::with_indent(&vec![b' '; indent])),
         None => dump(value, Spaced),
     }
 }

@@ -3,17 +3,27 @@ use proptest::prelude::*;
 use super::*;
 use crate::damage;
 
-fn render(template: &str) -> Result<String> {
+fn render_chat(template: &str, messages: &[(&str, &str)]) -> Result<String, String> {
     let mut metadata = Metadata::default();
     metadata.set(key::CHAT_TEMPLATE, template);
-    let messages = [("system", " Be brief. "), ("user", "<b>{{ 1 }}</b> é")]
-        .map(|(role, content)| Message { role: role.into(), content: content.into() });
-    ChatFormat::from_gguf(&metadata).render(&messages)
+    let message =
+        |&(role, content): &(&str, &str)| Message { role: role.into(), content: content.into() };
+    let messages = Vec::from_iter(messages.iter().map(message));
+    let prompts = ChatFormat::from_gguf(&metadata).render_trusted(&[messages]);
+    prompts.map(|prompts| prompts.concat()).map_err(|refusal| refusal.to_string())
+}
+
+const MESSAGES: [(&str, &str); 2] = [("system", " Be brief. "), ("user", "<b>{{ 1 }}</b> é")];
+
+/// What `template` writes, after an opening that keeps every message.
+fn render(template: &str) -> Result<String, String> {
+    let prompt = render_chat(&format!("{{{{ messages }}}}#\n{template}"), &MESSAGES)?;
+    Ok(prompt.split_once("#\n").unwrap().1.into())
 }
 
 #[test]
 fn without_a_template_the_contents_are_joined() {
-    assert_eq!(render("").unwrap(), " Be brief. \n\n<b>{{ 1 }}</b> é");
+    assert_eq!(render_chat("", &MESSAGES).unwrap(), " Be brief. \n\n<b>{{ 1 }}</b> é");
 }
 
 #[test]
@@ -42,31 +52,45 @@ fn a_failing_template_gives_one_line() {
     let cases = [
         ("{{ raise_exception('No system\nrole') }}", "No system role"),
         ("{% if %}", "syntax error"),
-        ("{% set a = 'a' * 999999 %}{% for _ in range(99) %}{{ a }}{% endfor %}", "writes more"),
-        ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "recursion limit"),
-        ("{{ 'a' | indent(2 ** 63) }}", "it crashed"),
-        (&" a".repeat(confine::MAX_TEMPLATE_BYTES), "longer than"),
         (
-            "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
-            "doesn't finish",
+            "{% set a = 'a' * 999999 %}{% for _ in range(99) %}{{ a }}{% endfor %}",
+            "adds over 64 MiB",
         ),
+        ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "recursion limit"),
+        ("{{ raise_exception('a' * 9999) }}", "aaa"),
     ];
     for (template, expected) in cases {
-        let error = format!("{:#}", render(template).unwrap_err());
-        assert!(error.contains(expected) && !error.contains('\n'), "{error}");
+        let error = render(template).unwrap_err();
+        assert!(error.contains(expected) && !error.contains('\n') && error.len() < 400, "{error}");
     }
 }
 
 #[test]
-fn long_chains_leave_the_stack_whole() {
-    let chain = |start: &str, link: &str, end: &str, links| {
-        render(&[start, &link.repeat(links), end].concat()).unwrap()
-    };
-    assert_eq!(chain("{{ ", "-", "1 }}", 50_000), "1");
-    assert_eq!(chain("{{ 0", "+1", " }}", 50_000), "50000");
-    assert_eq!(chain("{{ 1", "|abs", " }}", 20_000), "1");
-    assert_eq!(chain("{%if 0%}", "{%elif 0%}", "{%else%}1{%endif%}", 10_000), "1");
-    assert!(render(&["{% set ", &"(".repeat(50_000)].concat()).is_err());
+fn a_template_that_leaves_out_or_cuts_a_message_is_refused() {
+    let each = |text: &str| format!("{{% for m in messages %}}{text}{{% endfor %}}");
+    let messages = [("system", "Be brief."), ("user", "Name three rivers of Europe.")];
+    for (template, role) in [
+        ("rwkv-world".into(), "system"),
+        ("Be brief. Name three rivers of Europe.".into(), "system"),
+        ("{{ messages[-1].content }}".into(), "system"),
+        ("{{ messages[0].content }}".into(), "user"),
+        (each("{{ m.content.text }}"), "system"),
+        (each("{{ m.content[:30] }}"), "user"),
+        (each("{{ m.content[-30:] }}"), "user"),
+    ] {
+        let error = render_chat(&template, &messages).unwrap_err();
+        assert!(error.contains(&format!("leaves out the text of a {role} message")), "{error}");
+    }
+}
+
+#[test]
+fn a_template_may_trim_and_escape_a_message_and_drop_an_answers_thoughts() {
+    let template = "{% for m in messages if m.content %}\
+        {{ m.content.split('</think>')[-1] | replace('/no_think', '') | trim | upper | tojson }}\
+        {% endfor %}";
+    let messages =
+        [("system", ""), ("user", " a\"b /no_think"), ("assistant", "<think>c</think>d")];
+    assert_eq!(render_chat(template, &messages).unwrap(), r#""A\"B""D""#);
 }
 
 const TEMPLATE: &str = "{% for m in messages[1:] %}{% generation %}{{ m.role.upper() ~ 'é' }}\
@@ -79,10 +103,7 @@ proptest! {
     fn a_damaged_template_renders_the_same_twice_or_fails_in_one_line(template in damage::text(TEMPLATE)) {
         match render(&template) {
             Ok(prompt) => prop_assert_eq!(prompt, render(&template).unwrap()),
-            Err(error) => {
-                let error = error.to_string();
-                prop_assert!(!error.contains('\n') && !error.contains("it crashed"), "{}", error);
-            }
+            Err(error) => prop_assert!(!error.contains('\n'), "{}", error),
         }
     }
 }

@@ -16,9 +16,8 @@ use self::config::{Decoder, Family};
 use self::transfer::Transfer;
 use self::vision::Vision;
 use crate::catalog::Entry;
-use crate::gguf::Metadata;
 use crate::shape::{Role, Weight};
-use crate::{ChatFormat, Message, text};
+use crate::text;
 
 const CONFIG: &str = "config.json";
 const PREPROCESSOR_CONFIG: &str = "preprocessor_config.json";
@@ -61,9 +60,6 @@ pub(crate) fn to_f16(entry: &Entry, folder: &Path, target: &Path) -> Result<()> 
     let mut metadata = shape.metadata(title(entry));
     metadata.set("general.license", entry.licence.as_str());
     vocabulary.add_to(&mut metadata);
-    if family == Family::Idefics3 {
-        check_template_takes_text(&metadata)?;
-    }
 
     let transfer = |weight: Weight| Transfer {
         from: checkpoint_name(&weight, family),
@@ -125,18 +121,6 @@ fn checkpoint_name(weight: &Weight, family: Family) -> String {
         Some(layer) => format!("{decoder}.layers.{layer}.{theirs}.weight"),
         None => format!("{decoder}.{theirs}.weight"),
     }
-}
-
-/// A template that expects a list of parts can leave a plain message out, and not fail.
-fn check_template_takes_text(metadata: &Metadata) -> Result<()> {
-    let message = Message { role: "user".into(), content: "A plain message.".into() };
-    let prompt = ChatFormat::from_gguf(metadata).render(std::slice::from_ref(&message));
-    ensure!(
-        prompt.is_ok_and(|prompt| prompt.contains(&message.content)),
-        "its chat template doesn't take plain text: delete the model from the Hugging Face cache to \
-         get a newer one, or use a published GGUF"
-    );
-    Ok(())
 }
 
 /// Leaving out a tensor, such as a bias, would give a model that loads and is wrong.

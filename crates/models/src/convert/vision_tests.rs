@@ -112,7 +112,6 @@ fn a_vision_checkpoint_that_would_convert_wrongly_is_refused() {
         (edit(CONFIG, "gelu_pytorch_tanh", "quick_gelu"), "only SigLIP"),
         (edit(CONFIG, "patch_size\":2", "patch_size\":0"), "impossible"),
         (edit(CONFIG, "scale_factor\":2", "scale_factor\":4"), "config.json implies"),
-        (edit(TOKENIZER_CONFIG, ".content", ".content.text"), "doesn't take plain text"),
         ((WEIGHTS, weights(&extra)), "head.probe"),
     ];
     for ((name, contents), expected) in cases {

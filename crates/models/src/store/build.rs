@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::seal::Seal;
 use super::{Store, publish};
 use crate::catalog::Entry;
 use crate::gguf::Shards;
@@ -13,7 +14,7 @@ use crate::shape::Shape;
 use crate::{Quant, Quantizer, convert, gguf, hash, progress, synthetic};
 
 impl Store {
-    /// A damaged file counts as missing, and so is made again.
+    /// Goes by the header alone, so that nothing is hashed.
     pub(super) fn holds(&self, entry: &Entry, quant: Quant) -> bool {
         match entry.files.get(&quant) {
             Some(file) => Hub::new(&self.hub).cached_gguf(&entry.repo, file).is_some(),
@@ -23,12 +24,27 @@ impl Store {
 
     pub(super) fn download(&self, repo: &str, file: &str) -> Result<Shards> {
         let hub = Hub::new(&self.hub);
-        if let Some(shards) = hub.cached_gguf(repo, file) {
-            return Ok(shards);
-        }
-        let path =
-            hub.download_gguf(repo, file).with_context(|| format!("can't download {repo}"))?;
-        gguf::open_shards(&path)
+        let download = || {
+            let path = hub.download_gguf(repo, file);
+            gguf::open_shards(&path.with_context(|| format!("can't download {repo}"))?)
+        };
+        let shards = hub.cached_gguf(repo, file).map_or_else(download, Ok)?;
+        shards.paths().iter().try_for_each(|path| self.check_download(path))?;
+        Ok(shards)
+    }
+
+    /// The hub's cache names a large file after its hash. Other programs share it, so a damaged file
+    /// is left for the user to delete.
+    pub(super) fn check_download(&self, path: &Path) -> Result<()> {
+        let blob = path.canonicalize().unwrap_or_default();
+        let name = blob.file_name().unwrap_or_default().to_string_lossy();
+        ensure!(
+            !hash::is_sha256(&name) || self.sha256(path)?.eq_ignore_ascii_case(&name),
+            "the download '{}' no longer has the hub's SHA-256: delete '{}' to fetch it again",
+            path.file_name().unwrap_or_default().display(),
+            blob.display()
+        );
+        Ok(())
     }
 
     pub(super) fn build(
@@ -41,7 +57,7 @@ impl Store {
             return self.download(&entry.repo, file);
         }
         let (name, target) = (&entry.name, self.path(entry, quant));
-        if let Ok(shards) = check(&target, quant) {
+        if let Some(shards) = self.sound(&target, quant) {
             return Ok(shards);
         }
         let _lock = publish::lock(&target.with_file_name(".lock"), name)?;
@@ -50,9 +66,9 @@ impl Store {
             None => self.convert(entry)?,
         };
         // It may be that very file, or the process that held the lock may have made it meanwhile.
-        if !self.holds(entry, quant) {
+        if self.sound(&target, quant).is_none() {
             let _step = progress::waiting(format!("Quantising {name} to {quant}"));
-            write(&target, quant, |partial| quantizer.quantize(&source, partial, quant))
+            self.write(&target, quant, |partial| quantizer.quantize(&source, partial, quant))
                 .with_context(|| format!("can't quantise {name} to {quant}"))?;
         }
         check(&target, quant)
@@ -60,14 +76,14 @@ impl Store {
 
     pub(super) fn generate(&self, name: &str, shape: &Shape, quant: Quant) -> Result<Shards> {
         let target = self.synthetic_path(name, shape, quant);
-        if let Ok(shards) = check(&target, quant) {
+        if let Some(shards) = self.sound(&target, quant) {
             return Ok(shards);
         }
         let _lock = publish::lock(&target.with_file_name(".synthetic.lock"), name)?;
-        if check(&target, quant).is_err() {
+        if self.sound(&target, quant).is_none() {
             let step = format!("Generating synthetic {name} in {quant}");
             let bar = progress::bytes(step, synthetic::bytes(shape, quant));
-            write(&target, quant, |partial| {
+            self.write(&target, quant, |partial| {
                 synthetic::write(partial, shape, quant, |bytes| bar.inc(bytes))
             })
             .with_context(|| format!("can't generate {name}"))?;
@@ -92,13 +108,14 @@ impl Store {
     pub(super) fn convert_projector(&self, entry: &Entry) -> Result<PathBuf> {
         let (name, target) = (&entry.name, self.projector_path(entry));
         let check = |path: &Path| ProjectorHeader::open(path).map(drop);
-        if check(&target).is_ok() {
+        let is_sound = || check(&target).is_ok() && self.is_unaltered(&target);
+        if is_sound() {
             return Ok(target);
         }
         let _lock = publish::lock(&target.with_file_name(".lock"), name)?;
-        if check(&target).is_err() {
+        if !is_sound() {
             let snapshot = self.fetch(entry, &convert::PROJECTOR_FILES)?;
-            publish::file(&target, |partial| {
+            self.publish(&target, |partial| {
                 convert::to_projector(entry, &snapshot, partial).and_then(|()| check(partial))
             })
             .with_context(|| {
@@ -109,25 +126,58 @@ impl Store {
     }
 
     fn fetch(&self, Entry { repo, .. }: &Entry, files: &[&str]) -> Result<PathBuf> {
-        Hub::new(&self.hub).fetch(repo, files).with_context(|| format!("can't download {repo}"))
+        let snapshot = Hub::new(&self.hub).fetch(repo, files);
+        let snapshot = snapshot.with_context(|| format!("can't download {repo}"))?;
+        files.iter().try_for_each(|file| self.check_download(&snapshot.join(file)))?;
+        Ok(snapshot)
     }
 
     /// The caller holds the entry's lock.
     fn convert(&self, entry: &Entry) -> Result<PathBuf> {
         let f16 = self.path(entry, Quant::F16);
-        if !self.holds(entry, Quant::F16) {
+        if self.sound(&f16, Quant::F16).is_none() {
             let snapshot = self.fetch(entry, &convert::FILES)?;
-            write(&f16, Quant::F16, |partial| convert::to_f16(entry, &snapshot, partial))
+            self.write(&f16, Quant::F16, |partial| convert::to_f16(entry, &snapshot, partial))
                 .with_context(|| {
                     format!("can't convert {} from '{}'", entry.name, snapshot.display())
                 })?;
         }
         Ok(f16)
     }
-}
 
-fn write(target: &Path, quant: Quant, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    publish::file(target, |partial| make(partial).and_then(|()| check(partial, quant).map(drop)))
+    /// `None` if the file is missing or damaged, and so has to be made.
+    fn sound(&self, path: &Path, quant: Quant) -> Option<Shards> {
+        check(path, quant).ok().filter(|_| self.is_unaltered(path))
+    }
+
+    /// A file from before seals is taken as it is, since making it again may need the network.
+    fn is_unaltered(&self, file: &Path) -> bool {
+        let seal = Seal::of_file(file);
+        if seal.exists() {
+            return seal.holds(&self.hashes());
+        }
+        // The home may be read-only.
+        let _ = self.seal(file);
+        true
+    }
+
+    fn seal(&self, file: &Path) -> Result<()> {
+        let name = file.file_name().unwrap_or_default().display().to_string();
+        Seal::of_file(file).write(&[name], &self.hashes())
+    }
+
+    fn publish(&self, target: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        publish::file(target, make).and_then(|()| self.seal(target))
+    }
+
+    fn write(
+        &self,
+        target: &Path,
+        quant: Quant,
+        make: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<()> {
+        self.publish(target, |partial| make(partial).and_then(|()| check(partial, quant).map(drop)))
+    }
 }
 
 fn check(path: &Path, quant: Quant) -> Result<Shards> {

@@ -35,7 +35,9 @@ impl Store {
     pub fn prepare_projector(&self, source: &ProjectorSource) -> Result<Option<Projector>> {
         let hub = Hub::new(&self.hub);
         let download = |repo: &str, file: &str| {
-            hub.fetch_projector(repo, file).with_context(|| format!("can't download {repo}"))
+            let path = hub.fetch_projector(repo, file);
+            let path = path.with_context(|| format!("can't download {repo}"))?;
+            self.check_download(&path).map(|()| path)
         };
         let path = match &source.0 {
             ProjectorOrigin::File(path) => path.clone(),

@@ -9,18 +9,23 @@
 //! models/v1/.derived/<key>/
 //! models/v1/.hashes/
 //! ```
+//!
+//! Each prepared file and derived folder has a seal beside it, `.<its name>.sha256`.
 
 mod build;
+mod clean;
 mod extras;
 mod forecast;
 mod preflight;
 mod publish;
+mod seal;
 mod space;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+pub use self::clean::remove_own_files;
 pub use self::extras::Extras;
 pub use self::forecast::Forecast;
 use crate::catalog::{Catalog, Entry};
@@ -36,6 +41,7 @@ use crate::{Model, Quant, Quantizer, Source};
 const LAYOUT: &str = "v1";
 
 const DERIVED: &str = ".derived";
+const HASHES: &str = ".hashes";
 
 pub struct Store {
     folder: PathBuf,
@@ -73,11 +79,6 @@ impl Store {
             users_catalog: home.join("catalog.toml"),
             hub,
         }
-    }
-
-    /// Holds all that the store has made, and nothing else.
-    pub fn folder(&self) -> &Path {
-        &self.folder
     }
 
     /// Looks `name` up in the catalog, or checks the file or hub name that it is. Cheap and offline.
@@ -134,14 +135,15 @@ impl Store {
         self.hashes().sha256(path)
     }
 
-    /// The cached folder named `key`. If there is none, `make` fills an empty one, which takes that name
-    /// only once it is whole. `key` must change whenever the contents would.
+    /// The cached folder named `key`. If there is none or it is damaged, `make` fills an empty one with
+    /// files. `key` must change whenever they would, and be `<kind>-<sha256>[-more]` for
+    /// [`clean`](Self::clean) to know it.
     pub fn derive(&self, key: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-        publish::folder(&self.folder.join(DERIVED), key, make)
+        publish::folder(&self.folder.join(DERIVED), key, &self.hashes(), make)
     }
 
     fn hashes(&self) -> HashCache {
-        HashCache { folder: self.folder.join(".hashes") }
+        HashCache { folder: self.folder.join(HASHES) }
     }
 }
 

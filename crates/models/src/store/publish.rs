@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::seal::Seal;
+use crate::hash::HashCache;
 use crate::lock::Lock;
 use crate::name;
 
@@ -36,6 +38,7 @@ pub(super) fn partial(target: &Path) -> PathBuf {
 pub(super) fn folder(
     parent: &Path,
     key: &str,
+    hashes: &HashCache,
     make: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<PathBuf> {
     ensure!(
@@ -43,23 +46,35 @@ pub(super) fn folder(
         "{key:?} can't name a folder: use letters, digits, '.', '_' and '-'"
     );
     let target = parent.join(key);
-    if target.is_dir() {
+    let seal = Seal::of_folder(&target);
+    if seal.holds(hashes) {
         return Ok(target);
     }
     let _lock = lock(&parent.join(format!(".{key}.lock")), key)?;
     // The process that held the lock may have made it meanwhile.
-    if target.is_dir() {
+    if seal.holds(hashes) {
         return Ok(target);
     }
     let partial = parent.join(format!(".{key}.partial"));
     let unwritable = || format!("can't write '{}'", target.display());
     let _ = fs::remove_dir_all(&partial);
     fs::create_dir(&partial).with_context(unwritable)?;
-    let result = make(&partial).and_then(|()| rename(&partial, &target).with_context(unwritable));
-    if result.is_err() {
-        let _ = fs::remove_dir_all(&partial);
+    let names =
+        make(&partial).and_then(|()| move_files(&partial, &target).with_context(unwritable));
+    let _ = fs::remove_dir_all(&partial);
+    seal.write(&names?, hashes).map(|()| target)
+}
+
+/// Gives their names. A damaged folder is not replaced whole, as it may hold the user's files too.
+fn move_files(partial: &Path, target: &Path) -> io::Result<Vec<String>> {
+    let name = |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().display().to_string());
+    let names = fs::read_dir(partial)?.map(name).collect::<io::Result<Vec<_>>>()?;
+    if target.is_dir() {
+        names.iter().try_for_each(|name| rename(&partial.join(name), &target.join(name)))?;
+    } else {
+        rename(partial, target)?;
     }
-    result.map(|()| target)
+    Ok(names)
 }
 
 /// Syncs first, or a power cut could leave the right names and sizes over the wrong contents.

@@ -80,7 +80,7 @@ fn a_short_or_mislabelled_quantisation_is_not_kept() {
     let files = fs::read_dir(home.path().join("models/v1/smollm2-135m")).unwrap();
     let mut names: Vec<_> = files.map(|file| file.unwrap().file_name()).collect();
     names.sort();
-    assert_eq!(names, [".lock", "smollm2-135m-f16.gguf"]);
+    assert_eq!(names, [".lock", ".smollm2-135m-f16.gguf.sha256", "smollm2-135m-f16.gguf"]);
 }
 
 #[test]
@@ -124,8 +124,11 @@ fn a_users_file_is_described_under_the_name_they_gave() {
         assert_eq!((&*model.info.architecture, model.info.parameters), ("llama", Some(1_443_072)));
         assert_eq!((model.info.synthetic, model.trained_context), (true, Some(2048)));
         assert_eq!(
-            model.chat.render(&[Message { role: "user".into(), content: "Hi".into() }]).unwrap(),
-            prompt
+            model
+                .chat
+                .render_trusted(&[[Message { role: "user".into(), content: "Hi".into() }]])
+                .unwrap(),
+            [prompt]
         );
     }
     assert!(server.requests().is_empty());
@@ -187,4 +190,136 @@ fn a_derived_folder_is_made_once_and_only_kept_whole() {
     assert!(folder.join("whole").exists() && !folder.join("half").exists());
     assert!(["../key", "..", ""].iter().all(|key| store.derive(key, make).is_err()));
     assert_eq!(calls.into_inner(), 1);
+}
+
+/// Changes a bit near the end of a file, where no header tells.
+fn alter(path: &Path) {
+    let mut bytes = fs::read(path).unwrap();
+    *bytes.last_mut().unwrap() ^= 1;
+    fs::write(path, bytes).unwrap();
+}
+
+#[test]
+fn altered_weights_are_made_again_and_so_is_the_file_that_they_come_from() {
+    let ((store, _server, home), quantizer) = (set_up(), Relabel::default());
+    let quantised = prepare(&store, DEFAULT_MODEL, &quantizer).unwrap().files;
+    alter(&quantised[0].path);
+    alter(&quantised[0].path.with_file_name("smollm2-135m-f16.gguf"));
+    assert_eq!(prepare(&store, DEFAULT_MODEL, &quantizer).unwrap().files, quantised);
+
+    add_shape(&home, 1);
+    let source = store.resolve_synthetic("mine").unwrap();
+    let synthetic = store.prepare(&source, &quantizer).unwrap().files;
+    alter(&synthetic[0].path);
+    assert_eq!(store.prepare(&source, &quantizer).unwrap().files, synthetic);
+}
+
+#[test]
+fn a_model_with_no_seal_is_kept_and_is_watched_from_then_on() {
+    let ((store, _server, _home), quantizer) = (set_up(), Relabel::default());
+    let files = || prepare(&store, DEFAULT_MODEL, &quantizer).unwrap().files;
+    let first = files();
+    fs::remove_file(first[0].path.with_file_name(".smollm2-135m-q4_0.gguf.sha256")).unwrap();
+    assert_eq!((&files(), quantizer.calls.load(Ordering::Relaxed)), (&first, 1));
+    alter(&first[0].path);
+    assert_eq!((&files(), quantizer.calls.load(Ordering::Relaxed)), (&first, 2));
+}
+
+#[cfg(unix)]
+#[test]
+fn an_altered_download_is_refused_until_it_is_deleted() {
+    let ((store, _server, home), quantizer) = (set_up(), Relabel::default());
+    let first = prepare(&store, DEFAULT_MODEL, &quantizer).unwrap().files;
+    let name = hash::of_bytes(&convert::tests::checkpoint()["model.safetensors"]);
+    let blob = files_under(home.path()).into_iter().find(|file| file.ends_with(&name)).unwrap();
+    alter(&blob);
+    store.clean().unwrap();
+    let error = format!("{:#}", prepare(&store, DEFAULT_MODEL, &quantizer).unwrap_err());
+    assert!(error.contains("no longer has the hub's SHA-256") && error.contains(&name), "{error}");
+    fs::remove_file(blob).unwrap();
+    assert_eq!(prepare(&store, DEFAULT_MODEL, &quantizer).unwrap().files, first);
+}
+
+#[test]
+fn a_damaged_derived_folder_is_made_again_around_the_users_files() {
+    let (store, _server, _home) = set_up();
+    let derive = || store.derive("key", |folder| Ok(fs::write(folder.join("ours"), "1")?)).unwrap();
+    let folder = derive();
+    let damages: [fn(&Path); 3] = [
+        |folder| alter(&folder.join("ours")),
+        |folder| fs::remove_file(folder.join("ours")).unwrap(),
+        |folder| {
+            alter(&folder.join("ours"));
+            fs::remove_file(folder.with_file_name(".key.sha256")).unwrap();
+        },
+    ];
+    fs::write(folder.join("mine"), "2").unwrap();
+    for damage in damages {
+        damage(&folder);
+        assert_eq!(
+            ["ours", "mine"].map(|name| fs::read(derive().join(name)).unwrap()),
+            [b"1", b"2"]
+        );
+    }
+}
+
+fn files_under(path: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = fs::read_dir(path) else { return vec![path.into()] };
+    let mut files = Vec::from_iter(entries.flat_map(|entry| files_under(&entry.unwrap().path())));
+    files.sort();
+    files
+}
+
+#[test]
+fn cleaning_removes_all_that_any_release_made_and_nothing_else() {
+    let ((store, _server, home), quantizer) = (set_up(), Relabel::default());
+    let (hash, short) = ("a".repeat(64), "b".repeat(16));
+    add_shape(&home, 1);
+    let make = || {
+        prepare(&store, DEFAULT_MODEL, &quantizer).unwrap();
+        store.prepare(&store.resolve_synthetic("mine").unwrap(), &quantizer).unwrap();
+        store.derive(&format!("new-{hash}"), |to| Ok(fs::write(to.join("any"), "")?)).unwrap();
+    };
+    let write = |names: &[String]| {
+        for path in names.iter().map(|name| store.folder.join(name)) {
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, "").unwrap();
+        }
+    };
+    let unsealed = [
+        "smollm2-135m/smollm2-135m-q8_0.partial".into(),
+        "smolvlm-256m/mmproj-smolvlm-256m-f16.gguf".into(),
+        "qwen2.5-1.5b/qwen2.5-1.5b-q4_0-pure.gguf".into(),
+        format!("gone@{short}/gone-q4_k_m.gguf"),
+        format!("gone@{short}/.lock"),
+        format!(".hashes/{hash}"),
+        format!(".hashes/{hash}.77.partial"),
+        format!(".derived/onnx1-{hash}-512/model.onnx"),
+        format!(".derived/.onnx1-{hash}.partial/model.onnx.data"),
+        format!(".derived/.onnx1-{hash}.lock"),
+        format!(".derived/media-{hash}/image.png"),
+    ];
+    make();
+    write(&unsealed);
+    store.clean().unwrap();
+    assert!(!store.folder.exists(), "{:?}", files_under(&store.folder));
+
+    write(&[
+        "finetune.gguf".into(),
+        "finetune/finetune-q4_0.gguf".into(),
+        "finetune/.lock".into(),
+        "mine/mine-q4_0.gguf".into(),
+        "smollm2-135m/smollm2-135m-tuned.gguf".into(),
+        "smollm2-135m/old/smollm2-135m-q4_0.gguf".into(),
+        "qwen2.5-1.5b/qwen2.5-1.5b-q4_k_m.gguf".into(),
+        ".hashes/notes".into(),
+        ".derived/export/model.onnx".into(),
+        format!(".derived/new-{hash}/notes.txt"),
+        format!(".derived/onnx1-{hash}-512/tokenizer.json"),
+    ]);
+    let users = files_under(&store.folder);
+    make();
+    write(&unsealed);
+    store.clean().unwrap();
+    assert_eq!(files_under(&store.folder), users);
 }

@@ -244,12 +244,12 @@ fn text_stops_at_any_end_of_sequence_token() {
 
 #[test]
 fn the_chat_template_comes_from_its_own_file_first_however_it_was_saved() {
-    let config = br#"{"bos_token": "<s>", "chat_template": [{"name": "default", "template": "{{ bos_token }}old"}]}"#;
+    let config = br#"{"bos_token": "<s>", "chat_template": [{"name": "default", "template": "{{ bos_token }}old {{ messages[0].content }}"}]}"#;
     let (home, folder) =
         export(&[("m.onnx", &graph(vec![], vec![])), ("tokenizer_config.json", config)]);
     let messages = [Message { role: "user".into(), content: "sky".into() }];
-    let render = || model(&home, &folder).chat.render(&messages).unwrap();
-    assert_eq!(render(), "<s>old");
+    let render = || model(&home, &folder).chat.render_trusted(&[&messages]).unwrap().concat();
+    assert_eq!(render(), "<s>old sky");
     let template = "\u{feff}user\r\n{{ messages[0].content }}";
     for bytes in
         [template.into(), Vec::from_iter(template.encode_utf16().flat_map(u16::to_le_bytes))]

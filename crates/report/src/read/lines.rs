@@ -11,8 +11,8 @@ use crate::encoding::{Utf8Stream, invalid_text};
 use crate::parallel;
 use crate::visible::visible;
 
-/// How a file that `run` wrote begins.
-const RUN_START: &[u8] = br#"{"schema":1,"type":"run""#;
+/// How what `run` writes begins, and what `import` does.
+const STARTS: [&[u8]; 2] = [br#"{"schema":1,"type":"run""#, br#"{"schema":1,"type":"summary""#];
 
 const CUT_OFF: &str = "the record is cut off, or spread over several lines: restore or remove it, \
     or give each record one line, as `jq -c .` does";
@@ -29,8 +29,8 @@ pub(super) struct Tears {
 
 /// Hands `keep` each record in turn, with the number of its line.
 ///
-/// A line can be torn only where a run stopped: at the end, or just before the next run's first
-/// record. Anywhere else the file was damaged afterwards, and more may be missing.
+/// A line can be torn only where a run stopped: at the end, or just before the next run's or
+/// import's first record. Anywhere else the file was damaged afterwards, and more may be missing.
 pub(super) fn parse(
     file: impl BufRead,
     keep: impl FnMut(usize, Entry) -> Result<()>,
@@ -103,7 +103,7 @@ impl<F: FnMut(usize, Entry) -> Result<()>> Reader<F> {
             return Ok(());
         }
         if let Some((earlier, _)) = self.unexplained {
-            if !matches!(line.records.first(), Some(Entry::Run(_))) {
+            if !line.records.first().is_some_and(can_come_first) {
                 return Err(bad_line(earlier, CUT_OFF));
             }
             self.torn.push(earlier);
@@ -113,11 +113,18 @@ impl<F: FnMut(usize, Entry) -> Result<()>> Reader<F> {
     }
 }
 
-/// The line, cut before each run's start: `cat` puts one straight after a torn file's fragment.
+fn can_come_first(entry: &Entry) -> bool {
+    match entry {
+        Entry::Summary(row) => row.details.cell.outside.as_ref().is_some_and(|tool| tool.imported),
+        other => matches!(other, Entry::Run(_)),
+    }
+}
+
+/// The line, cut before each such start: `cat` puts one straight after a torn file's fragment.
 fn parts(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
-        let next = text.windows(RUN_START.len()).skip(1).position(|bytes| bytes == RUN_START);
-        let (part, rest) = text.split_at_checked(next.map_or(text.len(), |at| at + 1))?;
+        let next = (1..text.len()).find(|&at| STARTS.iter().any(|it| text[at..].starts_with(it)));
+        let (part, rest) = text.split_at_checked(next.unwrap_or(text.len()))?;
         text = rest;
         (!part.is_empty()).then_some(part)
     })

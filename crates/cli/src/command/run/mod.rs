@@ -114,7 +114,8 @@ fn start(options: &[Args], home: &Path, earlier: Option<Earlier>) -> Result<Outc
     for ((engines, part), unbuilt) in parts.into_iter().zip(unbuilt) {
         matrices.push(part.prepare((engines, unbuilt), &store, &reference)?);
     }
-    let scrubber = Scrubber::new(home, &devices, matrices.iter().flat_map(Matrix::files));
+    let scrubber = Scrubber::new(home, &devices, matrices.iter().flat_map(Matrix::files))
+        .with_prompts(matrices.iter().filter_map(|matrix| matrix.prompts.as_ref()));
     let mut plan = Plan::new(new_run(args.seed), &matrices, &mut stations)?;
     let file = match earlier {
         Some(earlier) => earlier.continue_with(&mut plan)?,

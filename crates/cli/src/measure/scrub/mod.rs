@@ -1,17 +1,32 @@
 //! Takes private details out of error text before it is stored, as results are made to be shared.
 
+mod echoes;
+mod ids;
+mod paths;
+
 use std::cmp::Reverse;
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use pocketbench_device::Device;
 use pocketbench_models::ModelFile;
 
+use self::echoes::Phrases;
+use crate::prompts::Prompts;
+
 const FOLDER: &str = "<folder>";
+
+/// A runner's last words take half of this. A server's error can be megabytes, in one line.
+const MOST_LINE_CHARS: usize = 4_000;
 
 pub(crate) struct Scrubber {
     /// What to hide and what to write instead, the longest first.
     secrets: Vec<(String, &'static str)>,
+    /// The text of the user's messages.
+    prompts: Vec<String>,
+    /// Made only for a run that has something to store.
+    phrases: OnceLock<Phrases>,
 }
 
 impl Scrubber {
@@ -40,16 +55,30 @@ impl Scrubber {
     /// For devices that adb names but that could not be opened.
     pub(crate) fn with_serials(self, serials: Vec<String>) -> Self {
         let serials = serials.into_iter().map(|serial| (serial, "<serial>"));
-        Self::hiding(self.secrets.into_iter().chain(serials).collect())
+        let secrets = self.secrets.into_iter().chain(serials).collect();
+        Self { prompts: self.prompts, ..Self::hiding(secrets) }
+    }
+
+    /// For the user's own prompts. The built-in ones are no secret.
+    pub(crate) fn with_prompts<'a>(self, prompts: impl Iterator<Item = &'a Prompts>) -> Self {
+        let messages = prompts.flat_map(Prompts::chats).flat_map(|(_, messages)| messages);
+        Self { prompts: messages.map(|message| message.content.clone()).collect(), ..self }
     }
 
     fn hiding(mut secrets: Vec<(String, &'static str)>) -> Self {
         secrets.retain(|(secret, _)| !secret.is_empty());
         secrets.sort_by_key(|(secret, _)| Reverse(secret.len()));
-        Self { secrets }
+        Self { secrets, prompts: Vec::new(), phrases: OnceLock::new() }
     }
 
     pub(crate) fn clean(&self, text: &str) -> String {
+        let text = Vec::from_iter(text.split('\n').map(shortened)).join("\n");
+        // Prompts come first, as one that holds a path or numbers would no longer be recognised.
+        let text = self.phrases.get_or_init(|| Phrases::of(&self.prompts)).hide(&text);
+        ids::hide(&paths::hide(&self.without_secrets(&text)))
+    }
+
+    fn without_secrets(&self, text: &str) -> String {
         let mut message = String::new();
         let mut at = 0;
         while let Some(next) = text[at..].chars().next() {
@@ -64,37 +93,18 @@ impl Scrubber {
                 }
             }
         }
-        message.split_inclusive(DELIMITERS).map(without_folders).collect()
+        message
     }
+}
+
+fn shortened(line: &str) -> String {
+    let end = line.char_indices().nth(MOST_LINE_CHARS);
+    end.map_or_else(|| line.into(), |(end, _)| format!("{}…", &line[..end]))
 }
 
 /// A Windows folder is also quoted with its backslashes doubled, or written with slashes.
 fn spellings(folder: &str) -> [(String, &'static str); 3] {
     [r"\", r"\\", "/"].map(|separator| (folder.replace('\\', separator), FOLDER))
-}
-
-/// What stands around a path in an error message.
-const DELIMITERS: [char; 12] = [' ', '\t', '\n', '\'', '"', '`', '(', '[', '=', ',', ';', '|'];
-
-/// Keeps only the last name of any other absolute path.
-fn without_folders(word: &str) -> String {
-    if is_windows_path(word) {
-        return format!("{FOLDER}/{}", word.rsplit(['/', '\\']).next().unwrap_or_default());
-    }
-    let absolute = ["/", "~/", FOLDER].iter().any(|start| word.starts_with(start));
-    match word.rsplit_once('/') {
-        Some((folders, name)) if absolute && !folders.is_empty() => format!("{FOLDER}/{name}"),
-        _ => word.into(),
-    }
-}
-
-/// On a drive, on a share, or below a folder that is already hidden.
-fn is_windows_path(word: &str) -> bool {
-    let on_drive =
-        matches!(word.as_bytes(), [letter, b':', b'\\' | b'/', ..] if letter.is_ascii_alphabetic());
-    let is_nested = |rest: &str| rest.contains('\\');
-    let hidden = word.strip_prefix(FOLDER).filter(|rest| cfg!(windows) || rest.starts_with('\\'));
-    on_drive || word.strip_prefix(r"\\").or(hidden).is_some_and(is_nested)
 }
 
 /// Whether `secret` is at this place and not inside a longer word: a user named `al` must not
