@@ -104,7 +104,13 @@ impl Subject {
         }
     }
 
-    /// The same weights in a format that `engine` reads. The error is a [`Failure`] if there is none.
+    /// A GGUF of the numbers in its derived ONNX model, unless they are its own.
+    pub(crate) fn requantised(&self, store: &Store) -> Result<Option<Model>> {
+        pocketbench_onnx::requantised_gguf(store, &self.model)
+    }
+
+    /// The same weights, or the nearest, in a format that `engine` reads. The error is a [`Failure`] if
+    /// there is none.
     pub(crate) fn for_engine(
         &self,
         store: &Store,

@@ -10,5 +10,5 @@ mod export;
 mod files;
 mod proto;
 
-pub use derive::derive;
+pub use derive::{derive, requantised_gguf};
 pub use export::Export;

@@ -10,7 +10,7 @@ mod verdict;
 use anyhow::Result;
 use pocketbench_device::Session;
 use pocketbench_models::Model;
-use pocketbench_protocol::{Check, Failure, FailureKind, Logits, TokenId};
+use pocketbench_protocol::{Check, Failure, FailureKind, KvType, Logits, Settings, TokenId};
 use serde::Serialize;
 
 pub(crate) use agreement::agreement;
@@ -19,6 +19,7 @@ pub(crate) use verdict::unchecked;
 use crate::answers::{self, Task};
 use crate::cache::{Shelf, Slot};
 use crate::media::Attachment;
+use crate::options;
 use crate::reference::Reference;
 use crate::setup::Setup;
 use expected::Rope;
@@ -30,7 +31,7 @@ const MOST_STEPS: u32 = 16;
 const SHORT_TEXT_TOKENS: usize = 4;
 
 /// The tokens to force.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub(crate) struct Text {
     prompt_ids: Vec<TokenId>,
     forced_ids: Vec<TokenId>,
@@ -39,7 +40,7 @@ pub(crate) struct Text {
 }
 
 /// A file, `at` so many of the prompt's ids.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Placed {
     at: u32,
     /// Of the projector and the file.
@@ -54,8 +55,12 @@ pub(crate) struct Exam<'a> {
     model: Model,
     context: u32,
     text: Text,
-    expected: Result<Vec<Logits>, Failure>,
+    expected: Expected,
+    /// The same with each quantised KV cache that a cell has.
+    with_caches: Vec<(KvType, Expected)>,
 }
+
+type Expected = Result<Vec<Logits>, Failure>;
 
 impl Text {
     /// How many tokens it takes to check a workload at its own depth.
@@ -101,15 +106,39 @@ impl Text {
 }
 
 impl<'a> Exam<'a> {
+    /// It serves cells that have any of `settings`.
     pub(crate) fn new(
         reference: &'a Reference<'a>,
         model: &Model,
         context: u32,
         text: Text,
+        settings: &[Settings],
     ) -> Result<Self> {
-        let expected =
-            answers::failure(expected::logits(reference, model, context, &text, Rope::Models))?;
-        Ok(Self { reference, model: model.clone(), context, text, expected })
+        let logits = |kv_type| {
+            answers::failure(expected::logits(
+                reference,
+                model,
+                context,
+                &text,
+                Rope::Models,
+                kv_type,
+            ))
+        };
+        let expected = logits(None)?;
+        let caches = options::distinct(settings.iter().filter_map(quantised_cache));
+        let with_caches = caches.into_iter().map(|kind| Ok((kind, logits(Some(kind))?)));
+        let with_caches = with_caches.collect::<Result<_>>()?;
+        Ok(Self { reference, model: model.clone(), context, text, expected, with_caches })
+    }
+
+    /// The same text, for other weights that have the same tokenizer.
+    pub(crate) fn for_model(&self, model: &Model, settings: &[Settings]) -> Result<Self> {
+        Self::new(self.reference, model, self.context, self.text.clone(), settings)
+    }
+
+    fn expected_with(&self, cache: Option<KvType>) -> Result<&[Logits], &Failure> {
+        let own = self.with_caches.iter().find(|(kind, _)| Some(*kind) == cache);
+        own.map_or(&self.expected, |(_, expected)| expected).as_deref()
     }
 
     /// Where the verdict is kept for a runner with this [fingerprint]. An accelerator's is never
@@ -122,18 +151,17 @@ impl<'a> Exam<'a> {
             return Ok(None);
         };
         // On a device, the model's path is named after its contents.
-        let expected = self.expected.as_ref().ok();
-        let key = (env!("CARGO_PKG_VERSION"), runner, setup, &self.text, expected);
+        let expected = self.expected_with(quantised_cache(&setup.settings)).ok();
+        let key = (env!("CARGO_PKG_VERSION"), verdict::BOUNDS, runner, setup, &self.text, expected);
         self.reference.cache.slot(Shelf::Checks, &key).map(Some)
     }
 
-    /// `session` has just loaded the model, and is `known` to ignore these parts of it. `approximate`
-    /// numbers are not quite the reference's.
+    /// `session` has just loaded the model with `settings`, and is `known` to ignore these parts of it.
     pub(crate) fn sit(
         &self,
         mut session: Session,
         known: Vec<String>,
-        approximate: bool,
+        settings: &Settings,
         waiting: &mut dyn FnMut(),
     ) -> Result<Check, Failure> {
         let answers = match self.text.answer(&mut session, waiting) {
@@ -144,10 +172,14 @@ impl<'a> Exam<'a> {
             answers => answers?,
         };
         drop(session);
-        let plain = || {
-            expected::logits(self.reference, &self.model, self.context, &self.text, Rope::Plain)
-                .ok()
-        };
-        Ok(judge(&answers, self.expected.as_deref(), known, approximate, plain))
+        let Self { reference, model, context, text, .. } = self;
+        let cache = quantised_cache(settings);
+        let plain = || expected::logits(reference, model, *context, text, Rope::Plain, cache).ok();
+        Ok(judge(&answers, self.expected_with(cache), known, plain))
     }
+}
+
+/// Such a cache moves the logits by itself, so the reference must have it too.
+fn quantised_cache(settings: &Settings) -> Option<KvType> {
+    settings.kv_type.filter(|kind| matches!(kind, KvType::Q8_0 | KvType::Q4_0))
 }

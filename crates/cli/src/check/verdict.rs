@@ -9,8 +9,8 @@ use super::agreement::agreement;
 const ROUNDING_ERROR: f64 = 0.10;
 /// The mildest fault that was tried, one block of the last norm lost, measured 0.33.
 const WRONG_ERROR: f64 = 0.25;
-/// Requantising to int4 alone measured up to 0.37, and a wrong RoPE layout at least 0.51.
-const WRONG_ERROR_IF_APPROXIMATE: f64 = 0.50;
+/// A kept verdict holds only for the bounds that it was reached with.
+pub(super) const BOUNDS: [f64; 2] = [ROUNDING_ERROR, WRONG_ERROR];
 
 /// An engine's logits for the text, and for one short text both before and after it.
 pub(super) struct Answers {
@@ -29,7 +29,6 @@ pub(super) fn judge(
     answers: &Answers,
     expected: Result<&[Logits], &Failure>,
     known: Vec<String>,
-    approximate: bool,
     plain_rope: impl FnOnce() -> Option<Vec<Logits>>,
 ) -> Check {
     let wrong = |reason| Check { verdict: Verdict::Wrong, agreement: None, reason: Some(reason) };
@@ -66,7 +65,7 @@ pub(super) fn judge(
         found.steps
     ));
     let mut verdict = Verdict::Deviation;
-    if found.error > if approximate { WRONG_ERROR_IF_APPROXIMATE } else { WRONG_ERROR } {
+    if found.error > WRONG_ERROR {
         // Ignoring RoPE factors can cost as much as a fault does. A looser threshold would let
         // faults through, so the engine must match a reference that ignores them too.
         let rest = plain_rope().and_then(|plain| agreement(&plain, actual));
@@ -116,7 +115,7 @@ mod tests {
     }
 
     fn check(answers: &Answers) -> Check {
-        judge(answers, Ok(&step(RIGHT)), Vec::new(), false, || Some(step(RIGHT)))
+        judge(answers, Ok(&step(RIGHT)), Vec::new(), || Some(step(RIGHT)))
     }
 
     #[test]
@@ -144,7 +143,7 @@ mod tests {
     fn a_known_deviation_is_shown_however_small_and_excuses_only_itself() {
         let declared = |text, plain| {
             let known = vec!["ignores factors".into()];
-            judge(&answers(text), Ok(&step(RIGHT)), known, false, || Some(step(plain)))
+            judge(&answers(text), Ok(&step(RIGHT)), known, || Some(step(plain)))
         };
         assert_eq!(declared(RIGHT, FAR).verdict, Verdict::Deviation);
         assert!(declared(RIGHT, FAR).reason.unwrap().starts_with("ignores factors; "));
@@ -153,15 +152,9 @@ mod tests {
     }
 
     #[test]
-    fn requantised_weights_may_differ_more_but_not_by_anything() {
-        let verdict = |text| judge(&answers(text), Ok(&step(RIGHT)), vec![], true, || None).verdict;
-        assert_eq!((verdict(FAR), verdict(OPPOSITE)), (Verdict::Deviation, Verdict::Wrong));
-    }
-
-    #[test]
     fn nans_and_a_stale_cache_are_wrong_even_with_no_reference() {
         let none = Failure::unsupported("no");
-        let alone = |answers| judge(&answers, Err(&none), Vec::new(), false, || None).verdict;
+        let alone = |answers| judge(&answers, Err(&none), Vec::new(), || None).verdict;
         let mut broken = answers(RIGHT);
         broken.text[0].top = None;
         assert_eq!(alone(broken), Verdict::Wrong);

@@ -141,9 +141,8 @@ fn supply<'r, 'a>(
     let (runner, info) = runner.as_ref().map_err(Failure::clone)?;
     runners::offered(info, backend)?;
     let tokens = workload.tokens.clone()?;
-    Ok(Supplied {
-        runner,
-        model: subject.for_engine(matrix.store, info, workload.context)?,
-        tokens,
-    })
+    let model = subject.for_engine(matrix.store, info, workload.context)?;
+    let is_derived = model.info.format != subject.model.info.format;
+    let requantised = if is_derived { tokens.requantised(matrix, subject)? } else { None };
+    Ok(Supplied { runner, model, tokens: requantised.map_or(tokens, Arc::new) })
 }

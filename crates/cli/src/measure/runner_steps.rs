@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use pocketbench_protocol::{
-    Bandwidth, CellEntry, Check, Detailed, Entry, Failure, FailureKind, Generated, KvType, Round,
+    Bandwidth, CellEntry, Check, Detailed, Entry, Failure, FailureKind, Generated, Round,
     SampleDetails, TokenId, Verdict,
 };
 use sha2::{Digest, Sha256};
@@ -69,16 +69,14 @@ impl Steps<'_, '_> {
             return Ok(check);
         }
         progress.begin(cell, if exam.is_some() { "answer check" } else { "placement check" });
-        let approximate = cell.weights.approximation.is_some()
-            || work.setup.settings.kv_type == Some(KvType::Q4_0);
         let waiting = &mut || progress.tick();
         let check = self.station.guard(|limits| {
             let mut session = device.start(&work.runner, limits.clone())?;
             let (loaded, details) = work.setup.load(&mut session, waiting)?;
             cell.details.evidence = details.evidence;
             cell.details.speculation.iter_mut().for_each(|it| it.method = details.draft_method);
-            let known = loaded.placement.deviations;
-            exam.as_ref().map_or(Ok(skipped), |exam| exam.sit(session, known, approximate, waiting))
+            let (known, settings) = (loaded.placement.deviations, &work.setup.settings);
+            exam.as_ref().map_or(Ok(skipped), |exam| exam.sit(session, known, settings, waiting))
         })?;
         if let (Some(slot), Verdict::Agrees | Verdict::Deviation) = (slot, check.verdict) {
             slot.put(&check);

@@ -40,6 +40,17 @@ pub(super) struct Tokens<'a> {
     pub(super) exam: Option<Exam<'a>>,
 }
 
+impl Tokens<'_> {
+    /// The same work for the ONNX model derived from `subject`, if that needs a check of its own. Rounding
+    /// weights can cost as much as a fault does, so the reference must have the rounded ones too.
+    pub(super) fn requantised(&self, matrix: &Matrix, subject: &Subject) -> Result<Option<Self>> {
+        let Some(exam) = &self.exam else { return Ok(None) };
+        let Some(model) = subject.requantised(matrix.store)? else { return Ok(None) };
+        let exam = Some(exam.for_model(&model, &matrix.settings)?);
+        Ok(Some(Self { tasks: self.tasks.clone(), attachment: self.attachment.clone(), exam }))
+    }
+}
+
 impl<'a> Workload<'a> {
     pub(super) fn all(matrix: &Matrix<'a>, subject: &Subject) -> Result<Vec<Self>> {
         if matrix.media.is_empty() {
@@ -85,7 +96,7 @@ impl<'a> Workload<'a> {
                         let text =
                             Text::new(plain_text(subject, matrix.reference, length)?, longest);
                         let text = text.about(attachment, Task::longest(&tasks));
-                        Exam::new(matrix.reference, &subject.model, context, text)
+                        Exam::new(matrix.reference, &subject.model, context, text, &matrix.settings)
                     };
                     let exam = matrix.checks_answers.then(exam).transpose()?;
                     Ok(Arc::new(Tokens { tasks, attachment: attachment.cloned(), exam }))

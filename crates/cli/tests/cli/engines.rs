@@ -55,12 +55,13 @@ fn every_architecture_agrees_in_every_exact_quantisation() {
 }
 
 #[test]
-fn weights_that_onnx_cannot_hold_exactly_are_marked() {
+fn weights_that_onnx_cannot_hold_exactly_are_another_quantisation_that_agrees() {
     let bench = Bench::new();
     let table = run_tiny(&bench, Tiny::Llama, Quant::Q4KM);
     assert!(table.contains("other weights"), "{table}");
     let (ort, candle) = (bench.summary_of("ort"), bench.summary_of("candle"));
-    assert_eq!((verdict(&ort), verdict(&candle)), (("ok", "deviation"), ("ok", "agrees")));
+    assert_eq!((verdict(&ort), verdict(&candle)), (("ok", "agrees"), ("ok", "agrees")));
+    assert_eq!([&ort["quant"], &candle["quant"]], ["int4", "q4_k_m"]);
     assert_ne!(ort["weights"]["fingerprint"], candle["weights"]["fingerprint"]);
 }
 

@@ -81,6 +81,10 @@ impl Metadata {
         self.0.insert(key.to_owned(), value.into());
     }
 
+    pub fn remove(&mut self, key: &str) {
+        self.0.remove(key);
+    }
+
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.0.get(key)
     }

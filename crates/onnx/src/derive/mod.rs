@@ -10,6 +10,7 @@ mod genai;
 mod hyper;
 mod rope;
 mod source;
+mod twin;
 mod weights;
 
 use std::fs;
@@ -24,14 +25,19 @@ use crate::files::{FileSet, GENAI_CONFIG, sha256_of};
 use hyper::Hyper;
 use rope::Rope;
 use source::Source;
+use twin::{Requantisation, Twin};
 
 /// Part of every cache key. Raise it whenever the same GGUF would give other bytes.
 const VERSION: u32 = 1;
+/// The same for requantising alone, which leaves the models that need none in the cache.
+const ROUNDING_VERSION: u32 = 2;
 
 const GRAPH_FILE: &str = "model.onnx";
 const DATA_FILE: &str = "model.onnx.data";
+const TWIN_FILE: &str = "requantised.gguf";
 
-/// The ONNX twin of a GGUF model, cached in the store, that can run `context` tokens.
+/// The ONNX form of a GGUF model, cached in the store, that can run `context` tokens. If it can't hold
+/// the GGUF's numbers, it is another quantisation, and is named as one.
 ///
 /// What can't be derived is an error that is a [`Failure`] of the unsupported kind.
 pub fn derive(store: &Store, gguf: &Model, context: u32) -> Result<Model> {
@@ -40,7 +46,9 @@ pub fn derive(store: &Store, gguf: &Model, context: u32) -> Result<Model> {
     let rope = Rope::read(&source, &hyper, context)?;
     let (graph, layout) = decoder::build(&source, &hyper, &rope)?;
 
-    let weights_key = format!("onnx{VERSION}-{}", gguf.info.sha256);
+    let requantised = Requantisation::of(&source);
+    let numbers = if requantised.is_some() { rounded_key(gguf) } else { gguf.info.sha256.clone() };
+    let weights_key = format!("onnx{VERSION}-{numbers}");
     let folder = store
         .derive(&format!("{weights_key}-{}", rope.variant()), |folder| {
             let _step = progress::waiting(format!("Deriving an ONNX model from {}", gguf.name));
@@ -59,16 +67,46 @@ pub fn derive(store: &Store, gguf: &Model, context: u32) -> Result<Model> {
     let FileSet { files, sha256, bytes } = FileSet::hash(store, paths).with_context(|| {
         format!("the cached ONNX model is damaged (delete '{}')", folder.display())
     })?;
-    let mut info = ModelInfo { format: ModelFormat::Onnx, sha256, bytes, ..gguf.info.clone() };
-    if let Some(change) = source.approximation() {
-        info.fingerprint =
-            info.fingerprint.map(|exact| sha256_of(&format!("{exact} int4 {VERSION}")));
-        info.approximation = Some(match info.approximation {
-            Some(earlier) => format!("{earlier}; {change}"),
-            None => change,
-        });
-    }
-    Ok(Model { files, info, ..gguf.clone() })
+    let info = ModelInfo { format: ModelFormat::Onnx, sha256, bytes, ..gguf.info.clone() };
+    let model = Model { files, info, ..gguf.clone() };
+    Ok(match requantised {
+        Some(requantised) => relabel(model, requantised),
+        None => model,
+    })
+}
+
+/// A GGUF, cached in the store, of exactly the numbers that [`derive`] gives this one. With it llama.cpp
+/// can compute what the derived model should. `None` if they are `gguf`'s own numbers.
+pub fn requantised_gguf(store: &Store, gguf: &Model) -> Result<Option<Model>> {
+    let source = Source::open(gguf)?;
+    let Some(requantised) = Requantisation::of(&source) else { return Ok(None) };
+    let twin = Twin::plan(&source)?;
+    let folder = store
+        .derive(&format!("gguf-{}", rounded_key(gguf)), |folder| {
+            let _step =
+                progress::waiting(format!("Requantising {} for its answer check", gguf.name));
+            store.check_room_to_derive(twin.bytes())?;
+            twin.write(&folder.join(TWIN_FILE))
+        })
+        .with_context(|| format!("can't requantise {} for its answer check", gguf.name))?;
+    let FileSet { files, sha256, bytes } = FileSet::hash(store, [folder.join(TWIN_FILE)])
+        .with_context(|| format!("the cached model is damaged (delete '{}')", folder.display()))?;
+    let info = ModelInfo { sha256, bytes, ..gguf.info.clone() };
+    Ok(Some(relabel(Model { files, info, ..gguf.clone() }, requantised)))
+}
+
+fn rounded_key(gguf: &Model) -> String {
+    format!("rounded{ROUNDING_VERSION}-{}", gguf.info.sha256)
+}
+
+fn relabel(model: Model, Requantisation { quant, description }: Requantisation) -> Model {
+    let rounded = |exact| sha256_of(&format!("{exact} {quant} {ROUNDING_VERSION}"));
+    let info = ModelInfo {
+        fingerprint: model.info.fingerprint.map(rounded),
+        approximation: Some(description),
+        ..model.info
+    };
+    Model { quant, info, ..model }
 }
 
 /// A hard link, as the runtime refuses a symbolic one that leaves the model's folder.

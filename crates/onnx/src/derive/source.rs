@@ -1,6 +1,6 @@
 //! The GGUF that a model is derived from: its metadata, and its tensors wherever they lie.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use pocketbench_models::Model;
-use pocketbench_models::gguf::{self, Metadata, Tensor};
+use pocketbench_models::gguf::{self, Metadata, Tensor, TensorSpec};
 
 use super::blocks::Kind;
 use super::unsupported;
@@ -46,6 +46,10 @@ impl Source {
         self.tensors.keys().map(String::as_str)
     }
 
+    pub fn specs(&self) -> impl Iterator<Item = &TensorSpec> {
+        self.tensors.values().map(|(_, tensor)| &tensor.spec)
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.tensors.contains_key(name)
     }
@@ -66,18 +70,14 @@ impl Source {
         Ok(rows)
     }
 
-    /// What derivation changes, if anything.
-    pub fn approximation(&self) -> Option<String> {
-        let changed: Vec<String> = (self.tensors.values())
-            .map(|(_, tensor)| tensor.spec.kind)
-            .filter(|&kind| Kind::of(kind).is_some_and(|kind| !kind.is_exact()))
-            .map(|kind| kind.name())
-            .collect();
-        let kinds = Vec::from_iter(BTreeSet::from_iter(changed.iter().map(String::as_str)));
-        (!changed.is_empty()).then(|| {
-            let (count, total, kinds) = (changed.len(), self.tensors.len(), kinds.join(" and "));
-            format!("{count} of {total} tensors requantised from {kinds} to int4")
-        })
+    /// A vector or a matrix, of whatever size it has.
+    pub fn whole(&self, name: &str) -> Result<Rows> {
+        let dimensions = self.dimensions(name)?;
+        let size = |axis: usize| u32::try_from(dimensions.get(axis).copied().unwrap_or(1));
+        match dimensions.len() {
+            1 => self.vector(name, size(0)?),
+            _ => self.matrix(name, size(1)?, size(0)?),
+        }
     }
 
     fn find(&self, name: &str) -> Result<&(PathBuf, Tensor)> {

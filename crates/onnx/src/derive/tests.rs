@@ -46,6 +46,21 @@ impl Fixture {
         fixture
     }
 
+    /// A tiny model in which each tensor whose name holds a pattern has that type, and steady bytes.
+    fn retyped(quant: Quant, types: &[(&str, TensorType)]) -> Fixture {
+        let fixture = Fixture::new(Tiny::Llama, quant);
+        let (mut header, mut bytes) =
+            (gguf::open(&fixture.path).unwrap(), fs::read(&fixture.path).unwrap());
+        for tensor in &mut header.tensors {
+            if let Some(&(_, kind)) = types.iter().find(|it| tensor.spec.name.contains(it.0)) {
+                (tensor.spec.kind, tensor.position) = (kind, bytes.len() as u64);
+                bytes.extend((0..tensor.spec.bytes().unwrap()).map(|i| (i % 53) as u8));
+            }
+        }
+        write(&fixture.path, &header.metadata, &header.tensors, &bytes);
+        fixture
+    }
+
     fn gguf(&self) -> Model {
         let source = self.store.resolve(self.path.to_str().unwrap()).unwrap();
         self.store.prepare(&source, &NoQuantizer).unwrap()
@@ -53,6 +68,10 @@ impl Fixture {
 
     fn derive(&self, context: u32) -> Result<Model> {
         derive(&self.store, &self.gguf(), context)
+    }
+
+    fn twin(&self) -> Model {
+        requantised_gguf(&self.store, &self.gguf()).unwrap().unwrap()
     }
 
     fn weights(&self, name: &str) -> Vec<f32> {
@@ -134,6 +153,21 @@ fn sorted_bits(weights: impl Iterator<Item = f32>) -> Vec<u32> {
     bits
 }
 
+fn hold_the_same_numbers(onnx: &Model, gguf: &Model) -> bool {
+    let (written, mut offsets) = (Written::of(onnx), BTreeSet::new());
+    let stored = (written.graph.initializer.iter())
+        .filter(|tensor| !tensor.external_data.is_empty() && !tensor.name.ends_with(".scales"))
+        .filter(|tensor| offsets.insert(&tensor.external_data[1].value))
+        .flat_map(|tensor| written.weights(&tensor.name));
+    let (path, bytes) = (&gguf.files[0].path, fs::read(&gguf.files[0].path).unwrap());
+    let original = (gguf::open(path).unwrap().tensors.into_iter())
+        .filter(|tensor| !tensor.spec.name.starts_with("rope_"))
+        .flat_map(|tensor| {
+            ggml_weights(Kind::of(tensor.spec.kind).unwrap(), data(&bytes, &tensor))
+        });
+    sorted_bits(stored) == sorted_bits(original)
+}
+
 #[test]
 fn an_exact_model_holds_the_numbers_of_its_gguf_and_keeps_its_fingerprint() {
     for (tiny, quant) in Tiny::ALL.into_iter().zip([Quant::F16, Quant::Q4_0, Quant::Q8_0].repeat(2))
@@ -145,15 +179,8 @@ fn an_exact_model_holds_the_numbers_of_its_gguf_and_keeps_its_fingerprint() {
         assert_eq!((onnx.info.format, &onnx.info.approximation), (ModelFormat::Onnx, &None));
         assert_eq!((&onnx.name, &onnx.quant, &onnx.chat), (&gguf.name, &gguf.quant, &gguf.chat));
 
-        let (written, mut offsets) = (Written::of(&onnx), BTreeSet::new());
-        let stored = (written.graph.initializer.iter())
-            .filter(|tensor| !tensor.external_data.is_empty() && !tensor.name.ends_with(".scales"))
-            .filter(|tensor| offsets.insert(&tensor.external_data[1].value))
-            .flat_map(|tensor| written.weights(&tensor.name));
-        let original = (gguf::open(&fixture.path).unwrap().tensors.into_iter())
-            .filter(|tensor| !tensor.spec.name.starts_with("rope_"))
-            .flat_map(|tensor| fixture.weights(&tensor.spec.name));
-        assert!(sorted_bits(stored) == sorted_bits(original), "{tiny:?} {quant}");
+        assert!(hold_the_same_numbers(&onnx, &gguf), "{tiny:?} {quant}");
+        assert!(requantised_gguf(&fixture.store, &gguf).unwrap().is_none());
     }
 }
 
@@ -177,8 +204,9 @@ fn stacked_and_split_matrices_keep_their_rows_in_order() {
 
 #[test]
 fn a_split_gguf_gives_the_same_model_as_a_whole_one() {
-    let mut fixture = Fixture::new(Tiny::Llama, Quant::Q4_0);
-    let whole = fixture.derive(512).unwrap();
+    let mut fixture = Fixture::new(Tiny::Llama, Quant::Q4KM);
+    let hashes = |it: &Fixture| [it.derive(512).unwrap(), it.twin()].map(|model| model.info.sha256);
+    let whole = hashes(&fixture);
     let (mut header, bytes) =
         (gguf::open(&fixture.path).unwrap(), fs::read(&fixture.path).unwrap());
     let (first, second) = header.tensors.split_at(7);
@@ -189,7 +217,7 @@ fn a_split_gguf_gives_the_same_model_as_a_whole_one() {
         write(&fixture.path, &header.metadata, tensors, &bytes);
     }
     assert_eq!(fixture.gguf().files.len(), 2);
-    assert_eq!(fixture.derive(512).unwrap().info.sha256, whole.info.sha256);
+    assert_eq!(hashes(&fixture), whole);
 }
 
 #[test]
@@ -201,6 +229,43 @@ fn a_requantised_model_says_so_and_has_another_fingerprint() {
     let expected = format!("{changed} of {} tensors requantised from q4_k to int4", tensors.len());
     assert_eq!(onnx.approximation, Some(expected));
     assert!(onnx.fingerprint.is_some() && onnx.fingerprint != gguf.fingerprint);
+}
+
+#[test]
+fn a_requantised_model_is_named_after_its_fewest_bits_and_has_a_gguf_of_its_numbers() {
+    let [q4_1, q5_1, q5_k] = [3, 7, 13].map(TensorType);
+    let both = [("ffn_up", TensorType::Q4_K), ("ffn_down", q5_k), ("attn_v", q5_1)];
+    for (quant, types, label, change) in [
+        (Quant::Q4KM, &[][..], "int4", "from q4_k to int4"),
+        (
+            Quant::Q4_0,
+            &[("0.ffn_down", q4_1)],
+            "int4",
+            "1 of 21 tensors requantised from q4_1 to int4",
+        ),
+        (Quant::Q4_0, &[("token_embd", q5_k)], "int4", "from q5_k to int8"),
+        (Quant::Q8_0, &both[1..], "int8", "4 of 21 tensors requantised from q5_1 and q5_k to int8"),
+        (Quant::Q8_0, &both, "int4", "from q4_k to int4, and from q5_1 and q5_k to int8"),
+    ] {
+        let fixture = Fixture::retyped(quant, types);
+        let (onnx, twin) = (fixture.derive(512).unwrap(), fixture.twin());
+        assert_eq!([&onnx.quant, &twin.quant], [label; 2], "{change}");
+        let said = onnx.info.approximation.as_ref().unwrap();
+        assert!(said.ends_with(change), "{said}");
+        assert!(hold_the_same_numbers(&onnx, &twin), "{change}");
+        assert!(!hold_the_same_numbers(&onnx, &fixture.gguf()), "{change}");
+    }
+}
+
+#[test]
+fn a_model_that_an_older_release_requantised_is_not_reused_and_an_exact_one_is() {
+    for (quant, is_reused) in [(Quant::Q4KM, false), (Quant::Q4_0, true)] {
+        let fixture = Fixture::new(Tiny::Llama, quant);
+        let key = format!("onnx1-{}", fixture.gguf().info.sha256);
+        fixture.store.derive(&key, |folder| Ok(fs::write(folder.join(DATA_FILE), "old")?)).unwrap();
+        let data = fs::read(&fixture.derive(512).unwrap().files[1].path).unwrap();
+        assert_eq!(data == b"old", is_reused, "{quant}");
+    }
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Rewrites ggml's blocks in the forms that ONNX Runtime has fast kernels for.
 
+mod requantise;
+
 use std::array::from_fn;
 
 use half::{bf16, f16};
@@ -36,6 +38,15 @@ pub(super) enum Form {
 pub(super) struct Converted {
     pub values: Vec<u8>,
     pub scales: Vec<u8>,
+}
+
+impl Form {
+    pub fn bits(self) -> u32 {
+        match self {
+            Form::Float => 32,
+            Form::Blocks { bits, .. } => bits,
+        }
+    }
 }
 
 impl Kind {
@@ -76,11 +87,9 @@ impl Kind {
     pub fn form(self) -> Form {
         match self {
             Kind::F32 | Kind::F16 | Kind::Bf16 => Form::Float,
-            Kind::Q5_0 | Kind::Q8_0 => Form::Blocks { bits: 8, size: 32 },
+            Kind::Q4_0 | Kind::Q4_1 | Kind::Q4K => Form::Blocks { bits: 4, size: 32 },
+            Kind::Q5_0 | Kind::Q5_1 | Kind::Q5K | Kind::Q8_0 => Form::Blocks { bits: 8, size: 32 },
             Kind::Q6K => Form::Blocks { bits: 8, size: 16 },
-            Kind::Q4_0 | Kind::Q4_1 | Kind::Q5_1 | Kind::Q4K | Kind::Q5K => {
-                Form::Blocks { bits: 4, size: 32 }
-            }
         }
     }
 
@@ -88,10 +97,15 @@ impl Kind {
         self.form() != Form::Float
     }
 
-    /// The others add an offset to each block. That takes a float zero point, with which MatMulNBits
-    /// leaves its int8 kernels and expands the whole matrix on every call.
-    pub fn is_exact(self) -> bool {
-        !matches!(self, Kind::Q4_1 | Kind::Q5_1 | Kind::Q4K | Kind::Q5K)
+    /// The type that this one is rounded to first, if it adds an offset to each block. An offset takes a
+    /// float zero point, with which MatMulNBits leaves its int8 kernels and expands the whole matrix on
+    /// every call.
+    pub fn rounded_to(self) -> Option<TensorType> {
+        match self {
+            Kind::Q4_1 | Kind::Q4K => Some(TensorType::Q4_0),
+            Kind::Q5_1 | Kind::Q5K => Some(TensorType::Q8_0),
+            _ => None,
+        }
     }
 
     /// Appends the whole blocks in `bytes` to `out`, in this kind's form.
@@ -101,22 +115,14 @@ impl Kind {
             Kind::F16 => out.floats(bytes, |half| f16::from_le_bytes(half).to_f32()),
             Kind::Bf16 => out.floats(bytes, |half| bf16::from_le_bytes(half).to_f32()),
             Kind::Q4_0 => each::<18>(bytes, |block| out.int4(half(block), nibbles(&block[2..]))),
-            Kind::Q4_1 => each::<20>(bytes, |block| {
-                out.nearest_int4(half(block), half(&block[2..]), nibbles(&block[4..]));
-            }),
             Kind::Q5_0 => each::<22>(bytes, |block| {
                 out.int8(half(block), five_bits(&block[2..]).map(|level| level + (128 - 16)));
-            }),
-            Kind::Q5_1 => each::<24>(bytes, |block| {
-                out.nearest_int4(half(block), half(&block[2..]), five_bits(&block[4..]));
             }),
             Kind::Q8_0 => each::<34>(bytes, |block| {
                 out.int8::<32>(half(block), from_fn(|i| block[2 + i] ^ 0x80));
             }),
-            Kind::Q4K => each::<144>(bytes, |block| offset_k(block, &[0; 32], &block[16..], out)),
-            Kind::Q5K => {
-                each::<176>(bytes, |block| offset_k(block, &block[16..48], &block[48..], out));
-            }
+            Kind::Q4_1 | Kind::Q4K => Kind::Q4_0.convert(&self.requantise(bytes), out),
+            Kind::Q5_1 | Kind::Q5K => Kind::Q8_0.convert(&self.requantise(bytes), out),
             Kind::Q6K => each(bytes, |block| q6_k(block, out)),
         }
     }
@@ -139,22 +145,6 @@ fn nibbles(bytes: &[u8]) -> [u8; 32] {
 fn five_bits(bytes: &[u8]) -> [u8; 32] {
     let low = nibbles(&bytes[4..]);
     from_fn(|i| low[i] | ((bytes[i / 8] >> (i % 8)) & 1) << 4)
-}
-
-/// Q4_K and Q5_K: eight groups of 32, each with a 6-bit scale and a 6-bit offset packed into 12 bytes.
-fn offset_k(block: &[u8], fifth_bits: &[u8], nibbles: &[u8], out: &mut Converted) {
-    let (scale_unit, offset_unit, packed) = (half(block), half(&block[2..]), &block[4..16]);
-    for group in 0..8 {
-        let (scale, offset) = if group < 4 {
-            (packed[group] & 63, packed[group + 4] & 63)
-        } else {
-            let low = packed[group + 4];
-            ((low & 15) | (packed[group - 4] >> 6) << 4, (low >> 4) | (packed[group] >> 6) << 4)
-        };
-        let (low, shift) = (&nibbles[group / 2 * 32..][..32], group % 2 * 4);
-        let levels = from_fn(|i| ((low[i] >> shift) & 15) | ((fifth_bits[i] >> group) & 1) << 4);
-        out.nearest_int4(scale_unit * f32::from(scale), -offset_unit * f32::from(offset), levels);
-    }
 }
 
 /// Sixteen groups of 16, each with a signed 8-bit scale. Its product with the f16 unit fits an f32.
@@ -184,27 +174,6 @@ impl Converted {
     fn int4(&mut self, scale: f32, levels: [u8; 32]) {
         self.scales.extend(scale.to_le_bytes());
         self.values.extend(from_fn::<_, 16, _>(|i| levels[2 * i] | levels[2 * i + 1] << 4));
-    }
-
-    /// Puts the weight of greatest magnitude on -8, the longer end of the range, rounds the rest, and
-    /// then fits the scale to those levels by least squares.
-    fn nearest_int4(&mut self, scale: f32, offset: f32, levels: [u8; 32]) {
-        let weight = |level: u8| scale * f32::from(level) + offset;
-        let (least, most) = levels.iter().fold((u8::MAX, 0), |(a, b), &x| (a.min(x), b.max(x)));
-        let (least, most) = (weight(least), weight(most));
-        let peak = if least.abs() > most.abs() { least } else { most };
-        if peak == 0.0 {
-            return self.int4(0.0, [8; 32]);
-        }
-        let (weights, per_unit) = (levels.map(weight), -8.0 / peak);
-        let rounded = weights.map(|weight| ((weight * per_unit + 8.5) as u8).min(15));
-        let (mut products, mut squares) = (0.0, 0.0);
-        for (weight, level) in weights.into_iter().zip(rounded) {
-            let level = f32::from(level) - 8.0;
-            products += weight * level;
-            squares += level * level;
-        }
-        self.int4(products / squares, rounded);
     }
 }
 

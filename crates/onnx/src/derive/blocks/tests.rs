@@ -83,7 +83,7 @@ proptest! {
     #[test]
     fn exact_kinds_keep_every_weight(noise in prop::collection::vec(any::<u8>(), 2048)) {
         for kind in EXACT {
-            prop_assert!(kind.is_exact());
+            prop_assert_eq!(kind.rounded_to(), None);
             let (ggml, onnx) = both(kind, &noise);
             for (a, b) in ggml.into_iter().zip(onnx) {
                 prop_assert!(a == b || (a.is_nan() && b.is_nan()), "{kind:?}: {a} became {b}");
@@ -92,23 +92,39 @@ proptest! {
     }
 
     #[test]
-    fn other_kinds_are_as_near_as_plain_rounding_to_int4(
+    fn other_kinds_are_as_near_as_plain_rounding_and_five_bits_get_eight(
         noise in prop::collection::vec(any::<u8>(), 512),
     ) {
-        for kind in INEXACT {
-            prop_assert!(!kind.is_exact());
+        let reaches = [(Kind::Q4_1, 8.0, 7.0), (Kind::Q4K, 8.0, 7.0), (Kind::Q5_1, 127.0, 127.0), (Kind::Q5K, 127.0, 127.0)];
+        for (kind, below, above) in reaches {
             let (ggml, onnx) = both(kind, &noise);
             for (before, after) in ggml.chunks(32).zip(onnx.chunks(32)) {
                 let peak = before.iter().copied().max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap();
-                if !peak.is_finite() || peak == 0.0 {
+                let step = peak / -below;
+                // Only noise has scales that an f16 can't hold in full.
+                if !(1e-4..6e4).contains(&step.abs()) {
                     continue;
                 }
-                let step = peak / -8.0;
                 let error = |(a, b): (&f32, f32)| ((a - b) / step).powi(2);
-                let rounded = before.iter().map(|a| (a / step).round().min(7.0) * step);
+                let rounded = before.iter().map(|a| (a / step).round().min(above) * step);
                 let plain: f32 = before.iter().zip(rounded).map(error).sum();
                 let ours: f32 = before.iter().zip(after.iter().copied()).map(error).sum();
-                prop_assert!(ours <= plain + 1e-3, "{kind:?}: {ours} against {plain}");
+                let of_f16_scale = 32.0 * (below / 2048.0f32).powi(2);
+                prop_assert!(ours <= plain + of_f16_scale + 1e-3, "{kind:?}: {ours} against {plain}");
+            }
+        }
+    }
+
+    #[test]
+    fn requantised_blocks_hold_the_derived_weights_for_ggml(
+        noise in prop::collection::vec(any::<u8>(), 512),
+    ) {
+        for kind in INEXACT {
+            let rounded = kind.requantise(&noise[..kind.bytes(512) as usize]);
+            let ggml = ggml_weights(Kind::of(kind.rounded_to().unwrap()).unwrap(), &rounded);
+            prop_assert_eq!(ggml.len(), 512);
+            for (a, b) in ggml.into_iter().zip(both(kind, &noise).1) {
+                prop_assert!(a == b || (a.is_nan() && b.is_nan()), "{kind:?}: {a} and {b}");
             }
         }
     }
