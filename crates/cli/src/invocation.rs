@@ -2,8 +2,10 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::path::Path;
+use std::sync::OnceLock;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Parser;
 use pocketbench_protocol::Run;
 use serde::{Deserialize, Serialize};
@@ -22,6 +24,9 @@ const BESIDE_THE_PLAN: [&str; 9] = [
     "--reconnect",
     "--ignore-memory",
 ];
+
+/// The arguments that this process goes by, if they are not just its own.
+static RECALLED: OnceLock<Vec<OsString>> = OnceLock::new();
 
 /// How a run was started.
 #[derive(Serialize, Deserialize)]
@@ -54,17 +59,32 @@ pub(crate) fn options_of<A: clap::Args>(
     env::set_current_dir(&folder)
         .with_context(|| folder.display().to_string())
         .with_context(remedy)?;
-    let arguments = arguments.into_iter().chain(own_arguments().skip(1));
+    let arguments =
+        RECALLED.get_or_init(|| arguments.into_iter().chain(own_arguments().skip(1)).collect());
     Ok(Some(Again::try_parse_from(arguments).ok().with_context(remedy)?.args))
 }
 
 pub(crate) fn remember(cache: &Cache, run: &Run) -> Result<()> {
     // With no folder to go back to, `--resume` just needs the options again.
     if let Ok(folder) = env::current_dir() {
-        let invocation = Invocation { folder: folder.into(), arguments: own_arguments().collect() };
+        let arguments = RECALLED.get().cloned().unwrap_or_else(|| own_arguments().collect());
+        let invocation = Invocation { folder: folder.into(), arguments };
         cache.slot(Shelf::Runs, &run.run)?.put(&invocation);
     }
     Ok(())
+}
+
+/// With no run or tuning to resume in `out`, only a plan can start one.
+pub(crate) fn require_plan(what: &str, out: Option<&Path>, further: &[&str]) -> Result<()> {
+    if !names_no_plan(further) {
+        return Ok(());
+    }
+    let (cause, remedy) = match out {
+        Some(out) if out.exists() => (format!("{} holds none", out.display()), "name another file"),
+        Some(out) => (format!("{} does not exist", out.display()), "check the name"),
+        None => ("results/ in this folder holds none".into(), "name its file with --out"),
+    };
+    bail!("there is no {what} to resume, as {cause}: {remedy}, or start it again with its options")
 }
 
 fn own_arguments() -> impl Iterator<Item = OsString> {

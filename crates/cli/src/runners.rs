@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use pocketbench_device::{Builder, Device, Runner, runners_on_host};
-use pocketbench_models::ModelFile;
+use pocketbench_models::{ModelFile, Store};
 use pocketbench_protocol::{Backend, Engine, EngineInfo, Failure, LoadSpec};
 
-use crate::answers;
 use crate::options::{distinct, is_all, product};
 use crate::source::{self, Source};
+use crate::station::{Input, Role};
+use crate::{answers, home};
 
 /// The engines on offer: those whose runner is here, and those that can be built.
 pub(crate) struct Runners {
@@ -223,7 +224,24 @@ pub(crate) struct Installed(Vec<String>);
 
 impl Installed {
     pub(crate) fn new(device: &Device, files: &[ModelFile]) -> Result<Self> {
+        // A push checks what it sends.
+        if device.serial().is_none() {
+            Self::check_unchanged(files)?;
+        }
         device.install_model(&pairs(files)).map(Self)
+    }
+
+    /// Tokens, logits and derived models are kept under a file's hash, which may be minutes old.
+    pub(crate) fn check_unchanged(files: &[ModelFile]) -> Result<()> {
+        let store = Store::new(home::find()?);
+        for ModelFile { path, sha256 } in files {
+            ensure!(
+                store.sha256(path)? == *sha256,
+                "{} has changed since it was read: run again",
+                path.display()
+            );
+        }
+        Ok(())
     }
 
     pub(crate) fn check_room<'a>(
@@ -231,6 +249,12 @@ impl Installed {
         groups: impl Iterator<Item = &'a [ModelFile]>,
     ) -> Result<()> {
         device.check_room(&groups.map(pairs).collect::<Vec<_>>())
+    }
+
+    /// What a cell rests on once these files are installed.
+    pub(crate) fn inputs(device: &Device, role: Role, files: &[ModelFile]) -> Result<Vec<Input>> {
+        let paths = device.locate_model(&pairs(files))?;
+        Ok(Input::all(role, &paths, files.iter().map(|file| &file.sha256)))
     }
 
     /// The file that an engine opens.

@@ -1,15 +1,15 @@
 //! A place where runners run.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use pocketbench_protocol::{Backend, Bytes, DeviceProfile, Engine, Failure, Launch};
 
 use crate::adb::{self, Forward, Link};
-use crate::identity::{Salt, short_hash};
+use crate::identity::{Salt, sha256_of};
 use crate::lease::Lease;
 use crate::lookup::{self, RunnerFiles, Wanted};
+use crate::probe::Facts;
 use crate::session::{Limits, Scratch, Session};
 use crate::target::{System, Target};
 use crate::{host, launch, probe};
@@ -18,6 +18,7 @@ use crate::{host, launch, probe};
 #[derive(Clone, Debug)]
 pub struct Device {
     profile: DeviceProfile,
+    system_build: String,
     remote: Option<Remote>,
 }
 
@@ -26,6 +27,8 @@ struct Remote {
     link: Link,
     system: System,
     boot_id: String,
+    /// What its id would be if its serial were its own.
+    nominal_id: String,
     salt: Salt,
 }
 
@@ -33,20 +36,27 @@ struct Remote {
 #[derive(Clone, Debug)]
 pub struct Runner {
     executable: PathBuf,
+    paths: Vec<String>,
     launch: Launch,
 }
 
 impl Runner {
     /// The same runner, to be started with these settings.
     pub fn with(&self, launch: Launch) -> Self {
-        Self { executable: self.executable.clone(), launch }
+        Self { launch, ..self.clone() }
+    }
+
+    /// On the device, in the order of [`RunnerFiles::paths`].
+    pub fn paths(&self) -> &[String] {
+        &self.paths
     }
 }
 
 impl Device {
     /// `home` keeps the salt for device ids.
     pub fn host(home: &Path) -> Result<Self> {
-        Ok(Self { profile: host::profile(&Salt::load(home)?), remote: None })
+        let profile = host::profile(&Salt::load(home)?);
+        Ok(Self { profile, system_build: host::system_build(), remote: None })
     }
 
     pub(crate) fn over_adb(link: Link, salt: &Salt) -> Result<Self> {
@@ -54,9 +64,32 @@ impl Device {
             .shell(probe::SCRIPT)
             .and_then(|output| probe::parse(&output, link.serial(), salt))
             .with_context(|| format!("cannot read what device '{}' is", link.serial()))?;
-        let remote =
-            Remote { link, system: facts.system, boot_id: facts.boot_id, salt: salt.clone() };
-        Ok(Self { profile: facts.profile, remote: Some(remote) })
+        let Facts { profile, system, system_build, boot_id, has_stock_serial } = facts;
+        let nominal_id = profile.id.clone();
+        let remote = Remote { link, system, boot_id, nominal_id, salt: salt.clone() };
+        let mut device = Self { profile, system_build, remote: Some(remote) };
+        if has_stock_serial {
+            device.tell_apart();
+        }
+        Ok(device)
+    }
+
+    /// For a device that shares its serial. Only its boot id is then its own, so after a restart it
+    /// counts as another device.
+    pub(crate) fn tell_apart(&mut self) {
+        if let Some(Remote { nominal_id, boot_id, salt, .. }) = &self.remote {
+            self.profile.id = salt.device_id(&format!("{nominal_id} {boot_id}"));
+        }
+    }
+
+    /// A hash that changes with any update of the system, as it was when the device was chosen.
+    pub fn system_build(&self) -> &str {
+        &self.system_build
+    }
+
+    /// This machine's, now. A [`Lease`] tells that of any other device.
+    pub fn system_build_on_host() -> String {
+        host::system_build()
     }
 
     pub fn profile(&self) -> &DeviceProfile {
@@ -66,6 +99,11 @@ impl Device {
     /// adb's name for the device; `None` for this machine.
     pub fn serial(&self) -> Option<&str> {
         self.remote.as_ref().map(|remote| remote.link.serial())
+    }
+
+    /// What `--device` takes for it: the serial, and its transport's id if it shares that.
+    pub fn selector(&self) -> String {
+        self.link().map_or("host".into(), Link::selector)
     }
 
     /// The runner's files on this machine for this device, and the libraries that it needs.
@@ -85,19 +123,16 @@ impl Device {
 
     /// Pushes whatever the device lacks of a runner.
     pub fn install_runner(&self, files: &RunnerFiles) -> Result<Runner> {
-        let Some(remote) = &self.remote else {
-            return Ok(Runner { executable: files.executable.clone(), launch: Launch::default() });
+        let Some(link) = self.link() else {
+            let paths = files.paths().map(|path| path.to_string_lossy().into()).collect();
+            let executable = files.executable.clone();
+            return Ok(Runner { executable, paths, launch: Launch::default() });
         };
-        let mut hashed = Vec::new();
-        for path in [&files.executable].into_iter().chain(&files.libraries) {
-            let bytes =
-                fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-            hashed.push((path.as_path(), short_hash([bytes.as_slice()])));
-        }
-        let hashed: Vec<_> = hashed.iter().map(|(path, hash)| (*path, hash.as_str())).collect();
-        let paths = adb::install(&remote.link, adb::Kind::Runner(&files.engine), &hashed)?;
-        let executable = paths.into_iter().next().context("the runner has no executable")?;
-        Ok(Runner { executable: executable.into(), launch: Launch::default() })
+        let hashes = files.paths().map(sha256_of).collect::<Result<Vec<_>>>()?;
+        let hashed: Vec<_> = files.paths().zip(hashes.iter().map(String::as_str)).collect();
+        let paths = adb::install(link, adb::Kind::Runner(&files.engine), &hashed)?;
+        let executable = paths.first().context("the runner has no executable")?.into();
+        Ok(Runner { executable, paths, launch: Launch::default() })
     }
 
     /// Refuses a set of models that won't all fit, before any is pushed. Each is given as to
@@ -115,7 +150,12 @@ impl Device {
         files.iter().map(|(path, _)| as_text(path)).collect()
     }
 
-    /// The same for a folder's files (path from `root`, SHA-256), which keep their places in it. Also
+    /// The paths that [`install_model`](Self::install_model) gives. Nothing is asked of the device.
+    pub fn locate_model(&self, files: &[(&Path, &str)]) -> Result<Vec<String>> {
+        if self.remote.is_some() { adb::locate(files) } else { self.install_model(files) }
+    }
+
+    /// Installs a folder's files (path from `root`, SHA-256), which keep their places in it. Also
     /// returns where the folder is. Those of a `tool` can be executed.
     pub fn install_tree(
         &self,
@@ -159,7 +199,7 @@ impl Device {
     }
 
     /// Takes the device for this process alone, or fails if another has it. `None` for this
-    /// machine, which is neither locked nor watched.
+    /// machine, which isn't watched.
     pub fn lease(&self) -> Result<Option<Lease>> {
         self.link().map(|link| Lease::take(self, link)).transpose()
     }
@@ -169,8 +209,9 @@ impl Device {
     pub fn fingerprint(&self, runner: &Runner) -> Option<String> {
         let boot_id = Some(&self.remote.as_ref()?.boot_id).filter(|id| !id.is_empty())?;
         // On a device, a runner's folder is named after its contents.
-        let Runner { executable, launch } = runner;
-        Some(format!("{} {boot_id} {} {launch:?}", self.profile.id, executable.display()))
+        let Runner { executable, launch, .. } = runner;
+        let (id, build) = (&self.profile.id, &self.system_build);
+        Some(format!("{id} {build} {boot_id} {} {launch:?}", executable.display()))
     }
 
     /// What this machine could give a runner now. A [`Lease`] tells that of any other device.
@@ -210,8 +251,18 @@ impl Device {
     /// adb lists a phone twice when it has two routes to it. The id alone would not tell: some
     /// makers give every phone the same serial.
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
-        let boot_id = |device: &Self| device.remote.as_ref().map(|remote| remote.boot_id.clone());
-        self.profile.id == other.profile.id && boot_id(self) == boot_id(other)
+        self.boot().is_some_and(|boot| Some(boot) == other.boot())
+    }
+
+    /// Whether `other` is another device that goes by this one's serial.
+    pub(crate) fn is_twin_of(&self, other: &Self) -> bool {
+        self.boot()
+            .zip(other.boot())
+            .is_some_and(|(own, other)| own.0 == other.0 && own.1 != other.1)
+    }
+
+    fn boot(&self) -> Option<(&str, &str)> {
+        self.remote.as_ref().map(|it| (it.nominal_id.as_str(), it.boot_id.as_str()))
     }
 }
 

@@ -6,7 +6,7 @@ use std::fs;
 use pocketbench_protocol::{Bytes, Connection, DeviceProfile};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
-use crate::identity::Salt;
+use crate::identity::{Salt, short_hash};
 use crate::platform::{self, ArmIds};
 use crate::probe::CpuInfo;
 
@@ -33,6 +33,12 @@ pub(crate) fn profile(salt: &Salt) -> DeviceProfile {
         memory_bytes: Some(system.total_memory()).filter(|&bytes| bytes > 0).map(Bytes),
         emulated: false,
     }
+}
+
+pub(crate) fn system_build() -> String {
+    let parts =
+        [System::long_os_version(), System::kernel_version()].map(Option::unwrap_or_default);
+    short_hash(parts.iter().map(String::as_bytes))
 }
 
 /// Only Linux counts the caches that it would give up. Elsewhere the figure would be far too low.

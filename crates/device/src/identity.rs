@@ -1,7 +1,7 @@
 //! Device ids that can be shared: without the salt, nobody can test a guess at the serial.
 
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -54,6 +54,17 @@ pub(crate) fn random_name() -> io::Result<String> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
     Ok(hex::encode(bytes))
+}
+
+/// A file's SHA-256, in hexadecimal.
+pub(crate) fn sha256_of(path: &Path) -> Result<String> {
+    let unreadable = || format!("cannot read {}", path.display());
+    let mut file = fs::File::open(path).with_context(unreadable)?;
+    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 1 << 20]);
+    while let length @ 1.. = file.read(&mut buffer).with_context(unreadable)? {
+        hasher.update(&buffer[..length]);
+    }
+    Ok(hex::encode(hasher.finalize()))
 }
 
 /// The first 64 bits of the parts' SHA-256, in hexadecimal.

@@ -23,6 +23,7 @@ mod sections;
 mod select;
 mod session;
 mod storage;
+mod suspension;
 mod target;
 mod vitals;
 
@@ -34,4 +35,5 @@ pub use lease::{Lease, Reading, Watch};
 pub use lookup::{RunnerFiles, runners_on_host};
 pub use select::{Listing, Selector, adb_version, list, list_devices, select, serials};
 pub use session::{Finished, Limits, Program, Scratch, Session, cut_short};
+pub use suspension::suspensions;
 pub use vitals::{Clock, Vitals, big_cores, parse_cpu_list};

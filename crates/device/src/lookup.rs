@@ -20,6 +20,11 @@ pub struct RunnerFiles {
 }
 
 impl RunnerFiles {
+    /// The executable, and then its libraries.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        [&self.executable].into_iter().chain(&self.libraries).map(PathBuf::as_path)
+    }
+
     /// The runner at an absolute path, with what a search that found it there would bring along.
     pub fn at(executable: PathBuf, engine: Engine) -> io::Result<Self> {
         let is_staged = |folder: &&Path| {

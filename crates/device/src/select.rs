@@ -9,7 +9,7 @@ use pocketbench_protocol::DeviceProfile;
 use serde::Serialize;
 
 use crate::Device;
-use crate::adb::{Adb, Entry, Link, State};
+use crate::adb::{Adb, Entry, Link, State, TRANSPORT_MARK};
 use crate::identity::Salt;
 
 const NO_DEVICE: &str = "no device is attached: plug in a phone with USB debugging turned on, \
@@ -23,6 +23,7 @@ pub enum Selector {
     Attached,
     /// `all`: every adb device that is ready.
     All,
+    /// A serial, or `SERIAL@ID` with the id of adb's transport.
     Serial(String),
 }
 
@@ -44,6 +45,8 @@ impl FromStr for Selector {
 #[derive(Clone, Debug, Serialize)]
 pub struct Listing {
     pub serial: String,
+    /// What `--device` takes for it.
+    pub selector: String,
     pub state: State,
     pub profile: Option<DeviceProfile>,
     /// Why no runner can run on it, and the remedy.
@@ -73,16 +76,17 @@ pub fn list(home: &Path) -> Result<Vec<Listing>> {
 /// As [`list`], with each device that answered.
 pub fn list_devices(home: &Path) -> Result<Vec<(Listing, Option<Device>)>> {
     let attached = Attached::find(home)?;
-    let listing = |entry: &Entry| {
-        let (problem, device) = match attached.open(entry) {
+    let listing = |(entry, opened): (&Entry, Result<Device>)| {
+        let (problem, device) = match opened {
             Ok(device) => (device.check_architecture().err(), Some(device)),
             Err(error) => (Some(error), None),
         };
         let profile = device.as_ref().map(|device| device.profile().clone());
         let problem = problem.map(|error| format!("{error:#}"));
-        (Listing { serial: entry.serial.clone(), state: entry.state, profile, problem }, device)
+        let (serial, selector) = (entry.serial.clone(), attached.link(entry).selector());
+        (Listing { serial, selector, state: entry.state, profile, problem }, device)
     };
-    Ok(attached.entries.iter().map(listing).collect())
+    Ok(attached.open(|_| true).into_iter().map(listing).collect())
 }
 
 /// The serials of adb's devices, in any state. None of them is disturbed.
@@ -108,23 +112,49 @@ impl Attached {
         Ok(Self { entries: adb.devices()?, adb, salt: Salt::load(home)? })
     }
 
-    fn open(&self, entry: &Entry) -> Result<Device> {
-        if let Some(problem) = entry.problem() {
-            bail!(problem);
-        }
-        Device::over_adb(Link::new(&self.adb, entry, &self.entries), &self.salt)
+    fn link(&self, entry: &Entry) -> Link {
+        Link::new(&self.adb, entry, &self.entries)
     }
 
-    fn named(mut self, serial: &str, source: &str) -> Result<Device> {
-        if self.entries.iter().all(|entry| entry.serial != serial) {
-            self.adb.dial(serial);
+    /// Each `wanted` entry with its device. No two different devices among them have one id.
+    fn open(&self, wanted: impl Fn(&Entry) -> bool) -> Vec<(&Entry, Result<Device>)> {
+        let open = |entry: &Entry| match entry.problem() {
+            Some(problem) => Err(anyhow!(problem)),
+            None => Device::over_adb(self.link(entry), &self.salt),
+        };
+        let entries = self.entries.iter().filter(|entry| wanted(entry));
+        let mut opened: Vec<_> = entries.map(|entry| (entry, open(entry))).collect();
+        let all: Vec<Device> = opened.iter().flat_map(|(_, it)| it).cloned().collect();
+        for device in opened.iter_mut().flat_map(|(_, it)| it) {
+            if all.iter().any(|other| other.is_twin_of(device)) {
+                device.tell_apart();
+            }
+        }
+        opened
+    }
+
+    fn named(mut self, name: &str, source: &str) -> Result<Device> {
+        let is_named = |entry: &Entry| {
+            let id =
+                name.strip_prefix(&entry.serial).and_then(|it| it.strip_prefix(TRANSPORT_MARK));
+            entry.serial == name || id.is_some() && id == entry.transport_id.as_deref()
+        };
+        if !self.entries.iter().any(is_named) {
+            self.adb.dial(name);
             self.entries = self.adb.devices()?;
         }
-        match self.entries.iter().find(|entry| entry.serial == serial) {
-            Some(entry) => self.open(entry),
-            None if self.entries.is_empty() => bail!("{source} names '{serial}', but {NO_DEVICE}"),
-            None => bail!("no device has the serial '{serial}': set {source} to {}", self.names()),
-        }
+        let serial = match self.entries.iter().filter(|it| is_named(it)).collect::<Vec<_>>()[..] {
+            [entry] => &entry.serial,
+            [] if self.entries.is_empty() => bail!("{source} names '{name}', but {NO_DEVICE}"),
+            [] => bail!("no device has the serial '{name}': set {source} to {}", self.names()),
+            _ => bail!(
+                "'{name}' is ambiguous, as several devices have that serial: set {source} to {}",
+                self.names_of(is_named)
+            ),
+        };
+        // With its namesakes, so that it has the id that it has beside them.
+        let mut opened = self.open(|entry| entry.serial == *serial).into_iter();
+        opened.find(|(entry, _)| is_named(entry)).context(NO_DEVICE)?.1
     }
 
     fn only(&self) -> Result<Device> {
@@ -154,8 +184,8 @@ impl Attached {
     /// Each usable device once, and what is wrong with the others.
     fn open_each(&self) -> (Vec<Device>, Vec<Error>) {
         let (mut devices, mut problems) = (Vec::<Device>::new(), Vec::new());
-        for entry in &self.entries {
-            match self.open(entry) {
+        for (_, opened) in self.open(|_| true) {
+            match opened {
                 Ok(device) if devices.iter().any(|seen| seen.is_same_as(&device)) => {}
                 Ok(device) => devices.push(device),
                 Err(problem) => problems.push(problem),
@@ -165,7 +195,13 @@ impl Attached {
     }
 
     fn names(&self) -> String {
-        self.entries.iter().map(Entry::to_string).collect::<Vec<_>>().join(" or ")
+        self.names_of(|_| true)
+    }
+
+    fn names_of(&self, wanted: impl Fn(&Entry) -> bool) -> String {
+        let name =
+            |it: &Entry| Entry { serial: self.link(it).selector(), ..it.clone() }.to_string();
+        self.entries.iter().filter(|it| wanted(it)).map(name).collect::<Vec<_>>().join(" or ")
     }
 }
 

@@ -129,7 +129,7 @@ impl HashCache {
 }
 
 /// Changes whenever the file does. Copying tools can restore an mtime, but not a ctime.
-fn stamp(metadata: &fs::Metadata) -> String {
+pub fn stamp(metadata: &fs::Metadata) -> String {
     let modified =
         metadata.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
     let stamp = format!("{} {}", metadata.len(), modified.unwrap_or_default().as_nanos());

@@ -28,6 +28,7 @@ pub mod text;
 mod vocabulary;
 
 pub use chat::{ChatFormat, LimitedAllocator, Message, Refusal, render_if_asked};
+pub use hash::stamp;
 pub use model::{Model, ModelFile};
 pub use projector::{Projector, ProjectorSource};
 pub use quant::{Quant, Quantizer};

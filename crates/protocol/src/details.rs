@@ -38,6 +38,10 @@ pub struct CellDetails {
     /// For a cell that no runner timed.
     #[serde(skip_serializing_if = "is_default")]
     pub outside: Option<Outside>,
+    /// The number of an unfinished cell of this run that was measured afresh as this one. That
+    /// cell's records no longer count.
+    #[serde(skip_serializing_if = "is_default")]
+    pub supersedes: Option<u32>,
 }
 
 /// The settings of a cell that are fixed when its runner is started.

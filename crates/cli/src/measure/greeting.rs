@@ -7,8 +7,8 @@ use pocketbench_report::unused_features;
 
 use super::Matrix;
 use crate::options::product;
-use crate::station::Station;
-use crate::{answers, console, limits, options, runners};
+use crate::station::{Input, Role, Station};
+use crate::{answers, console, limits, options};
 
 /// Asking for one of these where it is absent makes an `unsupported` row. Any other name that no
 /// runner offers is taken for a slip.
@@ -22,6 +22,8 @@ pub(super) struct Greeted {
     pub(super) cpu_variant: Option<String>,
     /// With what it said when it was started.
     pub(super) runner: Result<(Runner, EngineInfo), Failure>,
+    /// The runner's files, if it has started.
+    pub(super) inputs: Vec<Input>,
 }
 
 pub(super) fn greet(matrix: &Matrix, station: &mut Station) -> Result<Vec<Greeted>> {
@@ -29,9 +31,11 @@ pub(super) fn greet(matrix: &Matrix, station: &mut Station) -> Result<Vec<Greete
     for (engine, cpu_variant) in product(&matrix.engines, &matrix.cpu_variants) {
         for backend in &matrix.backends {
             let runner = answers::failure(start(matrix, station, engine, backend, cpu_variant))?;
+            let inputs = runner.as_ref().map(|it| it.2.clone()).unwrap_or_default();
+            let runner = runner.map(|(runner, info, _)| (runner, info));
             let (engine, backend, cpu_variant) =
                 (engine.clone(), backend.clone(), cpu_variant.clone());
-            runners.push(Greeted { engine, backend, cpu_variant, runner });
+            runners.push(Greeted { engine, backend, cpu_variant, runner, inputs });
         }
     }
 
@@ -54,7 +58,7 @@ fn start(
     engine: &Engine,
     backend: &Backend,
     cpu_variant: &Option<String>,
-) -> Result<(Runner, EngineInfo)> {
+) -> Result<(Runner, EngineInfo, Vec<Input>)> {
     let wanted = (&station.device.profile().id, engine, backend);
     if let Some(it) =
         matrix.unbuilt.iter().find(|it| (&it.device, &it.engine, &it.backend) == wanted)
@@ -68,8 +72,10 @@ fn start(
         bail!(Failure::unsupported(format!("{error:#}")));
     }
     let launch = Launch { cpu_variant: cpu_variant.clone(), ..Launch::default() };
-    let runner =
-        station.persist(|device, _| runners::install(device, engine, backend))?.with(launch);
+    // Hashed before it says what it is, so that no rebuild in between goes unseen.
+    let files = station.device.find_runner_for(engine, backend)?;
+    let hashes = files.paths().map(|it| matrix.store.sha256(it)).collect::<Result<Vec<_>>>()?;
+    let runner = station.persist(|device, _| device.install_runner(&files))?.with(launch);
     let info = station
         .persist(|device, limits| Ok(device.start(&runner, limits.clone())?.engine().clone()))?;
 
@@ -88,7 +94,8 @@ fn start(
             limits::explain_kernels(engine, &info.kernels, &subject.model);
         }
     }
-    Ok((runner, info))
+    let inputs = Input::all(Role::Runner, runner.paths(), &hashes);
+    Ok((runner, info, inputs))
 }
 
 fn warn_if_slow(device: &Device, info: &EngineInfo) {

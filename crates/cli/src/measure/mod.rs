@@ -2,6 +2,7 @@
 
 mod bandwidth;
 mod greeting;
+mod identity;
 mod order;
 mod outside;
 mod own_stream;
@@ -23,6 +24,7 @@ mod variants;
 mod workload;
 
 pub(crate) use greeting::WELL_KNOWN_BACKENDS;
+pub(crate) use identity::Identity;
 pub(crate) use outside::{Bundled, SERVER_BACKEND};
 pub(crate) use plan::{Matrix, Plan, settings_for};
 pub(crate) use results_file::ResultsFile;

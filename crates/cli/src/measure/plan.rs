@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use pocketbench_device::Runner;
+use pocketbench_device::{Device, Runner};
 use pocketbench_models::{ModelFile, Store};
 use pocketbench_protocol::{
     Backend, Bandwidth, Cell, CellDetails, CellEntry, CellKey, Engine, Failure, Launch, LoadSpec,
@@ -26,7 +26,7 @@ use crate::prompts::Prompts;
 use crate::reference::Reference;
 use crate::runners::{Installed, Unbuilt};
 use crate::setup::Setup;
-use crate::station::Station;
+use crate::station::{Input, Role, Station};
 use crate::subject::Subject;
 use crate::{limits, options};
 
@@ -70,6 +70,8 @@ pub(crate) struct Plan<'a> {
     pub(crate) run: Run,
     /// For each station, its cells. After them come a resumed run's cells on absent devices.
     pub(super) cells: Vec<Vec<PlannedCell<'a>>>,
+    /// For each station, the build of its system.
+    pub(super) systems: Vec<String>,
 }
 
 pub(super) struct PlannedCell<'a> {
@@ -87,9 +89,21 @@ pub(super) struct RunnerWork<'a> {
     pub(super) runner: Runner,
     pub(super) setup: Setup,
     pub(super) tokens: Arc<Tokens<'a>>,
+    pub(super) inputs: Vec<Input>,
     pub(super) ignore_memory: bool,
     /// What a decode step reads, if the rate of reading is to be measured beside it.
     pub(super) traffic: Option<Bandwidth>,
+}
+
+impl Work<'_> {
+    /// The files that its figures rest on.
+    pub(super) fn inputs(&self) -> &[Input] {
+        match self {
+            Self::Runner(work) => &work.inputs,
+            Self::Outside(OutsideWork::Tool { work, .. }) => &work.placed.inputs,
+            Self::Outside(OutsideWork::Server(_)) => &[],
+        }
+    }
 }
 
 impl PlannedCell<'_> {
@@ -148,8 +162,11 @@ impl<'a> Plan<'a> {
             let mut here = Vec::new();
             for (matrix, jobs, greeted) in &parts {
                 let mut own = Vec::new();
-                for ((subject, workload), greeted) in product(jobs, &greeted[index]) {
-                    own.extend(Route::all(matrix, subject, workload, greeted)?);
+                for (subject, workload) in jobs {
+                    Installed::check_unchanged(&subject.model.files)?;
+                    for greeted in &greeted[index] {
+                        own.extend(Route::all(matrix, subject, workload, greeted)?);
+                    }
                 }
                 here.push((*matrix, own));
             }
@@ -158,7 +175,8 @@ impl<'a> Plan<'a> {
             routes.push(here);
         }
 
-        let mut plan = Self { run, cells: Vec::new() };
+        let systems = stations.iter().map(|it| it.device.system_build().into()).collect();
+        let mut plan = Self { run, cells: Vec::new(), systems };
         for (station, parts) in stations.iter_mut().zip(routes) {
             let mut cells: Vec<PlannedCell> = Vec::new();
             for (matrix, routes) in parts {
@@ -186,11 +204,12 @@ impl<'a> Plan<'a> {
         let layouts = station.layouts(&matrix.cpus, &matrix.threads)?;
         let mut cells = Vec::new();
         for route @ Route { subject, workload, greeted, supplied, .. } in routes {
-            let Greeted { engine, backend, cpu_variant, runner } = greeted;
+            let Greeted { engine, backend, cpu_variant, runner, .. } = greeted;
             let installed = match supplied {
                 Ok(it) => Ok((it, station.persist(|device, _| route.install(device, it))?)),
                 Err(failure) => Err(failure),
             };
+            let inputs = inputs_of(route, station.device)?;
             let model = supplied.as_ref().map_or(&subject.model, |it| &it.model);
             let (planned_rounds, precision) = matrix.rounds.of(engine, matrix.precision);
             let settings = settings_for(backend, &matrix.settings);
@@ -205,6 +224,7 @@ impl<'a> Plan<'a> {
                             ..setup.clone()
                         },
                         tokens: supplied.tokens.clone(),
+                        inputs: inputs.clone(),
                         ignore_memory: matrix.ignore_memory,
                         traffic: route.traffic(settings),
                     }),
@@ -240,6 +260,16 @@ impl<'a> Plan<'a> {
         }
         Ok(cells)
     }
+}
+
+fn inputs_of(route: &Route, device: &Device) -> Result<Vec<Input>> {
+    let drafter = route.speculation().and_then(|it| it.drafter).map(|_| Role::Drafter);
+    let roles = [Role::Model].into_iter().chain(drafter).chain([Role::Projector, Role::Media]);
+    let mut inputs = route.greeted.inputs.clone();
+    for (role, files) in roles.zip(route.files()) {
+        inputs.extend(Installed::inputs(device, role, files)?);
+    }
+    Ok(inputs)
 }
 
 /// The CPU has no layers to offload, so it is measured once beside any number of offloads.

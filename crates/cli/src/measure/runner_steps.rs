@@ -136,6 +136,7 @@ impl Steps<'_, '_> {
             let warmup = answers::generate(&mut session, &warmup(work)?, waiting)?;
             Ok::<_, Failure>((session, loaded, warmup))
         })?;
+        self.station.vouch()?;
         if tally.rounds.iter().all(|round| round.round != number) {
             let round = Round {
                 key: cell.key.clone(),

@@ -21,6 +21,9 @@ pub(super) const WARMUP_TOKENS: u32 = 4;
 /// Android may kill a runner once to make room, but a model that doesn't fit is killed every time.
 const MOST_KILLS: u32 = 3;
 
+/// More than a user suspends one case by hand. A limiter that stops and starts a process would go on.
+const MOST_UPSETS: u32 = 10;
+
 pub(super) struct Steps<'a, 'd> {
     pub(super) station: &'a mut Station<'d>,
     pub(super) file: &'a ResultsFile,
@@ -40,10 +43,12 @@ impl Steps<'_, '_> {
     /// Whether the cell fits in memory, where its work goes, and whether its answers are right.
     pub(super) fn check(&mut self, Tally { cell, .. }: &mut Tally, work: &Work) -> Result<()> {
         if cell.check.is_none() {
+            self.station.hold(work.inputs())?;
             let mut check = match work {
                 Work::Runner(work) => self.check_runner(cell, work)?,
                 Work::Outside(work) => self.try_out(cell, work)?,
             };
+            self.station.vouch()?;
             let has_no_exam = matches!(work, Work::Runner(work) if work.tokens.exam.is_none());
             if has_no_exam || cell.details.check_reused {
                 self.progress.skip_check(cell);
@@ -92,6 +97,7 @@ impl Steps<'_, '_> {
     pub(super) fn round(&mut self, tally: &mut Tally, work: &Work, number: u32) -> Result<()> {
         let step = format!("round {number}/{}", tally.cell.planned_rounds);
         self.progress.begin(&tally.cell, &step);
+        self.station.hold(work.inputs())?;
         match work {
             Work::Runner(work) => self.runner_round(tally, work, (number, &step)),
             Work::Outside(work) => self.outside_round(tally, work, (number, &step)),
@@ -117,6 +123,7 @@ impl Steps<'_, '_> {
             let cooled = self.cool(cell, step)?;
             let (Sampled { trace, memory, output_hash, details }, conditions) =
                 self.station.observe(cooled, || run(index))?;
+            self.station.vouch()?;
             let (key, restart) = (cell.key.clone(), tally.restart.take());
             let sample = SampleEntry {
                 core: Sample {
@@ -153,20 +160,35 @@ impl Steps<'_, '_> {
         tally: &mut Tally,
         step: impl Fn(&mut Self, &mut Tally) -> Result<T>,
     ) -> Result<Result<T, Failure>> {
-        let (mut kills, mut drops) = (0, 0);
+        let (mut kills, mut drops, mut upsets) = (0, 0, 0);
         loop {
             let samples = tally.samples.len();
+            self.station.begin_step();
             let failure = match answers::failure(step(self, tally))? {
                 Err(failure) if !interrupt::requested() => failure,
                 outcome => return Ok(outcome),
             };
             if tally.samples.len() > samples {
-                (kills, drops) = (0, 0);
+                (kills, drops, upsets) = (0, 0, 0);
             }
-            let progress = self.progress;
+            // A crash may only be how a changed file showed itself.
+            let (progress, audit) = (self.progress, self.station.audit());
             let restart = match self.station.mend(|message| progress.warn(message)) {
                 Ok(true) => Some(Restart::Disconnected),
-                Ok(false) => cut_short(&failure),
+                Ok(false) => match audit {
+                    Ok(None) => cut_short(&failure),
+                    Ok(Some(upset)) if upsets + 1 == MOST_UPSETS => {
+                        return Ok(Err(Failure::failed(format!(
+                            "{upset} {MOST_UPSETS} times in a row with no sample finished: stop \
+                             whatever does that, and start a new run"
+                        ))));
+                    }
+                    Ok(Some(upset)) => {
+                        progress.warn_of(&tally.cell, format_args!("{upset}; starting it again"));
+                        Some(Restart::Resumed)
+                    }
+                    Err(changed) => return Ok(Err(changed)),
+                },
                 Err(_) if interrupt::requested() => None,
                 Err(error) => return Err(error),
             };
@@ -177,6 +199,8 @@ impl Steps<'_, '_> {
                     return Ok(Err(failure));
                 }
                 progress.warn_of(&tally.cell, format_args!("{failure}; starting it again"));
+            } else if restart == Restart::Resumed {
+                upsets += 1;
             } else {
                 drops += 1;
                 if drops == MOST_DROPS {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use pocketbench_protocol::{CellEntry, Failure, Heat, Restart, Round, Row, SampleEntry};
+use pocketbench_protocol::{CellEntry, Conditions, Failure, Restart, Round, Row, SampleEntry};
 use pocketbench_report::summarize_row;
 
 pub(super) struct Tally {
@@ -46,8 +46,8 @@ impl Tally {
     }
 
     /// What the device had to come back to, before each sample.
-    pub(super) fn idle_states(&self) -> impl Iterator<Item = &Heat> {
-        self.samples.iter().flat_map(|sample| &sample.details.conditions).map(|it| &it.idle)
+    pub(super) fn idle_states(&self) -> impl Iterator<Item = &Conditions> {
+        self.samples.iter().flat_map(|sample| &sample.details.conditions)
     }
 
     pub(super) fn summarize(&self, failure: Option<&Failure>) -> Row {

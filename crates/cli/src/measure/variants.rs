@@ -70,6 +70,7 @@ fn vary<'a>(cell: &CellEntry, work: &RunnerWork<'a>, layout: Layout) -> PlannedC
     setup.settings.gpu_layers = layout.gpu_layers;
     (cell.details.launch, cell.details.settings) = (launch.clone(), setup.settings.clone());
     let (runner, tokens) = (work.runner.with(launch), work.tokens.clone());
-    let work = Work::Runner(Box::new(RunnerWork { runner, setup, tokens, ..*work }));
+    let inputs = work.inputs.clone();
+    let work = Work::Runner(Box::new(RunnerWork { runner, setup, tokens, inputs, ..*work }));
     PlannedCell { tally: Tally::new(cell), work: Ok(work) }
 }

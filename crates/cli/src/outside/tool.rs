@@ -13,6 +13,7 @@ use walkdir::WalkDir;
 
 use crate::measure::WELL_KNOWN_BACKENDS;
 use crate::options::distinct;
+use crate::station::{Input, Role};
 
 /// As in `lib/hexagon-v79/unsigned/x.so`.
 const DEPTH: usize = 4;
@@ -36,6 +37,8 @@ pub(crate) struct Placed {
     pub(crate) folder: String,
     pub(crate) executable: String,
     pub(crate) library_folders: Vec<String>,
+    /// Its own files, and then those of the model that it is given.
+    pub(crate) inputs: Vec<Input>,
 }
 
 impl Found {
@@ -132,7 +135,14 @@ impl Found {
         let folders = libraries.iter().filter_map(|it| Path::new(it).parent()?.to_str());
         let mut library_folders = distinct(folders.map(String::from));
         library_folders.sort_by_key(String::len);
-        Ok(Placed { tool: self.tool, folder, executable: executable.clone(), library_folders })
+        let inputs = Input::all(Role::Tool, &paths, files.iter().map(|(_, hash)| hash));
+        Ok(Placed {
+            tool: self.tool,
+            folder,
+            executable: executable.clone(),
+            library_folders,
+            inputs,
+        })
     }
 
     fn hashed(&self, store: &Store) -> Result<Vec<(PathBuf, String)>> {

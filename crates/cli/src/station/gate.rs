@@ -50,6 +50,8 @@ pub(super) struct Gate {
     coolest: Heat,
     /// False until the device has been seen at rest. Until then, idle means no cap at all.
     known: bool,
+    /// The idle cap from before the run was resumed, after whether the device was seen to reach it.
+    recalled_cap: Option<(bool, f64)>,
 }
 
 impl Gate {
@@ -59,7 +61,12 @@ impl Gate {
             thermal_status: first.heat.thermal_status.map(|_| 0),
             ..first.heat
         };
-        let mut gate = Self { idle: State { heat, caps: Vec::new() }, coolest: heat, known: false };
+        let mut gate = Self {
+            idle: State { heat, caps: Vec::new() },
+            coolest: heat,
+            known: false,
+            recalled_cap: None,
+        };
         gate.learn(first);
         gate
     }
@@ -78,9 +85,14 @@ impl Gate {
             || state.heat.thermal_status.unwrap_or(0) > self.idle.heat.thermal_status.unwrap_or(0)
     }
 
-    /// Takes in the idle state that this run had before it was resumed.
-    pub(super) fn recall(&mut self, idle: &Heat) {
+    /// Takes in the idle state that this run had before it was resumed. One that the device had not
+    /// `reached` may only have been assumed, so its cap gives way to one that it had.
+    pub(super) fn recall(&mut self, idle: &Heat, reached: bool) {
         self.lower_to(idle);
+        let cap = idle.clock_cap.map(|cap| (reached, cap));
+        if cap > self.recalled_cap {
+            self.recalled_cap = cap;
+        }
     }
 
     /// `wait` is this wait's readings so far, each with the time since it began. `last` if there is
@@ -93,7 +105,9 @@ impl Gate {
             return Verdict::Cool;
         }
         // Only on a cool device that has never been without it can a cap be its maker's.
-        let makers_cap = !self.known && !exceeds(&now.heat, WARM);
+        let least = self.recalled_cap.map_or(0.0, |(_, cap)| cap * CAPPED_BELOW);
+        let is_new = now.caps.iter().any(|&(_, cap)| cap < least);
+        let makers_cap = !self.known && !is_new && !exceeds(&now.heat, WARM);
         if !(has_levelled(wait) || last && makers_cap) {
             return Verdict::Cooling;
         }
@@ -242,8 +256,24 @@ mod tests {
     fn a_resumed_run_goes_back_to_the_idle_state_that_it_had() {
         let warmer = |t: f64| state(47.0 - t, 30.0, [1.0, 1.0]);
         let mut gate = Gate::new(&warmer(0.0));
-        gate.recall(&state(35.0, 30.0, [1.0, 1.0]).heat);
+        gate.recall(&state(35.0, 30.0, [1.0, 1.0]).heat, true);
         assert_eq!(wait(&mut gate, warmer), Some((7, Verdict::Cool)));
+    }
+
+    #[test]
+    fn a_resumed_run_takes_no_lower_cap_for_the_makers_than_it_had() {
+        let verdict = |earlier: &[(f64, bool)], cap| {
+            let now = |_| state(33.0, 28.0, [1.0, cap]);
+            let mut gate = Gate::new(&now(0.0));
+            for &(cap, reached) in earlier {
+                gate.recall(&state(33.0, 28.0, [1.0, cap]).heat, reached);
+            }
+            (wait(&mut gate, now).unwrap().1, gate.is_throttled(&now(0.0)))
+        };
+        assert_eq!(verdict(&[(1.0, true)], 0.36), (Verdict::Stuck, true));
+        assert_eq!(verdict(&[(0.8, true)], 0.6), (Verdict::Stuck, true));
+        assert_eq!(verdict(&[(0.8, true), (1.0, true)], 0.8), (Verdict::Stuck, true));
+        assert_eq!(verdict(&[(0.8, true), (1.0, false)], 0.8), (Verdict::Cool, false));
     }
 
     #[test]

@@ -1,7 +1,9 @@
 //! A device for the length of a run: kept from other runs, cooled, watched, and found again when its
-//! connection drops. The host is none of these, so there each step does nothing.
+//! connection drops. The host only has a [`HostLock`] and the custody of its files.
 
+mod custody;
 mod gate;
+mod host_lock;
 mod idle;
 mod observe;
 
@@ -10,10 +12,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use pocketbench_device::{Device, Limits, Vitals, Watch, cut_short};
-use pocketbench_protocol::{Bytes, Conditions, Failure, Heat};
+use pocketbench_models::Store;
+use pocketbench_protocol::{Bytes, Conditions, Failure};
 
 use crate::cpus::Cpus;
-use crate::{console, interrupt, options};
+use crate::{console, home, interrupt, options};
+use custody::Custody;
+pub(crate) use custody::{Input, Role};
+pub(crate) use host_lock::HostLock;
 pub(crate) use observe::Clocked;
 use observe::Observer;
 
@@ -42,6 +48,7 @@ pub(crate) struct Station<'a> {
     /// Its flag is set by Ctrl-C, and also when this device stops answering.
     limits: Limits,
     observer: Option<Observer>,
+    custody: Custody,
     /// The rate at which each choice of cores and threads reads memory, once it has been measured.
     pub(crate) read_rates: BTreeMap<(Vec<u32>, u32), f64>,
 }
@@ -60,7 +67,8 @@ impl<'a> Station<'a> {
             ));
         }
         let limits = Limits { timeout, interrupted: interrupt::flag() };
-        Ok(Self { device, patience, limits, observer, read_rates: BTreeMap::new() })
+        let custody = Custody::new(Store::new(home::find()?));
+        Ok(Self { device, patience, limits, observer, custody, read_rates: BTreeMap::new() })
     }
 
     pub(crate) fn limits(&self) -> Limits {
@@ -94,8 +102,32 @@ impl<'a> Station<'a> {
     }
 
     /// Holds the device to the idle state that an earlier sample of this run records.
-    pub(crate) fn recall(&mut self, idle: &Heat) {
-        self.observer.iter_mut().for_each(|observer| observer.gate.recall(idle));
+    pub(crate) fn recall(&mut self, earlier: &Conditions) {
+        let reached = !earlier.hot_start || !earlier.throttled;
+        self.observer.iter_mut().for_each(|observer| observer.gate.recall(&earlier.idle, reached));
+    }
+
+    /// What happened before this doesn't count against the next step of a cell.
+    pub(crate) fn begin_step(&mut self) {
+        self.custody.begin_step();
+    }
+
+    /// Names the files that the step is about to use, and fails if they or the system have changed.
+    pub(crate) fn hold(&mut self, inputs: &[Input]) -> Result<(), Failure> {
+        let lease = self.observer.as_mut().map(|it| &mut it.lease);
+        self.custody.hold(inputs, self.device, lease).map_err(as_failure)
+    }
+
+    /// Fails if those files or the system have changed. Otherwise, gives any reason to take the step
+    /// again.
+    pub(crate) fn audit(&mut self) -> Result<Option<&'static str>, Failure> {
+        let lease = self.observer.as_mut().map(|it| &mut it.lease);
+        self.custody.audit(self.device, lease).map_err(as_failure)
+    }
+
+    /// To be passed before anything that the step has measured is stored.
+    pub(crate) fn vouch(&mut self) -> Result<(), Failure> {
+        self.audit()?.map_or(Ok(()), |upset| Err(Failure::failed(upset)))
     }
 
     /// Waits for the device to cool, and says whether it did.

@@ -16,11 +16,12 @@ pub const QUICK: &str = "--threads 1 --prompt-tokens 16 --gen-tokens 4 --out out
 
 pub const ENGINES: [&str; 4] = ["llamacpp", "candle", "mistralrs", "ort"];
 
-pub struct Bench(TempDir);
+/// The folder, and a temporary one of its own: runs that share that take turns on the host.
+pub struct Bench(TempDir, TempDir);
 
 impl Bench {
     pub fn new() -> Self {
-        let bench = Self(TempDir::new().unwrap());
+        let bench = Self(TempDir::new().unwrap(), TempDir::new().unwrap());
         write_tiny(&bench.path("tiny.gguf"), Tokenizer::Bpe).unwrap();
         fs::create_dir(bench.path("runners")).unwrap();
         bench
@@ -41,6 +42,10 @@ impl Bench {
         self.0.path().join(name)
     }
 
+    pub fn temporary_folder(&self) -> &Path {
+        self.1.path()
+    }
+
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         fs::write(self.path(name), contents).unwrap();
     }
@@ -56,6 +61,7 @@ impl Bench {
             .current_dir(self.0.path())
             .env("POCKETBENCH_HOME", self.path("home"))
             .env("POCKETBENCH_RUNNERS", self.path("runners"))
+            .env("TMPDIR", self.temporary_folder())
             .env("RUST_BACKTRACE", "1")
             .env_remove("ANDROID_SERIAL");
         command

@@ -249,6 +249,34 @@ fn ctrl_c_in_the_search_or_the_confirmation_loses_and_repeats_nothing() {
 }
 
 #[test]
+fn a_tuning_is_resumed_only_with_the_runners_that_it_can_prove_the_same() {
+    let bench = Bench::new();
+    add(&bench, "a", "cpu", "");
+    let (plan, resume) = (format!("{TUNE} --engine a --resume"), "tune --resume --out out.jsonl");
+    let searches = || bench.read("out.jsonl").matches("-search\",\"started").count();
+    bench.run(&plan).success();
+    add(&bench, "a", "cpu", "step=50");
+    assert_refused(bench.run(resume), &["can't resume", "the runner's build"]);
+
+    // With a plan, one that has ended gives way to a new one.
+    bench.run(&plan).success();
+    assert_eq!((searches(), &bench.summary_of("a")["decode_tps"]), (2, &json!(20.0)));
+
+    // The last release's journal had neither of these.
+    for entry in std::fs::read_dir(bench.path("home/runs/v1")).unwrap() {
+        let path = entry.unwrap().path();
+        let mut kept: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+        kept.as_object_mut().unwrap().retain(|key, _| key != "identities" && key != "stage");
+        std::fs::write(path, kept.to_string()).unwrap();
+    }
+    add(&bench, "a", "cpu", "step=25");
+    assert_says(&stderr(&bench.run(resume).success()), &["starts afresh"]);
+    assert_eq!((searches(), &bench.summary_of("a")["decode_tps"]), (3, &json!(40.0)));
+    bench.run(resume).success();
+    assert_eq!(searches(), 3);
+}
+
+#[test]
 fn bad_input_is_refused_before_anything_is_stored() {
     let bench = Bench::new();
     for budget in ["10", "0s", "=-5m", "soon", "9999h", "1e400s"] {

@@ -4,13 +4,14 @@ use std::io;
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::mpsc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
 use crate::bounded;
 use crate::platform::Killer;
 use crate::session::lines::shorten;
+use crate::suspension::Stopwatch;
 
 /// Twice the largest report that a tool may leave, which is the most that is ever asked for.
 const OUTPUT_BYTES: u64 = 32 << 20;
@@ -38,14 +39,14 @@ pub(super) fn call_while(
     let killer = Killer::of(&child).context("cannot watch adb")?;
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || sender.send(collect(child)));
-    let start = Instant::now();
+    let mut waited = Stopwatch::start();
     let output = loop {
         if let Ok(output) = receiver.recv_timeout(limit.min(HOPE_PERIOD)) {
             break output;
         }
-        if start.elapsed() >= limit || !hope() {
+        if waited.elapsed() >= limit || !hope() {
             killer.kill();
-            bail!("adb gave no answer in {} s: check the connection", start.elapsed().as_secs());
+            bail!("adb gave no answer in {} s: check the connection", waited.elapsed().as_secs());
         }
     };
     let output = output.context("cannot read adb's answer")?;

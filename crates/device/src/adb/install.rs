@@ -1,7 +1,7 @@
 //! Puts files on a device, in a folder that is named after their contents.
 //!
-//! A file gets its own name only once all of it has arrived, so one that is there, at the right
-//! size, needn't be read again: hashing gigabytes would heat the phone before the run.
+//! A file gets its own name only once all of it has arrived, and then a [`seal`]. One that
+//! is there under its seal is not sent again.
 //! `index/` has a link to each file, named after its hash, so that contents which are already on the
 //! device under another name, or in another set, are copied there and not sent again.
 
@@ -13,14 +13,14 @@ use anyhow::{Context, Result, anyhow, ensure};
 use pocketbench_protocol::{Bytes, Engine};
 
 use super::survey::{Survey, survey};
-use super::{Link, ROOT, quote};
-use crate::identity::{random_name, short_hash};
+use super::{Link, ROOT, quote, seal};
+use crate::identity::{random_name, sha256_of, short_hash};
 use crate::session::lines::shorten;
 
 /// Over USB 2 this takes about half a second, after which silence starts to look like a hang.
 const BIG_PUSH_BYTES: u64 = 16 << 20;
 
-/// Shell patterns for the folders that we make, and for the index's links. A user may keep files of
+/// Shell patterns for the folders that we make, and for the index's links and seals. A user may keep files of
 /// their own beside them.
 pub(crate) fn our_patterns() -> (String, String) {
     let key = "[0-9a-f]".repeat(short_hash([]).len());
@@ -52,15 +52,22 @@ struct Parcel<'a> {
 struct Shortfall<'a> {
     /// Each with whether its contents are in the index.
     items: Vec<(&'a Item<'a>, bool)>,
+    /// Of the copies that have changed, and give way to new ones.
+    stale_bytes: u64,
     free_bytes: Option<u64>,
 }
 
-/// Takes (path, hash) pairs and returns the files' paths on the device.
+/// Takes (path, SHA-256) pairs and returns the files' paths on the device.
 pub(crate) fn install(link: &Link, kind: Kind, files: &[(&Path, &str)]) -> Result<Vec<String>> {
     deliver(link, &Parcel::new(kind, files)?)
 }
 
-/// The same for paths from `root`, whose folders are kept. Also returns where `root` went.
+/// Where [`install`] puts a model's files.
+pub(crate) fn locate(files: &[(&Path, &str)]) -> Result<Vec<String>> {
+    Ok(Parcel::new(Kind::Model, files)?.paths())
+}
+
+/// As [`install`], for paths from `root`, whose folders are kept. Also returns where `root` went.
 pub(crate) fn install_tree(
     link: &Link,
     kind: Kind,
@@ -83,7 +90,7 @@ fn deliver(link: &Link, parcel: &Parcel) -> Result<Vec<String>> {
             error.context(format!("cannot push {} to device '{}'", item.name, link.serial()))
         })?;
     }
-    Ok(parcel.items.iter().map(|item| parcel.path_of(item)).collect())
+    Ok(parcel.paths())
 }
 
 pub(crate) fn check_room(link: &Link, models: &[Vec<(&Path, &str)>]) -> Result<()> {
@@ -130,23 +137,39 @@ impl<'a> Parcel<'a> {
         format!("{}/{}", self.folder, item.name)
     }
 
+    fn paths(&self) -> Vec<String> {
+        self.items.iter().map(|item| self.path_of(item)).collect()
+    }
+
     fn shortfall(&self, link: &Link) -> Result<Shortfall<'_>> {
-        let paths = self.items.iter().flat_map(|item| [self.path_of(item), item.in_index()]);
-        let Survey { sizes, free_bytes } = survey(link, &paths.collect::<Vec<_>>())
-            .with_context(|| format!("cannot use {ROOT} on device '{}'", link.serial()))?;
-        let items = self.items.iter().zip(sizes.as_chunks().0);
-        let lacking = items.filter(|(item, [own, _])| *own != Some(item.bytes));
-        let items = lacking.map(|(item, [_, indexed])| (item, *indexed == Some(item.bytes)));
-        Ok(Shortfall { items: items.collect(), free_bytes })
+        let unusable = || format!("cannot use {ROOT} on device '{}'", link.serial());
+        let (paths, links) = (self.paths(), Vec::from_iter(self.items.iter().map(Item::in_index)));
+        let Survey { sizes, free_bytes } = survey(link, &paths).with_context(unusable)?;
+        let places = self.items.iter().zip(paths.iter().zip(&links));
+        let places =
+            places.flat_map(|(item, (own, link))| [own, link].map(|it| (&**it, item.hash)));
+        let intact = seal::intact(&places.collect::<Vec<_>>(), |script| link.shell(script))
+            .with_context(unusable)?;
+
+        let mut shortfall = Shortfall { items: Vec::new(), stale_bytes: 0, free_bytes };
+        for ((item, size), &[own, indexed]) in
+            self.items.iter().zip(sizes).zip(intact.as_chunks().0)
+        {
+            if !own {
+                shortfall.items.push((item, indexed));
+                shortfall.stale_bytes = shortfall.stale_bytes.saturating_add(size.unwrap_or(0));
+            }
+        }
+        Ok(shortfall)
     }
 
     fn send(&self, link: &Link, item: &Item, indexed: bool) -> Result<()> {
-        let Item { name, source, bytes, .. } = item;
+        let Item { name, source, bytes, hash } = item;
         let Self { folder, mode, .. } = self;
         let partial = format!("{folder}/.part-{}", random_name()?);
         let (to, index) = (quote(&self.path_of(item))?, item.in_index());
         let within = quote(name.rsplit_once('/').map_or(".", |(within, _)| within))?;
-        link.shell(&format!("mkdir -p {folder}/{within} {ROOT}/index"))?;
+        link.shell(&format!("mkdir -p {folder}/{within} {ROOT}/index && rm -f {to}"))?;
         let arrived = if indexed {
             link.shell_moving(&format!("cat {index} >{partial}"), *bytes)
         } else {
@@ -154,14 +177,19 @@ impl<'a> Parcel<'a> {
                 let (name, size) = (shorten(name, usize::MAX), Bytes(*bytes).as_mib());
                 eprintln!("pushing {name} ({size:.0} MiB) to {}", link.serial());
             }
-            link.push(source, &partial, *bytes)
+            // Other contents under this one's name would mislead every later run too.
+            link.push(source, &partial, *bytes).and_then(|()| {
+                ensure!(sha256_of(source)? == *hash, "it has changed since it was read: run again");
+                Ok(())
+            })
         };
         // Without `sync`, a phone that resets could keep the name and the size but not the bytes.
         let named = arrived.and_then(|()| {
             let script = format!(
                 "[ \"$(stat -c %s {partial})\" = {bytes} ] || {{ echo 'it arrived incomplete'; exit 1; }}; \
                  {{ fsync {partial} || sync; }} 2>/dev/null; \
-                 chmod {mode} {partial} && mv -f {partial} {to} && {{ ln -sf {to} {index} || true; }}"
+                 chmod {mode} {partial} && mv -f {partial} {to} && {{ ln -sf {to} {index} || true; }} && {}",
+                seal::command(&to, hash)
             );
             link.shell_moving(&script, *bytes)
         });
@@ -175,7 +203,8 @@ impl<'a> Parcel<'a> {
 
 impl Shortfall<'_> {
     fn bytes(&self) -> u64 {
-        self.items.iter().fold(0, |sum, (item, _)| sum.saturating_add(item.bytes))
+        let whole = self.items.iter().fold(0u64, |sum, (item, _)| sum.saturating_add(item.bytes));
+        whole.saturating_sub(self.stale_bytes)
     }
 }
 

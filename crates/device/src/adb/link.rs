@@ -22,6 +22,9 @@ const FAREWELL_LIMIT: Duration = Duration::from_secs(5);
 /// word. The rest is room for what it puts before the script.
 const SCRIPT_BYTES: usize = 65_000;
 
+/// Stands between a shared serial and the id of a transport.
+pub(crate) const TRANSPORT_MARK: char = '@';
+
 #[derive(Clone, Debug)]
 pub(crate) struct Link {
     adb: Adb,
@@ -59,6 +62,22 @@ impl Link {
 
     pub(crate) fn serial(&self) -> &str {
         &self.serial
+    }
+
+    /// As `--device` takes it.
+    pub(crate) fn selector(&self) -> String {
+        match self.route() {
+            Route { serial, transport_id: Some(id) } => format!("{serial}{TRANSPORT_MARK}{id}"),
+            Route { serial, .. } => serial,
+        }
+    }
+
+    /// The options that make adb choose it.
+    pub(crate) fn options(&self) -> [String; 2] {
+        match self.route() {
+            Route { transport_id: Some(id), .. } => ["-t".into(), id],
+            Route { serial, .. } => ["-s".into(), serial],
+        }
     }
 
     pub(crate) fn without_serial(&self, text: &str) -> String {
@@ -154,12 +173,7 @@ impl Link {
 
     fn command(&self) -> Command {
         let mut command = self.adb.command();
-        match self.route() {
-            Route { transport_id: Some(id), .. } => {
-                command.args(["-t", &id]).env_remove("ANDROID_SERIAL")
-            }
-            Route { serial, .. } => command.args(["-s", &serial]),
-        };
+        command.args(self.options()).env_remove("ANDROID_SERIAL");
         command
     }
 }

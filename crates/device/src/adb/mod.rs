@@ -5,6 +5,7 @@ mod devices;
 pub(crate) mod forward;
 mod install;
 mod link;
+pub(crate) mod seal;
 mod shell;
 mod survey;
 
@@ -18,8 +19,8 @@ use call::call;
 pub(crate) use devices::Entry;
 pub use devices::State;
 pub use forward::Forward;
-pub(crate) use install::{Kind, check_room, install, install_tree, our_patterns};
-pub(crate) use link::{Link, Route};
+pub(crate) use install::{Kind, check_room, install, install_tree, locate, our_patterns};
+pub(crate) use link::{Link, Route, TRANSPORT_MARK};
 pub(crate) use shell::Shell;
 
 use crate::{lookup, platform, sdk};
@@ -32,6 +33,9 @@ pub(crate) const PID_FILE: &str = "runner.pid";
 
 /// Under [`ROOT`]: the folder for the files of a tool's case.
 pub(crate) const SCRATCH: &str = "scratch";
+
+/// Few enough for adb's longest script, and for the 32,767 characters of a command on Windows.
+const PATHS_PER_CALL: usize = 100;
 
 /// For a call that moves no file. It may have to start adb's server, which takes a few seconds.
 const CALL_LIMIT: Duration = Duration::from_secs(30);

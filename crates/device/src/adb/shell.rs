@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail};
 use super::Link;
 use crate::platform::in_own_group;
 use crate::session::lines::{read_line, shorten};
+use crate::suspension::Stopwatch;
 
 const END: &str = "@@pocketbench-end@@";
 
@@ -23,6 +24,9 @@ const QUOTED_CHARS: usize = 200;
 
 /// For the shell to run its exit trap, so that the next run finds the device free.
 const GRACE: Duration = Duration::from_secs(2);
+
+/// As often as a [`Stopwatch`] must be looked at.
+const LAP: Duration = Duration::from_millis(250);
 
 pub(crate) struct Shell {
     /// Its input is taken away once the shell has failed.
@@ -67,21 +71,19 @@ impl Shell {
         let _ =
             input.write_all(format!("{{ {script}\n}} </dev/null\necho; echo {END}\n").as_bytes());
 
-        let (deadline, mut answer) = (Instant::now() + limit, String::new());
-        loop {
-            let left = deadline.checked_duration_since(Instant::now());
-            match left.map_or(Err(RecvTimeoutError::Timeout), |left| self.lines.recv_timeout(left))
-            {
+        let (mut waited, mut answer) = (Stopwatch::start(), String::new());
+        while waited.elapsed() < limit {
+            match self.lines.recv_timeout(LAP) {
                 Ok(line) if line.trim_end() == END => return Ok(answer),
                 Ok(line) if answer.len() < ANSWER_BYTES => answer.push_str(&line),
-                Ok(_) => {}
-                Err(RecvTimeoutError::Timeout) => bail!("no answer in {} s", limit.as_secs()),
+                Ok(_) | Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => match answer.trim().lines().last() {
                     Some(words) => bail!(shorten(words, QUOTED_CHARS)),
                     None => bail!("the connection is closed"),
                 },
             }
         }
+        bail!("no answer in {} s", limit.as_secs())
     }
 }
 

@@ -2,15 +2,12 @@
 
 use anyhow::{Result, bail};
 
-use super::{Link, ROOT, quote};
+use super::{Link, PATHS_PER_CALL, ROOT, quote};
 use crate::session::lines::shorten;
 use crate::storage;
 
 /// Enough of a bad answer to recognise it by.
 const QUOTED_CHARS: usize = 200;
-
-/// Few enough for adb's longest script, and for the 32,767 characters of a command on Windows.
-const PATHS_PER_CALL: usize = 100;
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Survey {

@@ -35,9 +35,10 @@ pub(super) fn take(link: &Link, token: &str) -> Result<Shell> {
             (Some("busy"), _) if start.elapsed() < PATIENCE => thread::sleep(RETRY),
             (Some("busy"), holder) => {
                 // An idle mksh puts off any signal that it traps.
-                let name = quote(serial)?;
+                let [option, name] = link.options();
+                let name = quote(&name)?;
                 let remedy = holder.map(|pid| {
-                    format!("; if none is running, `adb -s {name} shell kill -9 {pid}`")
+                    format!("; if none is running, `adb {option} {name} shell kill -9 {pid}`")
                 });
                 bail!(
                     "device '{serial}' is in use by another pocketbench, and two runs would spoil \

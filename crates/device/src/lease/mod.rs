@@ -13,10 +13,10 @@ use pocketbench_protocol::Bytes;
 use lock::AWAKE_FILE;
 pub use watch::{Reading, Watch};
 
-use crate::Device;
-use crate::adb::{Link, PID_FILE, ROOT, Route, SCRATCH, Shell, our_patterns};
+use crate::adb::{Link, PID_FILE, ROOT, Route, SCRATCH, Shell, our_patterns, seal};
 use crate::identity::random_name;
 use crate::vitals::{Depth, Sensors, Vitals, parse_cpu_list};
+use crate::{Device, probe};
 
 /// `dumpsys` gives up on a service after 10 s, and a reading asks up to three.
 const ANSWER_LIMIT: Duration = Duration::from_secs(35);
@@ -73,6 +73,16 @@ impl Lease {
             .split_once(':')
             .and_then(|(_, list)| parse_cpu_list(list.trim()))
             .unwrap_or_default())
+    }
+
+    /// What [`Device::system_build`] would be now. Like the next, it is not for a timed span.
+    pub fn system_build(&mut self) -> Result<String> {
+        probe::system_build(&self.run(&format!("({})", probe::BUILD_SCRIPT), ANSWER_LIMIT)?)
+    }
+
+    /// For each installed file (path on the device, SHA-256), whether it is still as it was pushed.
+    pub fn intact(&mut self, files: &[(&str, &str)]) -> Result<Vec<bool>> {
+        seal::intact(files, |script| self.run(script, ANSWER_LIMIT))
     }
 
     /// False if the connection has dropped at any time since it was made, even if it is back.

@@ -15,7 +15,8 @@ pub(crate) use peak::PeakWatch;
 #[cfg(windows)]
 pub(crate) use registry::{arm_ids, cpu_name, machine_id};
 pub(crate) use system::{
-    Group, Killer, in_own_group, is_executable, make_executable, signal, try_wait,
+    Group, Killer, in_own_group, is_executable, make_executable, on_continue, signal, try_wait,
+    was_stopped,
 };
 #[cfg(unix)]
 pub(crate) use system::{arm_ids, cpu_name, machine_id};

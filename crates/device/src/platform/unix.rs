@@ -4,11 +4,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
+use std::sync::OnceLock;
 use std::time::Duration;
 use std::{fs, io};
 
 use pocketbench_protocol::Bytes;
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
+};
 
 use super::{ArmIds, Usage};
 
@@ -71,6 +74,24 @@ pub(crate) fn try_wait(child: &mut Child) -> io::Result<Option<(ExitStatus, Usag
         peak_rss: peak.map(|peak| Bytes(peak.saturating_mul(MAX_RSS_UNIT_BYTES))),
     };
     Ok(Some((ExitStatus::from_raw(status), usage)))
+}
+
+/// Whether a child that hasn't been reaped was stopped and has gone on, since this was last asked.
+pub(crate) fn was_stopped(child: &Child) -> bool {
+    let options = WaitIdOptions::CONTINUED | WaitIdOptions::NOHANG;
+    matches!(waitid(WaitId::Pid(Pid::from_child(child)), options), Ok(Some(_)))
+}
+
+/// Has a signal's handler call `then` whenever this process goes on after a stop.
+pub(crate) fn on_continue(then: fn()) {
+    static THEN: OnceLock<fn()> = OnceLock::new();
+    extern "C" fn handle(_: libc::c_int) {
+        THEN.get().into_iter().for_each(|then| then());
+    }
+    THEN.get_or_init(|| then);
+    // SAFETY: the handler takes no lock and allocates nothing, and nor may `then`. On Linux and
+    // macOS, `signal` keeps it installed and restarts the calls that it interrupts.
+    unsafe { libc::signal(libc::SIGCONT, handle as *const () as libc::sighandler_t) };
 }
 
 fn duration(time: libc::timeval) -> Option<Duration> {

@@ -125,3 +125,10 @@ pub(crate) fn is_executable(path: &Path) -> bool {
 pub(crate) fn make_executable(_: &Path) -> io::Result<()> {
     Ok(())
 }
+
+/// Windows has no job control.
+pub(crate) fn was_stopped(_: &Child) -> bool {
+    false
+}
+
+pub(crate) fn on_continue(_: fn()) {}

@@ -5,6 +5,18 @@ use std::collections::BTreeMap;
 /// `ro.hardware` of the SDK's emulators, Cuttlefish and Genymotion.
 const EMULATOR_HARDWARE: [&str; 4] = ["goldfish", "ranchu", "cutf_cvm", "vbox86"];
 
+/// An update of Android, or of the vendor's drivers, changes at least one of these.
+const BUILD_KEYS: [&str; 8] = [
+    "ro.build.fingerprint",
+    "ro.build.id",
+    "ro.build.version.incremental",
+    "ro.build.version.release",
+    "ro.build.version.sdk",
+    "ro.build.version.security_patch",
+    "ro.odm.build.fingerprint",
+    "ro.vendor.build.fingerprint",
+];
+
 pub(super) struct Properties<'a>(BTreeMap<&'a str, &'a str>);
 
 impl<'a> Properties<'a> {
@@ -23,6 +35,10 @@ impl<'a> Properties<'a> {
     /// `None` if the device is not Android.
     pub(super) fn api_level(&self) -> Option<u32> {
         self.get("ro.build.version.sdk")?.parse().ok()
+    }
+
+    pub(super) fn builds(&self) -> impl Iterator<Item = &'a str> {
+        BUILD_KEYS.map(|key| self.get(key).unwrap_or_default()).into_iter()
     }
 
     pub(super) fn name(&self) -> Option<String> {

@@ -9,34 +9,64 @@ use pocketbench_protocol::{Connection, DeviceProfile};
 pub(crate) use cpuinfo::CpuInfo;
 use getprop::Properties;
 
-use crate::identity::Salt;
+use crate::identity::{Salt, short_hash};
 use crate::sections::{Sections, proc_size};
 use crate::target::System;
 use crate::vitals::parse_cpu_list;
 
-/// Needs only mksh and toybox. Whatever a device lacks or denies is an empty section.
-pub(crate) const SCRIPT: &str = r#"section() { printf '\n@@ %s\n' "$1"; shift; "$@" 2>/dev/null; }
+macro_rules! script {
+    ($more:literal) => {
+        concat!(
+            r#"section() { printf '\n@@ %s\n' "$1"; shift; "$@" 2>/dev/null; }
 section getprop getprop
-section machine uname -m
+section kernel uname -rv
+section os-release cat /etc/os-release
+"#,
+            $more,
+            "section end true"
+        )
+    };
+}
+
+/// The part of [`SCRIPT`] that [`system_build`] reads.
+pub(crate) const BUILD_SCRIPT: &str = script!("");
+
+/// Needs only mksh and toybox. Whatever a device lacks or denies is an empty section.
+pub(crate) const SCRIPT: &str = script!(
+    "section machine uname -m
 section cpuinfo cat /proc/cpuinfo
 section present cat /sys/devices/system/cpu/present
 section meminfo cat /proc/meminfo
-section os-release cat /etc/os-release
 section board cat /proc/device-tree/model
 section machine-id cat /etc/machine-id
 section boot-id cat /proc/sys/kernel/random/boot_id
-section end true"#;
+"
+);
+
+/// What makers leave in place of a serial on every phone of a batch, and what adb shows for none.
+const STOCK_SERIALS: [&str; 4] =
+    ["0123456789ABCDEF", "1234567890ABCDEF", "0123456789", "(no serial number)"];
 
 pub(crate) struct Facts {
     pub profile: DeviceProfile,
     pub system: System,
+    pub system_build: String,
     pub boot_id: String,
+    pub has_stock_serial: bool,
+}
+
+/// A hash of what an update changes, from the output of either script.
+pub(crate) fn system_build(output: &str) -> Result<String> {
+    let sections = Sections::parse(output);
+    ensure!(sections.has("end"), "its answer was cut short: check the connection");
+    let properties = Properties::parse(sections.text("getprop"));
+    let texts = ["kernel", "os-release"].map(|name| sections.text(name).trim());
+    Ok(short_hash(properties.builds().chain(texts).map(str::as_bytes)))
 }
 
 /// Reads the output of [`SCRIPT`]. `serial` is adb's name for the device.
 pub(crate) fn parse(output: &str, serial: &str, salt: &Salt) -> Result<Facts> {
-    let sections = Sections::parse(output);
-    ensure!(sections.has("end"), "its answer was cut short: check the connection");
+    let (sections, system_build) = (Sections::parse(output), system_build(output)?);
     // The device tree ends its strings with a NUL.
     let text = |name| sections.text(name).trim_matches(|c: char| c.is_whitespace() || c == '\0');
     let section = |name| Some(text(name)).filter(|text| !text.is_empty());
@@ -66,8 +96,10 @@ pub(crate) fn parse(output: &str, serial: &str, salt: &Salt) -> Result<Facts> {
     // adb's serial for a wireless phone is an address, which changes. Emulators share `ro.serialno`.
     let emulated = properties.is_emulator();
     let own_serial = properties.get("ro.serialno").or(section("machine-id")).filter(|_| !emulated);
+    let serial = own_serial.unwrap_or(serial);
+    let has_stock_serial = STOCK_SERIALS.iter().any(|stock| stock.eq_ignore_ascii_case(serial));
     let profile = DeviceProfile {
-        id: salt.device_id(&format!("{name} {}", own_serial.unwrap_or(serial))),
+        id: salt.device_id(&format!("{name} {serial}")),
         name,
         connection: Connection::Adb,
         os,
@@ -78,7 +110,7 @@ pub(crate) fn parse(output: &str, serial: &str, salt: &Salt) -> Result<Facts> {
         memory_bytes: proc_size(text("meminfo"), "MemTotal"),
         emulated,
     };
-    Ok(Facts { profile, system, boot_id: text("boot-id").into() })
+    Ok(Facts { profile, system, system_build, boot_id: text("boot-id").into(), has_stock_serial })
 }
 
 fn rust_arch(machine: &str) -> &str {
@@ -156,6 +188,24 @@ mod tests {
         let salt = Salt::fixed();
         let id = |serial| parse(&android("arm64-v8a"), serial, &salt).unwrap().profile.id;
         assert_eq!(id("ZX9"), id("phone.local:41234"));
+    }
+
+    #[test]
+    fn a_security_patch_is_another_build_and_a_setting_is_not() {
+        let with = |line: &str| {
+            let output =
+                android("arm64-v8a").replace("[ro.serialno]", &format!("{line}\n[ro.serialno]"));
+            system_build(&output).unwrap()
+        };
+        assert_eq!(with("[sys.boot_completed]: [1]"), with(""));
+        for key in ["build.version.security_patch", "build.fingerprint", "vendor.build.fingerprint"]
+        {
+            assert_ne!(
+                with(&format!("[ro.{key}]: [1]")),
+                with(&format!("[ro.{key}]: [2]")),
+                "{key}"
+            );
+        }
     }
 
     #[test]

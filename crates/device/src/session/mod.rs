@@ -25,6 +25,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::adb::Link;
+use crate::suspension::Stopwatch;
 use event::{parse_event, unknown_event};
 pub use exit::cut_short;
 use process::{Heard, Process};
@@ -145,7 +146,8 @@ fn wait_for_event(
     limits: &Limits,
     progress: &mut dyn FnMut(),
 ) -> Result<Answer, Failure> {
-    let mut watchdog = Watchdog::new(Instant::now(), limits.timeout);
+    let (start, mut waited) = (Instant::now(), Stopwatch::start());
+    let mut watchdog = Watchdog::new(start, limits.timeout);
     let mut next_tick = Instant::now() + TICK;
     loop {
         if limits.interrupted.load(Ordering::Relaxed) {
@@ -157,14 +159,14 @@ fn wait_for_event(
             Heard::End => return Err(process.explain_end()),
             Heard::Line(line) => match parse_event(&line) {
                 Ok(Event::Progress { tokens, cpu_ns }) => {
-                    watchdog.note(Instant::now(), tokens, cpu_ns)
+                    watchdog.note(start + waited.elapsed(), tokens, cpu_ns)
                 }
                 Ok(Event::Error(failure)) => return Err(failure),
                 event => return Ok(Answer { event, line }),
             },
         }
         let now = Instant::now();
-        if let Some(hang) = watchdog.hang(now) {
+        if let Some(hang) = watchdog.hang(start + waited.elapsed()) {
             return Err(process.abandon(&hang));
         }
         if now >= next_tick {

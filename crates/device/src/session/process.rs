@@ -16,6 +16,7 @@ use super::exit;
 use super::lines::{Tail, read_line};
 use crate::adb::Link;
 use crate::platform::{self, Group, PeakWatch, Usage};
+use crate::suspension;
 
 /// Room for the ids of millions of tokens. A longer line is cut, and then fails to parse.
 const EVENT_BYTES: u64 = 64 << 20;
@@ -119,7 +120,11 @@ impl Process {
         if self.watches_memory && self.ended.is_none() {
             self.peak.look();
         }
-        match self.lines.recv_timeout(limit) {
+        let heard = self.lines.recv_timeout(limit);
+        if self.ended.is_none() && platform::was_stopped(&self.child) {
+            suspension::note();
+        }
+        match heard {
             Ok(line) if line.trim().is_empty() => Heard::Nothing,
             Ok(line) => Heard::Line(line),
             Err(RecvTimeoutError::Disconnected) => Heard::End,

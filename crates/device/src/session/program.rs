@@ -14,6 +14,7 @@ use tempfile::TempDir;
 use super::process::{Heard, Process};
 use super::{Limits, TICK, cut_short};
 use crate::adb::{Link, ROOT, SCRATCH, quote};
+use crate::suspension::Stopwatch;
 use crate::{bounded, launch};
 
 /// Far more than any tool's report, with its log around it.
@@ -183,7 +184,7 @@ fn wait_for_end(
     limits: &Limits,
     progress: &mut dyn FnMut(),
 ) -> Result<String, Failure> {
-    let (started, mut output) = (Instant::now(), String::new());
+    let (mut waited, mut output) = (Stopwatch::start(), String::new());
     loop {
         if limits.interrupted.load(Ordering::Relaxed) {
             process.kill();
@@ -197,7 +198,7 @@ fn wait_for_end(
         if output.len() as u64 > MOST_BYTES {
             return Err(process.abandon(&format!("it printed over {} MiB", MOST_BYTES >> 20)));
         }
-        if started.elapsed() >= limits.timeout {
+        if waited.elapsed() >= limits.timeout {
             return Err(process.abandon(&format!(
                 "it hung, or is too slow (no result in {} s), and was killed: raise --timeout",
                 limits.timeout.as_secs()

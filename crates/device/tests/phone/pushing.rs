@@ -1,5 +1,7 @@
 use std::os::unix::fs::MetadataExt;
 
+use sha2::{Digest, Sha256};
+
 use super::*;
 
 fn local(name: &str, text: &str) -> PathBuf {
@@ -8,13 +10,18 @@ fn local(name: &str, text: &str) -> PathBuf {
     path
 }
 
+fn hash(path: &Path) -> String {
+    hex::encode(Sha256::digest(fs::read(path).unwrap()))
+}
+
 #[test]
 fn any_file_name_stays_text() {
     with_phones(1, &[], || {
         let names =
             ["a b.gguf", "it's \"x\"", "$(touch x)`id`;*", "-rf", "模型 é\\!", "a\nb", "{a,b}~"];
         let paths = names.map(|name| local(name, name));
-        let files: Vec<_> = paths.iter().map(|path| (path.as_path(), "hash")).collect();
+        let hashes = paths.each_ref().map(|path| hash(path));
+        let files: Vec<_> = paths.iter().zip(&hashes).map(|(it, hash)| (&**it, &**hash)).collect();
         let installed = phone().install_model(&files).unwrap();
 
         let folder = on_phone(&installed[0]).parent().unwrap().to_owned();
@@ -24,6 +31,9 @@ fn any_file_name_stays_text() {
             assert_eq!(on_phone(path), folder.join(name));
             assert_eq!(fs::read_to_string(on_phone(path)).unwrap(), *name);
         }
+        let intact =
+            Vec::from_iter(installed.iter().zip(&hashes).map(|(it, hash)| (&**it, &**hash)));
+        assert_eq!(phone().lease().unwrap().unwrap().intact(&intact).unwrap(), [true; 7]);
         assert_eq!(phone().install_model(&files).unwrap(), installed);
     });
 }
@@ -32,17 +42,19 @@ fn any_file_name_stays_text() {
 fn a_file_is_pushed_again_only_if_it_changed_or_is_not_whole() {
     with_phones(1, &[], || {
         let (phone, model) = (phone(), local("m.gguf", "first"));
-        let install = |hash| on_phone(&phone.install_model(&[(&model, hash)]).unwrap()[0]);
-        let copy = install("1");
+        let install = || on_phone(&phone.install_model(&[(&model, &hash(&model))]).unwrap()[0]);
+        let copy = install();
         // While it is open, no other file can get its inode number.
         let open = fs::File::open(&copy).unwrap();
-        assert_eq!(install("1").metadata().unwrap().ino(), open.metadata().unwrap().ino());
+        assert_eq!(install().metadata().unwrap().ino(), open.metadata().unwrap().ino());
 
-        fs::write(&copy, "fir").unwrap();
-        assert_eq!(fs::read_to_string(install("1")).unwrap(), "first");
+        for changed in ["fir", "fyrst"] {
+            fs::write(&copy, changed).unwrap();
+            assert_eq!(fs::read_to_string(install()).unwrap(), "first");
+        }
 
         write(&model, "other");
-        assert_eq!(fs::read_to_string(install("2")).unwrap(), "other");
+        assert_eq!(fs::read_to_string(install()).unwrap(), "other");
     });
 }
 
@@ -62,9 +74,11 @@ fn a_disk_that_fills_during_a_push_keeps_no_part_of_the_file() {
         shell(r#"mount -t tmpfs -o size=1m none "$VIRTUAL_PHONE_ROOT/data/local/tmp""#);
         // Together they are exactly the free space, but a file takes whole blocks.
         let (small, large) = (local("small", "x"), local("large", &"x".repeat((1 << 20) - 1)));
-        let refusal = phone().install_model(&[(&small, "1"), (&large, "2")]);
+        let refusal = phone().install_model(&[(&small, &hash(&small)), (&large, &hash(&large))]);
         assert_refused(refusal, &["out of storage", "while large was pushed"]);
-        shell(r#"[ "$(find "$VIRTUAL_PHONE_ROOT/data" -type f -printf %f)" = small ]"#);
+        shell(
+            r#"[ "$(find "$VIRTUAL_PHONE_ROOT"/data/*/*/*/models -type f -printf %f)" = small ]"#,
+        );
     });
 }
 

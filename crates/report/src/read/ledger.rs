@@ -1,7 +1,7 @@
 //! Records from any number of files, merged by run and cell.
 
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use pocketbench_protocol::{CellEntry, CellKey, Entry, Row, Status};
 
@@ -15,6 +15,8 @@ pub(super) struct Ledger {
     /// Each run's place in the order that runs were met.
     runs: HashMap<String, usize>,
     cells: BTreeMap<(usize, u32), State>,
+    /// Unfinished cells that a resumed run measured afresh under other numbers.
+    superseded: HashSet<(usize, u32)>,
 }
 
 #[derive(Default)]
@@ -40,6 +42,12 @@ impl Ledger {
         let next = self.runs.len();
         let known = self.runs.get(&key.run).copied();
         let run = known.unwrap_or_else(|| *self.runs.entry(key.run.clone()).or_insert(next));
+        let supersedes = match &entry {
+            Entry::Cell(cell) => cell.details.supersedes,
+            Entry::Summary(row) => row.details.cell.supersedes,
+            _ => None,
+        };
+        self.superseded.extend(supersedes.map(|cell| (run, cell)));
         let state = self.cells.entry((run, key.cell)).or_default();
         let kind = state.add(&key, entry)?;
         (!std::mem::replace(&mut state.warned, true)).then(|| {
@@ -50,10 +58,11 @@ impl Ledger {
         })
     }
 
-    pub(super) fn close(self, warnings: &mut Vec<String>) -> Vec<Row> {
+    pub(super) fn close(mut self, warnings: &mut Vec<String>) -> Vec<Row> {
         /// Samples are dropped between one group of cells and the next, to make room for their rows.
         const GROUP: usize = 256;
 
+        self.cells.retain(|key, state| state.row.is_some() || !self.superseded.contains(key));
         let mut rows = Vec::with_capacity(self.cells.len());
         let mut states = self.cells.into_values().peekable();
         while states.peek().is_some() {

@@ -7,6 +7,7 @@ use serde::Serialize;
 #[derive(Serialize)]
 pub(super) struct Entry<'a> {
     serial: &'a str,
+    selector: Option<&'a str>,
     state: State,
     #[serde(skip_serializing_if = "Option::is_none")]
     problem: Option<&'a str>,
@@ -54,6 +55,7 @@ impl<'a> Entry<'a> {
         let clocks = vitals.map(|it| it.clocks.as_slice()).filter(|clocks| !clocks.is_empty());
         Self {
             serial: &listing.serial,
+            selector: Some(listing.selector.as_str()).filter(|it| *it != listing.serial),
             state: listing.state,
             problem: listing.problem.as_deref(),
             id: profile.map(|it| it.id.as_str()),

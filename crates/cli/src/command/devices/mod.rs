@@ -28,6 +28,9 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     } else {
         let tables = devices.iter().map(|(listing, inventory)| {
             let mut rows = vec![vec!["state".into(), listing.state.to_string()]];
+            if listing.selector != listing.serial {
+                rows.push(vec!["--device".into(), listing.selector.clone()]);
+            }
             rows.extend(listing.profile.iter().flat_map(|it| sheet::rows(it, inventory.as_ref())));
             plain_table(&["serial", &listing.serial], &rows)
         });

@@ -46,7 +46,7 @@ impl Smoke {
         let output = Command::new(env::current_exe()?)
             .args(RUN.split(' '))
             .arg(format!("--engine={engine}"))
-            .arg(format!("--device={}", device.serial().unwrap_or("host")))
+            .arg(format!("--device={}", device.selector()))
             .args(["--model".as_ref(), self.model().as_os_str(), "--out".as_ref(), out.as_os_str()])
             // With no caches, every step is really done, and nothing is left among the models.
             .env("POCKETBENCH_HOME", self.folder.path().join("home"))

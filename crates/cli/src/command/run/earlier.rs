@@ -2,46 +2,85 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::Args;
 use crate::cache::Cache;
 use crate::console;
-use crate::invocation::options_of;
+use crate::invocation::{names_no_plan, options_of};
 use crate::measure::{Plan, ResultsFile, StoredRun};
+
+pub(super) const STARTS_ANEW: &str = "There is no run to resume, so a new one starts";
 
 pub(super) struct Earlier {
     file: ResultsFile,
     whole_bytes: Option<usize>,
-    pub(super) candidates: Vec<StoredRun>,
+    /// In the order in which to try them.
+    candidates: Vec<StoredRun>,
+    /// A plan that fits none of them starts a new run. They were given up, as a later run has finished.
+    may_pass: bool,
 }
 
 impl Earlier {
-    /// `None` if no run has been stored yet, or none is left of it.
-    pub(super) fn find(out: Option<PathBuf>) -> Result<Option<Self>> {
+    /// `None` if no run has been stored yet, or a plan is given and every run has finished.
+    pub(super) fn find(out: Option<PathBuf>, cache: &Cache) -> Result<Option<Self>> {
         let Some(path) = out.or_else(|| ResultsFile::newest("run")).filter(|path| path.is_file())
         else {
             return Ok(None);
         };
         // A run's own options may lead to another folder.
         let (file, stored) = ResultsFile::reopen(&std::path::absolute(path)?)?;
-        let candidates = StoredRun::candidates(stored.entries);
+        let runs = StoredRun::candidates(stored.entries, cache)?;
+        let (finished, mut candidates): (Vec<_>, Vec<_>) =
+            runs.into_iter().partition(StoredRun::is_finished);
+        let has_plan = !names_no_plan(&[]);
+        let may_pass = has_plan && finished.iter().any(|run| run.is_last);
+        if candidates.is_empty() && !has_plan {
+            candidates.extend(finished.into_iter().next());
+        }
         if candidates.is_empty() {
             file.carry_on(stored.whole_bytes)?;
             return Ok(None);
         }
-        Ok(Some(Self { file, whole_bytes: stored.whole_bytes, candidates }))
+        Ok(Some(Self { file, whole_bytes: stored.whole_bytes, candidates, may_pass }))
     }
 
     pub(super) fn recall(&self, cache: &Cache) -> Result<Option<Args>> {
         self.candidates.first().map_or(Ok(None), |run| options_of(cache, run.id(), &[]))
     }
 
-    /// Makes `plan` the stored run's continuation, and returns the file to go on in.
-    pub(super) fn continue_with(self, plan: &mut Plan) -> Result<ResultsFile> {
-        plan.resume(self.candidates)?;
+    pub(super) fn check_model_given(&self, given: bool) -> Result<()> {
+        let checked = StoredRun::check_model_given(&self.candidates, given || self.may_pass);
+        ensure!(
+            checked.is_ok() || !names_no_plan(&[]),
+            "can't resume run {}: its options are not in POCKETBENCH_HOME, which was cleaned or is \
+             not the one that it had: use that home, or give all its options again with --resume",
+            self.candidates.first().map_or("", StoredRun::id)
+        );
+        checked
+    }
+
+    /// Makes `plan` a stored run's continuation, and returns the file to go on in. `None` if it is to
+    /// be a new run.
+    pub(super) fn continue_with(
+        self,
+        plan: &mut Plan,
+        cache: &Cache,
+    ) -> Result<Option<ResultsFile>> {
+        let finished = self.candidates.iter().all(StoredRun::is_finished);
+        let resumed = match plan.resume(self.candidates, cache)? {
+            Err(refusal) if !self.may_pass => return Err(refusal),
+            outcome => outcome.is_ok(),
+        };
         self.file.carry_on(self.whole_bytes)?;
-        console::note(format_args!("Resuming run {}", plan.run.run));
-        Ok(self.file)
+        let id = &plan.run.run;
+        match (resumed, finished) {
+            (true, false) => console::note(format_args!("Resuming run {id}")),
+            (true, true) => {
+                console::note(format_args!("Run {id} had finished, so nothing is measured"))
+            }
+            (false, _) => console::note(STARTS_ANEW),
+        }
+        Ok(resumed.then_some(self.file))
     }
 }

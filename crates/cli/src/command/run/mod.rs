@@ -21,12 +21,12 @@ use part::Part;
 use crate::awake::Awake;
 use crate::cache::Cache;
 use crate::exit::Outcome;
-use crate::invocation::{names_no_plan, remember};
-use crate::measure::{Matrix, Measured, Plan, ResultsFile, Scrubber, StoredRun, measure};
+use crate::invocation::{remember, require_plan};
+use crate::measure::{Matrix, Measured, Plan, ResultsFile, Scrubber, measure};
 use crate::options::{distinct, product};
 use crate::reference::Reference;
 use crate::runners::Runners;
-use crate::station::Station;
+use crate::station::{HostLock, Station};
 use crate::suites::Suite;
 use crate::wanted::Wanted;
 use crate::{console, home, interrupt};
@@ -42,16 +42,14 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     if !args.resume {
         return start(&expand(args)?, &home, None);
     }
-    let Some(earlier) = Earlier::find(args.out.clone())? else {
-        ensure!(
-            !names_no_plan(&[]),
-            "there is no run to resume, as none had begun to measure: start it again, with its options"
-        );
-        console::note("There is no run to resume, so a new one starts");
+    let cache = Cache::new(&home);
+    let Some(earlier) = Earlier::find(args.out.clone(), &cache)? else {
+        require_plan("run", args.out.as_deref(), &[])?;
+        console::note(earlier::STARTS_ANEW);
         return start(&expand(args)?, &home, None);
     };
-    let parts = expand(earlier.recall(&Cache::new(&home))?.unwrap_or(args))?;
-    StoredRun::check_model_given(&earlier.candidates, names_a_model(&parts))?;
+    let parts = expand(earlier.recall(&cache)?.unwrap_or(args))?;
+    earlier.check_model_given(names_a_model(&parts))?;
     start(&parts, &home, Some(earlier))
 }
 
@@ -98,6 +96,7 @@ fn start(options: &[Args], home: &Path, earlier: Option<Earlier>) -> Result<Outc
     if args.dry_run {
         return dry_run::show(&parts, &stations, &store).map(|()| Outcome::Done);
     }
+    HostLock::check(&devices)?;
     Wanted::preflight(&store, parts.iter().flat_map(|(_, part)| &part.models))?;
 
     let _awake = Awake::keep();
@@ -114,12 +113,15 @@ fn start(options: &[Args], home: &Path, earlier: Option<Earlier>) -> Result<Outc
     for ((engines, part), unbuilt) in parts.into_iter().zip(unbuilt) {
         matrices.push(part.prepare((engines, unbuilt), &store, &reference)?);
     }
+    let _alone = HostLock::take(&devices)?;
     let scrubber = Scrubber::new(home, &devices, matrices.iter().flat_map(Matrix::files))
         .with_prompts(matrices.iter().filter_map(|matrix| matrix.prompts.as_ref()));
     let mut plan = Plan::new(new_run(args.seed), &matrices, &mut stations)?;
-    let file = match earlier {
-        Some(earlier) => earlier.continue_with(&mut plan)?,
+    let resumed = earlier.map(|earlier| earlier.continue_with(&mut plan, &reference.cache));
+    let file = match resumed.transpose()?.flatten() {
+        Some(file) => file,
         None => {
+            plan.remember(&reference.cache)?;
             remember(&reference.cache, &plan.run)?;
             let default = || ResultsFile::default_path("run", &plan.run.run);
             ResultsFile::begin(&args.out.clone().unwrap_or_else(default), &plan.run)?

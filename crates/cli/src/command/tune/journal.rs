@@ -1,7 +1,6 @@
 //! A tuning's steps and the time that it has used, kept for `--resume`. Results can't hold them: a
 //! new type of record would stop earlier releases from reading the file.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -9,8 +8,11 @@ use pocketbench_protocol::{Entry, Run};
 use pocketbench_tune::{Event, Goal};
 use serde::{Deserialize, Serialize};
 
+use super::{Args, FRESH_OPTIONS};
 use crate::cache::{Cache, Shelf, Slot};
-use crate::measure::{ResultsFile, StoredRun};
+use crate::console;
+use crate::invocation::names_no_plan;
+use crate::measure::{Identity, ResultsFile, StoredRun};
 
 /// What a results file is named after, as `run --resume` must pass it by.
 pub(super) const FILE_KIND: &str = "tune";
@@ -28,6 +30,32 @@ pub(super) struct Journal {
     pub(super) budget: Duration,
     pub(super) spent: Duration,
     pub(super) events: Vec<Event>,
+    /// One for each route. An earlier release kept none.
+    #[serde(default)]
+    pub(super) identities: Vec<Option<Identity>>,
+    #[serde(default)]
+    pub(super) stage: Stage,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Stage {
+    /// Still going, or cut short.
+    #[default]
+    Open,
+    /// It ended by itself, and only a new budget takes it further.
+    Spent,
+    Settled,
+}
+
+impl Stage {
+    pub(super) fn of(ended: bool, settled: bool) -> Self {
+        match (ended, settled) {
+            (false, _) => Self::Open,
+            (true, false) => Self::Spent,
+            (true, true) => Self::Settled,
+        }
+    }
 }
 
 /// The last tuning of a results file.
@@ -60,9 +88,9 @@ impl Journal {
 }
 
 impl Earlier {
-    /// `None` if there is no tuning yet.
-    pub(super) fn find(out: Option<PathBuf>, cache: &Cache) -> Result<Option<Self>> {
-        let path = out.or_else(|| ResultsFile::newest(FILE_KIND));
+    /// `None` if there is no tuning yet, or a plan is given and the last has nothing left to do.
+    pub(super) fn find(args: &Args, cache: &Cache) -> Result<Option<Self>> {
+        let path = args.out.clone().or_else(|| ResultsFile::newest(FILE_KIND));
         let Some(path) = path.filter(|path| path.is_file()) else { return Ok(None) };
         // Its own options may lead to another folder.
         let (file, mut stored) = ResultsFile::reopen(&std::path::absolute(path)?)?;
@@ -74,15 +102,37 @@ impl Earlier {
             file.carry_on(stored.whole_bytes)?;
             return Ok(None);
         };
-        let journal = slot(cache, &id)?.get().filter(Journal::is_sound).with_context(|| {
+        let journal: Journal = slot(cache, &id)?.get().filter(Journal::is_sound).with_context(|| {
             format!(
                 "can't resume tuning {id}: its steps are not in POCKETBENCH_HOME: use the home that \
                  it had, or leave out --resume for a new one"
             )
         })?;
+        let is_over = journal.stage == Stage::Settled
+            || journal.stage == Stage::Spent && args.budget.is_none();
+        if is_over && !names_no_plan(&FRESH_OPTIONS) {
+            file.carry_on(stored.whole_bytes)?;
+            return Ok(None);
+        }
         stored.entries.retain(|entry| entry.run().starts_with(&id));
-        let runs = StoredRun::candidates(stored.entries);
+        let runs = StoredRun::candidates(stored.entries, cache)?;
         Ok(Some(Self { file, whole_bytes: stored.whole_bytes, runs, journal }))
+    }
+
+    /// A search ranks old rounds with new ones, so one that can't be proved the same starts afresh,
+    /// with the budget that it had unless `args` has another.
+    pub(super) fn if_provable(self, args: &mut Args) -> Result<Option<Self>> {
+        if !self.journal.identities.is_empty() {
+            return Ok(Some(self));
+        }
+        self.file.carry_on(self.whole_bytes)?;
+        args.budget = args.budget.or(Some(self.journal.budget));
+        console::note(format_args!(
+            "Tuning {} starts afresh and its rows are kept, as POCKETBENCH_HOME has no record of \
+             the runners that it began with",
+            self.journal.tuning.run
+        ));
+        Ok(None)
     }
 }
 

@@ -20,7 +20,7 @@ use pocketbench_tune::{Event, Goal, Search};
 pub(crate) use args::Args;
 use conclusion::Conclusion;
 use drive::Driver;
-use journal::{Earlier, Journal};
+use journal::{Earlier, Journal, Stage};
 use routes::Space;
 use snippet::Snippet;
 
@@ -29,7 +29,7 @@ use crate::awake::Awake;
 use crate::cache::Cache;
 use crate::cpus::Cpus;
 use crate::exit::Outcome;
-use crate::invocation::{names_no_plan, options_of, remember};
+use crate::invocation::{options_of, remember, require_plan};
 use crate::measure::{
     Matrix, Plan, ResultsFile, Rounds, Scrubber, Stepper, StoredRun, Variants, backends_of,
 };
@@ -37,20 +37,21 @@ use crate::options::{distinct, is_all};
 use crate::prompts::Prompts;
 use crate::reference::Reference;
 use crate::runners::Runners;
-use crate::station::Station;
+use crate::station::{HostLock, Station};
 use crate::subject::Named;
 use crate::{console, home, interrupt};
 
 /// The options that a resumed tuning takes from the command that resumes it.
 const FRESH_OPTIONS: [&str; 2] = ["--budget", "--json"];
 
-const REMEDY: &str = "give the options that it had, or leave out --resume for a new one";
+const REMEDY: &str =
+    "give it the options and files that it had, or leave out --resume for a new one";
 
 pub(crate) fn run(mut args: Args) -> Result<Outcome> {
     let home = home::find()?;
     let cache = Cache::new(&home);
     args.out.as_deref().map(ResultsFile::check).transpose()?;
-    let earlier = if args.resume { Earlier::find(args.out.clone(), &cache)? } else { None };
+    let earlier = if args.resume { Earlier::find(&args, &cache)? } else { None };
     match &earlier {
         Some(Earlier { journal, runs, .. }) => {
             if let Some(own) = options_of(&cache, &journal.tuning.run, &FRESH_OPTIONS)? {
@@ -64,14 +65,12 @@ pub(crate) fn run(mut args: Args) -> Result<Outcome> {
             );
         }
         None if args.resume => {
-            ensure!(
-                !names_no_plan(&FRESH_OPTIONS),
-                "there is no tuning to resume, as none had begun to measure: start it again, with its options"
-            );
+            require_plan("tuning", args.out.as_deref(), &FRESH_OPTIONS)?;
             console::note("There is no tuning to resume, so a new one starts");
         }
         None => {}
     }
+    let earlier = earlier.map(|it| it.if_provable(&mut args)).transpose()?.flatten();
     start(&args, &home, earlier)
 }
 
@@ -98,12 +97,14 @@ fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> 
     if args.goal == Goal::Energy {
         cases::require_gauge(inventory.as_ref())?;
     }
+    HostLock::check(&devices)?;
     store.preflight(&[source])?;
 
     let _awake = Awake::keep();
     runners.build(&engines, &[Backend::cpu()], &host, &devices)?;
     let reference = Reference { host: &host, limits, cache: Cache::new(home) };
     let subject = named.prepare(&store, &reference)?;
+    let _alone = HostLock::take(&devices)?;
     let scrubber = Scrubber::new(home, &devices, subject.files());
     let clocks = inventory.map(|it| it.vitals.clocks).unwrap_or_default();
     let space = Space::new(device.profile().cores, &clocks, &subject.model);
@@ -179,10 +180,10 @@ impl Ready<'_> {
         );
         let default = cells.iter().position(|it| it.backend == Backend::cpu()).unwrap_or_default();
         let names: Vec<_> = cells.iter().map(routes::name).collect();
-        let resumed = earlier.is_some();
+        let (resumed, device) = (earlier.is_some(), station.device);
         let Earlier { file, whole_bytes, runs, mut journal } = match earlier {
             Some(earlier) => earlier,
-            None => self.begin(args, names.clone())?,
+            None => self.begin(args, names.clone(), device)?,
         };
         if let Some(budget) = args.budget {
             journal.budget = journal.spent + budget;
@@ -195,7 +196,8 @@ impl Ready<'_> {
         let id = journal.tuning.run.clone();
         let same = || {
             ensure!(journal.routes == names, "it had other routes");
-            runs.into_iter().try_for_each(|run| stepper.take_over(run))
+            runs.into_iter().try_for_each(|run| stepper.take_over(run))?;
+            self.variants.check_same(&journal.identities, device)
         };
         if let Err(cause) = same() {
             bail!("can't resume tuning {id}: {cause:#}: {REMEDY}");
@@ -210,10 +212,13 @@ impl Ready<'_> {
             Driver { stepper, search, journal, cells: &cells, cache, deadline, counted };
         if resumed {
             file.carry_on(whole_bytes)?;
+            driver.journal.stage = Stage::Open;
             driver.stepper.note(&format!("Resuming tuning {id}"));
             driver.record(Event::Resumed { new_budget: args.budget.is_some() })?;
         }
         let driven = driver.drive(&self.variants.doomed());
+        let ended = driven.is_ok() && !interrupt::requested();
+        driver.journal.stage = Stage::of(ended, driver.search.finding().settled);
         driver.save()?;
 
         let Driver { stepper, search, journal, .. } = driver;
@@ -230,7 +235,7 @@ impl Ready<'_> {
         Ok(part(&conclusion, driven, file.path()))
     }
 
-    fn begin(&self, args: &Args, routes: Vec<String>) -> Result<Earlier> {
+    fn begin(&self, args: &Args, routes: Vec<String>, device: &Device) -> Result<Earlier> {
         let journal = Journal {
             tuning: new_run(None),
             goal: args.goal,
@@ -238,6 +243,8 @@ impl Ready<'_> {
             budget: args.budget.unwrap_or(args::DEFAULT_BUDGET),
             spent: Duration::ZERO,
             events: Vec::new(),
+            identities: self.variants.identities(device),
+            stage: Stage::Open,
         };
         remember(self.cache, &journal.tuning)?;
         journal.save(self.cache)?;

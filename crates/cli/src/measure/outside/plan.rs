@@ -16,7 +16,7 @@ use crate::options::{distinct, product};
 use crate::outside::Found;
 use crate::prompts::Prompts;
 use crate::runners::Installed;
-use crate::station::Station;
+use crate::station::{Role, Station};
 use crate::subject::Subject;
 use crate::{answers, console};
 
@@ -186,14 +186,20 @@ impl<'m> Model<'m> {
     }
 
     fn install(self, found: &Found, matrix: &Matrix, station: &mut Station) -> Result<ToolWork> {
-        let placed = station.persist(|device, _| found.install(device, matrix.store))?;
+        let mut placed = station.persist(|device, _| found.install(device, matrix.store))?;
         Ok(match self {
             Self::Ours(it) => {
                 let files = station.persist(|device, _| Installed::new(device, &it.model.files))?;
+                placed.inputs.extend(Installed::inputs(
+                    station.device,
+                    Role::Model,
+                    &it.model.files,
+                )?);
                 ToolWork { placed, model: files.path(), bundle: None }
             }
             Self::Bundle(it) => {
-                let (folder, model) = station.persist(|device, _| it.install(device))?;
+                let (folder, model, inputs) = station.persist(|device, _| it.install(device))?;
+                placed.inputs.extend(inputs);
                 ToolWork { placed, model, bundle: Some((it.bundle.clone(), folder)) }
             }
         })

@@ -23,10 +23,10 @@ pub(crate) const BACKEND: &str = "server";
 
 #[derive(Clone)]
 pub(in crate::measure) struct Served {
-    pub(super) server: Server,
+    pub(in crate::measure) server: Server,
     pub(super) model: String,
     /// One for each case.
-    pub(super) prompts: Vec<Prompt>,
+    pub(in crate::measure) prompts: Vec<Prompt>,
 }
 
 pub(super) fn cells<'a>(

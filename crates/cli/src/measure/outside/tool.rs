@@ -10,6 +10,7 @@ use pocketbench_protocol::{Bytes, Case, CellEntry, Failure, Memory, ModelInfo, N
 use sha2::{Digest, Sha256};
 
 use crate::outside::{Placed, filler, unknown};
+use crate::station::{Input, Role};
 
 /// A bundle whose files have been hashed.
 pub(crate) struct Bundled {
@@ -20,7 +21,7 @@ pub(crate) struct Bundled {
 
 #[derive(Clone)]
 pub(in crate::measure) struct ToolWork {
-    pub(super) placed: Placed,
+    pub(in crate::measure) placed: Placed,
     /// On the device.
     pub(super) model: String,
     /// With its folder there.
@@ -44,14 +45,15 @@ impl Bundled {
         Ok(Self { bundle, files, info })
     }
 
-    /// Gives its folder and its entry on the device.
-    pub(super) fn install(&self, device: &Device) -> Result<(String, String)> {
+    /// Gives its folder, its entry and all its files on the device.
+    pub(super) fn install(&self, device: &Device) -> Result<(String, String, Vec<Input>)> {
         let Bundle { folder, files, entry, .. } = &self.bundle;
         let hashes = self.files.iter().map(|file| file.sha256.clone());
         let hashed: Vec<(PathBuf, _)> = files.iter().cloned().zip(hashes).collect();
         let (folder, paths) = device.install_tree(None, folder, &hashed)?;
+        let inputs = Input::all(Role::Model, &paths, hashed.iter().map(|(_, hash)| hash));
         let entry = files.iter().zip(paths).find(|(file, _)| *file == entry);
-        Ok((folder, entry.context("the bundle lacks its own configuration")?.1))
+        Ok((folder, entry.context("the bundle lacks its own configuration")?.1, inputs))
     }
 }
 
@@ -63,7 +65,7 @@ impl ToolWork {
         limits: &Limits,
         waiting: &mut dyn FnMut(),
     ) -> Result<(Reading, Memory), Failure> {
-        let Placed { tool, folder, executable, library_folders } = &self.placed;
+        let Placed { tool, folder, executable, library_folders, .. } = &self.placed;
         let failed = |error| Failure::failed(format!("{error:#}"));
         let scratch = device.scratch().map_err(failed)?;
         let ask = Ask {

@@ -42,7 +42,7 @@ pub(crate) struct Server {
     key: Option<String>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize)]
 pub(crate) enum Prompt {
     Sized(u32),
     Chat(Vec<Message>),

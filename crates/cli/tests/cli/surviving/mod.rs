@@ -2,11 +2,14 @@
 
 mod audit;
 mod background;
+mod changing;
 mod cleaning;
 mod connection;
 mod disks;
 mod dying;
+mod locking;
 mod phones;
+mod proving;
 mod pushing;
 mod reaching;
 mod resuming;
@@ -14,4 +17,6 @@ mod rig;
 mod sharing;
 mod soak;
 mod stopping;
+mod suspending;
 mod toy;
+mod twins;

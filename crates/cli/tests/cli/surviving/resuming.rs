@@ -234,7 +234,10 @@ fn a_file_from_before_records_had_details_is_finished() {
         rig.bench.write(&rig.out, &before);
         fs::remove_dir_all(rig.bench.path("home/runs")).unwrap();
         rig.run("--resume").success();
-        rig.assert_survived(&before, 1);
+        assert!(rig.stored().starts_with(&before));
+        let row = &rig.records("summary")[0];
+        assert_eq!((&row["supersedes"], &row["rounds"]), (&1.into(), &2.into()));
+        assert_eq!((rig.count("sample"), rig.count("summary")), (1 + 4, 1));
     });
 }
 
