@@ -42,6 +42,10 @@ pub struct CellDetails {
     /// cell's records no longer count.
     #[serde(skip_serializing_if = "is_default")]
     pub supersedes: Option<u32>,
+    /// The most memory that can't be evicted, plus the mapped pages that generating reads, with the
+    /// context full.
+    #[serde(skip_serializing_if = "is_default")]
+    pub working_set_bytes: Option<Bytes>,
 }
 
 /// The settings of a cell that are fixed when its runner is started.

@@ -55,6 +55,9 @@ pub struct Reported {
     pub load_ms: Option<f64>,
     /// Our own measure of the tool's processes, from start to end.
     pub process: Option<Span>,
+    /// There is no prefill rate, as it couldn't be found how much of the prompt a server had cached.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cache_unknown: bool,
 }
 
 /// A case that didn't run at the lengths that were asked for.

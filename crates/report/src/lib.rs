@@ -28,7 +28,9 @@ pub mod stats;
 mod summarize;
 mod visible;
 
-pub use compare::{CellChange, CellState, Change, CompareOptions, Comparison, Finding, compare};
+pub use compare::{
+    CellChange, CellState, Change, CompareOptions, Comparison, Finding, GateVerdict, compare,
+};
 pub use document::{update_document, update_document_rows};
 pub use encoding::decode_text;
 pub use filter::{Facet, Filter};
@@ -36,7 +38,7 @@ pub use kernels::unused_features;
 pub use metric::speed;
 pub use page::Show;
 pub use ratio::{Measure, RowRatio, row_ratio};
-pub use read::{Results, Rows, Stored, read, read_entries, read_rows};
+pub use read::{Results, Rows, Runs, Stored, read, read_entries, read_rows, read_runs};
 pub use recommend::{
     Advice, Licence, Limits, Recommendation, Route, Standing, parse_limit, parse_size, recommend,
 };

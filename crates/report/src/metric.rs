@@ -10,6 +10,8 @@ pub(crate) const LONG_CASE: u32 = 256;
 
 pub(crate) const NOT_TOLD: &str = "the tool or server doesn't tell it";
 pub(crate) const NO_PROCESS: &str = "it can't be seen from outside the tool or server";
+const CACHE_UNKNOWN: &str = "the server doesn't say how much of a prompt it had cached, and its \
+    times were too uneven to show it: use longer prompts, or a quieter device";
 const NO_SPAN: &str = "the clock stood still or ran backwards";
 
 /// The one place where rates are derived from raw timings. What can't be measured is `None`.
@@ -60,6 +62,7 @@ impl Metric {
         };
         match self {
             Self::Decode => told(reported.decode_tps),
+            Self::Prefill if reported.cache_unknown => Err(CACHE_UNKNOWN),
             Self::Prefill => told(reported.prefill_tps),
             Self::Ttft => told(reported.ttft_ms),
             Self::DecodeCpu | Self::PrefillCpu => Err(NO_PROCESS),

@@ -46,7 +46,8 @@ pub struct RowRatio {
 /// Rows of one run and device are paired over their common rounds; others get Welch's interval.
 /// Whether the rows are fit to be compared is for the caller to say. The error is why there is no ratio.
 pub fn row_ratio(first: &Row, second: &Row, measure: Measure) -> Result<RowRatio> {
-    let Contrast { difference, paired, rounds } = contrast(first, second, measure, Cases::Common)?;
+    let Contrast { difference, paired, rounds, .. } =
+        contrast(first, second, measure, Cases::Common)?;
     let ratio = difference.ratio().context(NOT_MEASURED)?;
     let verdict = ratio.outcome();
     Ok(RowRatio {
@@ -72,7 +73,9 @@ pub(crate) enum Cases {
 /// What a ratio is made from.
 pub(crate) struct Contrast {
     pub difference: Difference,
-    paired: bool,
+    pub paired: bool,
+    /// Of each round that was used, of the first row and of the second.
+    pub logs: [Vec<f64>; 2],
     rounds: (u32, u32),
 }
 
@@ -153,5 +156,6 @@ fn from_logs(ours: Vec<Option<f64>>, theirs: Vec<Option<f64>>, paired: bool) -> 
     } else {
         Difference::welch(&ours, &theirs)
     }?;
-    Some(Contrast { difference, paired, rounds: (stats::count(&ours), stats::count(&theirs)) })
+    let rounds = (stats::count(&ours), stats::count(&theirs));
+    Some(Contrast { difference, paired, logs: [ours, theirs], rounds })
 }

@@ -109,11 +109,15 @@ pub(crate) fn latest<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<&'a Row
 }
 
 pub(crate) fn started_before(first: &Row, second: &Row) -> bool {
+    run_started_before(&first.cell.key.run, &second.cell.key.run)
+}
+
+pub(crate) fn run_started_before(first: &str, second: &str) -> bool {
     started(first).zip(started(second)).is_some_and(|(first, second)| first < second)
 }
 
-fn started(row: &Row) -> Option<&str> {
-    let start = row.cell.key.run.get(..STAMP.len())?;
+fn started(run: &str) -> Option<&str> {
+    let start = run.get(..STAMP.len())?;
     let shape = start.chars().map(|c| if c.is_ascii_digit() { '0' } else { c });
     shape.eq(STAMP.chars()).then_some(start)
 }

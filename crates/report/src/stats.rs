@@ -54,14 +54,14 @@ pub fn paired_ratio(pairs: &[(f64, f64)]) -> Option<Ratio> {
 }
 
 /// The difference of two means of logarithms.
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Difference {
     centre: f64,
     /// One for pairs, and two for independent sets.
     spreads: Vec<Spread>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct Spread {
     variance: f64,
     count: u32,
@@ -105,12 +105,22 @@ impl Difference {
         Some(Test { centre: self.centre, error, t: StudentsT::new(0.0, 1.0, freedom).ok()? })
     }
 
+    /// How many values the smaller set has.
+    pub(crate) fn fewest(&self) -> u32 {
+        self.spreads.iter().map(|spread| spread.count).min().unwrap_or(0)
+    }
+
+    /// The same centre and variances, from so many values on each side or more.
+    pub(crate) fn with_at_least(&self, rounds: u32) -> Self {
+        let mut longer = self.clone();
+        longer.spreads.iter_mut().for_each(|spread| spread.count = spread.count.max(rounds));
+        longer
+    }
+
     /// The fewest values on each side with which the same centre and variances give a verdict.
     pub(crate) fn rounds_to_settle(&self) -> Option<u32> {
         let settles = |rounds: u32| {
-            let mut longer = self.clone();
-            longer.spreads.iter_mut().for_each(|spread| spread.count = spread.count.max(rounds));
-            longer.ratio().is_some_and(|ratio| {
+            self.with_at_least(rounds).ratio().is_some_and(|ratio| {
                 !matches!(ratio.outcome(), Outcome::Inconclusive | Outcome::NoInterval)
             })
         };

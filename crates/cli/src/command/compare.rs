@@ -1,8 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use pocketbench_protocol::Row;
-use pocketbench_report::{CompareOptions, Format, compare, read_rows};
+use pocketbench_report::{CompareOptions, Format, Runs, compare, read_runs};
 
 use crate::console;
 use crate::exit::Outcome;
@@ -15,8 +14,9 @@ pub(crate) struct Args {
     /// The results to judge
     new: PathBuf,
 
-    /// Fail if decode or prefill takes significantly longer, and by more than this; or if a cell is
-    /// missing, no longer ok, or has too few rounds to be tested
+    /// Fail if decode, prefill, TTFT or load takes this much more time than in OLD, or a cell this
+    /// much more memory; if answers got worse; if NEW lacks a cell or didn't finish; or if the rounds
+    /// are too noisy to show twice this
     #[arg(long, value_name = "PERCENT", value_parser = percent, allow_negative_numbers = true)]
     fail_over: Option<f64>,
 
@@ -56,7 +56,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     // Standard output often goes to a file, and a job's log must still say why it failed.
     let Some((first, others)) = comparison.failures.split_first() else {
         if !comparison.warnings.is_empty() {
-            console::warn("the comparison could have missed a slowdown: see its warnings");
+            console::warn("the comparison could have missed a change: see its warnings");
         }
         return Ok(Outcome::Done);
     };
@@ -65,10 +65,10 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     Ok(Outcome::Failed)
 }
 
-fn read(path: PathBuf) -> Result<Vec<Row>> {
-    let results = read_rows(&[path])?;
+fn read(path: PathBuf) -> Result<Runs> {
+    let results = read_runs(&[path])?;
     results.warnings.iter().for_each(console::warn);
-    Ok(results.rows)
+    Ok(results)
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {

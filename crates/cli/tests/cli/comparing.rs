@@ -20,6 +20,11 @@ fn at_speed(summary: &Value, run: &str, speed: f64) -> Value {
     let rounds = summary["by_round"].as_array_mut().unwrap();
     for (round, factor) in rounds.iter_mut().zip([0.99, 1.0, 1.01]) {
         round["cases"][0]["decode_tps"] = json!(speed * factor);
+        // What was really measured may be too noisy to pass.
+        for figure in ["prefill_tps", "ttft_ms"] {
+            round["cases"][0][figure] = json!(100.0 * factor);
+        }
+        (round["load_ms"], round["peak_rss_bytes"]) = (json!(10.0), json!(1 << 20));
     }
     summary
 }
@@ -30,7 +35,7 @@ fn a_slowdown_fails_only_a_gate_whose_limit_it_passes() {
     std::fs::create_dir(bench.path("new")).unwrap();
     bench.write("new/a.jsonl", format!("{}\n", at_speed(&summary, "new", 80.0)));
     let report = stdout(&bench.run("compare old.jsonl new --format md").success());
-    assert!(report.contains("| decode tok/s | 100 | 80.0 | +25.0% (+22."), "{report}");
+    assert!(report.contains("| decode tok/s | 100 | 80.0 | -20.0% (-21."), "{report}");
     bench.run("compare old.jsonl new --fail-over 30%").success();
     bench.run("compare new old.jsonl --fail-over 5").success();
 
@@ -38,6 +43,39 @@ fn a_slowdown_fails_only_a_gate_whose_limit_it_passes() {
     assert!(stderr(&failed).contains("on llamacpp: decode regressed"), "{}", stderr(&failed));
     let comparison: Value = serde_json::from_str(&stdout(&failed)).unwrap();
     assert_eq!(comparison["cells"][0]["changes"][0]["finding"], "regressed");
+    assert_eq!(comparison["verdict"], "regressed");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_run_that_was_killed_at_any_line_fails_until_a_later_one_has_finished() {
+    let bench = Bench::new();
+    crate::scripted::add(&bench, "");
+    bench
+        .run(&format!("run --engine toy --model tiny.gguf --no-check --rounds 3 {QUICK}"))
+        .success();
+    let (whole, id) = (bench.read("out.jsonl"), bench.records("run")[0]["run"].clone());
+    let on_day = |day| whole.replace(id.as_str().unwrap(), &format!("2020-01-0{day}-000000-a"));
+    std::fs::create_dir(bench.path("new")).unwrap();
+    bench.write("old.jsonl", on_day(1));
+    bench.write("new/yesterday.jsonl", on_day(2));
+    let last_sample = whole
+        .lines()
+        .collect::<Vec<_>>()
+        .iter()
+        .rposition(|line| line.contains(r#""type":"sample""#));
+    for lines in 1..=last_sample.unwrap() {
+        let killed: String = on_day(3).split_inclusive('\n').take(lines).collect();
+        bench.write("new/today.jsonl", killed);
+        for new in ["new", "new/today.jsonl"] {
+            let failed = bench.run(&format!("compare old.jsonl {new} --fail-over 5 --format json"));
+            let comparison: Value = serde_json::from_str(&stdout(&failed.code(1))).unwrap();
+            assert_eq!(comparison["verdict"], "incomplete", "{lines} lines in {new}");
+        }
+        bench.write("new/a-retry.jsonl", on_day(4));
+        bench.run("compare old.jsonl new --fail-over 5").success();
+        std::fs::remove_file(bench.path("new/a-retry.jsonl")).unwrap();
+    }
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! `report`, on the results that the project publishes.
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 
+use assert_cmd::assert::OutputAssertExt;
 use serde_json::Value;
 
-use crate::bench::{Bench, assert_refused, checkout, stdout};
+use crate::bench::{Bench, POCKETBENCH, assert_refused, checkout, stderr, stdout};
 
 /// Four engines on one model of the catalog.
 fn published() -> Bench {
@@ -96,4 +98,57 @@ fn charts_are_written_and_checked() {
     assert!(fs::read_to_string(&chart).unwrap().contains("<svg"));
     fs::write(chart, "old").unwrap();
     bench.run(check).code(1);
+}
+
+#[test]
+fn a_pipe_in_a_folder_is_left_out() {
+    let bench = published();
+    bench.command("mkfifo").arg("pipe.jsonl").assert().success();
+    let done = bench.run("report . --format csv").success();
+    assert_eq!(stdout(&done), report(&bench, "--format csv"));
+    assert!(stderr(&done).contains("pipe.jsonl: left out"), "{}", stderr(&done));
+    assert_refused(bench.run("report r.jsonl --update pipe.jsonl"), &["not a regular file"]);
+}
+
+fn is_root(bench: &Bench) -> bool {
+    fs::metadata(bench.path("r.jsonl")).unwrap().uid() == 0
+}
+
+#[test]
+fn an_updated_document_keeps_its_owner_mode_and_links() {
+    let bench = published();
+    marked(&bench, "");
+    let document = bench.path("doc.md");
+    fs::hard_link(&document, bench.path("hard.md")).unwrap();
+    symlink("doc.md", bench.path("soft.md")).unwrap();
+    fs::set_permissions(&document, Permissions::from_mode(0o640)).unwrap();
+    chown(&document, is_root(&bench).then_some(1000), None).unwrap();
+    let facts = || {
+        let file = fs::metadata(&document).unwrap();
+        (file.ino(), file.uid(), file.mode(), fs::read_dir(bench.path("")).unwrap().count())
+    };
+    let before = facts();
+    report(&bench, "--update soft.md");
+    assert_eq!(facts(), before);
+    assert!(bench.path("soft.md").is_symlink() && bench.read("hard.md").contains("| llamacpp"));
+}
+
+#[test]
+fn a_document_that_cannot_be_written_stays_whole() {
+    let bench = published();
+    marked(&bench, "");
+    let before = bench.read("doc.md");
+    let update = |launcher: &str| {
+        let script = format!("{launcher} \"$0\" report r.jsonl --update doc.md");
+        assert_refused(
+            bench.command("sh").args(["-c", &script, POCKETBENCH]).assert(),
+            &["unchanged"],
+        );
+        assert_eq!(bench.read("doc.md"), before);
+    };
+    // The tables outgrow the limit when they are partly written.
+    update("trap '' XFSZ; ulimit -f 1;");
+    fs::set_permissions(bench.path("doc.md"), Permissions::from_mode(0o444)).unwrap();
+    // Root may write to any file, but not from a user namespace of its own.
+    update(if is_root(&bench) { "unshare --user" } else { "" });
 }

@@ -41,7 +41,7 @@ fn query(event: &Value, load_ms: Option<f64>) -> Result<Finding> {
         decode_tps: figure(event, "token-generation-rate", RATE)?.filter(|_| decoded),
         ttft_ms: figure(event, "time-to-first-token", MILLISECONDS)?,
         load_ms,
-        process: None,
+        ..Reported::default()
     };
     ensure!(
         figures.prefill_tps.or(figures.decode_tps).is_some(),

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Result, ensure};
 use pocketbench_protocol::{Case, Row, Status};
 
+use crate::page::incomplete;
 use crate::repeats::{self, Setup, Workload};
 
 /// It has at least one side.
@@ -15,13 +16,13 @@ pub(super) struct Pair<'a> {
 
 /// The latest result of each cell. A new build may quantise to other bytes, so weights keep two
 /// cells apart only within one run.
-pub(super) fn current(rows: &[Row]) -> Vec<&Row> {
+pub(super) fn current<'a>(rows: &[&'a Row]) -> Vec<&'a Row> {
     fn cell(row: &Row) -> (&str, &str, Setup<'_>, u32, Workload<'_>) {
         let device = &row.cell.device;
         (&device.id, &device.name, Setup::of(row), row.cell.context, Workload::of(row))
     }
     let mut last = HashMap::new();
-    for row in rows {
+    for &row in rows {
         let kept = last.entry(cell(row)).or_insert(row);
         if !repeats::started_before(row, kept) {
             *kept = row;
@@ -29,7 +30,7 @@ pub(super) fn current(rows: &[Row]) -> Vec<&Row> {
     }
     let of_last_run =
         |row: &&Row| last.get(&cell(row)).is_some_and(|it| it.cell.key.run == row.cell.key.run);
-    repeats::latest(rows.iter().filter(of_last_run))
+    repeats::latest(rows.iter().copied().filter(of_last_run))
 }
 
 pub(super) fn pair<'a>(
@@ -75,13 +76,19 @@ pub(super) fn pair<'a>(
     Ok(pairs)
 }
 
+/// Its run stopped before it had finished a round.
+pub(super) fn is_unmeasured(row: &Row) -> bool {
+    incomplete(row) && row.rounds == 0
+}
+
 fn same_work(old: &Row, new: &Row) -> bool {
     old.cell.context == new.cell.context && Workload::of(old) == Workload::of(new)
 }
 
 impl<'a> Pair<'a> {
     pub(super) fn both_ok(&self) -> Option<(&'a Row, &'a Row)> {
-        self.old.zip(self.new).filter(|(old, new)| [old.status, new.status] == [Status::Ok; 2])
+        let has_figures = |row: &&Row| row.status == Status::Ok && !is_unmeasured(row);
+        self.old.filter(has_figures).zip(self.new.filter(has_figures))
     }
 
     /// How they differ. A cell that isn't ok may have ended before its workload was known.

@@ -1,33 +1,20 @@
 //! From pairs of cells to their changes, names and marks.
 
-use pocketbench_protocol::{Bytes, EngineInfo, Row, Status};
+use pocketbench_protocol::{EngineInfo, Row, Status};
 
 use super::cells::Pair;
 use super::devices::Device;
-use super::{CellChange, CellState, Change, CompareOptions, Finding};
+use super::{CellChange, CellState, CompareOptions, answers, figures};
+use crate::page::incomplete;
 use crate::page::wording::{self, Wording};
-use crate::ratio::{Cases, contrast};
-use crate::stats::{Difference, Outcome};
-use crate::{Measure, discord, repeats};
+use crate::repeats;
 
-/// What it is called, its unit, and its median.
-type Figure = (Measure, &'static str, &'static str, fn(&Row) -> Option<f64>);
-
-const FIGURES: [Figure; 5] = [
-    (Measure::Decode, "decode", "tok/s", |row| row.speed.decode_tps),
-    (Measure::Prefill, "prefill", "tok/s", |row| row.speed.prefill_tps),
-    (Measure::Ttft, "TTFT", "ms", |row| row.speed.ttft_ms),
-    (Measure::Load, "load", "ms", |row| row.load_ms),
-    (Measure::PeakRss, "peak RSS", "MiB", |row| row.peak_rss_bytes.map(Bytes::as_mib)),
-];
-
-/// Each cell comes with the difference behind each of its changes.
 pub(super) fn describe(
     device: &Device,
     pairs: &[Pair],
     options: &CompareOptions,
     notes: &mut Vec<String>,
-) -> Vec<(CellChange, Vec<Option<Difference>>)> {
+) -> Vec<CellChange> {
     // Where a side has no row, the other stands in, so that places agree.
     let olds: Vec<&Row> = pairs.iter().filter_map(|pair| pair.old.or(pair.new)).collect();
     let news: Vec<&Row> = pairs.iter().filter_map(|pair| pair.new.or(pair.old)).collect();
@@ -39,18 +26,16 @@ pub(super) fn describe(
     };
     let mut cells = Vec::new();
     for (index, (pair, row)) in pairs.iter().zip(&news).enumerate() {
-        let (mut marks, mut figures) = (Vec::new(), Vec::new());
+        let (name, state) = (name(row, &after.name(index)), state(pair));
+        let (mut marks, mut changes) = (Vec::new(), Vec::new());
         if let Some((old, new)) = pair.old.zip(pair.new) {
             builds(old, new).into_iter().for_each(&mut note);
         }
         if let Some((old, new)) = pair.both_ok() {
-            figures.extend(FIGURES.iter().filter_map(|figure| change(old, new, figure, options)));
-            for (change, _) in &figures {
-                let why = discord_of(old, new, change);
-                let name = name(row, &after.name(index));
-                why.into_iter()
-                    .for_each(|why| note(format!("{name}, {} time: {why}", change.figure)));
-            }
+            // An unfinished cell fails for that alone, and not as noise too.
+            let limit = options.fail_over_percent.filter(|_| state == CellState::Compared);
+            changes =
+                figures::changes((old, new), limit, &mut |text| note(format!("{name}, {text}")));
             marks.extend(device.unlike.then(|| "other device".to_owned()));
             let weights = repeats::weights(old) != repeats::weights(new);
             let own = [
@@ -74,29 +59,19 @@ pub(super) fn describe(
                 }
             }
         }
-        let (changes, differences) = figures.into_iter().unzip();
-        let cell = CellChange {
+        cells.push(CellChange {
             device: device.name.clone(),
-            name: name(row, &after.name(index)),
+            name,
             old: pair.old.map(|row| row.cell.key.clone()),
             new: pair.new.map(|row| row.cell.key.clone()),
-            state: state(pair),
+            state,
             reason: pair.new.and_then(|row| row.reason.clone()),
             changes,
+            worse_answers: pair.both_ok().and_then(|(old, new)| answers::worsened(old, new)),
             marks,
-        };
-        cells.push((cell, differences));
+        });
     }
     cells
-}
-
-/// In the time taken, as the change is.
-fn discord_of(old: &Row, new: &Row, change: &Change) -> Option<String> {
-    let speeds = &FIGURES[..2];
-    let &(measure, ..) = speeds.iter().find(|figure| figure.1 == change.figure)?;
-    let factor = |percent: f64| 1.0 + percent / 100.0;
-    let interval = change.interval_percent.map(|(low, high)| (factor(low), factor(high)));
-    discord::explain((old, new), measure, (factor(change.percent?), interval))
 }
 
 /// A failure is read alone in a log, so it names its model even if all cells share it.
@@ -110,6 +85,7 @@ fn name(row: &Row, among_others: &str) -> String {
 fn state(pair: &Pair) -> CellState {
     let ok = |row: &Row| row.status == Status::Ok;
     match (pair.old.map(ok), pair.new.map(ok)) {
+        _ if pair.new.is_some_and(incomplete) => CellState::Unfinished,
         (None, _) => CellState::Added,
         (_, None) => CellState::Missing,
         (Some(true), Some(true)) => CellState::Compared,
@@ -117,52 +93,6 @@ fn state(pair: &Pair) -> CellState {
         (Some(false), Some(true)) => CellState::NowOk,
         (Some(false), Some(false)) => CellState::StillNotOk,
     }
-}
-
-pub(super) fn percent_of(factor: f64) -> f64 {
-    100.0 * (factor - 1.0)
-}
-
-fn change(
-    old: &Row,
-    new: &Row,
-    &(measure, figure, unit, median): &Figure,
-    options: &CompareOptions,
-) -> Option<(Change, Option<Difference>)> {
-    let before = median(old)?;
-    let is_speed = matches!(measure, Measure::Decode | Measure::Prefill);
-    let (first, second) = if is_speed { (old, new) } else { (new, old) };
-    let difference = contrast(first, second, measure, Cases::CommonOrOwn).ok();
-    let difference = difference.map(|it| it.difference).filter(|_| median(new).is_some());
-    let ratio = difference.as_ref().and_then(Difference::ratio);
-    let of_medians = || Some(median(first)? / median(second)?).filter(|it| it.is_finite());
-    let percent = ratio.map(|it| it.estimate).or_else(of_medians).map(percent_of);
-    let finding = match ratio.map(|it| it.outcome()) {
-        _ if percent.is_none() => Finding::NotMeasured,
-        Some(Outcome::Higher) => Finding::Worse,
-        Some(Outcome::Lower) => Finding::Better,
-        Some(Outcome::Tie) => Finding::Tie,
-        Some(Outcome::Inconclusive) => Finding::Inconclusive,
-        Some(Outcome::NoInterval) | None => Finding::NoInterval,
-    };
-    let matters = percent > Some(options.fail_over_percent.unwrap_or(0.0));
-    let open = difference.as_ref().filter(|_| matters && finding == Finding::Inconclusive);
-    let change = Change {
-        figure,
-        unit,
-        old: before,
-        new: median(new),
-        percent,
-        interval_percent: ratio
-            .and_then(|it| it.interval)
-            .map(|(low, high)| (percent_of(low), percent_of(high))),
-        finding,
-        rounds_to_settle: open.and_then(Difference::rounds_to_settle),
-        gated: is_speed && options.fail_over_percent.is_some(),
-        p_value: None,
-        fails_from_percent: None,
-    };
-    Some((change, difference))
 }
 
 fn builds(old: &Row, new: &Row) -> Vec<String> {

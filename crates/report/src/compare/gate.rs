@@ -1,100 +1,121 @@
-//! Which changes fail a build, and how much a pass is worth.
+//! Which changes are beyond doubt, and which are too noisy to pass.
 
-use super::changes::percent_of;
-use super::text::signed;
-use super::{CellChange, CellState, Change, Finding};
-use crate::page::figures::percent;
-use crate::stats::{self, Difference};
+use super::figures::{factor_of, percent_of};
+use super::{CellChange, Change, Finding};
+use crate::stats::{self, Difference, Test};
 
-/// The chance of any false alarm. It is under 5% because Welch's test is only approximate so far out
-/// in its tail. At 2.5%, 5 rounds would catch a 10% slowdown among 20 cells only 9 times in 10.
-const LEVEL: f64 = 0.04;
-/// A gate that would let this many times its limit through is not the gate that was asked for.
-const BLUNT: f64 = 2.0;
+/// The share of a 95% interval's misses that lie above it.
+const ABOVE_INTERVAL: f64 = 0.025;
+/// Nobody runs more, so a larger estimate is no advice.
+const MOST_ROUNDS: u32 = 1000;
 
-pub(super) fn judge<'a>(
-    changes: impl Iterator<Item = (&'a mut Change, &'a Option<Difference>)>,
-    limit: f64,
-) {
-    let gated = changes.filter(|(change, _)| change.gated && change.interval_percent.is_some());
-    let gated: Vec<_> = gated.filter_map(|(change, it)| Some((change, it.as_ref()?))).collect();
-    // One whole run is often noisier than the other.
-    let shares: Vec<f64> = gated.iter().filter_map(|(_, it)| it.first_share()).collect();
-    let usual_share = stats::mean(&shares);
-    let tests = gated.into_iter().filter_map(|(change, it)| Some((change, it.test(usual_share)?)));
-    let tests: Vec<_> = tests.collect();
-    let p_values = stats::holm(&Vec::from_iter(tests.iter().map(|(_, test)| test.p_value())));
-    let alone = LEVEL / tests.len() as f64;
-    for ((change, test), p_value) in tests.into_iter().zip(p_values) {
-        change.p_value = Some(p_value);
-        change.fails_from_percent =
-            Some(percent_of(test.least_significant(alone).exp()).max(limit));
-        if p_value <= LEVEL && change.percent > Some(limit) {
-            change.finding = Finding::Regressed;
+/// Each has its own share of the false alarms, so that many cases don't blunt the speeds' test.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Family {
+    Speeds,
+    /// TTFT, load and peak RSS.
+    Costs,
+    /// One case's decode, prefill or TTFT.
+    Cases,
+}
+
+impl Family {
+    /// The chance of any false alarm. The sum is well under 5%, because Welch's test is only
+    /// approximate so far out in its tail, and leaving out a round flatters the rest.
+    fn level(self) -> f64 {
+        match self {
+            Self::Speeds => 0.02,
+            Self::Costs => 0.01,
+            Self::Cases => 0.005,
         }
     }
 }
 
-fn gated(cells: &[CellChange]) -> impl Iterator<Item = (&CellChange, &Change)> {
-    let all = cells.iter().flat_map(|cell| cell.changes.iter().map(move |change| (cell, change)));
-    all.filter(|(_, change)| change.gated)
+/// What a gated figure is judged on. The percentages are of the old time or memory.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Trial {
+    pub difference: Difference,
+    pub family: Family,
+    pub limit: f64,
+    /// A pass must rule out a change of this much.
+    pub unseen: f64,
 }
 
-fn name(cell: &CellChange, all: &[CellChange]) -> String {
-    let several = all.iter().any(|other| other.device != cell.device);
-    if several { format!("{}, {}", cell.name, cell.device) } else { cell.name.clone() }
-}
-
-pub(super) fn failures(cells: &[CellChange]) -> Vec<String> {
-    let lost = cells.iter().filter_map(|cell| match cell.state {
-        CellState::Missing => Some((cell, "it is missing from NEW".to_owned())),
-        CellState::NoLongerOk => Some((cell, "it is no longer ok".to_owned())),
-        _ => None,
-    });
-    let slower = gated(cells).filter_map(|(cell, change)| {
-        let fault = match change.finding {
-            Finding::Regressed => format!("regressed: its time changed by {}", signed(change)),
-            Finding::NotMeasured => "is no longer measured".into(),
-            _ if change.p_value.is_none() => {
-                "has no interval, so it could not have failed: run both sides with --rounds 5, and keep \
-                 their samples"
-                    .into()
-            }
-            _ => return None,
-        };
-        Some((cell, format!("{} {fault}", change.figure)))
-    });
-    let faults = slower.chain(lost).map(|(cell, fault)| format!("{}: {fault}", name(cell, cells)));
-    let mut failures: Vec<String> = faults.collect();
-    if failures.is_empty() && gated(cells).next().is_none() {
-        failures.push("no cell has a speed in both OLD and NEW, so nothing was tested".into());
+pub(super) fn judge(cells: &mut [CellChange]) {
+    // One whole run is often noisier than the other.
+    let trials = cells.iter().flat_map(|cell| &cell.changes).flat_map(|change| &change.trial);
+    let speeds = trials.filter(|trial| trial.family == Family::Speeds);
+    let old_share =
+        stats::mean(&Vec::from_iter(speeds.filter_map(|trial| trial.difference.first_share())));
+    for family in [Family::Speeds, Family::Costs, Family::Cases] {
+        let changes = cells.iter_mut().flat_map(|cell| &mut cell.changes);
+        let tests = changes.filter_map(|change| {
+            let trial = change.trial.take_if(|trial| trial.family == family)?;
+            // A speed has OLD first, and any other figure has NEW first.
+            let is_speed = change.speed_percent.is_some();
+            let first_share = old_share.map(|share| if is_speed { share } else { 1.0 - share });
+            let test = trial.difference.test(first_share)?;
+            Some((change, trial, test))
+        });
+        judge_together(tests.collect(), family.level());
     }
-    failures
+    cells.iter_mut().for_each(|cell| keep_telling_cases(&mut cell.changes));
 }
 
-pub(super) fn warnings(cells: &[CellChange], limit: f64) -> Vec<String> {
-    let passed =
-        || gated(cells).filter(|(_, it)| it.p_value.is_some() && it.finding != Finding::Regressed);
-    let unproved = passed().filter(|(_, it)| it.percent > Some(limit)).map(|(cell, it)| {
-        format!(
-            "{}: {} time changed by {}, over the limit but not significant: run more rounds",
-            name(cell, cells),
-            it.figure,
-            signed(it)
-        )
+fn judge_together(tests: Vec<(&mut Change, Trial, Test)>, level: f64) {
+    let p_values = stats::holm(&Vec::from_iter(tests.iter().map(|(.., test)| test.p_value())));
+    let alone = level / tests.len() as f64;
+    for ((change, trial, test), p_value) in tests.into_iter().zip(p_values) {
+        let Some((percent, (_, high))) = change.percent.zip(change.interval_percent) else {
+            continue;
+        };
+        let log = |percent| factor_of(percent).ln();
+        let significant = percent_of(test.least_significant(alone).exp()).max(trial.limit);
+        // The highest estimate whose interval stops short of the change that must be ruled out.
+        let headroom = log(trial.unseen) - (log(high) - log(percent));
+        change.p_value = Some(p_value);
+        change.fails_from_percent = Some(significant);
+        if p_value <= level && percent > trial.limit {
+            change.finding = Finding::Regressed;
+        } else if trial.family != Family::Cases {
+            if headroom > 0.0 {
+                change.fails_from_percent = Some(significant.min(percent_of(headroom.exp())));
+            }
+            // A lucky estimate doesn't make up for noise, but a proven gain does.
+            if log(percent).max(0.0) >= headroom && high >= 0.0 {
+                change.finding = Finding::TooNoisy;
+                change.rounds_to_settle = None;
+                change.rounds_needed = rounds_needed(&trial, alone);
+            }
+        }
+    }
+}
+
+/// The fewest on each side with which, at this noise, a change that must be ruled out would nearly
+/// always be significant. An unchanged figure would then nearly always pass, too.
+fn rounds_needed(trial: &Trial, level: f64) -> Option<u32> {
+    let are_enough = |rounds| {
+        trial.difference.with_at_least(rounds).test(None).is_some_and(|test| {
+            test.least_significant(level) + test.least_significant(ABOVE_INTERVAL)
+                <= factor_of(trial.unseen).ln()
+        })
+    };
+    let (mut few, mut enough) = (trial.difference.fewest(), MOST_ROUNDS);
+    while few + 1 < enough {
+        let middle = few.midpoint(enough);
+        *if are_enough(middle) { &mut enough } else { &mut few } = middle;
+    }
+    (few < enough && are_enough(enough)).then_some(enough)
+}
+
+/// A case is shown only if it regressed and its figure as a whole, which comes before it, did not.
+fn keep_telling_cases(changes: &mut Vec<Change>) {
+    let mut whole_regressed = false;
+    changes.retain(|change| {
+        let regressed = change.finding == Finding::Regressed;
+        if change.case.is_none() {
+            whole_regressed = regressed;
+        }
+        change.case.is_none() || regressed && !whole_regressed
     });
-    let thresholds = passed().filter_map(|(cell, it)| Some((cell, it, it.fails_from_percent?)));
-    let blunt: Vec<_> = thresholds.filter(|(.., from)| *from > BLUNT * limit).collect();
-    let worst = blunt.iter().max_by(|a, b| a.2.total_cmp(&b.2)).map(|(cell, change, from)| {
-        format!(
-            "{} of {} gated figures are too noisy to fail near the limit; {} of {} would have had to \
-             take {}% longer: run more rounds",
-            blunt.len(),
-            gated(cells).count(),
-            change.figure,
-            name(cell, cells),
-            percent(*from)
-        )
-    });
-    unproved.chain(worst).collect()
 }

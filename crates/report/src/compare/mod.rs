@@ -1,20 +1,26 @@
 //! What changed between two sets of results, and whether that should fail a build.
 
+mod answers;
 mod cells;
 mod changes;
 mod devices;
+mod figures;
 mod gate;
+mod rounds;
 mod text;
+mod verdict;
 
 use anyhow::{Result, ensure};
 use pocketbench_protocol::{CellKey, Row};
 use serde::Serialize;
 
+use crate::{Runs, repeats};
+
 /// Start from `CompareOptions::default()`, which only reports.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct CompareOptions {
-    /// How much longer decode or prefill may take.
+    /// How much more time or memory anything may take, as a share of what it took.
     pub fail_over_percent: Option<f64>,
     pub allow_other_device: bool,
     pub allow_other_workload: bool,
@@ -25,7 +31,11 @@ pub struct CompareOptions {
 pub struct Comparison {
     #[serde(flatten)]
     pub options: CompareOptions,
-    /// Why the gate failed. Empty if it passed, or if no limit was given.
+    /// `None` if no limit was given.
+    pub verdict: Option<GateVerdict>,
+    /// On each side, for the noisiest figure that is too noisy.
+    pub rounds_needed: Option<u32>,
+    /// Why the gate failed, the gravest first. Empty if it passed, or if no limit was given.
     pub failures: Vec<String>,
     /// Why a pass may mean less than it seems.
     pub warnings: Vec<String>,
@@ -33,6 +43,17 @@ pub struct Comparison {
     pub cells: Vec<CellChange>,
     /// What else differs, which runs count, and what the marks mean.
     pub notes: Vec<String>,
+}
+
+/// Of several that apply, the first counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GateVerdict {
+    Regressed,
+    /// NEW lacks a cell or a figure, or one of its runs did not finish.
+    Incomplete,
+    TooNoisy,
+    Passed,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -48,6 +69,8 @@ pub struct CellChange {
     pub reason: Option<String>,
     /// One for each figure that the old cell has, if both are ok.
     pub changes: Vec<Change>,
+    /// How its answers got worse, if they did.
+    pub worse_answers: Option<String>,
     pub marks: Vec<String>,
 }
 
@@ -57,6 +80,8 @@ pub struct CellChange {
 pub enum CellState {
     Compared,
     Missing,
+    /// Its latest run in NEW stopped before its last round.
+    Unfinished,
     NoLongerOk,
     StillNotOk,
     NowOk,
@@ -66,8 +91,11 @@ pub enum CellState {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Change {
-    /// `decode`, `prefill`, `TTFT`, `load` or `peak RSS`.
+    /// `decode`, `prefill`, `TTFT`, `load`, `peak RSS` or `working set`.
     pub figure: &'static str,
+    /// For one case that regressed although the figure over all cases did not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub case: Option<String>,
     pub unit: &'static str,
     /// The medians.
     pub old: f64,
@@ -76,15 +104,23 @@ pub struct Change {
     pub percent: Option<f64>,
     /// At 95%, from rounds, and not corrected for the number of figures.
     pub interval_percent: Option<(f64, f64)>,
+    /// The same change and interval for a speed, as they are shown: half the speed is -50.
+    pub speed_percent: Option<f64>,
+    pub speed_interval_percent: Option<(f64, f64)>,
     pub finding: Finding,
     /// For an inconclusive change for the worse, beyond the limit if there is one.
     pub rounds_to_settle: Option<u32>,
-    /// Decode and prefill are, if a limit was given.
+    /// With a limit, every figure is but a peak RSS that has a working set beside it.
     pub gated: bool,
-    /// One-sided, and Holm-corrected across all that is gated.
+    /// One-sided, and Holm-corrected across the figures of its kind.
     pub p_value: Option<f64>,
     /// The least estimate that would have failed the gate by itself, at this figure's noise.
     pub fails_from_percent: Option<f64>,
+    /// On each side, if it is too noisy.
+    pub rounds_needed: Option<u32>,
+    /// Until it has been judged.
+    #[serde(skip)]
+    trial: Option<gate::Trial>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -93,6 +129,8 @@ pub struct Change {
 pub enum Finding {
     /// Significant after correction, and estimated above the limit.
     Regressed,
+    /// It could hide a change of twice the limit.
+    TooNoisy,
     Worse,
     Better,
     Tie,
@@ -104,14 +142,17 @@ pub enum Finding {
 
 /// Of several results of one cell on either side, the latest counts. It is an error if devices or
 /// workloads are unlike, unless the options allow that.
-pub fn compare(old: &[Row], new: &[Row], options: &CompareOptions) -> Result<Comparison> {
+pub fn compare(old: &Runs, new: &Runs, options: &CompareOptions) -> Result<Comparison> {
     ensure!(
         options.fail_over_percent.is_none_or(|limit| limit >= 0.0 && limit.is_finite()),
         "the limit must be a percentage of 0 or more"
     );
     let mut notes = Vec::new();
+    let blank_runs = new.blank.iter().map(String::as_str);
+    let old = Vec::from_iter(old.rows.iter().filter(|row| !cells::is_unmeasured(row)));
+    let new = Vec::from_iter(&new.rows);
     let [old, new] = [("OLD", old), ("NEW", new)].map(|(side, rows)| {
-        let current = cells::current(rows);
+        let current = cells::current(&rows);
         let earlier = rows.len() - current.len();
         notes.extend((earlier > 0).then(|| {
             format!(
@@ -120,28 +161,42 @@ pub fn compare(old: &[Row], new: &[Row], options: &CompareOptions) -> Result<Com
         }));
         current
     });
-    let (mut cells, mut differences, mut unmeasured) = (Vec::new(), Vec::new(), 0);
+    let (mut cells, mut same, mut one_sided) = (Vec::new(), 0, 0);
     for device in devices::pair(&old, &new, options.allow_other_device)? {
         let pairs = cells::pair(&device.old, &device.new, options.allow_other_workload)?;
-        unmeasured += pairs.iter().filter(|pair| pair.old == pair.new).count();
+        same += pairs.iter().filter(|pair| pair.old == pair.new).count();
+        let compared = pairs.iter().filter_map(cells::Pair::both_ok);
+        one_sided += compared.filter(|(old, new)| answers::are_one_sided(old, new)).count();
         notes.extend(device.notes.iter().cloned());
-        for (cell, own) in changes::describe(&device, &pairs, options, &mut notes) {
-            cells.push(cell);
-            differences.extend(own);
-        }
+        cells.extend(changes::describe(&device, &pairs, options, &mut notes));
     }
-    let (mut failures, mut warnings) = (Vec::new(), Vec::new());
-    if unmeasured > 0 {
-        warnings.push(format!(
-            "{unmeasured} of {} cells are the very same result in OLD and NEW, so they can show no change",
-            cells.len()
-        ));
-    }
+    let blind = [
+        (same, "are the very same result in OLD and NEW, so they can show no change"),
+        (one_sided, "had their answers checked on one side only, so those can show no change"),
+    ];
+    let blind = blind.into_iter().filter(|(count, _)| *count > 0);
+    let warnings = blind.map(|(count, why)| format!("{count} of {} cells {why}", cells.len()));
+    let warnings = warnings.collect();
+    gate::judge(&mut cells);
+    let mut comparison = Comparison {
+        options: options.clone(),
+        verdict: None,
+        rounds_needed: None,
+        failures: Vec::new(),
+        warnings,
+        cells,
+        notes,
+    };
     if let Some(limit) = options.fail_over_percent {
-        let changes = cells.iter_mut().flat_map(|cell| &mut cell.changes);
-        gate::judge(changes.zip(&differences), limit);
-        failures = gate::failures(&cells);
-        warnings.extend(gate::warnings(&cells, limit));
+        let blank_runs = blank_runs.filter(|run| !is_replaced(run, &new));
+        comparison.conclude(limit, &Vec::from_iter(blank_runs));
     }
-    Ok(Comparison { options: options.clone(), failures, warnings, cells, notes })
+    Ok(comparison)
+}
+
+/// Nothing tells which cells a run with no record of any was to measure, so every result that
+/// counts must be later.
+fn is_replaced(blank_run: &str, current: &[&Row]) -> bool {
+    let is_later = |row: &&Row| repeats::run_started_before(blank_run, &row.cell.key.run);
+    !current.is_empty() && current.iter().all(is_later)
 }

@@ -2,17 +2,16 @@
 
 use anyhow::{Context, Result};
 
-use super::{CellChange, CellState, Change, Comparison, Finding};
+use super::figures::speed_percent;
+use super::{CellChange, CellState, Change, Comparison, Finding, GateVerdict};
 use crate::Format;
 use crate::page::figures::{figure, figure_or_dash};
 use crate::page::{Block, Column, Table};
 use crate::render::{markdown, terminal};
 
-const LEGEND: &str = "OLD and NEW are medians. Change is in the time or memory taken, so + is \
-                      worse, with a 95% interval from rounds. It compares geometric means, so \
-                      with noise it differs from the medians' ratio.";
-const GATED: &str =
-    "Only decode and prefill are gated, after Holm's correction across all of them.";
+const LEGEND: &str = "OLD and NEW are medians. Change is a share of OLD, with a 95% interval from \
+                      rounds: a speed that falls, or a time or memory that rises, is worse. It \
+                      compares geometric means, so with noise it differs from the medians' ratio.";
 
 impl Comparison {
     /// Whole lines. The JSON is this value.
@@ -32,24 +31,27 @@ impl Comparison {
         for cells in self.cells.chunk_by(|a, b| a.device == b.device) {
             blocks.extend(cells.first().map(|cell| Block::Heading(cell.device.clone())));
             blocks.extend(table(cells).map(Block::Table));
-            let others: Vec<_> = cells.iter().filter_map(CellChange::uncompared).collect();
+            let others: Vec<_> = cells.iter().filter_map(CellChange::remark).collect();
             blocks.extend((!others.is_empty()).then_some(Block::Notes(others)));
         }
-        let limit = self.options.fail_over_percent;
-        let legend = [LEGEND].into_iter().chain(limit.map(|_| GATED)).map(String::from);
-        blocks.push(Block::Notes(legend.chain(self.notes.iter().cloned()).collect()));
-        blocks.extend(limit.map(|limit| {
-            Block::Line(if self.failures.is_empty() {
-                format!("Passed: no slowdown is both significant and over {limit}%.")
-            } else {
-                format!("Failed, with a limit of {limit}%:")
-            })
-        }));
+        let notes = [LEGEND.into()].into_iter().chain(self.notes.iter().cloned());
+        blocks.push(Block::Notes(notes.collect()));
+        blocks.extend(self.options.fail_over_percent.zip(self.verdict).map(conclusion));
         let warnings = self.warnings.iter().map(|warning| format!("Warning: {warning}"));
         let lines: Vec<_> = self.failures.iter().cloned().chain(warnings).collect();
         blocks.extend((!lines.is_empty()).then_some(Block::Notes(lines)));
         blocks
     }
+}
+
+fn conclusion((limit, verdict): (f64, GateVerdict)) -> Block {
+    let fall = speed_percent(limit).abs();
+    let limit = format!("with a limit of {limit}% more time or memory ({fall:.1}% less speed)");
+    Block::Line(match verdict {
+        GateVerdict::Passed => format!("Passed, {limit}."),
+        GateVerdict::TooNoisy => format!("Failed as too noisy to tell, {limit}:"),
+        GateVerdict::Regressed | GateVerdict::Incomplete => format!("Failed, {limit}:"),
+    })
 }
 
 fn table(cells: &[CellChange]) -> Option<Table> {
@@ -64,7 +66,7 @@ fn table(cells: &[CellChange]) -> Option<Table> {
             let once = |text: String| if index == 0 { text } else { String::new() };
             let mut row = vec![
                 once(cell.name.clone()),
-                format!("{} {}", change.figure, change.unit),
+                format!("{} {}", change.name(), change.unit),
                 figure(change.old),
                 figure_or_dash(change.new),
                 signed(change),
@@ -77,9 +79,10 @@ fn table(cells: &[CellChange]) -> Option<Table> {
     (!rows.is_empty()).then_some(Table { columns, rows })
 }
 
-/// Such as `+10.0% (+7.1 to +13.0)`.
+/// In the figure itself, such as `-10.0% (-13.0 to -7.1)` for a slower speed.
 pub(super) fn signed(change: &Change) -> String {
-    match (change.percent, change.interval_percent) {
+    let interval = change.speed_interval_percent.or(change.interval_percent);
+    match (change.speed_percent.or(change.percent), interval) {
         (Some(percent), Some((low, high))) => format!("{percent:+.1}% ({low:+.1} to {high:+.1})"),
         (Some(percent), None) => format!("{percent:+.1}%"),
         (None, _) => figure_or_dash(None),
@@ -89,6 +92,7 @@ pub(super) fn signed(change: &Change) -> String {
 fn verdict(change: &Change) -> String {
     let word = match change.finding {
         Finding::Regressed => "REGRESSED",
+        Finding::TooNoisy => "too noisy",
         Finding::Worse => "worse",
         Finding::Better => "better",
         Finding::Tie => "tie",
@@ -96,13 +100,28 @@ fn verdict(change: &Change) -> String {
         Finding::NoInterval => "no interval",
         Finding::NotMeasured => "not measured",
     };
-    change.rounds_to_settle.map_or(word.into(), |rounds| format!("{word}, needs {rounds} rounds"))
+    let rounds = change.rounds_needed.or(change.rounds_to_settle);
+    rounds.map_or(word.into(), |rounds| format!("{word}, needs {rounds} rounds"))
+}
+
+impl Change {
+    pub(super) fn name(&self) -> String {
+        self.case.as_ref().map_or(self.figure.into(), |case| format!("{} of {case}", self.figure))
+    }
 }
 
 impl CellChange {
-    fn uncompared(&self) -> Option<String> {
+    /// What its figures don't show.
+    fn remark(&self) -> Option<String> {
         let state = match self.state {
-            CellState::Compared => return None,
+            CellState::Compared => {
+                return Some(format!(
+                    "Worse answers: {}: {}",
+                    self.name,
+                    self.worse_answers.as_ref()?
+                ));
+            }
+            CellState::Unfinished => "Unfinished in NEW",
             CellState::Missing => "Missing from NEW",
             CellState::NoLongerOk => "No longer ok",
             CellState::StillNotOk => "Still not ok",

@@ -6,6 +6,7 @@ use crate::{Facet, Filter, Limits, Show, parse_limit, parse_size};
 
 pub(super) const OPEN: &str = "<!-- pocketbench:table -->";
 pub(super) const CLOSE: &str = "<!-- /pocketbench:table -->";
+const NAMESPACE: &str = "pocketbench";
 /// Every key together takes some 200.
 const MOST_OPTION_BYTES: usize = 4096;
 
@@ -43,6 +44,14 @@ impl Marker {
         }
         Ok(Some(Self::Open(Selection::parse(options)?)))
     }
+}
+
+/// Whether the line has a marker anywhere, even misspelt. No table has one, as each `<` is escaped.
+pub(super) fn is_hinted_at(line: &str) -> bool {
+    line.split('<').skip(1).any(|tag| {
+        let name = tag.trim_start_matches(|c: char| !c.is_alphanumeric());
+        name.get(..NAMESPACE.len()).is_some_and(|name| name.eq_ignore_ascii_case(NAMESPACE))
+    })
 }
 
 impl Selection {

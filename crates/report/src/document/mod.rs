@@ -49,7 +49,12 @@ pub(crate) fn update(document: &str, report: &Report) -> Result<String> {
         let marker = if quoted { None } else { Marker::parse(line).with_context(at_line)? };
         match (marker, open) {
             (None, None) => updated.push_str(line),
-            (None, Some(_)) => {}
+            // What follows a misplaced marker is the writer's own, and would be replaced.
+            (None, Some(earlier)) => ensure!(
+                !marker::is_hinted_at(line),
+                "line {number}: this looks like a marker, inside the block of line {earlier}: give \
+                 each marker a line of its own, outside any code, and close the block with {CLOSE}"
+            ),
             (Some(Marker::Open(selection)), None) => {
                 updated.push_str(line);
                 updated.push_str(&generate(line, selection, report).with_context(at_line)?);

@@ -107,7 +107,7 @@ pub(super) fn labels<'a>(marks: impl IntoIterator<Item = &'a Mark>) -> String {
     marks.into_iter().map(|mark| mark.label.as_str()).collect::<Vec<_>>().join(", ")
 }
 
-pub(super) fn incomplete(row: &Row) -> bool {
+pub(crate) fn incomplete(row: &Row) -> bool {
     row.status == Status::Ok && row.rounds < row.cell.planned_rounds
 }
 

@@ -37,6 +37,7 @@ use pocketbench_protocol::{Connection, DeviceProfile, Row};
 pub(crate) use figures::bounds;
 use likeness::{groups, kinds};
 use marks::Marks;
+pub(crate) use marks::incomplete;
 pub(crate) use media::name as media_name;
 pub(crate) use notes::status_word;
 pub use show::Show;

@@ -1,7 +1,7 @@
 //! Records from any number of files, merged by run and cell.
 
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use pocketbench_protocol::{CellEntry, CellKey, Entry, Row, Status};
 
@@ -17,6 +17,15 @@ pub(super) struct Ledger {
     cells: BTreeMap<(usize, u32), State>,
     /// Unfinished cells that a resumed run measured afresh under other numbers.
     superseded: HashSet<(usize, u32)>,
+    /// Every run that has its first record, whether or not a cell follows.
+    pub begun: BTreeSet<String>,
+}
+
+/// What becomes of a cell whose run stopped before it had finished a round.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Unmeasured {
+    LeftOut,
+    Kept,
 }
 
 #[derive(Default)]
@@ -36,6 +45,10 @@ impl Ledger {
             Entry::Round(round) => &round.key,
             Entry::Sample(sample) => &sample.key,
             Entry::Summary(summary) => &summary.cell.key,
+            Entry::Run(run) => {
+                self.begun.insert(run.run.clone());
+                return None;
+            }
             _ => return None,
         }
         .clone();
@@ -58,7 +71,7 @@ impl Ledger {
         })
     }
 
-    pub(super) fn close(mut self, warnings: &mut Vec<String>) -> Vec<Row> {
+    pub(super) fn close(mut self, unmeasured: Unmeasured, warnings: &mut Vec<String>) -> Vec<Row> {
         /// Samples are dropped between one group of cells and the next, to make room for their rows.
         const GROUP: usize = 256;
 
@@ -68,7 +81,7 @@ impl Ledger {
         while states.peek().is_some() {
             let group: Vec<State> = states.by_ref().take(GROUP).collect();
             let salvaged = parallel::map(&group, |State { row, raw, .. }| {
-                raw.as_ref().filter(|_| row.is_none()).map(Raw::salvage)
+                raw.as_ref().filter(|_| row.is_none()).map(|raw| raw.salvage(unmeasured))
             });
             for (State { row, raw, .. }, salvaged) in group.into_iter().zip(salvaged) {
                 match (row, salvaged) {

@@ -12,12 +12,12 @@ use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use pocketbench_protocol::{Entry, Row, Summary};
 use walkdir::WalkDir;
 
 use crate::visible::visible;
-use ledger::Ledger;
+use ledger::{Ledger, Unmeasured};
 
 /// Dozens of records for each system call.
 const BUFFER_BYTES: usize = 1 << 16;
@@ -36,6 +36,16 @@ pub struct Rows {
     /// One for each cell: runs in the order that they were met, and cells in their run's order.
     pub rows: Vec<Row>,
     /// What was left out or replaced, a line each.
+    pub warnings: Vec<String>,
+}
+
+/// Results with what their runs left undone, which a report leaves out and a gate must see.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Runs {
+    /// As in [`Rows`], and also the cells that finished no round.
+    pub rows: Vec<Row>,
+    /// The runs that stopped before they had recorded a cell.
+    pub blank: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -68,26 +78,45 @@ pub fn read(paths: &[PathBuf]) -> Result<Results> {
 
 /// Reads `paths` in the order given, and every `*.jsonl` under a folder in the order of their names.
 pub fn read_rows(paths: &[PathBuf]) -> Result<Rows> {
-    let mut ledger = Ledger::default();
     let mut warnings = Vec::new();
+    let rows = ledger(paths, &mut warnings)?.close(Unmeasured::LeftOut, &mut warnings);
+    ensure!(!rows.is_empty(), no_results(paths, &warnings));
+    Ok(Rows { rows, warnings })
+}
+
+/// [`read_rows`], for which a run that has no result yet is no error.
+pub fn read_runs(paths: &[PathBuf]) -> Result<Runs> {
+    let mut warnings = Vec::new();
+    let mut ledger = ledger(paths, &mut warnings)?;
+    let mut blank = std::mem::take(&mut ledger.begun);
+    let rows = ledger.close(Unmeasured::Kept, &mut warnings);
+    ensure!(!rows.is_empty() || !blank.is_empty(), no_results(paths, &warnings));
+    for row in &rows {
+        blank.remove(&row.cell.key.run);
+    }
+    Ok(Runs { rows, blank: blank.into_iter().collect(), warnings })
+}
+
+fn ledger(paths: &[PathBuf], warnings: &mut Vec<String>) -> Result<Ledger> {
+    let mut ledger = Ledger::default();
     let mut seen = HashSet::new();
     for path in paths {
-        for file in files(path)? {
+        for file in files(path, warnings)? {
             // A pipe has no canonical path.
             if !seen.insert(fs::canonicalize(&file).unwrap_or_else(|_| file.clone())) {
                 continue;
             }
-            read_file(&file, &mut ledger, &mut warnings)?;
+            read_file(&file, &mut ledger, warnings)?;
         }
     }
-    let rows = ledger.close(&mut warnings);
-    if rows.is_empty() {
-        let names: Vec<String> = paths.iter().map(|path| shown(path)).collect();
-        let place = if names.is_empty() { "any file".into() } else { names.join(", ") };
-        let cause = warnings.first().map(|warning| format!(" ({warning})")).unwrap_or_default();
-        bail!("no results in {place}{cause}: name a .jsonl file written by `pocketbench run`");
-    }
-    Ok(Rows { rows, warnings })
+    Ok(ledger)
+}
+
+fn no_results(paths: &[PathBuf], warnings: &[String]) -> String {
+    let names: Vec<String> = paths.iter().map(|path| shown(path)).collect();
+    let place = if names.is_empty() { "any file".into() } else { names.join(", ") };
+    let cause = warnings.first().map(|warning| format!(" ({warning})")).unwrap_or_default();
+    format!("no results in {place}{cause}: name a .jsonl file written by `pocketbench run`")
 }
 
 fn read_file(path: &Path, ledger: &mut Ledger, warnings: &mut Vec<String>) -> Result<()> {
@@ -106,7 +135,7 @@ fn read_file(path: &Path, ledger: &mut Ledger, warnings: &mut Vec<String>) -> Re
     Ok(())
 }
 
-fn files(path: &Path) -> Result<Vec<PathBuf>> {
+fn files(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<PathBuf>> {
     if let Ok(false) = path.try_exists() {
         bail!("{} does not exist: name a results file, or a folder of them", shown(path));
     }
@@ -123,7 +152,13 @@ fn files(path: &Path) -> Result<Vec<PathBuf>> {
         let sidecar =
             file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"._"));
         let jsonl = file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("jsonl"));
-        if jsonl && !sidecar && !file.is_dir() {
+        if !jsonl || sidecar || file.is_dir() {
+            continue;
+        }
+        // Opening a pipe would wait for ever. One that is named itself is meant to be read.
+        if fs::metadata(&file).is_ok_and(|metadata| !metadata.is_file()) {
+            warnings.push(format!("{}: left out, as it is not a regular file", shown(&file)));
+        } else {
             files.push(file);
         }
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use pocketbench_protocol::{Cell, CellEntry, CellKey, Round, Row, SampleEntry};
 
+use super::ledger::Unmeasured;
 use crate::summarize::summarize_borrowed;
 
 /// The kind of an earlier record that a different one with the same key has replaced.
@@ -61,14 +62,14 @@ impl Raw {
         summarize_borrowed(cell, &rounds, &samples.collect::<Vec<_>>(), None)
     }
 
-    pub(super) fn salvage(&self) -> Result<Row, String> {
+    pub(super) fn salvage(&self, unmeasured: Unmeasured) -> Result<Row, String> {
         let name = format!("cell {} of run {}", self.key.cell, self.key.run);
         let cell = self
             .cell
             .as_ref()
             .ok_or_else(|| format!("{name}: left out, as it has no cell record"))?;
         let summary = self.summarise(cell);
-        if summary.rounds == 0 {
+        if summary.rounds == 0 && unmeasured == Unmeasured::LeftOut {
             let Cell { engine, model, quant, .. } = &cell.core;
             return Err(format!(
                 "{name} ({engine}, {model}:{quant}): left out, as no round finished"

@@ -1,5 +1,7 @@
-use pocketbench_protocol::Row;
-use pocketbench_report::{CellState, CompareOptions, Comparison, Finding, Format, compare};
+use pocketbench_protocol::{Agreement, Bytes, Check, Row, Verdict};
+use pocketbench_report::{
+    CellState, CompareOptions, Comparison, Finding, Format, GateVerdict, Runs,
+};
 
 use crate::measured::*;
 use crate::records::{assert_has, assert_near};
@@ -8,6 +10,11 @@ pub fn over(limit: f64) -> CompareOptions {
     let mut options = CompareOptions::default();
     options.fail_over_percent = Some(limit);
     options
+}
+
+pub fn compare(old: &[Row], new: &[Row], options: &CompareOptions) -> anyhow::Result<Comparison> {
+    let runs = |rows: &[Row]| Runs { rows: rows.to_vec(), ..Runs::default() };
+    pocketbench_report::compare(&runs(old), &runs(new), options)
 }
 
 fn attempt(old: &[Row], new: &[Row], options: &CompareOptions) -> anyhow::Result<Comparison> {
@@ -26,6 +33,31 @@ fn usual() -> Row {
     steady("a", 20.0)
 }
 
+fn regressed(old: Row, new: Row) -> Vec<&'static str> {
+    let comparison = gate(&[old], &[new]);
+    let changes = comparison.cells[0].changes.iter();
+    let found = changes.filter(|it| it.finding == Finding::Regressed).map(|it| it.figure);
+    let found: Vec<_> = found.collect();
+    let verdict = if found.is_empty() { GateVerdict::Passed } else { GateVerdict::Regressed };
+    assert_eq!(comparison.verdict, Some(verdict), "{:?}", comparison.failures);
+    found
+}
+
+fn loading_in(times: [f64; 3]) -> Row {
+    with(usual(), |row| {
+        row.core.load_ms = Some(times[1]);
+        row.details.by_round.iter_mut().zip(times).for_each(|(it, ms)| it.load_ms = Some(ms));
+    })
+}
+
+fn holding(peak_mib: u64, working_set_mib: Option<u64>) -> Row {
+    with(usual(), |row| {
+        row.core.peak_rss_bytes = Some(Bytes(peak_mib << 20));
+        row.details.by_round.iter_mut().for_each(|it| it.peak_rss_bytes = row.core.peak_rss_bytes);
+        row.details.cell.working_set_bytes = working_set_mib.map(|mib| Bytes(mib << 20));
+    })
+}
+
 fn on(id: &str) -> Row {
     with(usual(), |row| row.core.cell.device.id = id.into())
 }
@@ -35,19 +67,137 @@ fn a_slowdown_is_a_share_of_the_time_with_holms_one_sided_p_value() {
     let comparison = gate(&[usual()], &[steady("a", 20.0 / 1.1)]);
     let decode = &comparison.cells[0].changes[0];
     assert_near(decode.percent, 10.0);
-    // t is 11.67 on 4 degrees of freedom, whose tail is 0.000154; two figures are gated.
+    // t is 11.67 on 4 degrees of freedom, whose tail is 0.000154; two speeds are gated.
     assert_near(decode.p_value, 0.000308);
-    assert_eq!((decode.finding, comparison.failures.len()), (Finding::Regressed, 2));
+    assert_eq!((decode.finding, comparison.failures.len()), (Finding::Regressed, 3));
 }
 
 #[test]
-fn a_slowdown_passes_if_it_is_under_the_limit_or_not_significant_or_not_gated() {
+fn half_the_speed_is_shown_as_a_fall_of_fifty_percent() {
+    let comparison = gate(&[usual()], &[steady("a", 10.0)]);
+    assert_near(comparison.cells[0].changes[0].speed_percent, -50.0);
+    assert_has(&comparison.failures[0], "decode regressed: -50.0% (-51.1 to -48.9)");
+    assert_has(&comparison.failures[2], "TTFT regressed: +100.0%");
+    let text = comparison.render(Format::Table).unwrap();
+    assert_has(&text, "Failed, with a limit of 5% more time or memory (4.8% less speed)");
+}
+
+#[test]
+fn a_later_first_token_fails_by_itself() {
+    let late = with(usual(), |row| {
+        let cases = row.details.by_round.iter_mut().flat_map(|round| &mut round.cases);
+        let times = cases.map(|case| &mut case.ttft_ms).chain([&mut row.core.speed.ttft_ms]);
+        times.flatten().for_each(|ms| *ms *= 7.0);
+    });
+    assert_eq!(regressed(usual(), late), ["TTFT"]);
+}
+
+#[test]
+fn a_longer_load_fails_but_its_usual_noise_does_not() {
+    let usual = [198.0, 200.0, 203.0];
+    assert_eq!(regressed(loading_in(usual), loading_in([255.0, 260.0, 262.0])), ["load"]);
+    assert_eq!(regressed(loading_in(usual), loading_in([1900.0, 2000.0, 2300.0])), ["load"]);
+    for (old, new) in [
+        ([30.0, 30.1, 30.2], [45.0, 45.1, 45.2]),
+        ([25.0, 31.0, 44.0], [28.0, 39.0, 52.0]),
+        ([2800.0, 3500.0, 4300.0], [3000.0, 3500.0, 3900.0]),
+        (usual, [1500.0, 201.0, 199.0]),
+    ] {
+        assert_eq!(regressed(loading_in(old), loading_in(new)), [""; 0]);
+    }
+}
+
+#[test]
+fn memory_goes_by_the_working_set_if_both_sides_have_one() {
+    for (old, new, expected) in [
+        (Some(100), holding(200, Some(106)), &["working set"][..]),
+        (Some(100), holding(400, Some(104)), &[]),
+        (Some(100), holding(400, None), &["peak RSS"]),
+        (None, holding(400, Some(100)), &["peak RSS"]),
+        (None, holding(200, Some(400)), &[]),
+    ] {
+        assert_eq!(regressed(holding(200, old), new), expected);
+    }
+}
+
+#[test]
+fn answers_fail_when_they_stop_agreeing_or_get_much_further_off() {
+    use Verdict::{Agrees, Deviation, Unchecked};
+    let checked = |(verdict, error)| {
+        let agreement = Some(Agreement { error, steps: 16, same_top: 16 });
+        [with(usual(), |row| {
+            row.core.cell.check = Some(Check { verdict, agreement, reason: None })
+        })]
+    };
+    let failures = |old, new| gate(&checked(old), &checked(new)).failures.concat();
+    assert_has(&failures((Agrees, 0.0), (Deviation, 0.24)), "went from 0.0% to 24.0%");
+    assert_has(&failures((Deviation, 0.12), (Deviation, 0.24)), "deviate much further");
+    assert_eq!(failures((Deviation, 0.2), (Deviation, 0.21)), "");
+    assert_eq!(failures((Deviation, 0.2), (Agrees, 0.0)), "");
+    assert_eq!(failures((Agrees, 0.03), (Agrees, 0.05)), "");
+    let unchecked = gate(&checked((Agrees, 0.0)), &checked((Unchecked, 0.0)));
+    assert_has(&unchecked.warnings[0], "checked on one side only");
+}
+
+#[test]
+fn one_outlying_round_neither_hides_a_slowdown_nor_makes_one() {
+    let all = ["decode", "prefill", "TTFT"];
+    let stalled = |speed: f64| measured("a", &[speed * 0.995, speed / 6.0, speed * 1.005]);
+    assert_eq!(regressed(usual(), stalled(10.0)), all);
+    assert_eq!(regressed(stalled(20.0), steady("a", 10.0)), all);
+    assert_eq!(regressed(stalled(20.0), stalled(10.0)), all);
+    assert_eq!(regressed(usual(), measured("a", &[10.0, 10.1, 20.0, 9.9, 10.0])), all);
+    assert_eq!(regressed(usual(), stalled(20.0)), [""; 0]);
+    assert_has(&gate(&[usual()], &[stalled(20.0)]).notes.concat(), "decode: one round of NEW");
+}
+
+#[test]
+fn one_slower_case_fails_although_the_mean_of_all_hides_it() {
+    let five_cases = |last_speed: f64| {
+        with(usual(), |row| {
+            for (name, speed) in [("b", 1.0), ("c", 1.0), ("d", 1.0), ("e", last_speed)] {
+                let mut case = row.cases[0].clone();
+                case.case.name = name.into();
+                case.speed.decode_tps = Some(20.0 * speed);
+                row.core.cell.workload.push(case.case.clone());
+                row.core.cases.push(case);
+                for round in &mut row.details.by_round {
+                    let mut own = round.cases[0].clone();
+                    (own.name, own.decode_tps) = (name.into(), own.decode_tps.map(|it| it * speed));
+                    round.cases.push(own);
+                }
+            }
+        })
+    };
+    let failures = gate(&[five_cases(1.0)], &[five_cases(0.8)]).failures;
+    assert_eq!(failures.len(), 1, "{failures:?}");
+    assert_has(&failures[0], "decode of e regressed: -20.0%");
+    assert_eq!(gate(&[five_cases(1.0)], &[five_cases(1.0)]).cells[0].changes.len(), 5);
+}
+
+#[test]
+fn noise_that_could_hide_twice_the_limit_fails_with_the_rounds_that_are_enough() {
+    let noisy = |rounds| {
+        let speeds = [18.4, 20.0, 21.6].into_iter().cycle().take(rounds);
+        [measured("a", &speeds.collect::<Vec<_>>())]
+    };
+    let comparison = gate(&noisy(3), &noisy(3));
+    assert_eq!(comparison.verdict, Some(GateVerdict::TooNoisy));
+    assert_eq!(comparison.cells[0].changes[0].finding, Finding::TooNoisy);
+    // 2 x (8.0% x (2.38 + 2.00) / ln 1.1) squared is 27.
+    assert_eq!(comparison.rounds_needed, Some(28));
+    let text = comparison.render(Format::Table).unwrap();
+    assert_has(&text, "run both sides with --rounds 28");
+    assert!(!text.to_lowercase().contains("regress"), "{text}");
+    assert_eq!(gate(&noisy(28), &noisy(28)).verdict, Some(GateVerdict::Passed));
+    let far_faster = gate(&noisy(3), &[measured("a", &[37.0, 40.0, 43.0])]);
+    assert_eq!(far_faster.verdict, Some(GateVerdict::Passed));
+}
+
+#[test]
+fn a_slowdown_passes_if_it_is_under_the_limit_or_not_gated() {
     let small = gate(&[usual()], &[steady("a", 20.0 / 1.04)]);
     assert_eq!((small.cells[0].changes[0].finding, small.failures.len()), (Finding::Worse, 0));
-    let noisy = gate(&[usual()], &[measured("a", &[14.0, 18.0, 22.0])]);
-    assert!(noisy.failures.is_empty());
-    assert_has(&noisy.warnings.concat(), "over the limit but not significant");
-    assert_has(&noisy.warnings.concat(), "too noisy to fail near the limit");
     let report = attempt(&[usual()], &[steady("a", 1.0)], &CompareOptions::default()).unwrap();
     assert!(report.failures.is_empty());
 }
@@ -111,7 +261,7 @@ fn the_latest_run_of_a_cell_counts_and_its_new_build_and_weights_are_shown() {
     });
     let runs = [run_of("2026-02-01-090000-a", [rebuilt]), run_of("2026-01-01-090000-b", [usual()])];
     let comparison = gate(&[usual()], &runs.concat());
-    assert_eq!((comparison.cells.len(), comparison.failures.len()), (1, 2));
+    assert_eq!((comparison.cells.len(), comparison.failures.len()), (1, 3));
     assert_eq!(comparison.cells[0].marks, ["weights changed"]);
     assert_has(&comparison.notes.concat(), "left out of NEW: 1");
     assert_has(&comparison.notes.concat(), "version of a went from b1 to b2");

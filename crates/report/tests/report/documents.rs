@@ -71,6 +71,20 @@ fn a_block_in_a_list_item_stays_in_it() {
 }
 
 #[test]
+fn prose_between_misplaced_markers_is_never_replaced() {
+    for inside in [
+        format!("old {CLOSE}\nprose\nSee: {OPEN}"),
+        format!("> {CLOSE}\nprose"),
+        format!("```\n{CLOSE}\n```\nprose"),
+        "<!-- /Pocketbench:tables -->\nprose".into(),
+        "<!- /pocketbench:table ->\nprose".into(),
+    ] {
+        let error = update_document(&format!("{OPEN}\n{inside}\n{CLOSE}\n"), &summaries());
+        assert_has(&error.unwrap_err().to_string(), "like a marker, inside the block of line 1");
+    }
+}
+
+#[test]
 fn a_faulty_block_is_an_error_with_its_line() {
     let faults = [
         (format!("{OPEN}\ntext\n"), "never closed"),

@@ -1,47 +1,81 @@
-//! How often `--fail-over 5` fails on 20 cells of 5 rounds, whose decode and prefill are both gated.
+//! What `--fail-over 5` says of simulated runs in which every gated figure is noisy.
 
-use pocketbench_protocol::Row;
-use pocketbench_report::compare;
+use pocketbench_protocol::{Bytes, Row};
+use pocketbench_report::{GateVerdict, Runs, compare};
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use crate::comparing::over;
 use crate::intervals::jitter;
-use crate::measured::{measured, run_of};
+use crate::measured::{measured, run_of, with};
 
-/// Enough that a rate of 4% has a standard error of 0.45 points.
-const TRIALS: u32 = 2000;
+/// Enough that a rate of 3% has a standard error of 0.55 points.
+const TRIALS: u32 = 1000;
+/// Standard deviations: of a round's load, and of a cell's working set.
+const LOAD_NOISE: f64 = 0.15;
+const MEMORY_NOISE: f64 = 0.01;
 
-/// `noise` gives a cell's standard deviations in the old and the new run, for each round as a whole.
-/// The first cell's decode takes `slowdown` times as long in the new one.
-fn failure_rate(slowdown: f64, noise: fn(&mut TestRng) -> [f64; 2]) -> f64 {
+/// Gives a cell's standard deviations in the old and the new run, for each round as a whole.
+type Noise = fn(&mut TestRng) -> [f64; 2];
+
+/// Shares of the trials.
+#[derive(Debug)]
+struct Rates {
+    regressed: f64,
+    too_noisy: f64,
+    passed: f64,
+}
+
+/// Each cell has two cases. The first cell's decode takes `slowdown` times as long in the new run.
+fn rates((cells, rounds): (usize, usize), slowdown: f64, noise: Noise) -> Rates {
     let mut rng = TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
-    let matrix = |run| run_of(run, (0..20).map(|cell| measured(&format!("e{cell}"), &[20.0; 5])));
-    let (mut old, mut new) = (matrix("old"), matrix("new"));
-    for row in old.iter_mut().chain(&mut new) {
-        // They aren't gated, and would only slow the test.
-        (row.core.speed.ttft_ms, row.core.load_ms, row.core.peak_rss_bytes) = (None, None, None);
-    }
-    let mut failures = 0;
-    for _ in 0..TRIALS {
-        for (cell, (old, new)) in old.iter_mut().zip(&mut new).enumerate() {
+    let [mut old, mut new] = ["old", "new"].map(|run| Runs {
+        rows: run_of(run, (0..cells).map(|cell| two_cases(&format!("e{cell}"), rounds))),
+        ..Runs::default()
+    });
+    let trial = |_| {
+        for (cell, (old, new)) in old.rows.iter_mut().zip(&mut new.rows).enumerate() {
             let [before, after] = noise(&mut rng);
             draw(old, 1.0, before, &mut rng);
             draw(new, if cell == 0 { slowdown } else { 1.0 }, after, &mut rng);
         }
-        let found = compare(&old, &new, &over(5.0)).unwrap().failures;
-        let sought = if slowdown > 1.0 { "on e0: decode regressed" } else { "" };
-        failures += u32::from(found.iter().any(|failure| failure.contains(sought)));
-    }
-    let rate = f64::from(failures) / f64::from(TRIALS);
-    println!("{failures} of {TRIALS} failed");
-    rate
+        compare(&old, &new, &over(5.0)).unwrap().verdict.unwrap()
+    };
+    let verdicts: Vec<_> = (0..TRIALS).map(trial).collect();
+    let [regressed, too_noisy, passed] =
+        [GateVerdict::Regressed, GateVerdict::TooNoisy, GateVerdict::Passed].map(|sought| {
+            verdicts.iter().filter(|verdict| **verdict == sought).count() as f64 / f64::from(TRIALS)
+        });
+    let rates = Rates { regressed, too_noisy, passed };
+    println!("{cells} cells, {rounds} rounds, {slowdown} times as long: {rates:?}");
+    rates
 }
 
+fn two_cases(engine: &str, rounds: usize) -> Row {
+    with(measured(engine, &vec![20.0; rounds]), |row| {
+        let mut case = row.cases[0].clone();
+        case.case.name = "b".into();
+        row.core.cell.workload.push(case.case.clone());
+        row.core.cases.push(case);
+        row.core.load_ms = Some(2000.0);
+        for round in &mut row.details.by_round {
+            round.cases.push(round.cases[0].clone());
+            round.cases[1].name = "b".into();
+        }
+    })
+}
+
+/// TTFT gets noise of its own, which is the harder test: it really follows prefill.
 fn draw(row: &mut Row, slowdown: f64, sd: f64, rng: &mut TestRng) {
-    for case in row.details.by_round.iter_mut().flat_map(|round| &mut round.cases) {
-        case.decode_tps = Some(20.0 / slowdown * jitter(rng, sd));
-        case.prefill_tps = Some(200.0 * jitter(rng, sd));
+    row.details.cell.working_set_bytes = Some(Bytes((1e9 * jitter(rng, MEMORY_NOISE)) as u64));
+    for round in &mut row.details.by_round {
+        round.load_ms = Some(2000.0 * jitter(rng, LOAD_NOISE));
+        for case in &mut round.cases {
+            // The mean of two cases then has the noise of a round.
+            let mut noisy = |figure: f64| Some(figure * jitter(rng, sd * 2_f64.sqrt()));
+            (case.decode_tps, case.prefill_tps) = (noisy(20.0 / slowdown), noisy(200.0));
+            case.ttft_ms = noisy(500.0);
+        }
     }
 }
 
@@ -51,21 +85,44 @@ fn any_noise(rng: &mut TestRng) -> f64 {
 }
 
 #[test]
-fn one_cells_slowdown_of_ten_percent_is_caught_nine_times_in_ten() {
-    assert!(failure_rate(1.1, |_| [0.02; 2]) > 0.9);
+fn an_unchanged_quiet_run_passes() {
+    assert!(rates((1, 3), 1.0, |_| [0.01; 2]).passed > 0.93);
+    assert!(rates((4, 5), 1.0, |_| [0.02; 2]).passed > 0.95);
 }
 
 #[test]
-fn unchanged_runs_seldom_fail() {
-    assert!(failure_rate(1.0, |_| [0.02; 2]) < 0.05);
+fn a_slowdown_of_twice_the_limit_seldom_passes() {
+    let quiet = rates((4, 5), 1.1, |_| [0.02; 2]);
+    assert!(quiet.regressed > 0.9 && quiet.passed < 0.025);
+    assert!(rates((1, 3), 1.1, |_| [0.02; 2]).passed < 0.025);
+    assert!(rates((4, 5), 1.1, |_| [0.08; 2]).passed < 0.025);
+}
+
+#[test]
+fn an_unchanged_noisy_run_is_too_noisy_and_seldom_a_regression() {
+    for size in [(1, 3), (4, 5), (20, 3)] {
+        let noisy = rates(size, 1.0, |_| [0.08; 2]);
+        assert!(noisy.regressed < 0.05 && noisy.too_noisy > 0.9);
+    }
+}
+
+#[test]
+fn enough_rounds_let_a_noisy_run_pass_or_fail() {
+    let unchanged = rates((4, 35), 1.0, |_| [0.08; 2]);
+    assert!(unchanged.regressed < 0.05 && unchanged.passed > 0.9);
+    assert!(rates((4, 35), 1.1, |_| [0.08; 2]).regressed > 0.9);
 }
 
 #[test]
 fn false_alarms_stay_rare_when_every_cell_and_run_has_its_own_noise() {
-    assert!(failure_rate(1.0, |rng| [any_noise(rng), any_noise(rng)]) < 0.05);
+    for size in [(4, 3), (4, 5)] {
+        assert!(rates(size, 1.0, |rng| [any_noise(rng), any_noise(rng)]).regressed < 0.05);
+    }
 }
 
 #[test]
 fn false_alarms_stay_rare_when_one_run_is_ten_times_as_noisy() {
-    assert!(failure_rate(1.0, |_| [0.02, 0.2]) < 0.05);
+    for size in [(4, 3), (4, 5)] {
+        assert!(rates(size, 1.0, |_| [0.02, 0.2]).regressed < 0.05);
+    }
 }

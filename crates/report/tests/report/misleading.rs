@@ -1,10 +1,9 @@
 //! True figures that would mislead without a word more.
 
 use pocketbench_protocol::*;
-use pocketbench_report::{
-    CompareOptions, Format, Limits, Output, Report, Show, compare, summarize_row,
-};
+use pocketbench_report::{CompareOptions, Format, Limits, Output, Report, Show, summarize_row};
 
+use crate::comparing::compare;
 use crate::measured::{failed, run_of, steady};
 use crate::records::*;
 
@@ -39,7 +38,7 @@ fn a_ratio_that_contradicts_the_medians_names_the_case_that_does_it() {
     let (old, new) =
         (run_of("1", [by_case("a", [50; 3])]), run_of("2", [by_case("a", [50, 50, 100])]));
     let text = compare(&old, &new, &CompareOptions::default()).unwrap().render(Format::Table);
-    assert!(text.unwrap().contains("to 2.00 (long)"));
+    assert!(text.unwrap().contains("from 0.50 (long)"));
 }
 
 #[test]

@@ -95,7 +95,10 @@ fn read(
         lengths.push((name.into(), tokens));
         all.push(prompt);
     }
-    Ok((Served { server: server.clone(), model, prompts: all }, lengths))
+    let server = station.persist(|device, limits| {
+        Ok(server.connect(device, limits, &mut || {})?.study(&model, &all)?)
+    })?;
+    Ok((Served { server, model, prompts: all }, lengths))
 }
 
 /// llama-server may name a model by its file's path.

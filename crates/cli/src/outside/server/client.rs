@@ -120,6 +120,7 @@ fn relay(
     lines: &SyncSender<Result<(Duration, String), Fault>>,
 ) -> Result<(), Fault> {
     let (streams, sent) = (request.method() == Method::POST, Instant::now());
+    let has_key = request.headers().contains_key("authorization");
     let response = if streams { agent.run(request) } else { agent.run(request.map(drop)) };
     let response = response.map_err(|error| {
         format!("cannot reach the server ({error}): check that it is running, and --url")
@@ -130,7 +131,8 @@ fn relay(
         let mut text = Vec::new();
         let _ = body.take(MOST_LINE_BYTES).read_to_end(&mut text);
         let remedy = match status.as_u16() {
-            401 | 403 => format!(": check {KEY_VARIABLE}"),
+            401 | 403 if has_key => format!(": check {KEY_VARIABLE}"),
+            401 | 403 => format!(": put its key in {KEY_VARIABLE}, as no other is ever sent"),
             300..=399 | 404 | 405 => ": check --url, and the model's name".into(),
             _ => String::new(),
         };

@@ -2,8 +2,10 @@
 
 mod address;
 mod client;
+mod opening;
 mod stream;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 
 use anyhow::{Result, ensure};
@@ -16,15 +18,21 @@ use super::filler::{self, LEAST_WORDS};
 use crate::console;
 pub(crate) use address::Address;
 use client::{Client, Fault, Line};
+use opening::{Opening, TRIES, Tries};
 use stream::Stream;
 
-const KEY_VARIABLE: &str = "OPENAI_API_KEY";
+/// Our own, as the one that other programs read holds a paid key for one server alone.
+const KEY_VARIABLE: &str = "POCKETBENCH_API_KEY";
 
 pub(crate) const CLOCK: &str = "timed at the client, so TTFT and prefill include the connection, \
     the template and tokenizing, and decode includes the server's sampler and streaming";
 
+const USER: &str = "user";
+
 /// Two lengths, in words, that show how a server's count grows with them.
 const PROBES: [u32; 2] = [8, 40];
+/// Two lengths, in words, that show how its time grows with them.
+const TIMED_PROBES: [u32; 2] = [LEAST_WORDS, 100];
 /// Enough of a server's complaint to act on.
 const QUOTED_CHARS: usize = 300;
 /// So much of a prompt is in no complaint by chance.
@@ -40,12 +48,24 @@ pub(crate) struct Server {
     /// Empty for the one that it lists.
     pub(crate) models: Vec<String>,
     key: Option<String>,
+    /// Of the model that is measured, by the role that a prompt begins with: a system message
+    /// replaces the template's own.
+    openings: BTreeMap<String, Opening>,
 }
 
 #[derive(Clone, serde::Serialize)]
 pub(crate) enum Prompt {
     Sized(u32),
     Chat(Vec<Message>),
+}
+
+impl Prompt {
+    fn first_role(&self) -> &str {
+        match self {
+            Self::Sized(_) => USER,
+            Self::Chat(messages) => messages.first().map_or(USER, |first| &first.role),
+        }
+    }
 }
 
 pub(crate) struct Connection<'a> {
@@ -56,6 +76,8 @@ pub(crate) struct Connection<'a> {
     strict: bool,
     /// Its count for each of [`PROBES`].
     scale: Option<[u32; 2]>,
+    /// That the last request began with.
+    role: String,
     _forward: Option<Forward>,
 }
 
@@ -70,7 +92,7 @@ impl Server {
         if key.is_some() && !address.secure && !address.is_local() {
             console::warn(format_args!("{KEY_VARIABLE} goes to the server unencrypted: use https"));
         }
-        Ok(Self { address, models, key })
+        Ok(Self { address, models, key, openings: BTreeMap::new() })
     }
 
     /// With the port as the device knows it, if the user has forwarded another one to that.
@@ -100,6 +122,7 @@ impl Server {
             waiting,
             strict: false,
             scale: None,
+            role: String::new(),
             _forward: forward,
         })
     }
@@ -112,11 +135,14 @@ impl Server {
         }
         let on_one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
         let said: Vec<_> = on_one_line(&message).chars().take(QUOTED_CHARS).collect();
-        let sent: Vec<_> = sent.iter().map(|message| on_one_line(&message.content)).collect();
-        let is_quoted =
-            |chars: &[char]| sent.iter().any(|it| it.contains(&String::from_iter(chars)));
-        Failure::failed(match said.windows(QUOTATION_CHARS).position(is_quoted) {
-            Some(start) => String::from_iter(&said[..start]) + "<prompt>",
+        let sent = sent.iter().map(|message| (on_one_line(&message.content), "<prompt>"));
+        let secrets: Vec<_> = sent.chain(key.map(|(key, mask)| (key.into(), mask))).collect();
+        let quotation = said.windows(QUOTATION_CHARS).enumerate().find_map(|(start, chars)| {
+            let part = String::from_iter(chars);
+            secrets.iter().find(|(secret, _)| secret.contains(&part)).map(|(_, mask)| (start, mask))
+        });
+        Failure::failed(match quotation {
+            Some((start, mask)) => String::from_iter(&said[..start]) + mask,
             None => String::from_iter(said),
         })
     }
@@ -141,8 +167,52 @@ impl Connection<'_> {
 
     /// The server's own count of a prompt's tokens.
     pub(crate) fn length(&mut self, model: &str, prompt: &Prompt) -> Result<u32, Failure> {
-        let messages = self.messages(model, prompt)?;
+        let messages = self.messages(model, prompt, 0)?;
         self.count(model, &messages)
+    }
+
+    /// The server, with what it takes from its cache of these prompts, however new their words are.
+    pub(crate) fn study(&mut self, model: &str, prompts: &[Prompt]) -> Result<Server, Failure> {
+        let mut server = self.server.clone();
+        for role in prompts.iter().map(Prompt::first_role).collect::<BTreeSet<_>>() {
+            server.openings.insert(role.into(), self.opening(model, role)?);
+        }
+        Ok(server)
+    }
+
+    fn opening(&mut self, model: &str, role: &str) -> Result<Opening, Failure> {
+        let ([few, many], sized) = (TIMED_PROBES, |words| invented(role, words));
+        // The first loads the model, and fills the cache. Either other may begin like one before it.
+        let whole = self.count(model, &sized(few))?;
+        let mut told = || Ok::<_, Failure>(self.complete(model, &sized(few), 1)?.cached);
+        // Some servers tell only a count that is above 0.
+        if let Some(tokens) = [told()?, told()?].into_iter().flatten().min() {
+            return Ok(Opening::told(tokens.min(whole)));
+        }
+        let [mut short, mut long, mut repeated] = <[Tries; 3]>::default();
+        let mut last = Vec::new();
+        for _ in 0..TRIES {
+            last = sized(many);
+            self.try_once(model, &sized(few), &mut short)?;
+            self.try_once(model, &last, &mut long)?;
+        }
+        if long.is_as_quick_as(&short) {
+            return Ok(Opening::default());
+        }
+        (0..TRIES).try_for_each(|_| self.try_once(model, &last, &mut repeated))?;
+        Ok(Opening::timed([&short, &long, &repeated], few))
+    }
+
+    fn try_once(
+        &mut self,
+        model: &str,
+        messages: &[Message],
+        tries: &mut Tries,
+    ) -> Result<(), Failure> {
+        let stream = self.complete(model, messages, 1)?;
+        tries.tokens = stream.prompt_tokens().map_err(Failure::failed)?;
+        tries.waits.extend(stream.first_token());
+        Ok(())
     }
 
     pub(crate) fn time(
@@ -151,17 +221,30 @@ impl Connection<'_> {
         prompt: &Prompt,
         gen_tokens: u32,
     ) -> Result<Reported, Failure> {
-        let messages = self.messages(model, prompt)?;
-        self.complete(model, &messages, gen_tokens)?.figures().map_err(Failure::failed)
+        let role = prompt.first_role();
+        let opening = self.server.openings.get(role).copied().unwrap_or_default();
+        let messages = self.messages(model, prompt, opening.tokens)?;
+        // A server may keep only its last prompt.
+        if opening.tokens > 0 && self.role != role {
+            self.count(model, &invented(role, LEAST_WORDS))?;
+        }
+        self.complete(model, &messages, gen_tokens)?.figures(opening).map_err(Failure::failed)
     }
 
-    /// Each begins with new words, so that no more than the template's opening can be cached.
-    fn messages(&mut self, model: &str, prompt: &Prompt) -> Result<Vec<Message>, Failure> {
-        let sized = |words| vec![Message { role: "user".into(), content: filler::request(words) }];
+    /// Each begins with new words, so that no more than the template's opening can be cached. It is
+    /// longer by as many tokens as are `cached`, so that the server reads the whole length.
+    fn messages(
+        &mut self,
+        model: &str,
+        prompt: &Prompt,
+        cached: u32,
+    ) -> Result<Vec<Message>, Failure> {
+        let sized = |words| invented(USER, words);
         let tokens = match prompt {
-            Prompt::Sized(tokens) => *tokens,
+            Prompt::Sized(tokens) => tokens.saturating_add(cached),
             Prompt::Chat(messages) => {
-                let (mut messages, opening) = (messages.clone(), filler::words(LEAST_WORDS) + "\n");
+                let opening = filler::words(LEAST_WORDS.saturating_add(cached)) + "\n";
+                let mut messages = messages.clone();
                 messages.iter_mut().take(1).for_each(|first| first.content.insert_str(0, &opening));
                 return Ok(messages);
             }
@@ -200,6 +283,7 @@ impl Connection<'_> {
             body["ignore_eos"] = true.into();
             body["cache_prompt"] = false.into();
         }
+        self.role = messages.first().map(|first| first.role.clone()).unwrap_or_default();
         let mut stream = Stream::default();
         let take = &mut |at, line: &str| {
             let before = stream.chunks;
@@ -222,4 +306,12 @@ impl Connection<'_> {
             Err(fault) => Err(self.server.failure(fault.message, messages)),
         }
     }
+}
+
+/// A prompt that begins with so many new words, from this role.
+fn invented(role: &str, words: u32) -> Vec<Message> {
+    let mut messages = vec![Message { role: role.into(), content: filler::request(words) }];
+    messages
+        .extend((role != USER).then(|| Message { role: USER.into(), content: "Begin.".into() }));
+    messages
 }

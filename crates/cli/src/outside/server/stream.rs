@@ -5,6 +5,8 @@ use std::time::Duration;
 use pocketbench_protocol::Reported;
 use serde_json::Value;
 
+use super::opening::Opening;
+
 /// Chunks that are closer than this came together, whatever made them wait: no model makes 20,000
 /// tokens a second.
 const TOGETHER: Duration = Duration::from_micros(50);
@@ -32,7 +34,8 @@ pub(super) struct Stream {
     latest: Duration,
     finished: Option<Duration>,
     usage: Option<(u32, u32)>,
-    cached: u32,
+    /// `None` if the server doesn't say.
+    pub(super) cached: Option<u32>,
     thought: bool,
     showed_thought: bool,
     pub(super) chunks: u64,
@@ -94,7 +97,7 @@ impl Stream {
         self.usage = counts.filter(|(prompt, _)| *prompt > 0).or(self.usage);
         let cached =
             [&usage["prompt_tokens_details"]["cached_tokens"], &chunk["timings"]["cache_n"]];
-        self.cached = cached.into_iter().filter_map(count).fold(self.cached, u32::max);
+        self.cached = cached.into_iter().filter_map(count).chain(self.cached).max();
         Ok(())
     }
 
@@ -103,7 +106,13 @@ impl Stream {
         self.counts().map(|(prompt, _)| prompt)
     }
 
-    pub(super) fn figures(&self) -> Result<Reported, String> {
+    /// Of an answer of one token, which may have no text.
+    pub(super) fn first_token(&self) -> Option<Duration> {
+        self.arrivals.first().map(|&(at, _)| at).or(self.finished)
+    }
+
+    /// `opening` stands in if the server doesn't say what was cached.
+    pub(super) fn figures(&self, opening: Opening) -> Result<Reported, String> {
         let (prompt, generated) = self.counts()?;
         // Deltas with no text, after the one that opens the answer, are tokens if the count lacks some.
         let unseen = u64::from(generated).saturating_sub(self.chunks) as usize;
@@ -127,12 +136,15 @@ impl Stream {
         // A token with no text, such as the one that ends an answer, shows only in the last chunk.
         let last = self.finished.filter(|_| unseen > 0).unwrap_or_default().max(self.latest);
         let decode = steps(&arrivals, last, generated) / last.saturating_sub(first).as_secs_f64();
-        let read = prompt.saturating_sub(self.cached);
+        let opening = self.cached.map_or(opening, Opening::told);
+        let read = prompt.saturating_sub(opening.tokens);
+        let cache_unknown = !opening.is_known_for(read);
         let rate = |rate: f64| (rate.is_finite() && rate > 0.0).then_some(rate);
         Ok(Reported {
             prompt_tokens: Some(read),
             gen_tokens: Some(generated),
-            prefill_tps: rate(f64::from(read) / first.as_secs_f64()),
+            prefill_tps: rate(f64::from(read) / first.as_secs_f64()).filter(|_| !cache_unknown),
+            cache_unknown,
             decode_tps: rate(decode).filter(|_| arrivals.len() > 1),
             ttft_ms: Some(first.as_secs_f64() * 1e3),
             ..Reported::default()
@@ -182,6 +194,7 @@ mod tests {
     use proptest::prelude::*;
     use serde_json::json;
 
+    use super::super::opening::Tries;
     use super::*;
     use crate::arbitrary::{seeded, text_like};
 
@@ -208,7 +221,7 @@ mod tests {
         for (ms, line) in lines {
             stream.take(Duration::from_millis(*ms), line)?;
         }
-        stream.figures()
+        stream.figures(Opening::default())
     }
 
     #[test]
@@ -253,6 +266,23 @@ mod tests {
             (found.prompt_tokens, found.prefill_tps, found.ttft_ms),
             (Some(60), Some(300.0), Some(200.0))
         );
+    }
+
+    #[test]
+    fn an_opening_that_was_timed_stands_in_only_for_a_count_that_is_not_told() {
+        let prefill = |field: &str, opening| {
+            let mut stream = Stream::default();
+            for (ms, line) in answer(1, 40) {
+                let line = line.replace("cached_tokens", field);
+                stream.take(Duration::from_millis(ms), &line).unwrap();
+            }
+            stream.figures(opening).map(|found| (found.prefill_tps, found.cache_unknown)).unwrap()
+        };
+        assert_eq!(prefill("cached_tokens", Opening::told(20)), (Some(300.0), false));
+        assert_eq!(prefill("other", Opening::told(20)), (Some(400.0), false));
+        let once = |tokens| Tries { tokens, waits: vec![Duration::from_millis(tokens.into())] };
+        let doubtful = Opening::timed([&once(40), &once(140), &once(1)], 4);
+        assert_eq!(prefill("other", doubtful), (None, true));
     }
 
     #[test]

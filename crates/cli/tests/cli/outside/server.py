@@ -1,6 +1,9 @@
 """An OpenAI-style server: server.py MODE COMMAND... runs COMMAND with $URL and $PORT set.
 
 A word is a token, and its template adds 20. Each request is added to requests.jsonl.
+
+In the modes "caching", "telling" and "uncached" it reads 200 tokens a second. The first two keep the last
+prompt, and "telling" says how much of it was used.
 """
 
 import json
@@ -12,6 +15,24 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 MODE = sys.argv[1]
+last = []
+
+
+def read(messages):
+    """Takes as long as the prompt does, and gives how many of its tokens were cached."""
+    global last
+    if MODE not in ("caching", "telling", "uncached"):
+        return 0
+    # A system message takes the place of the template's own.
+    opening = 18 if messages[0]["role"] == "user" else 3
+    words = [word for message in messages for word in message["content"].split()]
+    tokens = ["<"] * opening + words + [">"] * (20 - opening)
+    cached = 0 if MODE == "uncached" else len(os.path.commonprefix([last, tokens[:-1]]))
+    last = tokens
+    with open("read.txt", "a") as log:
+        log.write(f"{len(tokens) - cached}\n")
+    time.sleep((len(tokens) - cached) / 200)
+    return cached
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -42,11 +63,14 @@ class Handler(BaseHTTPRequestHandler):
         if MODE == "refusing":
             quoted = body["messages"][0]["content"][3:30]
             return self.answer(401, {"error": {"message": f"{key} is not valid for: {quoted}"}})
+        if MODE == "locked":
+            return self.answer(403, {"error": {"message": f"no entry for {str(key)[:-2]}"}})
         if MODE == "strict" and "ignore_eos" in body:
             return self.answer(400, {"error": {"message": "unknown field"}})
         if MODE == "whole":
             return self.answer(200, {"choices": []})
 
+        cached = read(body["messages"])
         self.begin(200, "text/event-stream")
         tokens = min(body["max_tokens"], 6 if MODE == "strict" else 1000)
         for sent in range(0, tokens, 2):
@@ -63,7 +87,8 @@ class Handler(BaseHTTPRequestHandler):
         prompt = 20 + sum(len(message["content"].split()) for message in body["messages"])
         if MODE != "uncounted":
             usage = {"prompt_tokens": prompt, "completion_tokens": tokens}
-            self.event({"choices": [], "usage": usage})
+            told = {"prompt_tokens_details": {"cached_tokens": cached}} if MODE == "telling" else {}
+            self.event({"choices": [], "usage": usage | told})
         return self.wfile.write(b"data: [DONE]\n\n")
 
 

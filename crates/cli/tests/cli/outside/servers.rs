@@ -7,12 +7,13 @@ use crate::bench::{Bench, POCKETBENCH, assert_refused, checkout, stderr, stdout}
 
 const RUN: &str =
     "\"$PB\" run --url \"$URL\" --rounds 2 --prompt-tokens 64,100 --gen-tokens 10 --out out.jsonl";
-const KEY: &str = "sk-not-a-real-key";
+const KEY: &str = "sk-not-a-real-key-at-all";
 
 /// `launcher`, to run a shell script beside a server in this mode.
 fn serving(mut launcher: Command, mode: &str, script: &str) -> Command {
     launcher.arg("python3").arg(checkout().join("crates/cli/tests/cli/outside/server.py"));
-    launcher.args([mode, "sh", "-ec", script]).env("PB", POCKETBENCH).env("OPENAI_API_KEY", KEY);
+    launcher.args([mode, "sh", "-ec", script]).env("PB", POCKETBENCH);
+    launcher.env("POCKETBENCH_API_KEY", KEY).env("OPENAI_API_KEY", "sk-for-another-server");
     launcher
 }
 
@@ -80,7 +81,7 @@ fn a_server_that_takes_only_standard_fields_and_stops_early_is_marked() {
 #[test]
 fn each_fault_of_a_server_is_a_failed_row_with_its_cause() {
     for (mode, cause) in [
-        ("refusing", "check OPENAI_API_KEY; it said: Bearer <key> is not valid for"),
+        ("refusing", "check POCKETBENCH_API_KEY; it said: Bearer <key> is not valid for"),
         ("cut", "was cut"),
         ("stalling", "stalled"),
         ("erring", "out of memory"),
@@ -95,6 +96,69 @@ fn each_fault_of_a_server_is_a_failed_row_with_its_cause() {
         assert!(mode != "refusing" || row["reason"].as_str().unwrap().ends_with("<prompt>"));
         assert!(![stdout(&ended), stderr(&ended), bench.read("out.jsonl")].concat().contains(KEY));
     }
+}
+
+#[test]
+fn no_key_but_our_own_is_sent_and_a_refusal_says_so() {
+    for mode in ["refusing", "locked"] {
+        let bench = Bench::new();
+        let ended = served(&bench, mode, RUN).env_remove("POCKETBENCH_API_KEY").assert().code(1);
+        assert!(
+            stderr(&ended).contains("put its key in POCKETBENCH_API_KEY"),
+            "{}",
+            stderr(&ended)
+        );
+        assert_eq!(requests(&bench)[0]["key"], Value::Null);
+    }
+}
+
+#[test]
+fn part_of_a_key_that_a_server_repeats_is_not_stored() {
+    let bench = Bench::new();
+    served(&bench, "locked", RUN).assert().code(1);
+    let reason = bench.summary_of("openai")["reason"].to_string();
+    assert!(reason.contains("403") && reason.ends_with("no entry for Bearer <key>\""), "{reason}");
+}
+
+/// Runs one round, and gives the tokens that each case's rate is of, with those that the server read.
+fn counted_and_read(mode: &str, workload: &str) -> Vec<(u64, u64)> {
+    let bench = Bench::new();
+    let system = r#"{"messages":[{"role":"system","content":"Be brief."},{"role":"user","content":"Why?"}]}"#;
+    bench.write("chats.jsonl", format!("{system}\n"));
+    let run =
+        format!("\"$PB\" run --url \"$URL\" --rounds 1 --gen-tokens 2 {workload} --out out.jsonl");
+    served(&bench, mode, &run).assert().success();
+    let read = bench.read("read.txt");
+    let timed =
+        requests(&bench).into_iter().zip(read.lines()).filter(|(it, _)| it["max_tokens"] == 2);
+    let counted = bench.records("sample").into_iter().zip(timed).map(|(sample, (_, read))| {
+        let figure = |name| sample["reported"][name].as_f64().unwrap();
+        let counted = figure("prefill_tps") * figure("ttft_ms") / 1000.0;
+        (counted.round() as u64, read.parse().unwrap())
+    });
+    counted.collect()
+}
+
+#[test]
+fn prefill_is_of_the_tokens_that_a_server_read_whether_or_not_it_tells_its_cache() {
+    for mode in ["caching", "telling", "uncached"] {
+        let found = counted_and_read(mode, "--prompt-tokens 64,128");
+        assert_eq!(found.len(), 2);
+        for ((counted, read), asked) in found.into_iter().zip([64, 128]) {
+            assert!(
+                counted.abs_diff(read) <= 3 && read.abs_diff(asked) <= 3,
+                "{mode}: {counted}, {read}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_system_message_is_not_taken_to_share_the_templates_own() {
+    let [(counted, read)] = counted_and_read("caching", "--prompts chats.jsonl")[..] else {
+        panic!("not one sample")
+    };
+    assert!(counted.abs_diff(read) <= 4, "{counted}, {read}");
 }
 
 #[test]

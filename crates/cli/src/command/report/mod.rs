@@ -1,21 +1,17 @@
-use std::fs::{self, File};
-use std::io::Write;
-use std::mem::ManuallyDrop;
-use std::path::{Path, PathBuf};
+mod files;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use std::mem::ManuallyDrop;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
 use pocketbench_models::Store;
 use pocketbench_protocol::Bytes;
-use pocketbench_report::html::Chart;
 use pocketbench_report::{
     Facet, Filter, Licence, Limits, Output, Report, Show, parse_limit, parse_size,
 };
 
 use crate::exit::Outcome;
-use crate::{bounded, console, home};
-
-/// Far more than any document; it stops a model given by mistake from being read whole.
-const MOST_DOCUMENT_MIB: u64 = 64;
+use crate::{console, home};
 
 const FILTERS: &str = "Filters";
 const LIMITS: &str = "Recommendation";
@@ -136,13 +132,13 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     let mut fresh = true;
     match &args.update {
         Some(document) => {
-            fresh &= update(document, &report, args.check)
+            fresh &= files::update(document, &report, args.check)
                 .with_context(|| document.display().to_string())?;
         }
         None => console::print(&report.render(args.format.into())?)?,
     }
     if let Some(folder) = &args.charts {
-        fresh &= export(folder, &report.charts()?, args.check)
+        fresh &= files::export(folder, &report.charts()?, args.check)
             .with_context(|| format!("can't write charts to {}", folder.display()))?;
     }
     Ok(if fresh { Outcome::Done } else { Outcome::Failed })
@@ -196,59 +192,4 @@ fn licences() -> Result<Vec<Licence>> {
         commercial_use: listing.commercial_use,
     });
     Ok(licences.collect())
-}
-
-/// Whether the document is up to date afterwards.
-fn update(path: &Path, report: &Report, check: bool) -> Result<bool> {
-    let bytes = bounded::read(File::open(path)?, MOST_DOCUMENT_MIB)?
-        .with_context(|| format!("over {MOST_DOCUMENT_MIB} MiB: give --update a Markdown file"))?;
-    let old = String::from_utf8(bytes)
-        .map_err(|_| anyhow!("not UTF-8 text: save the document as UTF-8"))?;
-    let new = report.update(&old)?;
-    let name = path.display();
-    if new == old {
-        console::note(format_args!("{name} is up to date"));
-    } else if check {
-        console::error(format_args!("{name} has stale tables: run this again without --check"));
-        return Ok(false);
-    } else {
-        replace(path, &new).context("can't rewrite the document, which is unchanged")?;
-        console::note(format_args!("Updated {name}"));
-    }
-    Ok(true)
-}
-
-/// Whether the charts are up to date afterwards. Other files in the folder are left alone.
-fn export(folder: &Path, charts: &[Chart], check: bool) -> Result<bool> {
-    if charts.is_empty() {
-        console::warn("there are no charts, as no row has figures");
-    }
-    let mut fresh = true;
-    for chart in charts {
-        let path = folder.join(&chart.file_name);
-        let name = path.display();
-        // A checkout on Windows may have changed the line endings.
-        if fs::read_to_string(&path).is_ok_and(|old| old.lines().eq(chart.svg.lines())) {
-            console::note(format_args!("{name} is up to date"));
-        } else if check {
-            console::error(format_args!("{name} is stale: run this again without --check"));
-            fresh = false;
-        } else {
-            fs::create_dir_all(folder)?;
-            fs::write(&path, &chart.svg)?;
-            console::note(format_args!("Wrote {name}"));
-        }
-    }
-    Ok(fresh)
-}
-
-/// Swaps the contents whole, so that a full disk can't leave half a document. Follows a link.
-fn replace(path: &Path, text: &str) -> Result<()> {
-    let path = path.canonicalize()?;
-    let mut new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    new.write_all(text.as_bytes())?;
-    new.as_file().set_permissions(fs::metadata(&path)?.permissions())?;
-    new.as_file().sync_all()?;
-    new.persist(path)?;
-    Ok(())
 }

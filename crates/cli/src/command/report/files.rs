@@ -1,0 +1,93 @@
+//! The documents and charts that `report` keeps up to date.
+
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use pocketbench_report::Report;
+use pocketbench_report::html::Chart;
+use tempfile::NamedTempFile;
+
+use crate::{bounded, console};
+
+/// Far more than any document; it stops a model given by mistake from being read whole.
+const MOST_DOCUMENT_MIB: u64 = 64;
+
+/// Whether the document is up to date afterwards.
+pub(super) fn update(path: &Path, report: &Report, check: bool) -> Result<bool> {
+    ensure!(fs::metadata(path)?.is_file(), "not a regular file: give --update a Markdown file");
+    let bytes = bounded::read(File::open(path)?, MOST_DOCUMENT_MIB)?
+        .with_context(|| format!("over {MOST_DOCUMENT_MIB} MiB: give --update a Markdown file"))?;
+    let old = String::from_utf8(bytes)
+        .map_err(|_| anyhow!("not UTF-8 text: save the document as UTF-8"))?;
+    let new = report.update(&old)?;
+    let name = path.display();
+    if new == old {
+        console::note(format_args!("{name} is up to date"));
+    } else if check {
+        console::error(format_args!("{name} has stale tables: run this again without --check"));
+        return Ok(false);
+    } else {
+        rewrite(path, &old, &new)?;
+        console::note(format_args!("Updated {name}"));
+    }
+    Ok(true)
+}
+
+/// Whether the charts are up to date afterwards. Other files in the folder are left alone.
+pub(super) fn export(folder: &Path, charts: &[Chart], check: bool) -> Result<bool> {
+    if charts.is_empty() {
+        console::warn("there are no charts, as no row has figures");
+    }
+    let mut fresh = true;
+    for chart in charts {
+        let path = folder.join(&chart.file_name);
+        let name = path.display();
+        // A checkout on Windows may have changed the line endings.
+        if fs::read_to_string(&path).is_ok_and(|old| old.lines().eq(chart.svg.lines())) {
+            console::note(format_args!("{name} is up to date"));
+        } else if check {
+            console::error(format_args!("{name} is stale: run this again without --check"));
+            fresh = false;
+        } else {
+            fs::create_dir_all(folder)?;
+            fs::write(&path, &chart.svg)?;
+            console::note(format_args!("Wrote {name}"));
+        }
+    }
+    Ok(fresh)
+}
+
+/// In place: a new file would lose the owner, hard links and access lists, and get round a file's
+/// being read-only. A copy outlives the writing, so that a full disk or a kill loses nothing.
+fn rewrite(path: &Path, old: &str, new: &str) -> Result<()> {
+    let unchanged = |error| anyhow!("can't rewrite the document, which is unchanged: {error}");
+    let mut file = File::options().write(true).open(path).map_err(unchanged)?;
+    let copy = copy_beside(path, old).map_err(unchanged)?;
+    let Err(error) = overwrite(&mut file, new) else { return Ok(()) };
+    if overwrite(&mut file, old).is_ok() {
+        return Err(unchanged(error));
+    }
+    let (_, copy) = copy.keep()?;
+    bail!("can't rewrite the document: {error}: restore it from {}", copy.display())
+}
+
+/// With the system's temporary files, if the folder is not ours to write in.
+fn copy_beside(path: &Path, text: &str) -> io::Result<NamedTempFile> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix("pocketbench-").suffix(".md.bak");
+    let beside = builder.tempfile_in(path.parent().unwrap_or(path));
+    let mut copy = beside.or_else(|_| builder.tempfile())?;
+    copy.write_all(text.as_bytes())?;
+    copy.as_file().sync_all()?;
+    Ok(copy)
+}
+
+/// Cuts the file only afterwards, so that the old text still has its room if this fails.
+fn overwrite(file: &mut File, text: &str) -> io::Result<()> {
+    file.rewind()?;
+    file.write_all(text.as_bytes())?;
+    file.set_len(text.len() as u64)?;
+    file.sync_all()
+}

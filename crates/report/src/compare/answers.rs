@@ -1,0 +1,33 @@
+//! What became of a cell's answer check.
+
+use pocketbench_protocol::{Check, Row, Verdict};
+
+/// Of the logits' size. Correct engines differ from each other by about this much in rounding alone.
+const FURTHER_OFF: f64 = 0.05;
+
+/// How the answers got worse, if they did.
+pub(super) fn worsened(old: &Row, new: &Row) -> Option<String> {
+    let (before, after) = (checked(old)?, checked(new)?);
+    let errors = before.agreement.zip(after.agreement).map(|(old, new)| (old.error, new.error));
+    let how = match (before.verdict, after.verdict) {
+        (_, Verdict::Agrees) => return None,
+        (Verdict::Agrees, _) => "its answers agreed with the reference, and now deviate",
+        _ if errors.is_some_and(|(old, new)| new - old > FURTHER_OFF) => {
+            "its answers deviate much further"
+        }
+        _ => return None,
+    };
+    let by = errors.map(|(old, new)| {
+        format!(": the logit error went from {:.1}% to {:.1}%", 100.0 * old, 100.0 * new)
+    });
+    Some(format!("{how}{}", by.unwrap_or_default()))
+}
+
+/// Only one side was checked, so a change in the answers can't show.
+pub(super) fn are_one_sided(old: &Row, new: &Row) -> bool {
+    checked(old).is_some() != checked(new).is_some()
+}
+
+fn checked(row: &Row) -> Option<&Check> {
+    row.cell.check.as_ref().filter(|check| check.verdict != Verdict::Unchecked)
+}

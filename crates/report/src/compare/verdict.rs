@@ -1,0 +1,128 @@
+//! Why a build fails, in words, and what a pass leaves open.
+
+use super::figures::unseen_percent;
+use super::text::signed;
+use super::{CellChange, CellState, Change, Comparison, Finding, GateVerdict};
+
+/// With fewer, an interval is too wide to rule much out.
+const USUAL_ROUNDS: u32 = 5;
+
+type Fault = (GateVerdict, String);
+
+impl Comparison {
+    /// `blank_runs` are those of NEW that stopped before their first cell, and still matter.
+    pub(super) fn conclude(&mut self, limit: f64, blank_runs: &[&str]) {
+        let cells = Cells::new(&self.cells);
+        let mut faults: Vec<Fault> = cells.all.iter().flat_map(|cell| cells.faults(cell)).collect();
+        faults.extend(blank_runs.iter().map(|run| {
+            let fault =
+                format!("run {run} of NEW stopped before it measured anything: run it again");
+            (GateVerdict::Incomplete, fault)
+        }));
+        if faults.is_empty() && cells.gated().next().is_none() {
+            let fault = "no cell has a speed in both OLD and NEW, so nothing was tested";
+            faults.push((GateVerdict::Incomplete, fault.into()));
+        }
+        let noise = cells.noise(limit);
+        self.rounds_needed = noise.as_ref().and_then(|(rounds, _)| *rounds);
+        faults.extend(noise.map(|(_, fault)| (GateVerdict::TooNoisy, fault)));
+        faults.sort_by_key(|(verdict, _)| *verdict);
+        self.verdict = Some(faults.first().map_or(GateVerdict::Passed, |(verdict, _)| *verdict));
+        self.failures = faults.into_iter().map(|(_, fault)| fault).collect();
+        self.warnings.extend(cells.unproved());
+    }
+}
+
+struct Cells<'a> {
+    all: &'a [CellChange],
+    several_devices: bool,
+}
+
+impl<'a> Cells<'a> {
+    fn new(all: &'a [CellChange]) -> Self {
+        Self { all, several_devices: all.windows(2).any(|pair| pair[0].device != pair[1].device) }
+    }
+
+    fn gated(&self) -> impl Iterator<Item = (&'a CellChange, &'a Change)> {
+        let each = |cell: &'a CellChange| cell.changes.iter().map(move |change| (cell, change));
+        self.all.iter().flat_map(each).filter(|(_, change)| change.gated)
+    }
+
+    fn name(&self, cell: &CellChange) -> String {
+        let CellChange { name, device, .. } = cell;
+        if self.several_devices { format!("{name}, {device}") } else { name.clone() }
+    }
+
+    fn faults(&self, cell: &CellChange) -> Vec<Fault> {
+        use GateVerdict::{Incomplete, Regressed};
+
+        let lost = match cell.state {
+            CellState::Missing => Some((Incomplete, "it is missing from NEW".into())),
+            CellState::Unfinished => Some((
+                Incomplete,
+                "its run in NEW did not finish: resume it, or run it again".into(),
+            )),
+            CellState::NoLongerOk => Some((Regressed, "it is no longer ok".into())),
+            CellState::Compared | CellState::StillNotOk | CellState::NowOk | CellState::Added => {
+                None
+            }
+        };
+        let answers = cell.worse_answers.clone().map(|how| (Regressed, how));
+        let gated = cell.changes.iter().filter(|change| change.gated);
+        let figures = gated.filter_map(|change| match change.finding {
+            Finding::Regressed => {
+                Some((Regressed, format!("{} regressed: {}", change.name(), signed(change))))
+            }
+            Finding::NotMeasured => {
+                Some((Incomplete, format!("{} is no longer measured", change.name())))
+            }
+            _ => None,
+        });
+        let all = lost.into_iter().chain(answers).chain(figures);
+        all.map(|(verdict, fault)| (verdict, format!("{}: {fault}", self.name(cell)))).collect()
+    }
+
+    /// One fault for all that is too noisy, with the rounds that the worst of it needs.
+    fn noise(&self, limit: f64) -> Option<(Option<u32>, String)> {
+        let noisy = self.gated().filter_map(|(cell, change)| match change.finding {
+            Finding::NoInterval => Some((cell, change, Some(USUAL_ROUNDS))),
+            Finding::TooNoisy => Some((cell, change, change.rounds_needed)),
+            _ => None,
+        });
+        let noisy: Vec<_> = noisy.collect();
+        let &(cell, change, rounds) =
+            noisy.iter().rev().max_by_key(|(.., rounds)| rounds.unwrap_or(u32::MAX))?;
+        let figure = format!("{} of {}", change.name(), self.name(cell));
+        let remedy = match (change.finding, rounds) {
+            (Finding::NoInterval, _) => format!(
+                "{figure} has no interval: run both sides with --rounds {USUAL_ROUNDS}, and keep \
+                 their samples"
+            ),
+            (_, Some(rounds)) => {
+                format!(
+                    "{figure} needs about {rounds} rounds: run both sides with --rounds {rounds}"
+                )
+            }
+            (_, None) => format!(
+                "{figure} needs more rounds than anyone runs: use a quieter device, or a higher limit"
+            ),
+        };
+        let (count, all, unseen) = (noisy.len(), self.gated().count(), unseen_percent(limit));
+        let fault = format!(
+            "too noisy to see a slowdown of {unseen}% in {count} of {all} figures; {remedy}"
+        );
+        Some((rounds, fault))
+    }
+
+    fn unproved(&self) -> impl Iterator<Item = String> {
+        let open = self.gated().filter(|(_, change)| change.rounds_to_settle.is_some());
+        open.filter(|(_, change)| change.finding == Finding::Inconclusive).map(|(cell, change)| {
+            format!(
+                "{}: {} changed by {}, which is over the limit but may be noise",
+                self.name(cell),
+                change.name(),
+                signed(change)
+            )
+        })
+    }
+}
