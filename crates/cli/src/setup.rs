@@ -17,6 +17,8 @@ pub(crate) struct Setup {
     pub(crate) drafting: Option<Drafting>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) media: Option<MediaSetup>,
+    #[serde(skip)]
+    pub(crate) watch_memory: bool,
 }
 
 /// By the paths on the runner's device.
@@ -31,7 +33,13 @@ pub(crate) struct MediaSetup {
 impl Setup {
     /// With the engine's own choice of every setting.
     pub(crate) fn plain(spec: LoadSpec) -> Self {
-        Self { spec, settings: Settings::default(), drafting: None, media: None }
+        Self {
+            spec,
+            settings: Settings::default(),
+            drafting: None,
+            media: None,
+            watch_memory: false,
+        }
     }
 
     pub(crate) fn is_on_cpu(&self) -> bool {
@@ -47,6 +55,7 @@ impl Setup {
             settings: self.settings.clone(),
             drafting: self.drafting.clone(),
             projector: self.media.as_ref().map(|media| media.projector.clone()),
+            watch_memory: self.watch_memory,
         };
         let Detailed { core, mut details } = session.load(&self.spec, &asked, waiting)?;
         let Event::Loaded(loaded) = core else { return Err(wrong_event("load")) };

@@ -7,6 +7,7 @@
 mod adb;
 mod bounded;
 mod build;
+mod contention;
 mod device;
 #[cfg(test)]
 mod fixtures;
@@ -29,6 +30,7 @@ mod vitals;
 
 pub use adb::{Forward, State};
 pub use build::{BuildTarget, Builder, android_toolchain};
+pub use contention::{Contention, Lost};
 pub use device::{Device, Runner};
 pub use inventory::{Inventory, Library};
 pub use lease::{Lease, Reading, Watch};

@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use candle_core::Device;
 use pocketbench_protocol::{
-    Backend, EngineInfo, Evidence, LoadSpec, ModelFormat, Placement, Request,
+    Backend, EngineInfo, Evidence, LoadSpec, ModelFormat, Placement, Request, TokenId,
 };
 use pocketbench_runner::{Driver, Inference, build_facts, pinned_version};
 
@@ -83,6 +83,10 @@ impl Inference for Candle {
     fn reset(&mut self) -> Result<()> {
         self.model.clear();
         Ok(())
+    }
+
+    fn extend(&mut self, tokens: &[TokenId]) -> Result<bool> {
+        self.device.with_context(|| self.model.evaluate(tokens, |_| Ok(true)))
     }
 
     fn generate(&mut self, request: &Request, driver: Driver) -> Result<()> {

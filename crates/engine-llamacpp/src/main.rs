@@ -93,7 +93,8 @@ impl Inference for LlamaCpp {
     }
 
     fn load_detailed(spec: &LoadSpec, details: &LoadDetails) -> Result<Self> {
-        let (library, LoadDetails { settings, drafting, projector }) = (library::start()?, details);
+        let (library, LoadDetails { settings, drafting, projector, .. }) =
+            (library::start()?, details);
         settings::check(settings, library.accelerator.as_ref())?;
         let own_heads = drafting.as_ref().is_some_and(|it| it.model.is_none());
         let model = Rc::new(Model::load(library, &spec.model, settings, own_heads)?);
@@ -160,6 +161,11 @@ impl Inference for LlamaCpp {
             None => self.context.decode(prompt_ids, Outputs::Last)?,
         }
         self.answer(prompt_ids, &driver)
+    }
+
+    fn extend(&mut self, tokens: &[TokenId]) -> Result<bool> {
+        self.context.decode(tokens, Outputs::Last)?;
+        self.context.last_logits().map(|_| true)
     }
 
     fn open_media(&mut self, path: &str) -> Result<MediaFacts> {

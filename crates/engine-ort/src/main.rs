@@ -22,7 +22,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use pocketbench_protocol::{
-    EngineInfo, Evidence, LoadSpec, ModelFormat, Placement, Request, Settings,
+    EngineInfo, Evidence, LoadSpec, ModelFormat, Placement, Request, Settings, TokenId,
 };
 use pocketbench_runner::{Driver, Inference, build_facts, pinned_version};
 
@@ -78,6 +78,10 @@ impl Inference for Ort {
 
     fn reset(&mut self) -> Result<()> {
         self.decoder.clear()
+    }
+
+    fn extend(&mut self, tokens: &[TokenId]) -> Result<bool> {
+        self.decoder.evaluate(tokens).map(|_| true)
     }
 
     fn generate(&mut self, request: &Request, driver: Driver) -> Result<()> {

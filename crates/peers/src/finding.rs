@@ -40,8 +40,7 @@ pub struct Setup {
     pub options: BTreeMap<String, String>,
 }
 
-/// The option for the tokens that were in the context when a test began.
-pub(crate) const DEPTH: &str = "depth";
+pub(crate) const DEPTH: &str = pocketbench_protocol::Outside::DEPTH;
 
 impl Finding {
     /// A test that has one rate. If that is of both phases, it is the speed of neither.

@@ -126,7 +126,7 @@ pub struct ConditionsSummary {
     pub allowed_cores: Option<u32>,
 }
 
-/// Medians over rounds x cases, net of idle. Experimental: no real gauge has confirmed them.
+/// Medians over the cases that are longest in each phase, net of idle. Experimental: no real gauge has confirmed them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]

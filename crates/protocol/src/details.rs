@@ -32,6 +32,9 @@ pub struct CellDetails {
     /// Rounds were added to bring the `noise` of decode and prefill down to this.
     #[serde(skip_serializing_if = "is_default")]
     pub precision: Option<f64>,
+    /// Rounds were added for as long as it was open whether this is its model's best route.
+    #[serde(skip_serializing_if = "is_default")]
+    pub run_off: bool,
     /// For a cell on the CPU whose weights are too large for its caches.
     #[serde(skip_serializing_if = "is_default")]
     pub bandwidth: Option<Bandwidth>,
@@ -43,7 +46,7 @@ pub struct CellDetails {
     #[serde(skip_serializing_if = "is_default")]
     pub supersedes: Option<u32>,
     /// The most memory that can't be evicted, plus the mapped pages that generating reads, with the
-    /// context full.
+    /// context full. Measured once, before the rounds.
     #[serde(skip_serializing_if = "is_default")]
     pub working_set_bytes: Option<Bytes>,
 }
@@ -116,7 +119,7 @@ impl MemoryNeed {
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct SampleDetails {
-    /// How many throttled samples of this case and round came before. Only the last one counts.
+    /// How many spoilt samples of this case and round came before. Only the last one counts.
     #[serde(skip_serializing_if = "is_default")]
     pub repeat: u32,
     /// On the first sample of a process that took over from one which was cut short.
@@ -128,6 +131,10 @@ pub struct SampleDetails {
     /// `None` on the host, which isn't watched.
     #[serde(skip_serializing_if = "is_default")]
     pub conditions: Option<Conditions>,
+    /// On the host: the share of its cores' time that the runner lost to other work, if that was
+    /// enough to spoil the sample.
+    #[serde(skip_serializing_if = "is_default")]
+    pub disturbed: Option<f64>,
     #[serde(skip_serializing_if = "is_default")]
     pub drafts: Option<Drafts>,
     #[serde(skip_serializing_if = "is_default")]
@@ -164,6 +171,9 @@ pub struct SummaryDetails {
     /// How many samples came after their runner had been killed and started again.
     #[serde(skip_serializing_if = "is_default")]
     pub kills: u32,
+    /// How many of the samples that count lost their cores to other work, even on their last try.
+    #[serde(skip_serializing_if = "is_default")]
+    pub disturbed: u32,
     /// The least memory that was available when a runner was started.
     #[serde(skip_serializing_if = "is_default")]
     pub available_bytes: Option<Bytes>,

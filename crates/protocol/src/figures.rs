@@ -169,12 +169,12 @@ pub struct DraftTotals {
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct TtftSplit {
-    /// These three are of the sample, or the two samples, at the median TTFT, and add up to it.
+    /// These three are of the samples whose TTFT is the row's, and add up to it.
     pub preprocess_ms: Option<f64>,
     pub encoder_ms: Option<f64>,
     /// Its prefill, and the choice of the first token.
     pub decoder_ms: Option<f64>,
-    /// These are medians over rounds x cases.
+    /// These are medians of the cases' own medians.
     pub preprocess_cpu_percent: Option<f64>,
     pub encoder_cpu_percent: Option<f64>,
     pub decoder_cpu_percent: Option<f64>,

@@ -50,7 +50,7 @@ pub use media::{Media, MediaFacts, MediaKind, ProjectorInfo, Span, Stages};
 pub use names::{Backend, Engine, InvalidName};
 pub use outside::{Outside, RealCounts, Reported, Timing};
 pub use profile::{Connection, DeviceProfile, ModelFormat, ModelInfo};
-pub use query::{HelloDetails, Query, Reply};
+pub use query::{Footprint, HelloDetails, Query, Reply};
 pub use record::{Case, Cell, CellKey, Record, RecordError, Round, Run, SCHEMA, Sample};
 pub use speculation::{DraftMethod, Drafter, Drafting, Drafts, Fidelity, Speculation};
 pub use summary::{CaseSummary, Noise, Speed, Status, Summary};

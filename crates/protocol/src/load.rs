@@ -96,6 +96,9 @@ pub struct LoadDetails {
     /// The file of the encoder for images or audio.
     #[serde(skip_serializing_if = "is_default")]
     pub projector: Option<String>,
+    /// Follow the runner's memory closely. That disturbs it, so nothing in this process is timed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub watch_memory: bool,
 }
 
 /// Beside a `loaded` event.

@@ -26,6 +26,11 @@ pub struct Outside {
     pub options: BTreeMap<String, String>,
 }
 
+impl Outside {
+    /// The option for the tokens that were in the context when a test began.
+    pub const DEPTH: &str = "depth";
+}
+
 /// Whose clock it was.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]

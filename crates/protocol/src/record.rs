@@ -75,7 +75,7 @@ pub struct Cell {
 }
 
 /// A prompt and an output length.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Case {
     /// Unique in its cell, and never taken from the prompt's text.

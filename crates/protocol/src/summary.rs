@@ -16,7 +16,7 @@ pub struct Summary {
     pub reason: Option<String>,
     /// Rounds in which every case finished. Only these count towards the figures.
     pub rounds: u32,
-    /// Medians over rounds x cases.
+    /// The median of the cases' own medians.
     #[serde(flatten)]
     pub speed: Speed,
     /// Medians over rounds, as are the next five.

@@ -1,5 +1,7 @@
 //! Why a ratio from rounds can differ from that of the two medians which are printed beside it.
 
+use std::collections::HashMap;
+
 use pocketbench_protocol::{Row, Speed};
 
 use crate::Measure;
@@ -26,8 +28,9 @@ pub(crate) fn explain(
     if !apart(medians, estimate) || !(outside || (medians > 1.0) != (estimate > 1.0)) {
         return None;
     }
+    let seconds: HashMap<_, _> = second.cases.iter().map(|other| (&other.case, other)).collect();
     let cases = first.cases.iter().filter_map(|own| {
-        let other = second.cases.iter().find(|other| other.case == own.case)?;
+        let other = seconds.get(&own.case)?;
         Some((figure(&own.speed)? / figure(&other.speed)?, &own.case.name))
     });
     let mut cases: Vec<_> = cases.collect();

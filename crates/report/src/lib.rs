@@ -16,6 +16,7 @@ mod energy;
 mod filter;
 pub mod html;
 mod kernels;
+mod memory;
 mod metric;
 mod page;
 mod parallel;
@@ -40,7 +41,8 @@ pub use page::Show;
 pub use ratio::{Measure, RowRatio, row_ratio};
 pub use read::{Results, Rows, Runs, Stored, read, read_entries, read_rows, read_runs};
 pub use recommend::{
-    Advice, Licence, Limits, Recommendation, Route, Standing, parse_limit, parse_size, recommend,
+    Advice, Licence, Limits, Recommendation, Route, Standing, best_routes, contenders, parse_limit,
+    parse_size, recommend,
 };
 pub use render::report::{Output, Report};
 pub use render::{Format, plain_table, render, render_rows};

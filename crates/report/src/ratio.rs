@@ -1,6 +1,6 @@
 //! One row's figure as a multiple of another's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use pocketbench_protocol::{Case, CaseFigures, RoundFigures, Row, Status};
@@ -97,7 +97,8 @@ pub(crate) fn contrast(
         ours.retain(|round, _| theirs.contains_key(round));
         theirs.retain(|round, _| ours.contains_key(round));
     }
-    let like = || first.cell.workload.iter().filter(|case| second.cell.workload.contains(case));
+    let seconds: HashSet<_> = second.cell.workload.iter().collect();
+    let like = || first.cell.workload.iter().filter(|case| seconds.contains(case));
     let of_cases = |figure: Figure| {
         if like().next().is_none() {
             ensure!(cases == Cases::CommonOrOwn, "the rows have no case in common");
@@ -121,8 +122,13 @@ pub(crate) fn contrast(
     from_logs(ours, theirs, paired).context(NOT_MEASURED)
 }
 
-fn case_log(round: &RoundFigures, case: &Case, figure: Figure) -> Option<f64> {
-    stats::log(figure(round.cases.iter().find(|own| own.name == case.name)?)?)
+/// By the cases' names.
+fn case_logs(round: &RoundFigures, figure: Figure) -> HashMap<&str, f64> {
+    round
+        .cases
+        .iter()
+        .filter_map(|case| Some((case.name.as_str(), stats::log(figure(case)?)?)))
+        .collect()
 }
 
 /// Cases differ in speed, so one that some round lacks would pass for noise.
@@ -131,14 +137,22 @@ fn whole<'a>(
     rows: &[&Rounds],
     figure: Figure,
 ) -> Vec<&'a Case> {
-    let all = || rows.iter().flat_map(|rounds| rounds.values());
-    cases.filter(|case| all().all(|round| case_log(round, case, figure).is_some())).collect()
+    let mut cases: Vec<_> = cases.collect();
+    for round in rows.iter().flat_map(|rounds| rounds.values()) {
+        let logs = case_logs(round, figure);
+        cases.retain(|case| logs.contains_key(case.name.as_str()));
+    }
+    cases
 }
 
 fn means(rounds: &Rounds, cases: &[&Case], figure: Figure) -> Vec<Option<f64>> {
-    let logs =
-        |round| Vec::from_iter(cases.iter().filter_map(|case| case_log(round, case, figure)));
-    rounds.values().map(|round| stats::mean(&logs(round))).collect()
+    let mean = |round: &&RoundFigures| {
+        let logs = case_logs(round, figure);
+        stats::mean(&Vec::from_iter(
+            cases.iter().filter_map(|case| logs.get(case.name.as_str()).copied()),
+        ))
+    };
+    rounds.values().map(mean).collect()
 }
 
 fn by_number(row: &Row) -> Rounds<'_> {

@@ -2,8 +2,10 @@
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-/// A two-sided 95% interval leaves 2.5% above it.
-const UPPER_QUANTILE: f64 = 0.975;
+/// The confidence of every interval that is shown.
+const CONFIDENCE: f64 = 0.95;
+/// An interval that reaches further than 40% below a figure and 65% above says next to nothing of it.
+const MOST_USABLE_NOISE: f64 = 0.5;
 /// A difference of under 3% decides nothing about what to ship. It is a factor, so that a tie
 /// holds whichever figure comes first.
 pub(crate) const TIE: f64 = 1.03;
@@ -79,8 +81,12 @@ impl Difference {
     }
 
     pub(crate) fn ratio(&self) -> Option<Ratio> {
+        self.ratio_at(CONFIDENCE)
+    }
+
+    pub(crate) fn ratio_at(&self, confidence: f64) -> Option<Ratio> {
         let exp = |log: f64| Some(log.exp()).filter(|value| value.is_finite() && *value > 0.0);
-        let interval = welch_half_width(&self.spreads)
+        let interval = welch_half_width(&self.spreads, confidence)
             .and_then(|half| exp(self.centre - half).zip(exp(self.centre + half)));
         Some(Ratio { estimate: exp(self.centre)?, interval })
     }
@@ -195,9 +201,9 @@ fn error_and_freedom(spreads: &[Spread]) -> Option<(f64, f64)> {
     Some((variance.sqrt(), freedom))
 }
 
-fn welch_half_width(spreads: &[Spread]) -> Option<f64> {
+fn welch_half_width(spreads: &[Spread], confidence: f64) -> Option<f64> {
     let (error, freedom) = error_and_freedom(spreads)?;
-    Some(StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(UPPER_QUANTILE) * error)
+    Some(StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(confidence.midpoint(1.0)) * error)
 }
 
 /// `None` unless the figure is positive and finite.
@@ -229,7 +235,21 @@ pub(crate) fn middle<T: Copy>(sorted: &[T]) -> Option<(T, T)> {
     Some((*sorted.get(last / 2)?, *sorted.get(last.div_ceil(2))?))
 }
 
-/// Half the width of the 95% interval of the mean of independent values. It takes two.
-pub(crate) fn half_width(values: &[f64]) -> Option<f64> {
-    welch_half_width(&[Spread::of(values)?])
+/// Half the width of the 95% interval of the median of independent values. It takes two.
+///
+/// A median strays further than a mean, by up to a quarter, so Student's interval is widened. In
+/// simulation it then holds the truth 95 to 96% of the time, for 2 to 40 values.
+pub(crate) fn median_noise(values: &[f64]) -> Option<f64> {
+    let count = values.len() as f64;
+    let widening = 1.0 + 0.25 * (count - 3.0).max(0.0) / (count + 1.0);
+    Some(widening * welch_half_width(&[Spread::of(values)?], CONFIDENCE)?)
+}
+
+/// The noise of a median over cases, from that same median in each round.
+pub(crate) fn noise_over_cases(rounds: impl Iterator<Item = Vec<f64>>) -> Option<f64> {
+    median_noise(&Vec::from_iter(rounds.filter_map(|cases| log(median(cases)?))))
+}
+
+pub(crate) fn is_usable(noise: f64) -> bool {
+    noise <= MOST_USABLE_NOISE
 }

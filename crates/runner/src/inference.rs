@@ -65,6 +65,12 @@ pub trait Inference: Sized {
     /// work when the logits are handed over.
     fn generate(&mut self, request: &Request, driver: Driver) -> Result<()>;
 
+    /// Adds `tokens` to those in the cache, in one step, to show what a full context takes. Not
+    /// timed. An engine that can't says `false`, and its context is filled by generating.
+    fn extend(&mut self, _tokens: &[TokenId]) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Decodes an image or audio file, and keeps it for later prompts. Not timed.
     fn open_media(&mut self, _path: &str) -> Result<MediaFacts> {
         Err(Failure::unsupported(NO_MEDIA).into())

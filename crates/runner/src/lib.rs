@@ -11,6 +11,7 @@ mod build_info;
 mod cpu_check;
 mod drafts;
 mod driver;
+mod footprint;
 mod forcing;
 mod greedy;
 mod inference;

@@ -14,10 +14,11 @@ use pocketbench_protocol::{
 use serde::de::DeserializeOwned;
 
 use crate::driver::drive;
+use crate::footprint::Watch;
 use crate::forcing::Forcing;
 use crate::outbox::{Answer, Outbox};
 use crate::timing::Timing;
-use crate::{Inference, Probes, bandwidth};
+use crate::{Inference, Probes, bandwidth, platform};
 
 const UNREADABLE: &str = "this runner can't read the job: rebuild it to match pocketbench";
 const NOT_LOADED: &str = "no model is loaded";
@@ -41,10 +42,12 @@ pub(crate) fn answer_jobs<E: Inference, W: Write>(
         Err(error) => return outbox.answer(&failure(&error)),
     };
     let core = Event::Hello { protocol: PROTOCOL_VERSION, engine: info.clone() };
-    outbox
-        .answer(&Answer::Hello(Detailed { core, details: HelloDetails { reads_memory: true } }))?;
+    let fills_context = cfg!(any(target_os = "linux", target_os = "android"));
+    let details = HelloDetails { reads_memory: true, fills_context };
+    outbox.answer(&Answer::Hello(Detailed { core, details }))?;
 
-    let mut server = Server::<E, W> { info, outbox, probes, loaded: None, media: None };
+    let mut server =
+        Server::<E, W> { info, outbox, probes, loaded: None, media: None, watch: None };
     for line in jobs.lines() {
         let line = line?;
         if !line.trim().is_empty() {
@@ -67,6 +70,7 @@ struct Server<'a, E, W> {
     loaded: Option<(E, LoadSpec)>,
     /// The file that the engine has open.
     media: Option<MediaFacts>,
+    watch: Option<Watch>,
 }
 
 impl<E: Inference, W: Write> Server<'_, E, W> {
@@ -98,6 +102,18 @@ impl<E: Inference, W: Write> Server<'_, E, W> {
                 ensure!(self.loaded.is_none(), "the block would count towards the model's memory");
                 bandwidth::measure(threads, bytes, &*self.probes)
             }
+            Query::FillContext { ids, tokens, batch } => {
+                let (engine, spec) = self.loaded.as_mut().context(NOT_LOADED)?;
+                let watch = self.watch.as_mut().context("the load didn't ask to watch memory")?;
+                ensure!(
+                    tokens <= spec.context,
+                    "{tokens} tokens don't fit a context of {}",
+                    spec.context
+                );
+                let tokens: Vec<_> = ids.into_iter().cycle().take(tokens as usize).collect();
+                let progress = self.outbox.tokens.clone();
+                watch.fill(engine, &tokens, batch as usize, progress).map(Reply::ContextFilled)
+            }
             _ => bail!(UNREADABLE),
         }
     }
@@ -115,14 +131,21 @@ impl<E: Inference, W: Write> Server<'_, E, W> {
         self.info.offers(&spec.backend)?;
         let further = drafting.flat_map(|it| it.model.iter().chain(&it.companions));
         let further = further.chain(&details.projector);
-        for path in std::iter::once(&spec.model).chain(&spec.companions).chain(further) {
+        let files: Vec<_> =
+            [&spec.model].into_iter().chain(&spec.companions).chain(further).collect();
+        for path in &files {
             warm_page_cache(path).with_context(|| format!("can't read {path}"))?;
         }
+
+        self.watch = details.watch_memory.then(|| Watch::start(self.probes.clone())).transpose()?;
 
         let opened = self.probes.now();
         let mut engine = E::load_detailed(&spec, &details)?;
         let load_ns = self.probes.now().since(opened);
 
+        if details.watch_memory {
+            platform::forget_reads(&files)?;
+        }
         let core = Event::Loaded(Loaded { load_ns, placement: engine.placement() });
         let details = LoadedDetails {
             projector: details.projector.is_some(),

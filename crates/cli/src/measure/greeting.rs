@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use pocketbench_device::{Device, Runner};
-use pocketbench_protocol::{Backend, Engine, EngineInfo, Failure, Launch};
+use pocketbench_protocol::{Backend, Engine, EngineInfo, Failure, HelloDetails, Launch};
 use pocketbench_report::unused_features;
 
 use super::Matrix;
@@ -24,6 +24,7 @@ pub(super) struct Greeted {
     pub(super) runner: Result<(Runner, EngineInfo), Failure>,
     /// The runner's files, if it has started.
     pub(super) inputs: Vec<Input>,
+    pub(super) fills_context: bool,
 }
 
 pub(super) fn greet(matrix: &Matrix, station: &mut Station) -> Result<Vec<Greeted>> {
@@ -31,11 +32,14 @@ pub(super) fn greet(matrix: &Matrix, station: &mut Station) -> Result<Vec<Greete
     for (engine, cpu_variant) in product(&matrix.engines, &matrix.cpu_variants) {
         for backend in &matrix.backends {
             let runner = answers::failure(start(matrix, station, engine, backend, cpu_variant))?;
-            let inputs = runner.as_ref().map(|it| it.2.clone()).unwrap_or_default();
-            let runner = runner.map(|(runner, info, _)| (runner, info));
+            let (runner, inputs, offers) = match runner {
+                Ok((runner, info, inputs, offers)) => (Ok((runner, info)), inputs, offers),
+                Err(failure) => (Err(failure), Vec::new(), HelloDetails::default()),
+            };
             let (engine, backend, cpu_variant) =
                 (engine.clone(), backend.clone(), cpu_variant.clone());
-            runners.push(Greeted { engine, backend, cpu_variant, runner, inputs });
+            let fills_context = offers.fills_context;
+            runners.push(Greeted { engine, backend, cpu_variant, runner, inputs, fills_context });
         }
     }
 
@@ -58,7 +62,7 @@ fn start(
     engine: &Engine,
     backend: &Backend,
     cpu_variant: &Option<String>,
-) -> Result<(Runner, EngineInfo, Vec<Input>)> {
+) -> Result<(Runner, EngineInfo, Vec<Input>, HelloDetails)> {
     let wanted = (&station.device.profile().id, engine, backend);
     if let Some(it) =
         matrix.unbuilt.iter().find(|it| (&it.device, &it.engine, &it.backend) == wanted)
@@ -76,8 +80,10 @@ fn start(
     let files = station.device.find_runner_for(engine, backend)?;
     let hashes = files.paths().map(|it| matrix.store.sha256(it)).collect::<Result<Vec<_>>>()?;
     let runner = station.persist(|device, _| device.install_runner(&files))?.with(launch);
-    let info = station
-        .persist(|device, limits| Ok(device.start(&runner, limits.clone())?.engine().clone()))?;
+    let (info, offers) = station.persist(|device, limits| {
+        let session = device.start(&runner, limits.clone())?;
+        Ok((session.engine().clone(), session.offers().clone()))
+    })?;
 
     // A runner that ignores the variant must not give a row that claims it.
     let has_variants = info.kernels.iter().any(|kernel| kernel.starts_with(Launch::VARIANT_PREFIX));
@@ -95,7 +101,7 @@ fn start(
         }
     }
     let inputs = Input::all(Role::Runner, runner.paths(), &hashes);
-    Ok((runner, info, inputs))
+    Ok((runner, info, inputs, offers))
 }
 
 fn warn_if_slow(device: &Device, info: &EngineInfo) {

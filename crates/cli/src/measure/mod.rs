@@ -14,6 +14,7 @@ mod results_lock;
 mod resume;
 mod rounds;
 mod route;
+mod run_off;
 mod runner_steps;
 mod scheduler;
 mod scrub;
@@ -21,6 +22,7 @@ mod stepper;
 mod steps;
 mod tally;
 mod variants;
+mod working_set;
 mod workload;
 
 pub(crate) use greeting::WELL_KNOWN_BACKENDS;

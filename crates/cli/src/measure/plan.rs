@@ -93,6 +93,8 @@ pub(super) struct RunnerWork<'a> {
     pub(super) ignore_memory: bool,
     /// What a decode step reads, if the rate of reading is to be measured beside it.
     pub(super) traffic: Option<Bandwidth>,
+    /// The runner can show its working set.
+    pub(super) fills_context: bool,
 }
 
 impl Work<'_> {
@@ -204,7 +206,7 @@ impl<'a> Plan<'a> {
         let layouts = station.layouts(&matrix.cpus, &matrix.threads)?;
         let mut cells = Vec::new();
         for route @ Route { subject, workload, greeted, supplied, .. } in routes {
-            let Greeted { engine, backend, cpu_variant, runner, .. } = greeted;
+            let Greeted { engine, backend, cpu_variant, runner, fills_context, .. } = greeted;
             let installed = match supplied {
                 Ok(it) => Ok((it, station.persist(|device, _| route.install(device, it))?)),
                 Err(failure) => Err(failure),
@@ -227,6 +229,7 @@ impl<'a> Plan<'a> {
                         inputs: inputs.clone(),
                         ignore_memory: matrix.ignore_memory,
                         traffic: route.traffic(settings),
+                        fills_context: *fills_context,
                     }),
                     Err(failure) => Err(Failure::clone(failure)),
                 };
@@ -252,6 +255,7 @@ impl<'a> Plan<'a> {
                     speculation: route.speculation(),
                     media: workload.media.clone(),
                     precision,
+                    run_off: matrix.rounds.has_run_off(precision),
                     ..CellDetails::default()
                 };
                 let work = work.map(|work| Work::Runner(Box::new(work)));

@@ -10,16 +10,18 @@ const USUAL_ROUNDS: u32 = 3;
 /// No `--precision` goes on beyond this either.
 pub(super) const MOST_ROUNDS: u32 = 10_000;
 
-/// Written as `3`, or as `5,mistralrs=2`.
+/// Written as `auto`, as `3`, or as `5,mistralrs=2`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Rounds {
     usual: u32,
     by_engine: Vec<(Engine, u32)>,
+    /// No number was given.
+    auto: bool,
 }
 
 impl Rounds {
     pub(crate) fn all(usual: u32) -> Self {
-        Self { usual, by_engine: Vec::new() }
+        Self { usual, by_engine: Vec::new(), auto: false }
     }
 
     /// The rounds that an engine's cells start with, and the precision that may add to them. An
@@ -34,6 +36,11 @@ impl Rounds {
         }
     }
 
+    /// Whether a cell goes on while it could still be its model's best route.
+    pub(crate) fn has_run_off(&self, precision: Option<f64>) -> bool {
+        self.auto && precision.is_none()
+    }
+
     pub(crate) fn engines(&self) -> impl Iterator<Item = &Engine> {
         self.by_engine.iter().map(|(engine, _)| engine)
     }
@@ -43,6 +50,9 @@ impl FromStr for Rounds {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        if text.trim().eq_ignore_ascii_case("auto") {
+            return Ok(Self { auto: true, ..Self::all(USUAL_ROUNDS) });
+        }
         let (mut usual, mut by_engine) = (None, Vec::new());
         let count = options::count::<MOST_ROUNDS>;
         for part in text.split(',') {
@@ -59,7 +69,7 @@ impl FromStr for Rounds {
                 }
             }
         }
-        Ok(Self { usual: usual.unwrap_or(USUAL_ROUNDS), by_engine })
+        Ok(Self { usual: usual.unwrap_or(USUAL_ROUNDS), by_engine, auto: false })
     }
 }
 

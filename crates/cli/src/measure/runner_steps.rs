@@ -1,22 +1,30 @@
 //! The answer check and the rounds of a cell that has a runner.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use pocketbench_protocol::{
-    Bandwidth, CellEntry, Check, Detailed, Entry, Failure, FailureKind, Generated, Round,
+    Bandwidth, Bytes, CellEntry, Check, Detailed, Entry, Failure, FailureKind, Generated, Round,
     SampleDetails, TokenId, Verdict,
 };
 use sha2::{Digest, Sha256};
 
-use super::bandwidth;
 use super::plan::RunnerWork;
 use super::steps::{Sampled, Steps, WARMUP_TOKENS};
 use super::tally::Tally;
 use super::workload::control_for;
+use super::{bandwidth, working_set};
 use crate::answers::Task;
 use crate::check::fidelity;
 use crate::setup::Setup;
 use crate::station::Clocked;
 use crate::{answers, check, setup};
+
+/// Threads wait for each other at every layer, so a sample that loses this much is at least as much
+/// too slow. docs/long-runs.md has what a quiet and a busy machine lose.
+const DISTURBING_SHARE: f64 = 0.10;
+/// Less is a time slice or two of the system's own work, or a tick of its coarse count of stolen time.
+const DISTURBING_TIME: Duration = Duration::from_millis(30);
 
 impl Steps<'_, '_> {
     pub(super) fn check_runner(
@@ -26,7 +34,31 @@ impl Steps<'_, '_> {
     ) -> Result<Check> {
         self.check_memory(cell, work.ignore_memory)?;
         cell.details.bandwidth = self.bandwidth(cell, work)?;
-        self.examine(cell, work)
+        let check = self.examine(cell, work)?;
+        if work.fills_context && check.verdict != Verdict::Wrong {
+            cell.details.working_set_bytes = self.working_set(cell, work)?;
+        }
+        Ok(check)
+    }
+
+    /// In a process of its own, as being watched would slow a round. A cell that fails here couldn't
+    /// serve its context in an app either.
+    fn working_set(
+        &mut self,
+        cell: &CellEntry,
+        work: &RunnerWork,
+    ) -> Result<Option<Bytes>, Failure> {
+        let (device, progress, longest) = (self.station.device, self.progress, longest(work)?);
+        progress.begin(cell, "working set");
+        let measured = self.station.guard(|limits| {
+            let session = device.start(&work.runner, limits.clone())?;
+            working_set::measure(session, &work.setup, longest, &mut || progress.tick())
+        });
+        match measured {
+            // If it is the cell that the runner can't do, its first round says so.
+            Err(Failure { kind: FailureKind::Unsupported, .. }) => Ok(None),
+            measured => measured.map(Some),
+        }
     }
 
     /// One rate serves all the cells that have the same cores and threads, so that their shares compare.
@@ -152,12 +184,17 @@ impl Steps<'_, '_> {
 
         self.cases(tally, (number, step), available_bytes, |index| {
             let task = &work.tokens.tasks[index];
+            let contention = session.contention();
             let Detailed { core, details } = answers::generate(&mut session, task, waiting)?;
+            let lost = contention.and_then(|before| before.lost(busy_cores(cell)));
+            let lost =
+                lost.filter(|lost| lost.share > DISTURBING_SHARE && lost.time > DISTURBING_TIME);
             let Generated { output_ids, trace, memory } = core;
             let clocked = Clocked::now(&trace);
             let control = control_for(task.request.gen_tokens, work.setup.drafting.is_some())
                 .map(|tokens| answers::generate(&mut session, &task.cut_to(tokens), waiting));
             let details = SampleDetails {
+                disturbed: lost.map(|lost| lost.share),
                 drafts: details.drafts,
                 stages: details.stages,
                 control: control.transpose()?.map(|control| control.core.trace),
@@ -170,11 +207,19 @@ impl Steps<'_, '_> {
 
 /// The longest prompt, so that no timed case is the first to touch the engine's buffers.
 fn warmup(work: &RunnerWork) -> Result<Task, Failure> {
-    let longest =
-        Task::longest(&work.tokens.tasks).ok_or(Failure::failed("the cell has no case"))?;
     // With room for a whole draft, so that a batch of that size has been checked too.
     let draft = work.setup.drafting.as_ref().map_or(0, |drafting| drafting.tokens);
-    Ok(longest.cut_to(WARMUP_TOKENS + draft))
+    Ok(longest(work)?.cut_to(WARMUP_TOKENS + draft))
+}
+
+fn longest<'w>(work: &'w RunnerWork) -> Result<&'w Task, Failure> {
+    Task::longest(&work.tokens.tasks).ok_or(Failure::failed("the cell has no case"))
+}
+
+/// As many as its threads can have.
+fn busy_cores(cell: &CellEntry) -> u32 {
+    let held_to = u32::try_from(cell.details.launch.cpus.len()).ok().filter(|&cores| cores > 0);
+    cell.threads.min(held_to.unwrap_or(cell.device.cores))
 }
 
 fn hash(ids: &[TokenId]) -> String {

@@ -5,11 +5,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use pocketbench_protocol::{Entry, Failure, Row};
+use pocketbench_protocol::{CellDetails, Entry, Failure, Row};
 
 use super::plan::{PlannedCell, Work};
 use super::progress::Progress;
 use super::rounds::MOST_ROUNDS;
+use super::run_off::RunOff;
 use super::steps::Steps;
 use super::tally::Tally;
 use super::{Plan, ResultsFile, Scrubber, order, precision};
@@ -71,13 +72,14 @@ impl<'a, 'd> Scheduler<'a, 'd> {
             .flat_map(|cell| cell.tally.idle_states())
             .for_each(|it| self.steps.station.recall(it));
         // A resumed run may have added rounds already.
-        let begun = seeking_precision(cells).filter_map(|it| it.last_round()).max();
-        self.plan_up_to(cells, begun.unwrap_or(0).min(MOST_ROUNDS))?;
+        let begun = open(cells, may_get_more).filter_map(|it| it.last_round()).max();
+        self.plan_up_to(open(cells, may_get_more), begun.unwrap_or(0).min(MOST_ROUNDS))?;
         // All the checks go first, so that no cell's first round follows its own check's heat.
         for cell in cells.iter_mut() {
             self.turn(cell, Steps::check)?;
         }
 
+        let mut run_off = RunOff::default();
         let repeats = self.steps.station.patience.throttle_repeats;
         for (round, order) in (1..=MOST_ROUNDS).zip(order::rounds(cells.len(), self.seed)) {
             if interrupt::requested() || cells.iter().all(|cell| cell.tally.row.is_some()) {
@@ -87,12 +89,15 @@ impl<'a, 'd> Scheduler<'a, 'd> {
             for index in order {
                 // A resumed run has done its first turns already.
                 if cells[index].tally.next_round(repeats) == Some(round) {
+                    let began = Instant::now();
                     self.turn(&mut cells[index], |steps, tally, work| {
                         steps.round(tally, work, round)
                     })?;
+                    run_off.count(cells[index].tally.cell.key.cell, began.elapsed());
                 }
             }
             self.seek_precision(cells, round, started.elapsed())?;
+            self.settle(cells, round, &mut run_off)?;
         }
         Ok(())
     }
@@ -105,33 +110,49 @@ impl<'a, 'd> Scheduler<'a, 'd> {
         round: u32,
         took: Duration,
     ) -> Result<()> {
-        let planned = seeking_precision(cells).map(|tally| tally.cell.planned_rounds).max();
+        let planned = open(cells, seeks_precision).map(|tally| tally.cell.planned_rounds).max();
         if planned < Some(round) || interrupt::requested() {
             return Ok(());
         }
         // A suite's parts may start with different rounds.
         if planned > Some(round) {
-            return self.plan_up_to(cells, round + 1);
+            return self.plan_up_to(open(cells, seeks_precision), round + 1);
         }
         let is_rough = |it: &mut Tally| {
             it.cell.details.precision.is_some_and(|aim| !precision::is_reached(it, aim))
         };
-        if seeking_precision(cells).any(is_rough) {
+        if open(cells, seeks_precision).any(is_rough) {
             if round < MOST_ROUNDS && self.started.elapsed().saturating_add(took) <= self.budget {
-                return self.plan_up_to(cells, round + 1);
+                return self.plan_up_to(open(cells, seeks_precision), round + 1);
             }
             self.steps.progress.warn(format_args!(
                 "stopping after {round} rounds, as another would overrun the time for --precision: \
                  for a tighter interval, start a new run with a larger --budget or a quieter device"
             ));
         }
-        seeking_precision(cells).try_for_each(|tally| self.conclude(tally, None))
+        open(cells, seeks_precision).try_for_each(|tally| self.conclude(tally, None))
     }
 
-    fn plan_up_to(&mut self, cells: &mut [PlannedCell], rounds: u32) -> Result<()> {
-        for Tally { cell, .. } in
-            seeking_precision(cells).filter(|it| it.cell.planned_rounds < rounds)
-        {
+    /// After a round of a run whose rounds were not given: ends each cell, or gives it another.
+    fn settle(&self, cells: &mut [PlannedCell], round: u32, run_off: &mut RunOff) -> Result<()> {
+        let planned = open(cells, in_run_off).map(|tally| tally.cell.planned_rounds).max();
+        if planned != Some(round) || interrupt::requested() {
+            return Ok(());
+        }
+        let rows: Vec<_> = open(cells, in_run_off).map(|tally| tally.summarize(None)).collect();
+        let going_on = if round < MOST_ROUNDS { run_off.next(round, &rows) } else { Vec::new() };
+        let (rivals, rest): (Vec<_>, Vec<_>) =
+            open(cells, in_run_off).partition(|tally| going_on.contains(&tally.cell.key.cell));
+        rest.into_iter().try_for_each(|tally| self.conclude(tally, None))?;
+        self.plan_up_to(rivals.into_iter(), round + 1)
+    }
+
+    fn plan_up_to<'c>(
+        &self,
+        tallies: impl Iterator<Item = &'c mut Tally>,
+        rounds: u32,
+    ) -> Result<()> {
+        for Tally { cell, .. } in tallies.filter(|it| it.cell.planned_rounds < rounds) {
             (cell.planned_rounds..rounds).for_each(|_| self.steps.progress.extend(cell));
             cell.core.planned_rounds = rounds;
             // The latest record of a cell counts, so a report of an unfinished run stays true.
@@ -154,8 +175,7 @@ impl<'a, 'd> Scheduler<'a, 'd> {
             Err(failure) => Err(failure.clone()),
         };
         let repeats = self.steps.station.patience.throttle_repeats;
-        let may_go_on =
-            tally.next_round(repeats).is_some() || tally.cell.details.precision.is_some();
+        let may_go_on = tally.next_round(repeats).is_some() || may_get_more(&tally.cell.details);
         match outcome {
             Ok(()) if may_go_on => Ok(()),
             Ok(()) => self.conclude(tally, None),
@@ -177,8 +197,23 @@ impl<'a, 'd> Scheduler<'a, 'd> {
     }
 }
 
-/// The open cells that may be given more rounds.
-fn seeking_precision<'c>(cells: &'c mut [PlannedCell]) -> impl Iterator<Item = &'c mut Tally> {
+/// The cells of a kind that have no summary yet.
+fn open<'c>(
+    cells: &'c mut [PlannedCell],
+    kind: fn(&CellDetails) -> bool,
+) -> impl Iterator<Item = &'c mut Tally> {
     let tallies = cells.iter_mut().map(|cell| &mut cell.tally);
-    tallies.filter(|tally| tally.row.is_none() && tally.cell.details.precision.is_some())
+    tallies.filter(move |tally| tally.row.is_none() && kind(&tally.cell.details))
+}
+
+fn seeks_precision(cell: &CellDetails) -> bool {
+    cell.precision.is_some()
+}
+
+fn in_run_off(cell: &CellDetails) -> bool {
+    cell.run_off
+}
+
+fn may_get_more(cell: &CellDetails) -> bool {
+    seeks_precision(cell) || in_run_off(cell)
 }

@@ -4,8 +4,8 @@
 use anyhow::Result;
 use pocketbench_device::cut_short;
 use pocketbench_protocol::{
-    Bytes, CellEntry, Check, Entry, Failure, FailureKind, Memory, Restart, Sample, SampleDetails,
-    SampleEntry, Trace, Verdict,
+    Bytes, CellEntry, Check, Connection, Entry, Failure, FailureKind, Memory, Restart, Sample,
+    SampleDetails, SampleEntry, Trace, Verdict,
 };
 
 use super::plan::Work;
@@ -117,8 +117,12 @@ impl Steps<'_, '_> {
         while let Some((index, repeat)) = tally.next_case(number, repeats) {
             let case = &cell.workload[index];
             if repeat > 0 {
-                progress
-                    .begin(cell, format_args!("{step}, {} again as it was throttled", case.name));
+                let cause = if cell.device.connection == Connection::Host {
+                    "disturbed"
+                } else {
+                    "throttled"
+                };
+                progress.begin(cell, format_args!("{step}, {} again as it was {cause}", case.name));
             }
             let cooled = self.cool(cell, step)?;
             let (Sampled { trace, memory, output_hash, details }, conditions) =

@@ -28,7 +28,7 @@ impl Tally {
         self.cell.workload.iter().enumerate().find_map(|(index, case)| {
             let Some(last) = latest.get(&case.name) else { return Some((index, 0)) };
             let throttled = last.details.conditions.as_ref().is_some_and(|it| it.throttled);
-            (throttled && last.details.repeat < most_repeats)
+            ((throttled || last.details.disturbed.is_some()) && last.details.repeat < most_repeats)
                 .then(|| (index, last.details.repeat + 1))
         })
     }

@@ -36,10 +36,13 @@ mod reporting;
 mod results_file;
 #[cfg(target_os = "linux")]
 mod scripted;
+mod settling;
 #[cfg(target_os = "linux")]
 mod surviving;
 mod templates;
 mod tuning;
 #[cfg(target_os = "linux")]
 mod vulkan;
+#[cfg(target_os = "linux")]
+mod working_set;
 mod workloads;

@@ -19,10 +19,10 @@ backend=${load#*'"backend":"'}; backend=${backend%%'"'*}
 threads=${load#*'"threads":'}; threads=${threads%%,*}
 model=${load#*'"model":'}; model=${model%%,*}
 settings='{}'; case $load in *gpu_layers*) settings='{"gpu_layers":1}' ;; esac
-prefill=160 step=100 evidence=null spoil= real='REAL'
+prefill=160 step=100 evidence=null deviations= spoil=  real='REAL'
 before_case() { :; }
 SCRIPT
-echo '{"type":"loaded","load_ns":5,"placement":{"backend":"'$backend'"},"settings":'$settings',"evidence":'"$evidence"'}'
+echo '{"type":"loaded","load_ns":5,"placement":{"backend":"'$backend'","deviations":['"$deviations"']},"settings":'$settings',"evidence":'"$evidence"'}'
 n=0
 while read -r job; do
     case $job in *'"score"'*)
@@ -70,6 +70,16 @@ fn assert_says(text: &str, phrases: &[&str]) {
     for phrase in phrases {
         assert!(text.contains(phrase), "no {phrase:?} in {text}");
     }
+}
+
+#[test]
+fn a_route_whose_answers_deviate_never_wins() {
+    let bench = Bench::new();
+    add(&bench, "a", "cpu", "");
+    add(&bench, "b", "cpu", r#"step=10 deviations='"ignores biases"'"#);
+    let tuning = object(&bench.run(&format!("{TUNE} --engine a,b --json")).success());
+    assert_eq!(tuning["winner"]["engine"], "a");
+    assert_says(&fates(&tuning, "b", "cpu"), &["dropped", "its answers deviate: ignores biases"]);
 }
 
 #[test]

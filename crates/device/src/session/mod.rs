@@ -24,6 +24,7 @@ use pocketbench_protocol::{
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::Contention;
 use crate::adb::Link;
 use crate::suspension::Stopwatch;
 use event::{parse_event, unknown_event};
@@ -81,6 +82,11 @@ impl Session {
     /// The queries that the runner says it knows.
     pub fn offers(&self) -> &HelloDetails {
         &self.offers
+    }
+
+    /// For a runner on this machine.
+    pub fn contention(&self) -> Option<Contention> {
+        Contention::of(self.process.host_pid()?)
     }
 
     /// Sends a job and returns its answer, calling `progress` about every 100 ms meanwhile.

@@ -109,6 +109,11 @@ impl Process {
         if self.link.is_some() { Usage::default() } else { self.usage }
     }
 
+    /// `None` over adb, where the child is only the client.
+    pub(crate) fn host_pid(&self) -> Option<u32> {
+        self.link.is_none().then(|| self.child.id())
+    }
+
     pub(crate) fn send(&mut self, line: String) -> Result<(), Failure> {
         let jobs = self.jobs.as_ref().ok_or_else(|| Failure::failed("the runner has ended"))?;
         // If the runner has stopped reading, waiting for its answer finds out why.

@@ -258,7 +258,7 @@ fn a_requantised_model_is_named_after_its_fewest_bits_and_has_a_gguf_of_its_numb
 }
 
 #[test]
-fn a_model_that_an_older_release_requantised_is_not_reused_and_an_exact_one_is() {
+fn a_model_that_was_rounded_in_another_way_is_not_reused_and_an_exact_one_is() {
     for (quant, is_reused) in [(Quant::Q4KM, false), (Quant::Q4_0, true)] {
         let fixture = Fixture::new(Tiny::Llama, quant);
         let key = format!("onnx1-{}", fixture.gguf().info.sha256);

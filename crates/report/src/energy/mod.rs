@@ -15,12 +15,15 @@ const ON_HOST: &str = "only an adb device's battery gauge is read: run on a phon
 const NOT_READ: &str = "the battery gauge was not read: run the cell again";
 const PLUGGED: &str = "the device was plugged in: unplug it and use wireless adb";
 
-/// Each phase's medians over the samples that give a figure for it.
+/// Each phase's medians, over the cases that are longest in it. A short case gives a figure only on a
+/// slow engine, so with those, two rows' figures would be of unlike work.
 pub(crate) fn summarize(connection: Connection, samples: &[&SampleEntry]) -> Energy {
     let mut missing = BTreeMap::new();
     let [prefill, decode] = Phase::ALL.map(|phase| {
+        let most = samples.iter().map(|sample| phase.tokens(&sample.trace)).max();
+        let longest = samples.iter().filter(|sample| Some(phase.tokens(&sample.trace)) == most);
         let tries: Vec<Result<Spent, &str>> =
-            samples.iter().map(|sample| phase.measure(gauge(sample)?, &sample.trace)).collect();
+            longest.map(|sample| phase.measure(gauge(sample)?, &sample.trace)).collect();
         let spent: Vec<Spent> = tries.iter().flatten().copied().collect();
         if spent.is_empty() {
             let reason = commonest(tries.iter().filter_map(|outcome| outcome.err()));

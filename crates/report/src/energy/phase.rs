@@ -52,6 +52,13 @@ impl Phase {
         }
     }
 
+    pub(super) fn tokens(self, trace: &Trace) -> usize {
+        match self {
+            Self::Prefill => trace.prompt_tokens as usize,
+            Self::Decode => trace.token_ns.len(),
+        }
+    }
+
     pub(super) fn measure(self, gauge: &Gauge, trace: &Trace) -> Measured<Spent> {
         let window = self.window(trace)?;
         // Length is judged first: no gauge can be blamed for standing still in a short case.

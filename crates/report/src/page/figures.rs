@@ -1,5 +1,7 @@
 //! How numbers are written.
 
+use crate::stats::is_usable;
+
 /// Stands for a figure that wasn't measured.
 pub(super) const DASH: &str = "-";
 
@@ -48,6 +50,7 @@ pub(crate) fn parameters(count: Option<u64>) -> String {
 
 pub(crate) fn with_noise(value: f64, noise: Option<f64>) -> String {
     match noise {
+        Some(fraction) if !is_usable(fraction) => format!("{} too noisy", figure(value)),
         Some(fraction) => format!("{} ±{}%", figure(value), percent(100.0 * fraction)),
         None => figure(value),
     }

@@ -9,7 +9,7 @@ pub(crate) mod labels;
 pub(crate) mod likeness;
 mod marks;
 mod media;
-mod medians;
+pub(crate) mod medians;
 mod models;
 mod notes;
 pub(crate) mod outside;

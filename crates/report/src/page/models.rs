@@ -4,9 +4,8 @@ use pocketbench_protocol::Row;
 
 use super::figures::parameters;
 use super::likeness::groups;
-use super::medians::{self, summary_figures};
-use super::prefill;
-use super::section::SUMMARY_COLUMNS;
+use super::medians::{self, Layout};
+
 use super::topic::{Source, Topic, numbers};
 
 pub(super) fn topics(source: &mut Source) -> Vec<Topic> {
@@ -14,21 +13,22 @@ pub(super) fn topics(source: &mut Source) -> Vec<Topic> {
     let engines = groups(rows.iter().copied().enumerate(), |(_, row)| &row.cell.engine);
     let topics = engines.into_iter().map(|mut own| {
         own.sort_by_key(|(_, row)| size(row));
-        let decodes = !own.iter().all(|(_, row)| prefill::is_all_of(row));
+        let rows = Vec::from_iter(own.iter().map(|(_, row)| *row));
+        let layout = Layout::among(&rows);
         let lines = own.iter().map(|&(index, row)| {
             let mut figures = vec![parameters(row.cell.weights.parameters)];
             match source.notes.status(row) {
                 Some(status) => figures.push(status),
-                None => figures.extend(summary_figures(row, decodes, source.notes)),
+                None => figures.extend(layout.figures(row, source.notes)),
             }
             (index, figures)
         });
-        let titles = SUMMARY_COLUMNS.into_iter().skip(usize::from(!decodes));
+
         Topic {
             title: "Models",
-            columns: numbers(&Vec::from_iter([PARAMETERS].into_iter().chain(titles))),
+            columns: numbers(&Vec::from_iter([PARAMETERS].into_iter().chain(layout.titles()))),
             lines: lines.collect(),
-            legend: Vec::from_iter(medians::legend(&Vec::from_iter(own.iter().map(|it| it.1)))),
+            legend: Vec::from_iter(medians::legend(&rows)),
         }
     });
     topics.collect()

@@ -1,6 +1,6 @@
 //! Prefill speed by input length.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use pocketbench_protocol::{Case, RoundFigures, Row};
 
@@ -72,12 +72,14 @@ fn speed(source: &mut Source, row: &Row, length: u32) -> String {
 pub(crate) fn at_length(row: &Row, length: u32) -> Option<(f64, Option<f64>)> {
     let cases: Vec<_> = row.cases.iter().filter(|of| of.case.prompt_tokens == length).collect();
     let speed = stats::median(cases.iter().filter_map(|of| of.speed.prefill_tps).collect())?;
-    let mean_log = |round: &RoundFigures| {
-        let logs = cases.iter().map(|of| {
-            stats::log(round.cases.iter().find(|own| own.name == of.case.name)?.prefill_tps?)
-        });
-        stats::mean(&logs.collect::<Option<Vec<_>>>()?)
+    let names: HashSet<_> = cases.iter().map(|of| &of.case.name).collect();
+    let of_round = |round: &RoundFigures| {
+        round
+            .cases
+            .iter()
+            .filter(|own| names.contains(&own.name))
+            .map(|own| own.prefill_tps)
+            .collect()
     };
-    let rounds: Vec<f64> = row.details.by_round.iter().filter_map(mean_log).collect();
-    Some((speed, stats::half_width(&rounds)))
+    Some((speed, stats::noise_over_cases(row.details.by_round.iter().filter_map(of_round))))
 }

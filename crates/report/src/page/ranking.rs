@@ -1,6 +1,6 @@
 //! Rows that did the same work, in order of speed, each against the one at their head.
 
-use pocketbench_protocol::{Backend, Row};
+use pocketbench_protocol::{Backend, Row, Verdict};
 
 use super::Column;
 use super::figures::{DASH, bar, with_interval};
@@ -106,13 +106,17 @@ impl Contest {
         let longest = standings.iter().map(|it| it.relative).fold(0.0, f64::max);
         let mut ratios = standings.iter().filter_map(|it| it.ratio.as_ref());
         let clear = ratios.all(|it| matches!(it, Ok(it) if it.verdict == Outcome::Lower));
+        let first = standings.iter().find(|it| it.ratio.is_none()).map(|it| it.placed.1);
+        let deviates = first
+            .and_then(|row| row.cell.check.as_ref())
+            .is_some_and(|check| check.verdict == Verdict::Deviation);
         let head = match standings.len() {
             _ if self == Self::Accelerators => "",
+            _ if deviates => "its answers deviate",
             1 => "alone",
             _ if clear => "fastest",
             _ => "no clear winner",
         };
-        let first = standings.iter().find(|it| it.ratio.is_none()).map(|it| it.placed.1);
         let mut lines = Vec::new();
         for Standing { placed: (index, row), ratio, relative } in &standings {
             let mut figures = Vec::from_iter(speeds.then(|| phase.text(row, source)));
@@ -178,8 +182,10 @@ fn verdict(ratio: &RowRatio) -> String {
         (Outcome::Higher, _) => "faster".into(),
         (Outcome::Lower, _) => "slower".into(),
         (Outcome::Tie, _) => "tie".into(),
-        (Outcome::Inconclusive, Some(rounds)) => format!("inconclusive, needs {rounds} rounds"),
-        (Outcome::Inconclusive, None) => "inconclusive, too noisy to settle".into(),
+        (Outcome::Inconclusive, Some(rounds)) => {
+            format!("too close to call, needs {rounds} rounds")
+        }
+        (Outcome::Inconclusive, None) => "too close to call".into(),
         (Outcome::NoInterval, _) => "no interval".into(),
     }
 }

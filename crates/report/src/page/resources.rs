@@ -16,6 +16,7 @@ pub(super) fn marks(row: &Row) -> Vec<Mark> {
         ("oversubscribed", too_few_cores(row)),
         ("killed", (kills > 0).then(|| format!("its runner was killed and started again {times}"))),
         ("low memory", low_memory(row)),
+        ("disturbed", disturbed(row)),
     ]);
     if row.status == Status::Ok {
         marks.extend(Mark::those_that_apply([("slow kernels", slow_kernels(row)), kleidiai(row)]));
@@ -33,6 +34,13 @@ fn too_few_cores(row: &Row) -> Option<String> {
         limits.filter_map(|(cores, giver)| Some((cores?, giver))).min_by_key(|limit| limit.0)?;
     (cores < threads && threads <= row.cell.device.cores)
         .then(|| format!("{threads} threads, but {giver} allowed only {cores} of the cores"))
+}
+
+fn disturbed(row: &Row) -> Option<String> {
+    let (spoilt, all) = (row.details.disturbed, u64::from(row.rounds) * row.cases.len() as u64);
+    (spoilt > 0 && row.status == Status::Ok).then(|| {
+        format!("other work took its cores in {spoilt} of {all} samples: run it again on a quiet machine")
+    })
 }
 
 fn low_memory(row: &Row) -> Option<String> {

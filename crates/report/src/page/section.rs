@@ -4,7 +4,7 @@ use pocketbench_protocol::{Row, Status};
 
 use super::figures::DASH;
 use super::marks::{self, Mark, Marks};
-use super::medians::{self, case_figures, logit_error, summary_figures};
+use super::medians::{self, Layout, case_figures, logit_error};
 use super::notes::{self, Notes};
 use super::ranking::Contest;
 use super::settings::Settings;
@@ -14,10 +14,9 @@ use super::{
     outside, placement, prefill, sizes, slowdown, speculation, tokens,
 };
 
-/// An accelerator's memory goes before the last of these, beside RSS.
-pub(super) const SUMMARY_COLUMNS: [&str; 6] =
-    ["decode tok/s", "prefill tok/s", "TTFT ms", "load ms", "peak RSS MiB", "CPU %"];
 const CASE_COLUMNS: [&str; 5] = ["prompt", "generated", "prefill tok/s", "decode tok/s", "TTFT ms"];
+const WORKING_SET_LEGEND: &str =
+    "The working set is the memory that is needed with the context full.";
 const NO_FIGURES: &str = "No row has figures for this table.";
 
 type Topics = fn(&mut Source) -> Vec<Topic>;
@@ -37,6 +36,9 @@ pub(super) fn lay_out(rows: &[&Row], marks: &Marks, show: Show) -> Vec<Block> {
     if shows(Show::Summary) {
         blocks.push(Block::Table(section.summary_table()));
         section.legend.extend(medians::legend(rows));
+        if rows.iter().any(|row| row.details.cell.working_set_bytes.is_some()) {
+            section.legend.push(WORKING_SET_LEGEND.into());
+        }
         if rows.iter().any(|row| outside::cpu(row).is_some()) {
             section.legend.push(outside::CPU_LEGEND.into());
         }
@@ -166,28 +168,19 @@ impl<'a> Section<'a> {
 
     fn summary_table(&mut self) -> Table {
         let checked = self.rows.iter().any(|row| logit_error(row).is_some());
-        let accelerated = self.rows.iter().any(|row| placement::memory(row).is_some());
-        let decodes = !self.rows.iter().all(|row| prefill::is_all_of(row));
-        let columns = SUMMARY_COLUMNS.into_iter().skip(usize::from(!decodes));
-        let beside_rss = columns.len() - 1;
+        let layout = Layout::among(self.rows);
         let figures = self.rows.iter().enumerate().map(|(index, row)| {
             let status = self.notes.status(row).map(|status| vec![status]);
             let figures = status.unwrap_or_else(|| {
-                let mut figures = summary_figures(row, decodes, &mut self.notes);
-                if accelerated {
-                    figures
-                        .insert(beside_rss, placement::memory(row).unwrap_or_else(|| DASH.into()));
-                }
+                let mut figures = layout.figures(row, &mut self.notes);
                 figures.extend(checked.then(|| logit_error(row).unwrap_or_else(|| DASH.into())));
                 figures
             });
             (index, figures)
         });
         let figures = figures.collect();
-        let mut titles: Vec<_> = columns.chain(checked.then_some("error")).collect();
-        if accelerated {
-            titles.insert(beside_rss, placement::MEMORY_COLUMN);
-        }
+        let mut titles = layout.titles();
+        titles.extend(checked.then_some("error"));
         self.table(None, numbers(&titles), figures)
     }
 

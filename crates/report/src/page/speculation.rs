@@ -9,6 +9,7 @@ use super::figures::{DASH, figure, with_interval, with_noise};
 use super::marks::Mark;
 use super::topic::{Source, Topic, numbers};
 use super::{Column, conditions, likeness, short_hash};
+use crate::memory::Gauge;
 use crate::metric::Metric;
 use crate::stats::Outcome;
 use crate::summarize::ACCEPTANCE;
@@ -165,9 +166,9 @@ fn story(row: &Row, twin: Option<&Row>, speculation: &Speculation) -> String {
                 .push("it may have run past end-of-sequence, which the engine doesn't know".into());
         }
     }
-    if let Some((with, without)) = row.peak_rss_bytes.zip(twin.and_then(|twin| twin.peak_rss_bytes))
-    {
-        parts.push(format!("peak RSS {:+.1} MiB", with.as_mib() - without.as_mib()));
+    let gauge = Gauge::among([row].into_iter().chain(twin));
+    if let Some((with, without)) = gauge.of(row).zip(twin.and_then(|twin| gauge.of(twin))) {
+        parts.push(format!("{} {:+.1} MiB", gauge.name(), with.as_mib() - without.as_mib()));
     }
     parts.push(match speculation.fidelity {
         None | Some(Fidelity { tokens: 0, .. }) => "output not compared with plain decoding".into(),

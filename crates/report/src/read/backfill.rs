@@ -13,14 +13,15 @@ pub(super) fn is_needed(row: &Row) -> bool {
 /// of a file that was cut or edited would contradict its figures.
 pub(super) fn fill(stored: &mut Row, derived: Row) {
     let figures = |row: &Row| {
-        let speeds = [row.speed].into_iter().chain(row.cases.iter().map(|case| case.speed));
+        // Not the headline, which a stored summary may have pooled over its cases.
+        let speeds = row.cases.iter().map(|case| case.speed);
         Vec::from_iter(speeds.flat_map(|of| [of.decode_tps, of.prefill_tps, of.ttft_ms]))
     };
     let same = figures(stored).into_iter().zip(figures(&derived)).all(|pair| match pair {
         (Some(stored), Some(derived)) => (stored - derived).abs() <= ROUNDING * stored.abs(),
         (stored, derived) => stored == derived,
     });
-    if !same || stored.rounds != derived.rounds {
+    if !same || (stored.rounds, stored.cases.len()) != (derived.rounds, derived.cases.len()) {
         return;
     }
     let (own, derived) = (&mut stored.details, derived.details);

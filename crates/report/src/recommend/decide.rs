@@ -6,6 +6,7 @@ use super::groups::{self, Model};
 use super::limits::Fit;
 use super::race::{Entrant, Race};
 use super::{Advice, Licence, Limits, Route, Standing, trust};
+use crate::page::medians::ttft_length;
 use crate::page::wording::{self, Wording};
 use crate::repeats::Workload;
 
@@ -45,13 +46,20 @@ pub(super) fn advise(
     };
     let (ship, runner_up) = (first.map(|pick| pick.1), second.map(|pick| pick.1));
     let mut caveats = ship.or(closest).map(|entrant| field.caveats(entrant)).unwrap_or_default();
-    if models.len() > 1 && models.iter().any(|model| model.parameters.is_none()) {
+    if models.len() > 1 && models.iter().any(|model| model.size.parameters.is_none()) {
         caveats
             .push("Models with no parameter count rank last, by the size of their files.".into());
     }
     Advice {
         device,
         device_id,
+        context: rows
+            .iter()
+            .filter(|row| row.status == Status::Ok)
+            .map(|row| row.cell.context)
+            .max()
+            .filter(|&tokens| tokens > 0),
+        depth: rows.first().and_then(|row| groups::depth(row)),
         shared: field.wording.shared(),
         ranked_by: field.race.name,
         ship: route(ship),
@@ -132,6 +140,8 @@ impl<'a> Field<'a> {
             decode_tps: row.speed.decode_tps,
             prefill_tps: row.speed.prefill_tps,
             ttft_ms: row.speed.ttft_ms,
+            ttft_prompt: ttft_length(row),
+            working_set_bytes: row.details.cell.working_set_bytes,
             peak_rss_bytes: row.peak_rss_bytes,
             best_of_model: false,
             standing,
@@ -144,6 +154,8 @@ impl<'a> Field<'a> {
     fn caveats(&self, (index, row): Entrant) -> Vec<String> {
         let borderline = self.fits.get(index).into_iter().flat_map(|fit| &fit.borderline);
         let mut caveats: Vec<_> = borderline.map(|text| format!("Borderline: {text}.")).collect();
+        let unsure = self.fits.get(index).into_iter().flat_map(|fit| &fit.unsure);
+        caveats.extend(unsure.map(|text| format!("Run more rounds: {text}.")));
         let licence = Licence::of(&row.cell.model, self.licences);
         if licence.is_some_and(|it| it.commercial_use == Some(false)) {
             caveats.push(
@@ -167,10 +179,13 @@ fn against_ship(model: &Model, best: Entrant, ship: (&Model, Entrant)) -> (Stand
     if best.0 == index {
         return (Standing::Ship, "the best route of the largest model within the limits".into());
     }
-    let lead = match (chosen.parameters, model.parameters) {
+    let (theirs, ours) = (chosen.size, model.size);
+    let lead = match (theirs.parameters, ours.parameters) {
+        _ if theirs.soundness > ours.soundness => "has more bits, which count before size below 4",
         (Some(_), None) => "has a known parameter count",
         (None, _) => "is no smaller a file",
         (theirs, ours) if theirs > ours => "has more parameters",
+        _ if theirs.is_original && !ours.is_original => "is not requantised",
         _ if row.cell.quant.eq_ignore_ascii_case(&best.1.cell.quant) => "is no smaller",
         _ => "is quantised more precisely",
     };

@@ -3,17 +3,19 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use pocketbench_protocol::{Case, Row, Status};
+use pocketbench_protocol::{Case, Outside, Row, Status};
 
 use crate::repeats::Workload;
 
+/// With fewer bits a model loses so much that its parameter count no longer tells its quality.
+const LEAST_SOUND_BITS: u32 = 4;
 /// Files of one model differ in parameters when some store a tied embedding twice, which adds about
 /// a quarter to the smallest models. Namesakes that are further apart are different models.
 const SAME_MODEL: f64 = 1.5;
 
-/// One device's rows. A row that isn't ok starts no group unless all are so: it may have ended
-/// before its workload was known.
-pub(super) fn by_workload<'a>(rows: &[&'a Row]) -> Vec<Vec<&'a Row>> {
+/// One device's rows, by what the user requires: a workload, a context and a depth. A row that isn't
+/// ok starts no group unless all are so: it may have ended before its workload was known.
+pub(super) fn by_requirement<'a>(rows: &[&'a Row]) -> Vec<Vec<&'a Row>> {
     let (ok, ended): (Vec<&Row>, Vec<&Row>) = rows.iter().partition(|it| it.status == Status::Ok);
     let mut groups: Vec<Vec<&Row>> = Vec::new();
     for row in ok.into_iter().chain(ended) {
@@ -28,10 +30,13 @@ pub(super) fn by_workload<'a>(rows: &[&'a Row]) -> Vec<Vec<&'a Row>> {
 
 /// One run gives its models the same prompts, but their tokenizers make other lengths of them.
 fn belongs(row: &Row, group: &[&Row]) -> bool {
+    if !group.first().is_some_and(|other| depth(row) == depth(other) && same_context(row, other)) {
+        return false;
+    }
     let own = Workload::of(row);
     let same = |other: &&Row| Workload::of(other) == own;
     if let Some(namesake) = group.iter().find(|other| other.cell.model == row.cell.model) {
-        return same(namesake);
+        return same(namesake) && same_context(row, namesake);
     }
     let outline = |case: &Case| (case.name.clone(), case.gen_tokens);
     let retokenized = |other: &&Row| {
@@ -42,37 +47,70 @@ fn belongs(row: &Row, group: &[&Row]) -> bool {
     group.iter().any(|other| same(other) || retokenized(other))
 }
 
+/// Unless one is asked for, each model's context just holds its own longest case, and a tool's is unknown.
+fn same_context(first: &Row, second: &Row) -> bool {
+    let is_default = |row: &Row| {
+        let needs =
+            row.cell.workload.iter().map(|case| case.prompt_tokens.saturating_add(case.gen_tokens));
+        row.cell.context <= needs.max().unwrap_or(0)
+    };
+    first.cell.context == second.cell.context || (is_default(first) && is_default(second))
+}
+
+/// The tokens that were in the context when an imported test began.
+pub(super) fn depth(row: &Row) -> Option<u32> {
+    row.details.cell.outside.as_ref()?.options.get(Outside::DEPTH)?.parse().ok()
+}
+
 /// The rows of one model at one quantisation, by their places in the group.
 pub(super) struct Model {
-    pub parameters: Option<u64>,
+    pub size: Size,
     pub routes: Vec<usize>,
 }
 
-/// The most parameters first, and unknown counts last; then the most bits in the quantisation's
-/// name; then the larger file.
+/// What stands in for the quality of a model's answers. Each field counts before the next.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Size {
+    /// Its bits, up to as many as are sound.
+    pub soundness: u32,
+    pub parameters: Option<u64>,
+    /// Not requantised. Rounding again can only lose, however many bits then hold the result.
+    pub is_original: bool,
+    pub bits: Option<u32>,
+    bytes: u64,
+}
+
+/// The best first.
 pub(super) fn by_model(rows: &[(usize, &Row)]) -> Vec<Model> {
     let mut counts: HashMap<String, Vec<u64>> = HashMap::new();
     for (_, row) in rows {
         let known = counts.entry(row.cell.model.to_lowercase()).or_default();
         known.extend(row.cell.weights.parameters.filter(|count| !known.contains(count)));
     }
-    let mut models: BTreeMap<_, (u64, Vec<usize>)> = BTreeMap::new();
+    let mut models: BTreeMap<_, Model> = BTreeMap::new();
     for (index, row) in rows {
-        let name = row.cell.model.to_lowercase();
-        let own = row.cell.weights.parameters.unwrap_or(0) as f64;
+        let (name, weights) = (row.cell.model.to_lowercase(), &row.cell.weights);
+        let own = weights.parameters.unwrap_or(0) as f64;
         let known = counts.get(&name).into_iter().flatten().copied();
         let parameters = known.filter(|&count| count as f64 * SAME_MODEL >= own).min();
+        let (bits, is_original) = (bits(&row.cell.quant), weights.approximation.is_none());
+        let size = Size {
+            soundness: bits.map_or(LEAST_SOUND_BITS, |bits| bits.min(LEAST_SOUND_BITS)),
+            parameters,
+            is_original,
+            bits: parameters.and(bits),
+            bytes: weights.bytes.0,
+        };
         let key = (parameters, name, row.cell.quant.to_lowercase());
-        let (bytes, routes) = models.entry(key).or_insert((u64::MAX, Vec::new()));
+        let model = models.entry(key).or_insert(Model { size, routes: Vec::new() });
         // A copy in another format may be padded.
-        *bytes = row.cell.weights.bytes.0.min(*bytes);
-        routes.push(*index);
+        model.size.bytes = model.size.bytes.min(size.bytes);
+        model.size.is_original |= is_original;
+        model.routes.push(*index);
     }
-    let mut models: Vec<_> = models.into_iter().collect();
-    models.sort_by_key(|((parameters, _, quant), (bytes, _))| {
-        Reverse((*parameters, parameters.and(bits(quant)), *bytes))
-    });
-    models.into_iter().map(|((parameters, ..), (_, routes))| Model { parameters, routes }).collect()
+    let mut models: Vec<_> = models.into_values().collect();
+    models.sort_by_key(|model| Reverse(model.size));
+    models
 }
 
 /// The 4 of `q4_k_m`, `iq4_xs` and `int4`, or the 16 of `bf16`.

@@ -1,13 +1,14 @@
 //! What the user asks of a row, and how a row stands against it.
 
-use pocketbench_protocol::{Backend, Bytes, Row, Speed};
+use pocketbench_protocol::{Bytes, Case, CaseFigures, Row, Speed};
 use serde::Serialize;
 
+use crate::memory::{self, Gauge};
 use crate::metric::Metric;
 use crate::page::figures::{figure, percent};
 use crate::stats;
 
-/// Start from `Limits::default()`, which asks for nothing. Figures are held to their medians.
+/// Start from `Limits::default()`, which asks for nothing. Each case's median is held to them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Limits {
@@ -44,53 +45,47 @@ pub(super) struct Miss {
 #[derive(Default)]
 pub(super) struct Fit {
     pub misses: Vec<Miss>,
-    /// Limits that another run might put on the other side, or that one of the cases misses.
+    /// Limits that another run might put on the other side.
     pub borderline: Vec<String>,
+    /// Limits that are met by a figure whose interval is too wide to rely on.
+    pub unsure: Vec<String>,
 }
 
-struct Bound {
-    name: &'static str,
-    unit: &'static str,
-    /// Its key in a summary's `missing`.
-    field: &'static str,
-    is_ceiling: bool,
-    limit: f64,
-    /// A row's figure, and half the width of the interval of its logarithm.
-    read: fn(&Row) -> (Option<f64>, Option<f64>),
+#[derive(Clone, Copy)]
+enum Bound {
+    Memory(Bytes),
+    Decode(f64),
+    Prefill(f64),
+    Ttft(f64),
 }
 
-/// Each case's own figure, by the bound's field.
-fn of_case(speed: &Speed, field: &str) -> Option<f64> {
-    let all = [Metric::Decode, Metric::Prefill, Metric::Ttft].map(Metric::field);
-    let mut all = all.into_iter().zip([speed.decode_tps, speed.prefill_tps, speed.ttft_ms]);
-    all.find(|(own, _)| *own == field)?.1
+/// The figure of a row that is held to a limit.
+struct Reading<'a> {
+    name: String,
+    /// The error is its key in a summary's `missing`.
+    value: Result<f64, &'static str>,
+    /// Half the width of the interval of its logarithm.
+    noise: Option<f64>,
+    /// The worst, in a row that has several.
+    case: Option<&'a Case>,
 }
 
 impl Limits {
     fn bounds(&self) -> impl Iterator<Item = Bound> {
-        let bound = |limit: Option<f64>, (name, unit, field), is_ceiling, read| {
-            Some(Bound { name, unit, field, is_ceiling, limit: limit?, read })
-        };
-        let rss = self.max_rss_bytes.map(Bytes::as_mib);
         let all = [
-            bound(rss, ("peak RSS", "MiB", "peak_rss_bytes"), true, peak_rss as fn(&Row) -> _),
-            bound(self.min_decode_tps, ("decode", "tok/s", "decode_tps"), false, |row| {
-                (row.speed.decode_tps, row.noise.decode_tps)
-            }),
-            bound(self.min_prefill_tps, ("prefill", "tok/s", "prefill_tps"), false, |row| {
-                (row.speed.prefill_tps, row.noise.prefill_tps)
-            }),
-            bound(self.max_ttft_ms, ("TTFT", "ms", "ttft_ms"), true, |row| {
-                (row.speed.ttft_ms, row.noise.ttft_ms)
-            }),
+            self.max_rss_bytes.map(Bound::Memory),
+            self.min_decode_tps.map(Bound::Decode),
+            self.min_prefill_tps.map(Bound::Prefill),
+            self.max_ttft_ms.map(Bound::Ttft),
         ];
         all.into_iter().flatten()
     }
 
     /// Each limit that is set, in words.
     pub(super) fn stated(&self) -> Vec<String> {
-        let bounds = self.bounds().map(|Bound { name, unit, is_ceiling, limit, .. }| {
-            let side = if is_ceiling { "at most" } else { "at least" };
+        let bounds = self.bounds().map(|bound| {
+            let side = if bound.is_ceiling() { "at most" } else { "at least" };
+            let (name, limit, unit) = bound.terms();
             format!("{name} {side} {} {unit}", figure(limit))
         });
         bounds.chain(self.commercial.then(|| "a licence for commercial use".into())).collect()
@@ -99,7 +94,6 @@ impl Limits {
     pub(super) fn fit(&self, row: &Row, licences: &[Licence]) -> Fit {
         let mut fit = Fit::default();
         self.bounds().for_each(|bound| bound.judge(row, &mut fit));
-        fit.borderline.extend(self.max_rss_bytes.and_then(|limit| beyond_rss(row, limit)));
         if self.commercial {
             // A drafter ships with its model.
             let drafter = row.details.cell.speculation.as_ref().and_then(|it| it.drafter.as_ref());
@@ -112,35 +106,106 @@ impl Limits {
 }
 
 impl Bound {
-    fn judge(&self, row: &Row, fit: &mut Fit) {
-        let Self { name, unit, limit, .. } = *self;
-        let (value, noise) = (self.read)(row);
-        let Some(value) = value.filter(|value| *value > 0.0) else {
-            let why = row.missing.get(self.field).map(|why| format!(" ({why})"));
+    /// What is limited, to how much, and in which unit.
+    fn terms(self) -> (&'static str, f64, &'static str) {
+        match self {
+            Self::Memory(limit) => ("memory", limit.as_mib(), "MiB"),
+            Self::Decode(limit) => ("decode", limit, "tok/s"),
+            Self::Prefill(limit) => ("prefill", limit, "tok/s"),
+            Self::Ttft(limit) => ("TTFT", limit, "ms"),
+        }
+    }
+
+    fn is_ceiling(self) -> bool {
+        matches!(self, Self::Memory(_) | Self::Ttft(_))
+    }
+
+    /// How many times too slow or too large a figure is.
+    fn factor(self, value: f64) -> f64 {
+        let (_, limit, _) = self.terms();
+        if self.is_ceiling() { value / limit } else { limit / value }
+    }
+
+    fn read(self, row: &Row) -> Reading<'_> {
+        let noise = &row.noise;
+        match self {
+            Self::Memory(_) => memory_of(row),
+            Self::Decode(_) => self.worst(
+                row,
+                Metric::Decode,
+                |it| it.decode_tps,
+                |it| it.decode_tps,
+                noise.decode_tps,
+            ),
+            Self::Prefill(_) => self.worst(
+                row,
+                Metric::Prefill,
+                |it| it.prefill_tps,
+                |it| it.prefill_tps,
+                noise.prefill_tps,
+            ),
+            Self::Ttft(_) => {
+                self.worst(row, Metric::Ttft, |it| it.ttft_ms, |it| it.ttft_ms, noise.ttft_ms)
+            }
+        }
+    }
+
+    /// A limit holds for every prompt, so it is the worst of them that counts.
+    fn worst(
+        self,
+        row: &Row,
+        metric: Metric,
+        median: fn(&Speed) -> Option<f64>,
+        in_round: fn(&CaseFigures) -> Option<f64>,
+        noise: Option<f64>,
+    ) -> Reading<'_> {
+        let name = self.terms().0.into();
+        let cases = row.cases.iter().filter_map(|it| Some((median(&it.speed)?, &it.case)));
+        let worst = cases.max_by(|a, b| self.factor(a.0).total_cmp(&self.factor(b.0)));
+        let Some((value, case)) = worst.filter(|_| row.cases.len() > 1) else {
+            return Reading {
+                name,
+                value: median(&row.speed).ok_or(metric.field()),
+                noise,
+                case: None,
+            };
+        };
+        let rounds = row.details.by_round.iter().flat_map(|round| &round.cases);
+        let logs =
+            rounds.filter(|own| own.name == case.name).filter_map(|own| stats::log(in_round(own)?));
+        let noise = stats::median_noise(&Vec::from_iter(logs));
+        Reading { name, value: Ok(value), noise, case: Some(case) }
+    }
+
+    fn judge(self, row: &Row, fit: &mut Fit) {
+        let ((_, limit, unit), Reading { name, value, noise, case }) =
+            (self.terms(), self.read(row));
+        let Some(value) = value.ok().filter(|value| *value > 0.0) else {
+            let why =
+                value.err().and_then(|field| row.missing.get(field)).map(|why| format!(" ({why})"));
             let text = format!("{name} was not measured{}", why.unwrap_or_default());
             return fit.misses.push(Miss { factor: None, text });
         };
         let stated = format!("the limit of {} {unit}", figure(limit));
-        let (factor, side) =
-            if self.is_ceiling { (value / limit, "over") } else { (limit / value, "under") };
+        let prompt = case.map(|case| format!(" on a prompt of {} tokens", case.prompt_tokens));
+        let (factor, prompt) = (self.factor(value), prompt.unwrap_or_default());
         if factor > 1.0 {
             let by = percent(100.0 * (value / limit - 1.0).abs());
-            let text = format!("{name} of {} {unit} is {by}% {side} {stated}", figure(value));
+            let side = if self.is_ceiling() { "over" } else { "under" };
+            let text =
+                format!("{name} of {} {unit}{prompt} is {by}% {side} {stated}", figure(value));
             fit.misses.push(Miss { factor: Some(factor), text });
         }
-        let beyond = |figure: f64| if self.is_ceiling { figure / limit } else { limit / figure };
-        let cases =
-            row.cases.iter().filter_map(|it| Some((of_case(&it.speed, self.field)?, &it.case)));
-        let worst = cases.max_by(|a, b| beyond(a.0).total_cmp(&beyond(b.0)));
-        if let Some((own, case)) = worst.filter(|it| factor <= 1.0 && beyond(it.0) > 1.0) {
-            let (own, tokens) = (figure(own), case.prompt_tokens);
-            fit.borderline.push(format!(
-                "{name} is {own} {unit} on a prompt of {tokens} tokens, {side} {stated}"
-            ));
-        }
-        if let Some(noise) = noise.filter(|&noise| noise > 0.0 && factor.ln().abs() <= noise) {
-            let (low, high) = (figure(value / noise.exp()), figure(value * noise.exp()));
-            fit.borderline.push(format!("{stated} is within {name}'s interval, {low}-{high}"));
+        match noise.filter(|&noise| noise > 0.0 && factor.ln().abs() <= noise) {
+            Some(noise) if stats::is_usable(noise) => {
+                let (low, high) = (figure(value / noise.exp()), figure(value * noise.exp()));
+                fit.borderline
+                    .push(format!("{stated} is within {name}'s interval{prompt}, {low}-{high}"));
+            }
+            Some(_) if factor <= 1.0 => {
+                fit.unsure.push(format!("{name}{prompt} is too noisy to be sure of {stated}"))
+            }
+            _ => {}
         }
     }
 }
@@ -153,22 +218,17 @@ impl Fit {
     }
 }
 
-fn peak_rss(row: &Row) -> (Option<f64>, Option<f64>) {
-    let rounds = row.details.by_round.iter();
-    let logs: Vec<_> = rounds.filter_map(|it| stats::log(it.peak_rss_bytes?.as_mib())).collect();
-    (row.peak_rss_bytes.map(Bytes::as_mib), stats::half_width(&logs))
-}
-
-pub(super) fn accelerator_memory(row: &Row) -> Option<Bytes> {
-    row.details.cell.evidence.as_ref().filter(|_| row.cell.backend != Backend::cpu())?.memory_bytes
-}
-
-fn beyond_rss(row: &Row, limit: Bytes) -> Option<String> {
-    let rss = row.peak_rss_bytes.filter(|rss| *rss <= limit)?.as_mib();
-    let both = rss + accelerator_memory(row)?.as_mib();
-    (both > limit.as_mib()).then(|| {
-        format!("with the accelerator's memory it may take {} MiB, over the limit", figure(both))
-    })
+fn memory_of(row: &Row) -> Reading<'_> {
+    let gauge = Gauge::among([row]);
+    let beside = memory::on_accelerator(row).map_or("", |_| " with the accelerator's memory");
+    let peaks = row.details.by_round.iter().filter(|_| gauge == Gauge::PeakRss);
+    let logs: Vec<_> = peaks.filter_map(|it| stats::log(it.peak_rss_bytes?.as_mib())).collect();
+    Reading {
+        name: format!("{}{beside}", gauge.name()),
+        value: gauge.with_accelerator(row).map(Bytes::as_mib).ok_or("peak_rss_bytes"),
+        noise: stats::median_noise(&logs),
+        case: None,
+    }
 }
 
 fn not_commercial(model: &str, licences: &[Licence]) -> Option<String> {

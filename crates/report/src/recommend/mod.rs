@@ -15,12 +15,14 @@ use crate::page::wording;
 use crate::repeats;
 pub use limits::{Licence, Limits};
 pub use parse::{parse_limit, parse_size};
+use race::Race;
+pub use text::best_routes;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Recommendation {
     pub limits: Limits,
-    /// One for each device and workload, in the order that they are met.
+    /// One for each device, workload, context and depth, in the order that they are met.
     pub advice: Vec<Advice>,
     /// How many rows were left out because a later run measured the same cell.
     pub superseded: usize,
@@ -32,6 +34,11 @@ pub struct Advice {
     /// As a report's heading names it.
     pub device: String,
     pub device_id: String,
+    /// The context that it holds for: the longest, where each model's just holds its own cases.
+    /// `None` if no route tells it.
+    pub context: Option<u32>,
+    /// The tokens that were in the context when imported tests began.
+    pub depth: Option<u32>,
     /// The workload and the settings that all these routes have, and their names leave out.
     pub shared: String,
     /// `decode`, or `prefill` for a workload that has no decode.
@@ -68,13 +75,17 @@ pub struct Route {
     pub decode_tps: Option<f64>,
     pub prefill_tps: Option<f64>,
     pub ttft_ms: Option<f64>,
+    /// The tokens of the prompt that the TTFT is of, or of the two that it lies between.
+    #[serde(skip)]
+    pub ttft_prompt: Option<String>,
+    pub working_set_bytes: Option<Bytes>,
     pub peak_rss_bytes: Option<Bytes>,
     /// The best of its model's routes that meet the limits or, if none does, the closest.
     pub best_of_model: bool,
     pub standing: Standing,
     /// Its standing, in words.
     pub reason: String,
-    /// The limits that another run might put on the other side, or that a case misses, in words.
+    /// The limits that another run might put on the other side, in words.
     pub borderline: Vec<String>,
     /// As in a report's tables.
     pub marks: Vec<String>,
@@ -91,10 +102,10 @@ pub enum Standing {
     Slower,
     /// With its model's best route, which won the tie-break.
     Tie,
-    /// It may be as fast as its model's best route, or faster.
+    /// Too close to call: it may be as fast as its model's best route, or faster.
     Inconclusive,
     MissesLimits,
-    /// It has no figures, or none that hold for a real device.
+    /// It has no figures, none that hold for a real device, or answers that deviate.
     Excluded,
 }
 
@@ -104,13 +115,29 @@ pub fn recommend(rows: &[Row], limits: &Limits, licences: &[Licence]) -> Recomme
     among(&Vec::from_iter(rows), limits, licences)
 }
 
+/// Of one device's rows from one run, those that more rounds could yet make their model's best route.
+/// A model whose best route is settled has none.
+pub fn contenders(rows: &[Row]) -> Vec<&Row> {
+    let mut open = Vec::new();
+    for mut group in groups::by_requirement(&Vec::from_iter(rows)) {
+        group.retain(|row| trust::exclusion(row).is_none());
+        let (race, entrants) = (Race::among(&group), Vec::from_iter(group.into_iter().enumerate()));
+        for model in groups::by_model(&entrants) {
+            let field: Vec<_> =
+                model.routes.iter().filter_map(|&at| entrants.get(at).copied()).collect();
+            open.extend(race.contenders(&field).into_iter().map(|(_, row)| row));
+        }
+    }
+    open
+}
+
 /// [`recommend`] for rows that are not side by side.
 pub(crate) fn among(rows: &[&Row], limits: &Limits, licences: &[Licence]) -> Recommendation {
     let current = repeats::latest(rows.iter().copied());
     let devices = repeats::devices(&current);
     let mut advice = Vec::new();
     for device in &devices {
-        for group in groups::by_workload(&repeats::on_device(&current, device)) {
+        for group in groups::by_requirement(&repeats::on_device(&current, device)) {
             let device = (wording::device(device, &devices), device.id.clone());
             advice.push(decide::advise(device, &group, limits, licences));
         }

@@ -2,11 +2,19 @@
 
 use pocketbench_protocol::Row;
 
-use super::limits::accelerator_memory;
 use super::{Standing, trust};
+use crate::memory::Gauge;
 use crate::page::figures::with_interval;
-use crate::stats::Outcome;
+use crate::ratio::{Cases, contrast};
+use crate::stats::{Outcome, TIE};
 use crate::{Measure, discord, row_ratio};
+
+/// To stop measuring a route early. A 95% test after every round would call equal routes different
+/// 12 to 15% of the time.
+const EARLY_CONFIDENCE: f64 = 0.995;
+/// Two wild rounds can leave any lead inside its interval, but a route that is this far behind is not
+/// close.
+const FAR_BEHIND: f64 = 1.5;
 
 /// A row, and its place in its group.
 pub(super) type Entrant<'a> = (usize, &'a Row);
@@ -48,24 +56,72 @@ impl Race {
         field.iter().copied().reduce(faster)
     }
 
-    /// The leader, and those that are shown to tie with it.
-    fn front<'a>(self, field: &[Entrant<'a>]) -> Vec<Entrant<'a>> {
-        let Some(leader) = self.leader(field) else {
-            return Vec::new();
+    /// The routes that more rounds could yet put first, if there are several.
+    pub(super) fn contenders<'a>(self, field: &[Entrant<'a>]) -> Vec<Entrant<'a>> {
+        let Some(leader) = self.leader(field) else { return Vec::new() };
+        let is_open = |other: &Entrant| {
+            let lead = contrast(leader.1, other.1, self.measure, Cases::Common).ok();
+            let interval = lead.and_then(|it| it.difference.ratio_at(EARLY_CONFIDENCE)?.interval);
+            other.0 != leader.0
+                && interval.is_some_and(|(low, high)| low <= TIE && (low * TIE < 1.0 || high > TIE))
         };
-        let ties = |other: &Entrant| other.0 != leader.0 && self.ties(leader.1, other.1);
-        [leader].into_iter().chain(field.iter().copied().filter(ties)).collect()
+        let mut open: Vec<_> = field.iter().copied().filter(is_open).collect();
+        open.extend((!open.is_empty()).then_some(leader));
+        open
     }
 
-    fn ties(self, first: &Row, second: &Row) -> bool {
-        row_ratio(first, second, self.measure).is_ok_and(|ratio| ratio.verdict == Outcome::Tie)
+    fn outcome(self, first: &Row, second: &Row) -> Outcome {
+        row_ratio(first, second, self.measure).map_or(Outcome::NoInterval, |ratio| ratio.verdict)
     }
 
+    /// Whether speed leaves it open which of the two is better.
+    fn is_level(self, first: &Row, second: &Row) -> bool {
+        let within = |factor: f64| (factor.recip()..factor).contains(&self.estimate(first, second));
+        match self.outcome(first, second) {
+            Outcome::Tie => true,
+            Outcome::Inconclusive => within(FAR_BEHIND),
+            Outcome::NoInterval => within(TIE),
+            Outcome::Higher | Outcome::Lower => false,
+        }
+    }
+
+    /// The leader, unless a route that is level with it is to be preferred.
     pub(super) fn winner<'a>(self, field: &[Entrant<'a>]) -> Option<Entrant<'a>> {
-        let keep = |best: Entrant<'a>, next: Entrant<'a>| {
-            if tie_break(next.1, best.1).is_some() { next } else { best }
+        let leader = self.leader(field)?;
+        let level: Vec<_> =
+            field.iter().copied().filter(|other| self.is_level(leader.1, other.1)).collect();
+        // One that had fewer rounds than the leader may have been shown slower than a third.
+        let is_beaten = |row: &Row| {
+            let others = level.iter().filter(|_| row.rounds < leader.1.rounds);
+            others.into_iter().any(|other| self.outcome(row, other.1) == Outcome::Lower)
         };
-        self.front(field).into_iter().reduce(keep)
+        let keep = |best: Entrant<'a>, next: &Entrant<'a>| {
+            if self.preference(next.1, best.1).is_some() && !is_beaten(next.1) {
+                *next
+            } else {
+                best
+            }
+        };
+        Some(level.iter().fold(leader, keep))
+    }
+
+    /// Why `first` is to be preferred, if it is, where decode doesn't decide.
+    fn preference(self, first: &Row, second: &Row) -> Option<&'static str> {
+        if self.outcome(first, second) == Outcome::Tie {
+            let (ours, theirs) = (trust::answers_agree(first), trust::answers_agree(second));
+            if ours != theirs {
+                return ours.then_some("has answers that were checked and agree");
+            }
+            match PREFILL.outcome(first, second) {
+                Outcome::Higher => return Some("has the faster prefill"),
+                Outcome::Lower => return None,
+                _ => {}
+            }
+        }
+        // A row that wasn't measured can't win on it.
+        let gauge = Gauge::among([first, second]);
+        let memory = |row| gauge.with_accelerator(row).map_or(u64::MAX, |bytes| bytes.0);
+        (memory(first) < memory(second)).then_some("takes less memory")
     }
 
     pub(super) fn loss(self, loser: &Row, winner: &Row, winner_name: &str) -> (Standing, String) {
@@ -82,23 +138,32 @@ impl Race {
         let found = (self.estimate(loser, winner), ratio.and_then(|it| it.interval));
         let times = with_interval(found.0, found.1);
         let speed = format!("{name} is {times} times that of {winner_name}");
+        let preferred = self.preference(winner, loser).filter(|_| self.is_level(winner, loser));
+        let or_ahead = preferred.unwrap_or("has the higher estimate");
         let (standing, text) = match ratio.map_or(Outcome::NoInterval, |it| it.verdict) {
             Outcome::Lower => (Standing::Slower, format!("slower: {speed}")),
-            // It is ahead only of a winner that tied with the fastest.
+            // It is ahead only of a winner that is level with the fastest.
             Outcome::Tie | Outcome::Higher => {
-                let why = tie_break(winner, loser).unwrap_or("was ahead among routes that tie");
+                let why =
+                    self.preference(winner, loser).unwrap_or("was ahead among routes that tie");
                 (Standing::Tie, format!("a tie: {speed}, which {why}"))
             }
             Outcome::Inconclusive => {
+                let call = if self.is_level(winner, loser) {
+                    "too close to call"
+                } else {
+                    "too noisy to call"
+                };
                 let rounds = ratio.and_then(|it| it.rounds_to_settle);
                 let settle =
                     rounds.map_or("no practical number of".into(), |n| format!("about {n}"));
-                let text = format!("inconclusive: {speed}; {settle} rounds would settle it");
+                let text =
+                    format!("{call}: {speed}, which {or_ahead}; {settle} rounds would settle it");
                 (Standing::Inconclusive, text)
             }
             Outcome::NoInterval => (
                 Standing::Inconclusive,
-                format!("inconclusive: {speed}, with no interval; {remedy}"),
+                format!("inconclusive: {speed}, which {or_ahead}, with no interval; {remedy}"),
             ),
         };
         let doubts = [
@@ -111,23 +176,4 @@ impl Race {
             Vec::from_iter([text].into_iter().chain(doubts.into_iter().flatten())).join("; "),
         )
     }
-}
-
-/// Why `first` is to be preferred, if it is.
-fn tie_break(first: &Row, second: &Row) -> Option<&'static str> {
-    let (ours, theirs) = (trust::answers_agree(first), trust::answers_agree(second));
-    if ours != theirs {
-        return ours.then_some("has answers that were checked and agree");
-    }
-    match row_ratio(first, second, Measure::Prefill).map(|ratio| ratio.verdict) {
-        Ok(Outcome::Higher) => Some("has the faster prefill"),
-        Ok(Outcome::Lower) => None,
-        _ => (memory(first) < memory(second)).then_some("takes less memory"),
-    }
-}
-
-/// At most. A row that wasn't measured can't win on it.
-fn memory(row: &Row) -> u64 {
-    let beside = accelerator_memory(row).map_or(0, |bytes| bytes.0);
-    row.peak_rss_bytes.map_or(u64::MAX, |rss| rss.0.saturating_add(beside))
 }

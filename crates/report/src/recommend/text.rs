@@ -1,16 +1,34 @@
 //! A recommendation as part of a page.
 
-use pocketbench_protocol::Bytes;
+use pocketbench_protocol::{Bytes, Row};
 
-use super::{Advice, Recommendation, Route, Standing};
+use super::{Advice, Limits, Recommendation, Route, Standing, recommend};
 use crate::page::figures::{figure, figure_or_dash, parameters};
 use crate::page::{Block, Column, Table, wording};
 
-const FIGURES: [&str; 5] =
-    ["parameters", "decode tok/s", "prefill tok/s", "TTFT ms", "peak RSS MiB"];
+const FIGURES: [&str; 4] = ["parameters", "decode tok/s", "prefill tok/s", "TTFT ms"];
 const TIE_BREAK: &str = "A tie goes to answers that were checked and agree, then to a prefill that \
                          is shown to be faster, then to less memory.";
-const INCONCLUSIVE: &str = "Where a lead is inconclusive, the higher estimate stands for now.";
+const INCONCLUSIVE: &str = "What is too close to call goes to the route that takes less memory.";
+
+/// A sentence for each model of a run that had several routes: which is best, and how sure that is.
+pub fn best_routes(rows: &[Row]) -> Vec<String> {
+    let all = recommend(rows, &Limits::default(), &[]).advice;
+    let mut lines = Vec::new();
+    for Advice { device, routes, .. } in &all {
+        let usable: Vec<_> = routes.iter().filter(|it| it.standing != Standing::Excluded).collect();
+        for field in usable.chunk_by(|_, next| !next.best_of_model) {
+            let [best, rivals @ ..] = field else { continue };
+            let speed = |route: &Route| route.decode_tps.or(route.prefill_tps).unwrap_or(0.0);
+            let Some(rival) = rivals.iter().max_by(|a, b| speed(a).total_cmp(&speed(b))) else {
+                continue;
+            };
+            let place = if all.len() > 1 { format!(" on {device}") } else { String::new() };
+            lines.push(format!("Best route{place}: {}. Next is {}", best.in_full(), rival.loss()));
+        }
+    }
+    lines
+}
 
 impl Recommendation {
     pub(crate) fn blocks(&self) -> Vec<Block> {
@@ -19,8 +37,9 @@ impl Recommendation {
         let devices = self.advice.chunk_by(|a, b| a.device == b.device);
         let all = devices.flat_map(|own| own.iter().enumerate().map(|it| (it, own.len())));
         for ((place, advice), count) in all {
-            let part = (count > 1).then(|| format!(", workload {} of {count}", place + 1));
-            let heading = format!("What to ship on {}{}", advice.device, part.unwrap_or_default());
+            let part = (count > 1).then(|| format!(", advice {} of {count}", place + 1));
+            let holds_for: String = advice.requirements().chain(part).collect();
+            let heading = format!("What to ship on {}{holds_for}", advice.device);
             blocks.push(Block::Heading(heading));
             blocks.extend(advice.verdict().into_iter().map(Block::Line));
             if !advice.caveats.is_empty() {
@@ -29,7 +48,10 @@ impl Recommendation {
             blocks.extend(advice.tables());
             let mut notes = advice.method(&limits);
             if count > 1 {
-                notes.push("Rows of this device's other workloads are ranked apart.".into());
+                notes.push(
+                    "Rows of this device's other workloads, contexts and depths are ranked apart."
+                        .into(),
+                );
             }
             blocks.push(Block::Notes(notes));
         }
@@ -45,6 +67,11 @@ impl Recommendation {
 }
 
 impl Advice {
+    fn requirements(&self) -> impl Iterator<Item = String> {
+        let context = self.context.map(|tokens| format!(", for a context of {tokens}"));
+        context.into_iter().chain(self.depth.map(|tokens| format!(", at a depth of {tokens}")))
+    }
+
     fn verdict(&self) -> Vec<String> {
         let Some(ship) = &self.ship else {
             return vec![match &self.closest {
@@ -72,11 +99,13 @@ impl Advice {
         let mut blocks = Vec::new();
         let best: Vec<_> = self.routes.iter().filter(|route| route.best_of_model).collect();
         if best.len() > 1 {
-            let figures = FIGURES.map(Column::number);
+            let working_sets = best.iter().all(|route| route.working_set_bytes.is_some());
+            let memory = if working_sets { "working set MiB" } else { "peak RSS MiB" };
+            let figures = FIGURES.into_iter().chain([memory]).map(Column::number);
             let columns = [Column::text("route")].into_iter().chain(figures);
             let table = Table {
                 columns: columns.chain([Column::text("within limits")]).collect(),
-                rows: best.into_iter().map(Route::cells).collect(),
+                rows: best.into_iter().map(|route| route.cells(working_sets)).collect(),
             };
             blocks
                 .extend([Block::Line("The best route of each model:".into()), Block::Table(table)]);
@@ -118,10 +147,13 @@ impl Route {
     }
 
     fn figures(&self) -> String {
+        let prompt = self.ttft_prompt.as_ref().map(|tokens| format!(" at {tokens} tokens in"));
+        let ttft_unit = format!("ms{}", prompt.unwrap_or_default());
         let all = [
             ("decode", self.decode_tps, "tok/s"),
             ("prefill", self.prefill_tps, "tok/s"),
-            ("TTFT", self.ttft_ms, "ms"),
+            ("TTFT", self.ttft_ms, &ttft_unit),
+            ("working set", self.working_set_bytes.map(Bytes::as_mib), "MiB"),
             ("peak RSS", self.peak_rss_bytes.map(Bytes::as_mib), "MiB"),
         ];
         let measured = all
@@ -130,9 +162,10 @@ impl Route {
         measured.collect::<Vec<_>>().join(", ")
     }
 
-    fn cells(&self) -> Vec<String> {
-        let rss = self.peak_rss_bytes.map(Bytes::as_mib);
-        let figures = [self.decode_tps, self.prefill_tps, self.ttft_ms, rss].map(figure_or_dash);
+    fn cells(&self, working_set: bool) -> Vec<String> {
+        let memory = if working_set { self.working_set_bytes } else { self.peak_rss_bytes };
+        let figures = [self.decode_tps, self.prefill_tps, self.ttft_ms, memory.map(Bytes::as_mib)]
+            .map(figure_or_dash);
         let within = if self.standing == Standing::MissesLimits { "no" } else { "yes" };
         let doubt = if self.borderline.is_empty() { "" } else { ", borderline" };
         let cells = [self.name.clone(), parameters(self.parameters)].into_iter().chain(figures);

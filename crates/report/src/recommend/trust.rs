@@ -2,14 +2,14 @@
 
 use pocketbench_protocol::{Backend, Connection, Evidence, Row, Status, Verdict};
 
-use super::limits::accelerator_memory;
+use crate::memory::{self, Gauge};
 use crate::page::figures::figure;
 use crate::page::has_random_weights;
 use crate::page::outside::{is_imported, is_served};
 
 pub(super) fn exclusion(row: &Row) -> Option<String> {
     let ended = match row.status {
-        Status::Ok => return untrue_speed(row).map(String::from),
+        Status::Ok => return untrue_speed(row).map(String::from).or_else(|| deviation(row)),
         Status::Unsupported => "it is unsupported",
         Status::Failed => "it failed",
         Status::WrongOutput => "its answers were wrong",
@@ -17,6 +17,13 @@ pub(super) fn exclusion(row: &Row) -> Option<String> {
     // The tables have the whole reason.
     let reason = row.reason.iter().flat_map(|it| it.lines()).find(|line| !line.trim().is_empty());
     Some(reason.map_or(ended.into(), |reason| format!("{ended}: {}", reason.trim())))
+}
+
+/// Its speed is true, but of other answers than the model's.
+fn deviation(row: &Row) -> Option<String> {
+    let check = row.cell.check.as_ref().filter(|check| check.verdict == Verdict::Deviation)?;
+    let reason = check.reason.as_ref().map(|reason| format!(": {reason}"));
+    Some(format!("its answers deviate{}", reason.unwrap_or_default()))
 }
 
 fn untrue_speed(row: &Row) -> Option<&'static str> {
@@ -46,15 +53,22 @@ pub(super) fn answers_agree(row: &Row) -> bool {
 }
 
 pub(super) fn was_slowed(row: &Row) -> bool {
-    row.details.conditions.as_ref().is_some_and(|seen| seen.throttled > 0 || seen.stalled > 0)
+    row.details.disturbed > 0
+        || row
+            .details
+            .conditions
+            .as_ref()
+            .is_some_and(|seen| seen.throttled > 0 || seen.stalled > 0)
 }
 
 /// What someone who ships this row should know, beyond its marks.
 pub(super) fn doubts(row: &Row) -> Vec<String> {
     let cell = &row.cell;
-    let memory = accelerator_memory(row).map(|it| format!(" ({} MiB)", figure(it.as_mib())));
-    let memory =
-        format!("Peak RSS may leave out the accelerator's memory{}.", memory.unwrap_or_default());
+    let memory = memory::on_accelerator(row).map(|it| format!(" ({} MiB)", figure(it.as_mib())));
+    let memory = format!(
+        "Its figure for memory may leave out the accelerator's{}.",
+        memory.unwrap_or_default()
+    );
     let doubts = [
         (
             cell.device.connection == Connection::Host && !is_imported(row),
@@ -66,6 +80,10 @@ pub(super) fn doubts(row: &Row) -> Vec<String> {
         ),
         (cell.check.is_none(), "Its answers were not checked."),
         (cell.backend != Backend::cpu(), memory.as_str()),
+        (
+            Gauge::WorkingSet.of(row).is_none() && row.peak_rss_bytes.is_some(),
+            "It has no working set, so its memory is its peak RSS on these prompts.",
+        ),
         (row.rounds < 2, "One round gives no interval, so its figures may be far off."),
     ];
     doubts.into_iter().filter(|(applies, _)| *applies).map(|(_, doubt)| doubt.into()).collect()

@@ -5,6 +5,7 @@ use pocketbench_protocol::{Bytes, Row, SCHEMA, Status};
 
 use crate::bandwidth::usage;
 use crate::page::{self, bounds, status_word};
+use crate::summarize::WORKING_SET;
 use crate::visible::visible;
 
 /// What makes a spreadsheet take a cell for a formula, with the full-width forms that some accept.
@@ -84,7 +85,9 @@ const FIGURES: [Column<f64>; 30] = [
 pub(super) fn table(rows: &[&Row]) -> Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     let (settings, figures) = (SETTINGS.map(|(name, _)| name), FIGURES.map(|(name, _)| name));
-    writer.write_record(settings.into_iter().chain(["marks"]).chain(figures).chain(["options"]))?;
+    writer.write_record(
+        settings.into_iter().chain(["marks"]).chain(figures).chain(["options", WORKING_SET]),
+    )?;
     for (row, marks) in rows.iter().zip(page::mark_labels(rows)) {
         let texts = SETTINGS.iter().map(|(_, value)| value(row).unwrap_or_default());
         let figures = FIGURES.iter().map(|(_, value)| {
@@ -92,8 +95,11 @@ pub(super) fn table(rows: &[&Row]) -> Result<String> {
             figure.and_then(text).unwrap_or_default()
         });
         let options = inert(&page::outside::options(row).unwrap_or_default());
+        let working_set = row.details.cell.working_set_bytes.filter(|_| row.status == Status::Ok);
+        let working_set = working_set.and_then(|bytes| text(bytes.0));
         let texts = texts.chain([marks]).map(|text| inert(&text));
-        writer.write_record(texts.chain(figures).chain([options]))?;
+        writer
+            .write_record(texts.chain(figures).chain([options, working_set.unwrap_or_default()]))?;
     }
     let table = String::from_utf8(writer.into_inner().context("cannot write CSV")?)?;
     // Excel reads a file that has no byte order mark in a local code page.

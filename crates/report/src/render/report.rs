@@ -87,6 +87,12 @@ impl<'a> Report<'a> {
         }
     }
 
+    /// False if there are limits, and nothing meets them for some device, workload or context.
+    pub fn meets_limits(&self) -> Result<bool> {
+        let is_limited = self.limits.as_ref().is_some_and(|limits| *limits != Limits::default());
+        Ok(!is_limited || self.recommendation()?.advice.iter().all(|advice| advice.ship.is_some()))
+    }
+
     pub fn charts(&self) -> Result<Vec<Chart>> {
         html::charts_of(&self.rows)
     }

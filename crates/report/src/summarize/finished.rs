@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use pocketbench_protocol::{Bytes, Cell, Memory, Nanos, Round, SampleEntry};
 
+use super::median;
 use crate::metric::{Measured, Metric, NO_PROCESS, NOT_TOLD, millis, told};
 use crate::stats;
 
@@ -80,8 +81,18 @@ impl<'a> Finished<'a> {
         samples.map(|sample| metric.of(sample, self.cell.device.cores)).collect()
     }
 
-    pub(super) fn all_cases(&self, metric: Metric) -> Vec<Measured> {
-        (0..self.cell.workload.len()).flat_map(|index| self.one_case(index, metric)).collect()
+    /// The median of the cases' own medians. Pooled, unlike cases' samples would mix, and the result
+    /// could rank two rows against every one of their cases.
+    pub(super) fn headline(&self, figure: impl Fn(&SampleEntry) -> Measured) -> Measured {
+        median(self.by_case().map(|case| median(case.into_iter().map(&figure).collect())).collect())
+    }
+
+    /// Each case's samples, in the workload's order.
+    pub(super) fn by_case(&self) -> impl Iterator<Item = Vec<&'a SampleEntry>> {
+        let of_case = |index| {
+            self.rounds.iter().filter_map(|round| round.samples.get(index).copied()).collect()
+        };
+        (0..self.cell.workload.len()).map(of_case)
     }
 
     /// A tool loads anew for each case.
@@ -124,10 +135,7 @@ impl<'a> Finished<'a> {
         let cases: Vec<Vec<f64>> = (0..self.cell.workload.len())
             .filter_map(|index| self.one_case(index, metric).into_iter().map(Result::ok).collect())
             .collect();
-        let round_mean = |round: usize| {
-            let figures = cases.iter().filter_map(|case| case.get(round));
-            stats::mean(&figures.map(|figure| figure.ln()).collect::<Vec<_>>())
-        };
-        stats::half_width(&(0..self.rounds.len()).filter_map(round_mean).collect::<Vec<_>>())
+        let of_round = |round| cases.iter().filter_map(|case| case.get(round).copied()).collect();
+        stats::noise_over_cases((0..self.rounds.len()).map(of_round))
     }
 }

@@ -16,12 +16,14 @@ use pocketbench_protocol::{
     Status, Summary, SummaryDetails,
 };
 
-use crate::metric::{Measured, Metric};
+use crate::metric::{Measured, Metric, NO_PROCESS};
 use crate::{energy, stats};
 use finished::{Finished, NO_ROUND, Tries};
 
-/// Its key in a summary's `missing`.
+/// Their keys in a summary's `missing`.
 pub(crate) const ACCEPTANCE: &str = "acceptance_rate";
+pub(crate) const WORKING_SET: &str = "working_set_bytes";
+const NO_WORKING_SET: &str = "the runner, or its system, doesn't tell which pages it needs";
 
 /// [`summarize_row`] for records that have no details.
 pub fn summarize(
@@ -67,6 +69,7 @@ pub(crate) fn summarize_borrowed(
         cell: cell.details.clone(),
         placement: own_rounds.min_by_key(|round| round.round).map(|round| round.placement.clone()),
         kills: stats::count(kills),
+        disturbed: stats::count(counted.iter().filter_map(|sample| sample.details.disturbed)),
         available_bytes: tries.all().filter_map(|sample| sample.details.available_bytes).min(),
         conditions: conditions::summarize(&counted, &replaced),
         energy: failure.is_none().then(|| energy::summarize(cell.device.connection, &counted)),
@@ -79,17 +82,19 @@ pub(crate) fn summarize_borrowed(
         details.latency = tokens::latency(cell, &counted);
         details.per_token = tokens::per_token(cell, &finished);
         details.drafts = drafts::totals(&counted);
+        let no_probe = if cell.details.outside.is_some() { NO_PROCESS } else { NO_WORKING_SET };
+        keep(&mut core.missing, WORKING_SET, cell.details.working_set_bytes.ok_or(no_probe));
         if cell.details.speculation.is_some() || details.drafts.is_some() {
             let rate = drafts::acceptance(details.drafts);
             details.acceptance_rate = keep(&mut core.missing, ACCEPTANCE, rate);
         }
         if cell.details.outside.is_some() {
-            details.real_counts = outside::real_counts(cell, &counted);
-            let used = outside::process_cpu(cell, &counted);
+            details.real_counts = outside::real_counts(cell, &finished);
+            let used = outside::process_cpu(cell, &finished);
             details.process_cpu_percent = keep(&mut core.missing, outside::PROCESS_CPU, used);
         }
         let has_media = cell.details.media.is_some();
-        details.ttft_split = has_media.then(|| stages::summarize(&counted, cell.device.cores));
+        details.ttft_split = has_media.then(|| stages::summarize(&finished, cell.device.cores));
     }
     row
 }
@@ -122,9 +127,10 @@ fn summary(cell: &Cell, finished: &Finished, failure: Option<&Failure>) -> Summa
 }
 
 fn fill(summary: &mut Summary, finished: &Finished) {
-    let missing = &mut summary.missing;
-    summary.speed =
-        Metric::collect(|metric| keep(missing, metric.field(), median(finished.all_cases(metric))));
+    let (missing, cores) = (&mut summary.missing, summary.cell.device.cores);
+    summary.speed = Metric::collect(|metric| {
+        keep(missing, metric.field(), finished.headline(|it| metric.of(it, cores)))
+    });
     for (index, case) in summary.cases.iter_mut().enumerate() {
         case.speed = Metric::collect(|metric| {
             // The cell's own reason already covers each of its cases.
@@ -152,7 +158,7 @@ fn fill(summary: &mut Summary, finished: &Finished) {
         decode_tps: finished.noise(Metric::Decode),
         prefill_tps: finished.noise(Metric::Prefill),
         ttft_ms: finished.noise(Metric::Ttft),
-        load_ms: stats::half_width(&load_logs),
+        load_ms: stats::median_noise(&load_logs),
     };
 }
 

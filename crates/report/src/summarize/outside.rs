@@ -2,17 +2,16 @@
 
 use pocketbench_protocol::{Case, Cell, RealCounts, Reported, SampleEntry};
 
-use super::median;
+use super::finished::Finished;
 use crate::metric::{Measured, NO_PROCESS, cpu_percent, span};
 
 /// Its key in a summary's `missing`.
 pub(super) const PROCESS_CPU: &str = "process_cpu_percent";
 
-pub(super) fn real_counts(cell: &Cell, samples: &[&SampleEntry]) -> Vec<RealCounts> {
-    let of = |case: &Case| {
+pub(super) fn real_counts(cell: &Cell, finished: &Finished) -> Vec<RealCounts> {
+    let of = |(case, own): (&Case, Vec<&SampleEntry>)| {
         let range = |count: fn(&Reported) -> Option<u32>, asked| {
-            let own = samples.iter().filter(|sample| sample.case == case.name);
-            let counts = own.filter_map(|sample| count(sample.details.reported.as_ref()?));
+            let counts = own.iter().filter_map(|sample| count(sample.details.reported.as_ref()?));
             counts.clone().min().zip(counts.max()).filter(|range| *range != (asked, asked))
         };
         let prompt_tokens = range(|it| it.prompt_tokens, case.prompt_tokens);
@@ -20,14 +19,14 @@ pub(super) fn real_counts(cell: &Cell, samples: &[&SampleEntry]) -> Vec<RealCoun
         prompt_tokens.or(gen_tokens)?;
         Some(RealCounts { case: case.name.clone(), prompt_tokens, gen_tokens })
     };
-    cell.workload.iter().filter_map(of).collect()
+    cell.workload.iter().zip(finished.by_case()).filter_map(of).collect()
 }
 
-pub(super) fn process_cpu(cell: &Cell, samples: &[&SampleEntry]) -> Measured {
-    let of = |sample: &&SampleEntry| {
+pub(super) fn process_cpu(cell: &Cell, finished: &Finished) -> Measured {
+    let of = |sample: &SampleEntry| {
         let process =
             sample.details.reported.as_ref().and_then(|it| it.process).ok_or(NO_PROCESS)?;
         cpu_percent(process.cpu_ns, span(process.wall_ns)?, cell.device.cores)
     };
-    median(samples.iter().map(of).collect())
+    finished.headline(of)
 }

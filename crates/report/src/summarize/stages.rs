@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use pocketbench_protocol::{Nanos, SampleEntry, Span, Stages, TtftSplit};
 
-use super::finished::NO_ROUND;
+use super::finished::{Finished, NO_ROUND};
 use super::{keep, median};
 use crate::metric::{Measured, Metric, cpu_percent, span};
 use crate::stats;
@@ -12,11 +12,11 @@ use crate::stats;
 const NO_STAGES: &str = "the runner timed no stages";
 const TOO_LONG: &str = "preprocessing and the encoder took longer than the whole that holds them";
 
-pub(super) fn summarize(counted: &[&SampleEntry], cores: u32) -> TtftSplit {
+pub(super) fn summarize(finished: &Finished, cores: u32) -> TtftSplit {
     let mut missing = BTreeMap::new();
-    let parts = at_median_ttft(counted, cores);
+    let parts = at_headline_ttft(finished, cores);
     let mut of_all = |field, figure: &dyn Fn(&SampleEntry) -> Measured| {
-        keep(&mut missing, field, median(counted.iter().map(|sample| figure(sample)).collect()))
+        keep(&mut missing, field, finished.headline(figure))
     };
     let cpu = |phase: Span| cpu_percent(phase.cpu_ns, span(phase.wall_ns)?, cores);
     TtftSplit {
@@ -33,6 +33,20 @@ pub(super) fn summarize(counted: &[&SampleEntry], cores: u32) -> TtftSplit {
         decoder_ms: keep(&mut missing, "decoder_ms", parts.map(|[_, _, part]| part)),
         missing,
     }
+}
+
+/// Those of the case, or the two cases, whose TTFT is the row's.
+fn at_headline_ttft(finished: &Finished, cores: u32) -> Measured<[f64; 3]> {
+    let ttft = |sample: &SampleEntry| Metric::Ttft.measure(&sample.trace, cores);
+    finished.headline(ttft)?;
+    let timed = |case: Vec<_>| {
+        Some((median(case.iter().copied().map(ttft).collect()).ok()?, at_median_ttft(&case, cores)))
+    };
+    let mut cases: Vec<_> = finished.by_case().filter_map(timed).collect();
+    cases.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let ((_, low), (_, high)) = stats::middle(&cases).ok_or(NO_ROUND)?;
+    let (low, high) = (low?, high?);
+    Ok(std::array::from_fn(|part| low[part].midpoint(high[part])))
 }
 
 /// Each part's own median would come from a different sample, and they wouldn't add up.

@@ -14,6 +14,7 @@ mod energy;
 mod escaping;
 mod filters;
 mod gate_rates;
+mod headlines;
 mod html;
 mod intervals;
 mod marks;
@@ -35,6 +36,7 @@ mod tables;
 mod tears;
 mod tokens;
 mod topics;
+mod verdicts;
 mod workloads;
 
 use proptest::test_runner::{Config, RngSeed};

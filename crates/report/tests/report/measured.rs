@@ -21,7 +21,8 @@ pub fn measured(engine: &str, speeds: &[f64]) -> Row {
         sample(round, "a", trace, 500).into()
     });
     let rounds: Vec<_> = (1..=cell.planned_rounds).map(|number| round(number, 100)).collect();
-    summarize_row(&cell.into(), &rounds, &samples.collect::<Vec<_>>(), None)
+    let details = CellDetails { working_set_bytes: Some(Bytes(500 << 20)), ..Default::default() };
+    summarize_row(&CellEntry { core: cell, details }, &rounds, &samples.collect::<Vec<_>>(), None)
 }
 
 /// Three rounds, within 1% of `speed`.
@@ -32,6 +33,36 @@ pub fn steady(engine: &str, speed: f64) -> Row {
 pub fn with(mut row: Row, change: impl FnOnce(&mut Row)) -> Row {
     change(&mut row);
     row
+}
+
+/// In MiB.
+pub fn sized(row: Row, working_set: Option<u64>, peak_rss: u64) -> Row {
+    with(row, |row| {
+        row.details.cell.working_set_bytes = working_set.map(|mib| Bytes(mib << 20));
+        row.core.peak_rss_bytes = Some(Bytes(peak_rss << 20));
+    })
+}
+
+/// Each case has a prompt's length, and for each round its decode speed. It prefills as fast.
+pub fn of_cases(engine: &str, cases: &[(u32, &[f64])]) -> Row {
+    let mut cell = measured(engine, &vec![1.0; cases[0].1.len()]).core.cell;
+    let case = |&(prompt_tokens, _): &(u32, _)| Case {
+        name: format!("p{prompt_tokens}"),
+        prompt_tokens,
+        gen_tokens: 3,
+    };
+    cell.workload = cases.iter().map(case).collect();
+    let samples = cases.iter().flat_map(|&(tokens, speeds)| {
+        (1..).zip(speeds).map(move |(round, speed)| {
+            let mut trace = trace(tokens, 1, 1);
+            trace.prefill_ns = Nanos((1e9 * f64::from(tokens) / speed) as u64);
+            trace.token_ns = (0..3)
+                .map(|token| Nanos(trace.prefill_ns.0 + token * (1e9 / speed) as u64))
+                .collect();
+            sample(round, &format!("p{tokens}"), trace, 500).into()
+        })
+    });
+    summarize_row(&cell.into(), &[], &samples.collect::<Vec<_>>(), None)
 }
 
 pub fn failed(row: Row) -> Row {

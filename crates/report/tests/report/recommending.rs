@@ -7,7 +7,7 @@ use crate::records::assert_has;
 
 type Edit = fn(&mut Row);
 
-fn model(name: &str, millions: u64, row: Row) -> Row {
+pub fn model(name: &str, millions: u64, row: Row) -> Row {
     let (name, quant) = name.split_once(':').unwrap_or((name, "q4_0"));
     with(row, |row| {
         let cell = &mut row.core.cell;
@@ -16,27 +16,27 @@ fn model(name: &str, millions: u64, row: Row) -> Row {
     })
 }
 
-fn limits(set: impl FnOnce(&mut Limits)) -> Limits {
+pub fn limits(set: impl FnOnce(&mut Limits)) -> Limits {
     let mut limits = Limits::default();
     set(&mut limits);
     limits
 }
 
-fn advice(rows: impl IntoIterator<Item = Row>, limits: &Limits) -> Advice {
+pub fn advice(rows: impl IntoIterator<Item = Row>, limits: &Limits) -> Advice {
     let mut all = recommend(&run_of("r1", rows), limits, &[]).advice;
     assert_eq!(all.len(), 1);
     all.remove(0)
 }
 
-fn unlimited(rows: impl IntoIterator<Item = Row>) -> Advice {
+pub fn unlimited(rows: impl IntoIterator<Item = Row>) -> Advice {
     advice(rows, &Limits::default())
 }
 
-fn route<'a>(advice: &'a Advice, engine: &str) -> &'a Route {
+pub fn route<'a>(advice: &'a Advice, engine: &str) -> &'a Route {
     advice.routes.iter().find(|route| route.engine.as_str() == engine).unwrap()
 }
 
-fn shipped(advice: &Advice) -> &str {
+pub fn shipped(advice: &Advice) -> &str {
     advice.ship.as_ref().unwrap().engine.as_str()
 }
 
@@ -80,7 +80,7 @@ fn with_nothing_to_ship_the_closest_is_named_with_its_shortfall() {
 fn a_tie_goes_to_checked_answers_and_then_to_less_memory() {
     let ahead = || measured("a", &[20.1, 20.0, 20.1]);
     let behind = || measured("b", &[20.0, 20.1, 20.0]);
-    let lean = with(behind(), |row| row.core.peak_rss_bytes = Some(Bytes(1 << 20)));
+    let lean = sized(behind(), Some(1), 500);
     let unchecked = with(ahead(), |row| row.core.cell.check = None);
     for (rows, why) in [([ahead(), lean], "less memory"), ([unchecked, behind()], "checked")] {
         let advice = unlimited(rows);
@@ -113,6 +113,7 @@ fn each_limit_holds_its_own_figure_and_a_null_figure_meets_none() {
     let blank = with(steady("a", 20.0), |row| {
         row.core.speed = Speed { decode_tps: Some(20.0), ..Speed::default() };
         row.core.peak_rss_bytes = None;
+        row.details.cell.working_set_bytes = None;
     });
     let sets: [fn(&mut Limits, f64); 3] = [
         |it, slack| it.max_rss_bytes = Some(Bytes(((500 << 20) as f64 * slack) as u64)),
@@ -142,7 +143,7 @@ fn commercial_use_needs_a_licence_that_is_known_to_allow_it() {
     assert_has(&route(advice, "c").reason, "catalog.toml");
 }
 
-fn accelerate(row: &mut Row, emulated: bool) {
+pub fn accelerate(row: &mut Row, emulated: bool) {
     row.core.cell.backend = "vulkan".parse().unwrap();
     let weights = Some(Share { on_device: 1, total: 1 });
     let memory_bytes = Some(Bytes(400 << 20));
@@ -171,18 +172,19 @@ fn a_row_whose_speed_is_not_true_never_ships() {
 
 #[test]
 fn a_doubtful_row_ships_with_its_caveat() {
-    let doubts: [(&str, Edit); 6] = [
+    let doubts: [(&str, Edit); 7] = [
         ("Random weights", |row| row.core.cell.weights.synthetic = true),
         ("no advice for a phone", |row| row.core.cell.device.connection = Connection::Host),
-        ("deviation", |row| row.core.cell.check.as_mut().unwrap().verdict = Verdict::Deviation),
+        ("disturbed", |row| row.details.disturbed = 1),
+        ("its peak RSS on these prompts", |row| row.details.cell.working_set_bytes = None),
         ("unchecked", |row| row.core.cell.check.as_mut().unwrap().verdict = Verdict::Unchecked),
-        ("it may take 900 MiB", |row| accelerate(row, false)),
+        ("the accelerator's (400 MiB)", |row| accelerate(row, false)),
         ("throttled", |row| {
             row.details.conditions =
                 Some(ConditionsSummary { samples: 3, throttled: 1, ..Default::default() });
         }),
     ];
-    let limits = limits(|it| it.max_rss_bytes = Some(Bytes(600 << 20)));
+    let limits = limits(|it| it.max_rss_bytes = Some(Bytes(900 << 20)));
     for (caveat, doubt) in doubts {
         let advice = advice([with(steady("a", 20.0), doubt)], &limits);
         assert_eq!(shipped(&advice), "a");

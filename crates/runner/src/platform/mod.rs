@@ -4,6 +4,23 @@
 mod linux;
 #[cfg(target_os = "macos")]
 mod macos;
+#[cfg(any(target_os = "linux", target_os = "android"))]
+mod pages;
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+mod pages {
+    use anyhow::{Result, bail};
+    use pocketbench_protocol::{Bytes, Failure};
+
+    const HIDDEN: &str = "only Linux and Android tell which mapped pages are read";
+
+    pub(crate) fn forget_reads(_: &[&String]) -> Result<()> {
+        bail!(Failure::unsupported(HIDDEN))
+    }
+
+    pub(crate) fn pages_read() -> Result<Bytes> {
+        bail!(Failure::unsupported(HIDDEN))
+    }
+}
 #[cfg(test)]
 mod tests;
 #[cfg(unix)]
@@ -15,6 +32,7 @@ mod windows;
 pub(crate) use linux::memory;
 #[cfg(target_os = "macos")]
 pub(crate) use macos::memory;
+pub(crate) use pages::{forget_reads, pages_read};
 #[cfg(unix)]
 pub(crate) use unix::{cpu_time, exit_at_once, take_stdout};
 #[cfg(windows)]

@@ -78,19 +78,19 @@ struct Wishes {
     #[arg(long)]
     recommend: bool,
 
-    /// The most peak RSS, such as 1.5GB or 800MiB
+    /// The largest working set (or peak RSS, for a row that has none), such as 1.5GB or 800MiB
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     max_rss: Option<Bytes>,
 
-    /// The least decode speed
+    /// The least decode speed, on every prompt
     #[arg(long, value_name = "TOK/S", value_parser = parse_limit)]
     min_decode: Option<f64>,
 
-    /// The least prefill speed
+    /// The least prefill speed, on every prompt
     #[arg(long, value_name = "TOK/S", value_parser = parse_limit)]
     min_prefill: Option<f64>,
 
-    /// The most TTFT, as a median over the cases
+    /// The most TTFT, on every prompt
     #[arg(long, value_name = "MS", value_parser = parse_limit)]
     max_ttft: Option<f64>,
 
@@ -141,7 +141,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         fresh &= files::export(folder, &report.charts()?, args.check)
             .with_context(|| format!("can't write charts to {}", folder.display()))?;
     }
-    Ok(if fresh { Outcome::Done } else { Outcome::Failed })
+    Ok(if fresh && report.meets_limits()? { Outcome::Done } else { Outcome::Failed })
 }
 
 impl From<FormatName> for Output {

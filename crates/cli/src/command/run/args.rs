@@ -65,8 +65,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME", value_delimiter = ',', default_value = AUTO, value_parser = variant)]
     cpu_variant: Vec<String>,
 
-    /// Fresh runner processes for each cell; intervals need at least 2. An engine may have its own: 5,mistralrs=2
-    #[arg(long, value_name = "N", default_value = "3")]
+    /// Fresh runner processes for each cell: `auto` is 3, and more for close rivals. An engine may have its own: 5,mistralrs=2
+    #[arg(long, value_name = "N", default_value = AUTO)]
     pub(super) rounds: Rounds,
 
     /// Add rounds until the intervals of decode and prefill are this tight, such as 2%

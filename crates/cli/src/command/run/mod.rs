@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use pocketbench_device::Device;
 use pocketbench_models::Store;
 use pocketbench_protocol::{Row, Run, Status};
-use pocketbench_report::{Format, render_rows};
+use pocketbench_report::{Format, best_routes, render_rows};
 
 pub(crate) use args::Args;
 use earlier::Earlier;
@@ -154,6 +154,7 @@ pub(super) fn new_run(seed: Option<u32>) -> Run {
 fn conclude(Measured { rows, finished, errors }: &Measured, out: &Path) -> Result<Outcome> {
     if !rows.is_empty() {
         console::print(&render_rows(rows, Format::Table)?)?;
+        best_routes(rows).iter().for_each(console::note);
     }
     distinct(errors.iter().map(|error| format!("{error:#}"))).iter().for_each(console::error);
     let out = out.display().to_string();

@@ -180,11 +180,13 @@ fn unfit(cell: &CellEntry) -> Option<String> {
         }
     }
     let check = cell.check.as_ref();
-    if check.is_some_and(|it| matches!(it.verdict, Verdict::Agrees | Verdict::Deviation)) {
-        return None;
-    }
+
     let reason = check.and_then(|it| it.reason.as_deref()).unwrap_or("no reason was given");
-    Some(format!("its answers could not be checked: {reason}"))
+    match check.map(|it| it.verdict) {
+        Some(Verdict::Agrees) => None,
+        Some(Verdict::Deviation) => Some(format!("its answers deviate: {reason}")),
+        _ => Some(format!("its answers could not be checked: {reason}")),
+    }
 }
 
 /// `row` is of one round.

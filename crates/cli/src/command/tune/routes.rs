@@ -105,7 +105,9 @@ pub(super) fn name(cell: &CellEntry) -> String {
         launch.cores().map(|list| format!(" on core{} {list}", plural(launch.cpus.len() as u32)));
     let layers = cell.details.settings.gpu_layers;
     let layers = layers.map(|layers| format!(", {layers} layer{} offloaded", plural(layers)));
-    let rest: String = cpus.into_iter().chain(layers).collect();
+    let requantised =
+        cell.weights.approximation.as_ref().map(|_| format!(", requantised to {}", cell.quant));
+    let rest: String = cpus.into_iter().chain(layers).chain(requantised).collect();
     format!(
         "{} {}, {} thread{}{rest}",
         cell.engine,

@@ -229,7 +229,8 @@ pub(super) fn blank(
         runner: None,
         check: None,
     };
-    CellEntry { core, details: CellDetails { precision, ..CellDetails::default() } }
+    let run_off = matrix.rounds.has_run_off(precision);
+    CellEntry { core, details: CellDetails { precision, run_off, ..CellDetails::default() } }
 }
 
 pub(super) fn planned<'a>(cell: CellEntry, work: Result<OutsideWork, Failure>) -> PlannedCell<'a> {

@@ -6,6 +6,7 @@ use super::names::grouped;
 use super::{Bar, Body, Estimate, Figure};
 use crate::html::draw::palette::Hues;
 use crate::page::labels::Labelled;
+use crate::page::medians::ttft_legend;
 
 struct Ranking {
     slug: &'static str,
@@ -84,6 +85,9 @@ impl Ranking {
         if let Some(expected) = expected {
             notes.push(interval_note(measured.iter().map(|(_, bar)| bar.value)).into());
             notes.extend(absence_note(expected.saturating_sub(measured.len())));
+        }
+        if self.unit == "ms" {
+            notes.extend(ttft_legend(&Vec::from_iter(measured.iter().map(|(it, _)| it.row))));
         }
         let (shared, mut groups) = grouped(measured, hues);
         let (sign, reading) = match self.lower_is_better {

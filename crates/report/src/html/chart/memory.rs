@@ -4,6 +4,7 @@ use super::bars::interval_note;
 use super::names::{by_work, grouped};
 use super::{Body, Estimate, Figure, Point, part, share_out};
 use crate::html::draw::palette::Hues;
+use crate::memory::Gauge;
 use crate::page::labels::Labelled;
 
 /// More numbered points than this crowd each other out on a phone.
@@ -11,8 +12,10 @@ const MOST_POINTS: usize = 20;
 
 /// One point alone would show no trade.
 pub(super) fn against_speed(rows: &[&Labelled], hues: &Hues) -> Vec<Figure> {
+    let gauge =
+        Gauge::among(rows.iter().map(|it| it.row).filter(|row| row.peak_rss_bytes.is_some()));
     let points = rows.iter().filter_map(|it| {
-        let memory = Estimate::new(it.row.peak_rss_bytes.map(|bytes| bytes.as_mib()), None)?;
+        let memory = Estimate::new(gauge.of(it.row).map(|bytes| bytes.as_mib()), None)?;
         let y = Estimate::new(it.row.speed.decode_tps, it.row.noise.decode_tps)?;
         Some((*it, Point { x: memory.value, y }))
     });
@@ -27,14 +30,14 @@ pub(super) fn against_speed(rows: &[&Labelled], hues: &Hues) -> Vec<Figure> {
         let (shared, groups) = grouped(share.to_vec(), hues);
         let mut notes = vec![interval_note(share.iter().map(|(_, point)| point.y)).to_owned()];
         if share.iter().any(|(it, _)| it.row.details.cell.evidence.is_some()) {
-            notes.push("RSS may leave out an accelerator's own memory.".into());
+            notes.push("An accelerator's own memory may be left out.".into());
         }
         Figure {
             slug,
             title,
             reading: "Up and to the left is better",
             notes,
-            body: Body::Scatter(groups),
+            body: Body::Scatter { groups, memory: gauge.name() },
             shared,
         }
     });

@@ -28,18 +28,14 @@ pub(super) struct Figure {
 
 pub(super) enum Body {
     /// Each group's best comes first.
-    Bars {
-        groups: Vec<Group<Bar>>,
-        unit: &'static str,
-        parts: &'static [&'static str],
-    },
+    Bars { groups: Vec<Group<Bar>>, unit: &'static str, parts: &'static [&'static str] },
     /// Each row has a curve for each of the `units`.
-    Curves {
-        groups: Vec<Group<Vec<Curve>>>,
-        x: Abscissa,
-        units: &'static [&'static str],
+    Curves { groups: Vec<Group<Vec<Curve>>>, x: Abscissa, units: &'static [&'static str] },
+    Scatter {
+        groups: Vec<Group<Point>>,
+        /// What the horizontal axis measures.
+        memory: &'static str,
     },
-    Scatter(Vec<Group<Point>>),
 }
 
 pub(super) type Curve = Vec<Point>;

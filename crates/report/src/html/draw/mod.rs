@@ -42,7 +42,7 @@ pub(super) fn svg(figure: &Figure, frame: &Frame, templates: &Templates) -> Resu
         match &figure.body {
             Body::Bars { groups, unit, parts } => bars::draw(sheet, groups, unit, parts)?,
             Body::Curves { groups, x, units } => curves::draw(sheet, groups, *x, units)?,
-            Body::Scatter(groups) => scatter::draw(sheet, groups)?,
+            Body::Scatter { groups, memory } => scatter::draw(sheet, groups, memory)?,
         }
         sheet.skip(6);
         let device = frame.stands_alone.into_iter();

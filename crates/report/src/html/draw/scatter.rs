@@ -23,7 +23,7 @@ const RINGS: i32 = 6;
 /// A number that is within this many pixels of another point could pass for that one's.
 const DOUBT: f64 = 19.0;
 
-pub(super) fn draw(sheet: &mut Sheet, groups: &[Group<Point>]) -> Result<()> {
+pub(super) fn draw(sheet: &mut Sheet, groups: &[Group<Point>], memory: &str) -> Result<()> {
     let points: Vec<_> = members(groups).collect();
     let x = Axis::from_zero(points.iter().map(|(_, point)| point.x).fold(0.0, f64::max));
     let y = Axis::covering(points.iter().map(|(_, point)| point.y));
@@ -51,7 +51,7 @@ pub(super) fn draw(sheet: &mut Sheet, groups: &[Group<Point>]) -> Result<()> {
     for (number, &place) in (1u32..).zip(&numbers) {
         sheet.label(&number.to_string(), Face::NUMBER, HPos::Center, place)?;
     }
-    sheet.axis_title("peak RSS MiB")?;
+    sheet.axis_title(&format!("{memory} MiB"))?;
     key(sheet, groups)
 }
 

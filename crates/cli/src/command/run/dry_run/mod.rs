@@ -62,7 +62,7 @@ pub(super) fn show(
     console::print(&(text + &downloads(&files)))?;
     console::note(
         "The time is a guess from a two-core server's CPU. It counts every cell as running, and leaves \
-         out builds, downloads, pushes, encoders, cooling and rounds added for --precision",
+         out builds, downloads, pushes, encoders, cooling, checks, and rounds added for close rivals or --precision",
     );
     Ok(())
 }

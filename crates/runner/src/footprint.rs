@@ -1,0 +1,101 @@
+//! The memory that an engine needs: what the system can't take away, and the mapped pages that it
+//! would have to read again for every token. RSS also counts pages that were mapped only to be copied.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use pocketbench_protocol::{Bytes, Footprint, PromptDetails, Request, TokenId};
+
+use crate::driver::{Chooser, drive};
+use crate::{Inference, Probes, platform};
+
+/// The system keeps no peak of anonymous memory. A process gains only a few megabytes in this time.
+const LOOK_EVERY: Duration = Duration::from_millis(1);
+/// Enough to reach an engine's single-token code path, and its second use of it.
+const DECODE_STEPS: usize = 3;
+
+/// The peak of the memory that can't be evicted, for as long as this lives.
+pub(crate) struct Watch {
+    gauge: Arc<Gauge>,
+    /// The peak before the gauge was last set back.
+    earlier: u64,
+}
+
+struct Gauge {
+    probes: Arc<dyn Probes>,
+    peak: AtomicU64,
+}
+
+impl Gauge {
+    fn look(&self) {
+        let memory = self.probes.memory();
+        let held = memory.anon_bytes.into_iter().chain(memory.swap_bytes).map(|bytes| bytes.0);
+        self.peak.fetch_max(held.sum(), Ordering::Relaxed);
+    }
+}
+
+impl Watch {
+    pub(crate) fn start(probes: Arc<dyn Probes>) -> Result<Self> {
+        let gauge = Arc::new(Gauge { probes, peak: AtomicU64::new(0) });
+        let shared = Arc::downgrade(&gauge);
+        thread::Builder::new().name("memory".into()).spawn(move || {
+            while shared.upgrade().inspect(|gauge| gauge.look()).is_some() {
+                thread::sleep(LOOK_EVERY);
+            }
+        })?;
+        Ok(Self { gauge, earlier: 0 })
+    }
+
+    /// The peak since the last call.
+    fn lap(&mut self) -> Bytes {
+        self.gauge.look();
+        let peak = self.gauge.peak.swap(0, Ordering::Relaxed);
+        self.earlier = self.earlier.max(peak);
+        Bytes(peak)
+    }
+
+    /// Puts `tokens` in the engine's cache, and counts each in `progress`.
+    pub(crate) fn fill(
+        &mut self,
+        engine: &mut impl Inference,
+        tokens: &[TokenId],
+        batch: usize,
+        progress: Arc<AtomicU64>,
+    ) -> Result<Footprint> {
+        ensure!(tokens.len() > 1 && batch > 0, "a fill needs two tokens, and a batch one");
+        engine.reset()?;
+        self.lap();
+        // As in a case, the last token is only chosen.
+        let read = &tokens[..tokens.len() - 1];
+        let (prefilled, decoded) = read.split_at(read.len().saturating_sub(DECODE_STEPS).max(1));
+        // The short batch goes first, as a whole one at the end needs the most.
+        for step in prefilled.rchunks(batch).rev().chain(decoded.chunks(1)) {
+            if !engine.extend(step)? {
+                let (prompt, rest) = tokens.split_at(batch.min(prefilled.len()));
+                let request =
+                    Request { prompt_ids: prompt.into(), gen_tokens: rest.len().try_into()? };
+                let job = (&request, PromptDetails::default());
+                drive(engine, job, progress, Dictation(rest.into()), |_, _| ())?;
+                break;
+            }
+            progress.fetch_add(step.len() as u64, Ordering::Relaxed);
+        }
+        Ok(Footprint {
+            filling_held_bytes: self.lap(),
+            peak_held_bytes: Bytes(self.earlier),
+            mapped_bytes: platform::pages_read()?,
+        })
+    }
+}
+
+/// Chooses these tokens, whatever the logits.
+struct Dictation(Vec<TokenId>);
+
+impl Chooser for Dictation {
+    fn choose(&mut self, _: &[f32], step: usize, _: bool) -> Result<TokenId> {
+        self.0.get(step).copied().context("the engine ran on past the context")
+    }
+}
