@@ -90,7 +90,7 @@ mod tests {
 
     /// How often the first and the second cell are called slower than the other.
     fn called_slower(speeds: &[f64]) -> [f64; 2] {
-        const TRIALS: u32 = 2000;
+        const TRIALS: u32 = 5000;
         let (mut random, mut times) = (fastrand::Rng::with_seed(15), [0.0; 2]);
         for _ in 0..TRIALS {
             let advice = recommend(&run(speeds, 0.08, &mut random), &Limits::default(), &[])

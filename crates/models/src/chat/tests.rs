@@ -18,7 +18,7 @@ const MESSAGES: [(&str, &str); 2] = [("system", " Be brief. "), ("user", "<b>{{ 
 /// What `template` writes, after an opening that keeps every message.
 fn render(template: &str) -> Result<String, String> {
     let prompt = render_chat(&format!("{{{{ messages }}}}#\n{template}"), &MESSAGES)?;
-    Ok(prompt.split_once("#\n").unwrap().1.into())
+    Ok(prompt.split_once('#').unwrap().1.trim_start_matches('\n').into())
 }
 
 #[test]

@@ -172,7 +172,7 @@ fn one_slower_case_fails_although_the_mean_of_all_hides_it() {
     let failures = gate(&[five_cases(1.0)], &[five_cases(0.8)]).failures;
     assert_eq!(failures.len(), 1, "{failures:?}");
     assert_has(&failures[0], "decode of e regressed: -20.0%");
-    assert_eq!(gate(&[five_cases(1.0)], &[five_cases(1.0)]).cells[0].changes.len(), 5);
+    assert_eq!(gate(&[five_cases(1.0)], &[five_cases(1.0)]).cells[0].changes.len(), 6);
 }
 
 #[test]
@@ -184,12 +184,12 @@ fn noise_that_could_hide_twice_the_limit_fails_with_the_rounds_that_are_enough()
     let comparison = gate(&noisy(3), &noisy(3));
     assert_eq!(comparison.verdict, Some(GateVerdict::TooNoisy));
     assert_eq!(comparison.cells[0].changes[0].finding, Finding::TooNoisy);
-    // 2 x (8.0% x (2.38 + 2.00) / ln 1.1) squared is 27.
-    assert_eq!(comparison.rounds_needed, Some(28));
+    // 2 x (8.0% x (2.66 + 2.00) / ln 1.1) squared is 30.6, for TTFT at 0.5%.
+    assert_eq!(comparison.rounds_needed, Some(31));
     let text = comparison.render(Format::Table).unwrap();
-    assert_has(&text, "run both sides with --rounds 28");
+    assert_has(&text, "run both sides with --rounds 31");
     assert!(!text.to_lowercase().contains("regress"), "{text}");
-    assert_eq!(gate(&noisy(28), &noisy(28)).verdict, Some(GateVerdict::Passed));
+    assert_eq!(gate(&noisy(31), &noisy(31)).verdict, Some(GateVerdict::Passed));
     let far_faster = gate(&noisy(3), &[measured("a", &[37.0, 40.0, 43.0])]);
     assert_eq!(far_faster.verdict, Some(GateVerdict::Passed));
 }

@@ -148,6 +148,7 @@ fn a_sample_keeps_all_its_details_in_any_order_of_fields() {
         ..Conditions::default()
     };
     let details = SampleDetails {
+        disturbed: Some(0.5),
         reported: Some(Default::default()),
         repeat: 1,
         restart: Some(Restart::Killed),

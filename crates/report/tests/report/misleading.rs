@@ -42,12 +42,12 @@ fn a_ratio_that_contradicts_the_medians_names_the_case_that_does_it() {
 }
 
 #[test]
-fn a_limit_that_the_median_meets_and_one_case_misses_is_borderline() {
+fn a_limit_that_the_median_meets_and_one_case_misses_is_missed() {
     let mut limits = Limits::default();
     limits.max_ttft_ms = Some(300.0);
     let page = page(&[by_case("a", [50; 3])], Show::Recommendation, limits);
     assert!(
-        page.contains("Borderline: TTFT is 80") && page.contains("prompt of 80 tokens"),
+        page.contains("Nothing meets") && page.contains("801 ms on a prompt of 80 tokens"),
         "{page}"
     );
 }

@@ -54,7 +54,7 @@ fn engines_stand_in_order_with_bars_ratios_and_reasons() {
 fn a_difference_inside_the_noise_has_no_winner() {
     let cases: [(&[u64], &[u64], &str); 3] = [
         (&[1000, 1001, 1000], &[1001, 1000, 1001], "| tie |"),
-        (&[100, 100, 100], &[95, 110, 125], "| inconclusive, needs "),
+        (&[100, 100, 100], &[95, 110, 125], "| too close to call, needs "),
         (&[10], &[40], "| 0.25 | no interval |"),
     ];
     for (first, second, verdict) in cases {

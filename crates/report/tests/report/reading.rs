@@ -55,7 +55,9 @@ fn a_file_reads_the_same_however_it_was_saved_or_joined() {
             utf16(&text, u16::to_be_bytes).repeat(2),
             format!("\u{feff}{text}").repeat(2).into(),
             format!("\u{feff}{}", text.trim_end()).repeat(2).into(),
-            text.replace("{\"", "{\"later\":[1],\"").into(),
+            text.replace("{\"", "{\"later\":[1],\"")
+                .replace(r#"g":{"later":[1],"#, r#"g":{"#)
+                .into(),
         ];
         for form in forms {
             assert_eq!(open(form), Ok(Results { summaries: vec![summary()], warnings: vec![] }));
@@ -119,7 +121,7 @@ fn any_other_bad_line_is_an_error_with_its_file_and_line() {
 fn a_killed_run_is_summarised_from_its_finished_rounds() {
     let summary = open(killed(5)).unwrap().summaries.remove(0);
     assert_eq!((summary.rounds, summary.cell.planned_rounds), (2, 3));
-    assert_eq!((summary.speed.decode_tps, summary.load_ms), (Some(50.0), Some(250.0)));
+    assert_eq!((summary.speed.decode_tps, summary.load_ms), (Some(56.25), Some(250.0)));
 }
 
 #[test]

@@ -90,7 +90,7 @@ fn a_tie_goes_to_checked_answers_and_then_to_less_memory() {
 }
 
 #[test]
-fn a_lead_inside_the_noise_is_inconclusive_with_the_rounds_that_would_settle_it() {
+fn a_lead_inside_the_noise_is_too_close_to_call_with_the_rounds_that_would_settle_it() {
     let advice = unlimited([steady("a", 20.0), measured("b", &[18.0, 25.0, 22.0])]);
     assert_eq!((shipped(&advice), route(&advice, "a").standing), ("b", Standing::Inconclusive));
     assert_has(&route(&advice, "a").reason, "rounds would settle it");

@@ -17,7 +17,7 @@ fn shared_settings_are_stated_once_and_varying_ones_are_columns() {
     let shared = "backend cpu; model tiny; quant q4_k_m; context 256; workload 2 x 100-200 in, 3 out; rounds 3\n";
     assert_has(&text, shared);
     assert_has(&text, "| engine | threads | decode tok/s |");
-    assert_has(&text, "| llamacpp | 4 | 37.5 ±172% | 750 ±");
+    assert_has(&text, "| llamacpp | 4 | 37.5 too noisy | 750 ±");
     assert!(!text.contains("marks"));
 }
 

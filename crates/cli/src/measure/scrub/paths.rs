@@ -78,7 +78,7 @@ fn read(text: &str) -> Option<(usize, Option<&str>)> {
 fn clause(text: &str) -> &str {
     let is_end = |&at: &usize| {
         let (before, rest) = text.split_at(at);
-        let opens_another = before.ends_with([' ', '\'', '(', '[', '='])
+        let opens_another = before.trim_end_matches(['\'', '(', '[']).ends_with([' ', '='])
             && (is_absolute(before, rest) || is_address(rest) || rest.starts_with("file:"));
         opens_another || CLAUSE_ENDS.iter().any(|end| rest.starts_with(end))
     };
