@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use fastrand::Rng;
 use pocketbench_protocol::{
-    Bytes, CellEntry, CellKey, Conditions, Connection, Draw, Entry, Gauge, Heat, Memory, Nanos,
-    Placement, PowerState, Round, Run, Sample, SampleDetails, SampleEntry, Timed, Trace,
+    Bytes, Case, CellEntry, CellKey, Conditions, Connection, Draw, Entry, Gauge, Heat, Memory,
+    Nanos, Placement, PowerState, Round, Run, Sample, SampleDetails, SampleEntry, Timed, Trace,
 };
 use pocketbench_report::{read_entries, summarize_row};
 
@@ -26,13 +26,25 @@ pub(crate) enum Shape {
     ManyCells,
     /// One run of 4 cells
     ManyRounds,
+    /// One run of 4 cells and 3 rounds
+    ManyCases,
     /// As many-cells, with no summaries
     CutShort,
 }
 
 /// Whole runs, so a little more than `samples` if they don't divide.
 pub(crate) fn write(path: &Path, shape: Shape, samples: u32) -> Result<()> {
-    let mut cells = cells(if shape == Shape::ManyRounds { &MODELS[..1] } else { &MODELS })?;
+    let is_one_run = matches!(shape, Shape::ManyRounds | Shape::ManyCases);
+    let mut cells = cells(if is_one_run { &MODELS[..1] } else { &MODELS })?;
+    if shape == Shape::ManyCases {
+        let cases = samples.div_ceil(3 * u32::try_from(cells.len())?);
+        let case = |number| Case {
+            name: format!("prompt-{number}"),
+            prompt_tokens: number,
+            gen_tokens: 96,
+        };
+        cells.iter_mut().for_each(|cell| cell.core.workload = (1..=cases).map(case).collect());
+    }
     let per_round: usize = cells.iter().map(|cell| cell.workload.len()).sum();
     let all_rounds = samples.div_ceil(u32::try_from(per_round)?);
     let rounds = if shape == Shape::ManyRounds { all_rounds.max(1) } else { 3 };

@@ -78,8 +78,20 @@ impl Bench {
         self.pocketbench(arguments).assert()
     }
 
-    /// The records of one type in `out.jsonl`.
+    /// The records of one type in `out.jsonl`. Tests take each other's cores, so a disturbed sample
+    /// that was repeated is left out.
     pub fn records(&self, kind: &str) -> Vec<Value> {
+        let all = self.all_records(kind);
+        let is_repeated =
+            |at: usize| all.get(at + 1).is_some_and(|next| next["repeat"].is_number());
+        let kept = all
+            .iter()
+            .enumerate()
+            .filter(|&(at, it)| it["disturbed"].is_null() || !is_repeated(at));
+        kept.map(|(_, record)| record.clone()).collect()
+    }
+
+    pub fn all_records(&self, kind: &str) -> Vec<Value> {
         let text = self.read("out.jsonl");
         let records = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
         records.filter(|record| record["type"] == kind).collect()

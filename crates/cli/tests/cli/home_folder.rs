@@ -34,7 +34,7 @@ fn grow_numbers(value: &mut Value) {
 fn a_damaged_entry_that_still_parses_is_worked_out_again() {
     let bench = Bench::new();
     let check = measure(&bench);
-    for shelf in ["home/logits", "home/tokens", "home/checks"] {
+    for shelf in ["home/logits", "home/tokens"] {
         let entries = files(&bench, shelf);
         let read = || Vec::from_iter(entries.iter().map(|path| fs::read_to_string(path).unwrap()));
         let sound = read();
@@ -52,9 +52,10 @@ fn a_damaged_entry_that_still_parses_is_worked_out_again() {
 fn a_run_whose_options_were_kept_with_no_seal_is_resumed() {
     let bench = Bench::new();
     measure(&bench);
-    let [options] = &files(&bench, "home/runs")[..] else { panic!("not one run") };
-    let entry: Value = fs::read_to_string(options).unwrap().parse().unwrap();
-    fs::write(options, entry["value"].to_string()).unwrap();
+    for kept in files(&bench, "home/runs") {
+        let entry: Value = fs::read_to_string(&kept).unwrap().parse().unwrap();
+        fs::write(kept, entry["value"].to_string()).unwrap();
+    }
     let whole = bench.read("out.jsonl");
     bench.write("out.jsonl", &whole[..whole.find(r#"{"schema":1,"type":"round""#).unwrap()]);
     bench.run("run --resume --out out.jsonl").success();

@@ -99,7 +99,8 @@ fn a_sample_that_lost_its_core_is_repeated_and_marked_if_that_does_not_help() {
     assert!(said.contains("again as it was disturbed"), "{said}");
     let tries = |engine| {
         let cell = bench.summary_of(engine)["cell"].clone();
-        let samples = bench.records("sample").into_iter().filter(|sample| sample["cell"] == cell);
+        let samples =
+            bench.all_records("sample").into_iter().filter(|sample| sample["cell"] == cell);
         Vec::from_iter(samples.map(|sample| sample["disturbed"].as_f64() > Some(0.3)))
     };
     assert_eq!(tries("always"), [true; 3]);

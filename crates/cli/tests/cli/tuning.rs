@@ -272,10 +272,11 @@ fn a_tuning_is_resumed_only_with_the_runners_that_it_can_prove_the_same() {
     bench.run(&plan).success();
     assert_eq!((searches(), &bench.summary_of("a")["decode_tps"]), (2, &json!(20.0)));
 
-    // The last release's journal had neither of these.
+    // The last release's journal had no seal, and neither of these.
     for entry in std::fs::read_dir(bench.path("home/runs/v1")).unwrap() {
         let path = entry.unwrap().path();
-        let mut kept: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+        let sealed: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+        let mut kept = sealed["value"].clone();
         kept.as_object_mut().unwrap().retain(|key, _| key != "identities" && key != "stage");
         std::fs::write(path, kept.to_string()).unwrap();
     }

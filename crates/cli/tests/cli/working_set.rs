@@ -9,10 +9,10 @@ const MIB: f64 = 1024.0 * 1024.0;
 /// SmolLM2-135M's keys and values for one token, as half floats.
 const CACHE_BYTES: f64 = 30.0 * 2.0 * 192.0 * 2.0;
 
-/// On a copy of the model, as pages that another test reads would count as read.
+/// On a copy that is written at once, as the page cache may then hold it in its largest folios.
 fn summaries(options: &str) -> Vec<Value> {
     let bench = Bench::new();
-    std::fs::copy(prepared(&["smollm2-135m:q4_0"]), bench.path("m.gguf")).unwrap();
+    bench.write("m.gguf", std::fs::read(prepared(&["smollm2-135m:q4_0"])).unwrap());
     let usual =
         "--model m.gguf --no-check --rounds 1 --throttle-repeats 0 --threads 1 --gen-tokens 4";
     bench.pocketbench(&format!("run {usual} --out out.jsonl {options}")).assert().success();

@@ -1,6 +1,6 @@
 //! Which of a device's old cells is which of its new ones.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 use pocketbench_protocol::{Case, Row, Status};
@@ -99,7 +99,8 @@ impl<'a> Pair<'a> {
             return Some("the image or recording is not the same".into());
         }
         let only = |side: &str, own: &Row, other: &Row| {
-            let lone = own.cell.workload.iter().find(|case| !other.cell.workload.contains(case));
+            let theirs: HashSet<_> = other.cell.workload.iter().collect();
+            let lone = own.cell.workload.iter().find(|case| !theirs.contains(case));
             lone.map(|Case { name, prompt_tokens, gen_tokens }| {
                 format!("only {side} has case {name} with {prompt_tokens} tokens in and {gen_tokens} out")
             })

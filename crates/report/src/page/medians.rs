@@ -24,7 +24,7 @@ impl Layout {
         Self {
             decodes: !rows.iter().all(|row| prefill::is_all_of(row)),
             ttft_lengths: ttft_lengths(rows).len() > 1,
-            working_set: rows.iter().any(|row| Gauge::WorkingSet.of(row).is_some()),
+            working_set: has_working_set(rows),
             accelerator: rows.iter().any(|row| placement::memory(row).is_some()),
         }
     }
@@ -76,6 +76,15 @@ impl Layout {
         figures.push(if self.decodes { format!("{prefill}/{decode}") } else { prefill });
         figures
     }
+}
+
+fn has_working_set(rows: &[&Row]) -> bool {
+    rows.iter().any(|row| row.status == Status::Ok && Gauge::WorkingSet.of(row).is_some())
+}
+
+pub(super) fn working_set_legend(rows: &[&Row]) -> Option<String> {
+    has_working_set(rows)
+        .then(|| "The working set is the memory that is needed with the context full.".into())
 }
 
 /// The tokens of the prompt whose TTFT is the row's, or of the two that it lies between.

@@ -5,7 +5,6 @@ use pocketbench_protocol::Row;
 use super::figures::parameters;
 use super::likeness::groups;
 use super::medians::{self, Layout};
-
 use super::topic::{Source, Topic, numbers};
 
 pub(super) fn topics(source: &mut Source) -> Vec<Topic> {

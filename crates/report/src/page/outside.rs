@@ -1,5 +1,7 @@
 //! What a report says of rows that no runner timed.
 
+use std::collections::HashMap;
+
 use pocketbench_protocol::{Outside, RealCounts, Row, Status, Timing};
 
 use super::figures::percent;
@@ -32,8 +34,9 @@ pub(super) fn engine_marks(row: &Row) -> Vec<Mark> {
 }
 
 pub(super) fn marks(row: &Row) -> Vec<Mark> {
+    let cases: HashMap<_, _> = row.cell.workload.iter().map(|case| (&case.name, case)).collect();
     let describe = |RealCounts { case, prompt_tokens, gen_tokens }: &RealCounts| {
-        let asked = row.cell.workload.iter().find(|it| it.name == *case)?;
+        let asked = cases.get(case)?;
         let part = |counts, asked, way| format!("{} {way}, not {asked}", range(counts));
         let prompt = prompt_tokens.map(|counts| part(counts, asked.prompt_tokens, "in"));
         let output = gen_tokens.map(|counts| part(counts, asked.gen_tokens, "out"));

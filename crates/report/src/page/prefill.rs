@@ -1,8 +1,8 @@
 //! Prefill speed by input length.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use pocketbench_protocol::{Case, RoundFigures, Row};
+use pocketbench_protocol::{Case, Row};
 
 use super::Column;
 use super::figures::with_noise;
@@ -32,9 +32,13 @@ pub(super) fn topics(source: &mut Source) -> Vec<Topic> {
     let any_cell = source.asked && !source.ok_rows().any(|(_, row)| is_sweep(row));
     let rows: Vec<_> = source.ok_rows().filter(|(_, row)| any_cell || is_sweep(row)).collect();
     let all = Vec::from_iter(lengths(rows.iter().map(|(_, row)| *row)));
+    let speeds: Vec<_> = rows.iter().map(|(_, row)| by_length(row)).collect();
     let tables = all.chunks(LENGTHS_IN_A_TABLE).map(|lengths| {
-        let lines = rows.iter().map(|&(index, row)| {
-            (index, Vec::from_iter(lengths.iter().map(|&length| speed(source, row, length))))
+        let lines = rows.iter().zip(&speeds).map(|(&(index, row), speeds)| {
+            (
+                index,
+                Vec::from_iter(lengths.iter().map(|length| speed(source, row, speeds.get(length)))),
+            )
         });
         let lines: Vec<_> =
             lines.filter(|(_, speeds)| speeds.iter().any(|text| !text.is_empty())).collect();
@@ -57,29 +61,41 @@ fn lengths<'a>(rows: impl IntoIterator<Item = &'a Row>) -> BTreeSet<u32> {
 }
 
 /// Empty if the row has no case of that length.
-fn speed(source: &mut Source, row: &Row, length: u32) -> String {
-    let Some(first) = row.cases.iter().find(|of| of.case.prompt_tokens == length) else {
-        return String::new();
-    };
-    let Some((speed, noise)) = at_length(row, length) else {
-        let own = row.missing.get(&Metric::Prefill.case_field(&first.case.name));
+fn speed(source: &mut Source, row: &Row, found: Option<&AtLength>) -> String {
+    let Some(AtLength { first, speed, noise }) = found else { return String::new() };
+    let Some(speed) = speed else {
+        let own = row.missing.get(&Metric::Prefill.case_field(&first.name));
         return source.dash(own.or(row.missing.get(Metric::Prefill.field())));
     };
-    with_noise(speed, noise)
+    with_noise(*speed, *noise)
 }
 
-/// The median speed of the cases of that length, and its noise.
-pub(crate) fn at_length(row: &Row, length: u32) -> Option<(f64, Option<f64>)> {
-    let cases: Vec<_> = row.cases.iter().filter(|of| of.case.prompt_tokens == length).collect();
-    let speed = stats::median(cases.iter().filter_map(|of| of.speed.prefill_tps).collect())?;
-    let names: HashSet<_> = cases.iter().map(|of| &of.case.name).collect();
-    let of_round = |round: &RoundFigures| {
-        round
-            .cases
+/// The cases that have one length of prompt.
+pub(crate) struct AtLength<'a> {
+    first: &'a Case,
+    /// The median of their speeds.
+    pub speed: Option<f64>,
+    pub noise: Option<f64>,
+}
+
+pub(crate) fn by_length(row: &Row) -> BTreeMap<u32, AtLength<'_>> {
+    let rounds = row.details.by_round.iter().map(|round| {
+        HashMap::<_, _>::from_iter(round.cases.iter().map(|own| (&own.name, own.prefill_tps)))
+    });
+    let rounds: Vec<_> = rounds.collect();
+    let mut cases: Vec<_> = row.cases.iter().collect();
+    cases.sort_by_key(|of| of.case.prompt_tokens);
+    let alike = cases.chunk_by(|a, b| a.case.prompt_tokens == b.case.prompt_tokens);
+    let figures = alike.filter_map(|cases| {
+        let first = &cases.first()?.case;
+        let speed = stats::median(cases.iter().filter_map(|of| of.speed.prefill_tps).collect());
+        let rounds = rounds
             .iter()
-            .filter(|own| names.contains(&own.name))
-            .map(|own| own.prefill_tps)
-            .collect()
-    };
-    Some((speed, stats::noise_over_cases(row.details.by_round.iter().filter_map(of_round))))
+            .filter_map(|round| cases.iter().map(|of| *round.get(&of.case.name)?).collect());
+        Some((
+            first.prompt_tokens,
+            AtLength { first, speed, noise: stats::noise_over_cases(rounds) },
+        ))
+    });
+    figures.collect()
 }

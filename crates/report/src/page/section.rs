@@ -15,8 +15,6 @@ use super::{
 };
 
 const CASE_COLUMNS: [&str; 5] = ["prompt", "generated", "prefill tok/s", "decode tok/s", "TTFT ms"];
-const WORKING_SET_LEGEND: &str =
-    "The working set is the memory that is needed with the context full.";
 const NO_FIGURES: &str = "No row has figures for this table.";
 
 type Topics = fn(&mut Source) -> Vec<Topic>;
@@ -36,9 +34,7 @@ pub(super) fn lay_out(rows: &[&Row], marks: &Marks, show: Show) -> Vec<Block> {
     if shows(Show::Summary) {
         blocks.push(Block::Table(section.summary_table()));
         section.legend.extend(medians::legend(rows));
-        if rows.iter().any(|row| row.details.cell.working_set_bytes.is_some()) {
-            section.legend.push(WORKING_SET_LEGEND.into());
-        }
+        section.legend.extend(medians::working_set_legend(rows));
         if rows.iter().any(|row| outside::cpu(row).is_some()) {
             section.legend.push(outside::CPU_LEGEND.into());
         }

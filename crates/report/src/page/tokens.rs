@@ -1,5 +1,7 @@
 //! Per-token latency, and speed by position.
 
+use std::collections::HashSet;
+
 use pocketbench_protocol::{Latency, PerToken, Row, Window};
 
 use super::conditions::clocks;
@@ -21,21 +23,25 @@ pub(super) struct Line<'a> {
     pub index: usize,
     pub row: &'a Row,
     pub tokens: &'a PerToken,
+    is_long: bool,
 }
 
 pub(super) fn lines<'a>(source: &Source<'a>) -> Vec<Line<'a>> {
     let each = |(index, row): (usize, &'a Row)| {
-        row.details.per_token.iter().map(move |tokens| Line { index, row, tokens })
+        let long = row.cell.workload.iter().filter(|case| case.gen_tokens >= LONG_CASE);
+        let long: HashSet<_> = long.map(|case| &case.name).collect();
+        let line = move |tokens: &'a PerToken| Line {
+            index,
+            row,
+            tokens,
+            is_long: long.contains(&tokens.case),
+        };
+        row.details.per_token.iter().map(line)
     };
     source.ok_rows().flat_map(each).collect()
 }
 
 impl Line<'_> {
-    fn is_long(&self) -> bool {
-        let mut cases = self.row.cell.workload.iter();
-        cases.any(|case| case.name == self.tokens.case && case.gen_tokens >= LONG_CASE)
-    }
-
     /// Its row's workload doesn't tell which case it is.
     pub(super) fn needs_name(&self) -> bool {
         self.row.cell.workload.len() > 1
@@ -44,7 +50,7 @@ impl Line<'_> {
 
 /// A line for each long case. If asked for, a row with none has a line for all its cases.
 pub(super) fn latency(source: &mut Source) -> Vec<Topic> {
-    let long: Vec<_> = lines(source).into_iter().filter(Line::is_long).collect();
+    let long: Vec<_> = lines(source).into_iter().filter(|line| line.is_long).collect();
     let mut found: Vec<(usize, &str, &Latency)> = long
         .iter()
         .map(|line| (line.index, line.tokens.case.as_str(), &line.tokens.latency))
@@ -83,7 +89,7 @@ pub(super) fn latency(source: &mut Source) -> Vec<Topic> {
 /// Cases share a table only if their windows are the same.
 pub(super) fn positions(source: &mut Source) -> Vec<Topic> {
     let all: Vec<_> =
-        lines(source).into_iter().filter(|line| source.asked || line.is_long()).collect();
+        lines(source).into_iter().filter(|line| source.asked || line.is_long).collect();
     let ends = |line: &Line| Vec::from_iter(line.tokens.windows.iter().map(|w| w.last_token));
     let mut topics = Vec::new();
     for layout in distinct(all.iter().map(ends)) {

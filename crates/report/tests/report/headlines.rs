@@ -73,3 +73,16 @@ fn the_working_set_stands_beside_peak_rss() {
     assert_has(&csv, ",working_set_bytes\n");
     assert_has(&csv, &format!(",{}\n", 1041 << 20));
 }
+
+/// The `scale` example times this shape.
+#[test]
+fn as_many_cases_as_a_prompt_file_may_hold_are_reported_whole() {
+    let row = |engine, speeds| {
+        of_cases(engine, &Vec::from_iter((1..=10_000).map(|tokens| (tokens, speeds))))
+    };
+    let rows = run_of("r1", [row("a", &[100.0; 2][..]), row("b", &[50.0; 2])]);
+    let text = Report::new(&rows).render(Output::Table).unwrap();
+    assert_has(&text, "that of 5000 and 5001 tokens");
+    assert_has(&text, "0.50 (0.50-0.50)  slower");
+    assert_eq!(text.lines().filter(|line| line.starts_with("b ")).count(), 10_000 + 3);
+}

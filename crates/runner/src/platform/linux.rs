@@ -4,20 +4,30 @@ use pocketbench_protocol::{Bytes, Memory};
 
 /// `ru_maxrss` survives `exec`, so it could be the peak of whatever started us.
 pub(crate) fn memory() -> Memory {
-    let status = std::fs::read("/proc/self/status").unwrap_or_default();
-    parse_status(&String::from_utf8_lossy(&status))
+    parse_status(&status())
+}
+
+/// The resident pages of mapped files. Those of a file in a tmpfs are counted apart.
+pub(crate) fn mapped() -> Option<Bytes> {
+    let status = status();
+    Some(Bytes(field(&status, "RssFile")?.0 + field(&status, "RssShmem")?.0))
+}
+
+fn status() -> String {
+    String::from_utf8_lossy(&std::fs::read("/proc/self/status").unwrap_or_default()).into()
+}
+
+fn field(status: &str, name: &str) -> Option<Bytes> {
+    let value = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
+    value.trim().strip_suffix("kB")?.trim().parse().ok().map(Bytes::from_kib)
 }
 
 fn parse_status(status: &str) -> Memory {
-    let field = |name: &str| {
-        let value = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
-        value.trim().strip_suffix("kB")?.trim().parse().ok().map(Bytes::from_kib)
-    };
     Memory {
-        peak_rss_bytes: field("VmHWM"),
-        anon_bytes: field("RssAnon"),
-        file_bytes: field("RssFile"),
-        swap_bytes: field("VmSwap"),
+        peak_rss_bytes: field(status, "VmHWM"),
+        anon_bytes: field(status, "RssAnon"),
+        file_bytes: field(status, "RssFile"),
+        swap_bytes: field(status, "VmSwap"),
     }
 }
 

@@ -124,13 +124,10 @@ fn forget_all_but_options(bench: &Bench) {
 
 /// Each row that `report` gives, as its rounds and its speed.
 fn reported(bench: &Bench) -> Vec<(String, f64)> {
-    let table = stdout(&bench.run("report out.jsonl --format csv").success().stderr(""));
-    let mut lines = table.lines().map(|line| Vec::from_iter(line.split(',')));
-    let names = lines.next().unwrap();
-    let column = |name| names.iter().position(|it| *it == name).unwrap();
-    let (rounds, speed) = (column("rounds"), column("decode_tps"));
-    let mut rows: Vec<_> =
-        lines.map(|it| (it[rounds].into(), it[speed].parse().unwrap())).collect();
+    let rows = stdout(&bench.run("report out.jsonl --format json").success().stderr(""));
+    let rows: Vec<Value> = serde_json::from_str(&rows).unwrap();
+    let figures = |row: &Value| (row["rounds"].to_string(), row["decode_tps"].as_f64().unwrap());
+    let mut rows = Vec::from_iter(rows.iter().map(figures));
     rows.sort_by(|a: &(_, f64), b| a.1.total_cmp(&b.1));
     rows
 }

@@ -20,8 +20,8 @@ fn run(bench: &Bench, options: &str) -> String {
     stderr(&bench.run(&format!("run --model tiny.gguf --no-check {QUICK} {options}")).success())
 }
 
-/// Rounds at 100 and 106 give ±2.0% after 11 rounds, and less from the 12th on.
-const ROUNDS_FOR_TWO_PERCENT: u32 = 14;
+/// Rounds at 100 and 106 give ±2.0% after 14 rounds, and less from the 15th on.
+const ROUNDS_FOR_TWO_PERCENT: u32 = 17;
 
 #[test]
 fn all_cells_get_rounds_until_the_noisiest_is_precise() {

@@ -1,7 +1,5 @@
 //! Speed against the prompt's length, and against position in the output.
 
-use std::collections::BTreeSet;
-
 use pocketbench_protocol::{Row, Window};
 
 use super::bars::interval_note;
@@ -10,7 +8,7 @@ use super::{Abscissa, Body, Curve, Estimate, Figure, Point, part, share_out};
 use crate::html::draw::marker::MARKERS;
 use crate::html::draw::palette::Hues;
 use crate::page::labels::Labelled;
-use crate::page::prefill::at_length;
+use crate::page::prefill;
 
 /// Two points would show no more than the table does.
 const FEWEST_WINDOWS: usize = 3;
@@ -67,10 +65,9 @@ fn shares(rows: Vec<Curves>) -> Vec<Vec<Curves>> {
 }
 
 fn by_length(row: &Row) -> Vec<Point> {
-    let lengths: BTreeSet<u32> = row.cases.iter().map(|of| of.case.prompt_tokens).collect();
-    let points = lengths.into_iter().filter(|&length| length > 0).filter_map(|length| {
-        let (speed, noise) = at_length(row, length)?;
-        Some(Point { x: length.into(), y: Estimate::new(Some(speed), noise)? })
+    let lengths = prefill::by_length(row).into_iter().filter(|&(length, _)| length > 0);
+    let points = lengths.filter_map(|(length, at)| {
+        Some(Point { x: length.into(), y: Estimate::new(at.speed, at.noise)? })
     });
     points.collect()
 }
