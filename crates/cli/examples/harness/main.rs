@@ -2,10 +2,11 @@
 
 mod command;
 mod null;
+mod working_set;
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{self, Command, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
@@ -36,6 +37,15 @@ enum Args {
         #[arg(long, value_delimiter = ',', default_value = "llamacpp,candle,mistralrs,ort")]
         engine: Vec<String>,
     },
+    /// Each engine's working set, beside what it takes to really fill the context
+    WorkingSet {
+        #[arg(long, value_delimiter = ',', default_value = "llamacpp,candle,mistralrs,ort")]
+        engine: Vec<String>,
+        #[arg(long, default_value_t = 4096)]
+        context: u32,
+        /// Further options of `run`, after `--`
+        options: Vec<String>,
+    },
     /// How often two identical cells of one run are called different
     Twins {
         #[arg(long, default_value_t = 20)]
@@ -52,6 +62,9 @@ fn main() -> process::ExitCode {
             Args::Step => step(),
             Args::Monitoring { device, seconds } => monitoring(&device, seconds),
             Args::Memory { engine } => engine.iter().try_for_each(|engine| memory(engine)),
+            Args::WorkingSet { engine, context, options } => {
+                engine.iter().try_for_each(|engine| working_set::compare(engine, context, &options))
+            }
             Args::Twins { runs } => twins(runs),
         },
     };
@@ -120,16 +133,23 @@ fn cpu_seconds_of_all() -> Result<f64> {
     Ok(ticks as f64 / TICKS_A_SECOND)
 }
 
-fn memory(engine: &str) -> Result<()> {
-    let (folder, name) = (tempfile::tempdir()?, format!("pocketbench-{engine}"));
-    let (wrapper, log) = (folder.path().join(&name), folder.path().join("peaks"));
-    fs::write(&wrapper, "#!/bin/sh\nexec /usr/bin/time -f %M -a -o \"$PEAKS\" \"$RUNNER\"\n")?;
+/// Has `run` start `script` as the engine's runner, with the real one in `$RUNNER` and a file for
+/// its own use in `$LOG`. Gives those two.
+fn wrap(run: &mut Command, engine: &str, folder: &Path, script: &str) -> Result<[PathBuf; 2]> {
+    let name = format!("pocketbench-{engine}");
+    let (wrapper, log) = (folder.join(&name), folder.join("log"));
+    fs::write(&wrapper, format!("#!/bin/sh\n{script}\n"))?;
     fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755))?;
-
-    let options = format!("--engine {engine} --rounds 1 --prompt-tokens 128 --gen-tokens 32");
-    let mut run = command::run(&options)?;
     let runner = Path::new(run.get_program()).with_file_name(name);
-    run.env("POCKETBENCH_RUNNERS", folder.path()).env("PEAKS", &log).env("RUNNER", runner);
+    run.env("POCKETBENCH_RUNNERS", folder).env("LOG", &log).env("RUNNER", &runner);
+    Ok([runner, log])
+}
+
+fn memory(engine: &str) -> Result<()> {
+    let options = format!("--engine {engine} --rounds 1 --prompt-tokens 128 --gen-tokens 32");
+    let (mut run, folder) = (command::run(&options)?, tempfile::tempdir()?);
+    let script = r#"exec /usr/bin/time -f %M -a -o "$LOG" "$RUNNER""#;
+    let [_, log] = wrap(&mut run, engine, folder.path(), script)?;
     let [row] = rows(&mut run)?;
 
     // The round is the last process of a run.

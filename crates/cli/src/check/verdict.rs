@@ -5,12 +5,14 @@ use pocketbench_protocol::{Check, Failure, Logits, Verdict};
 
 use super::agreement::agreement;
 
-/// Correct engines on the same weights were measured up to 0.06 apart.
-const ROUNDING_ERROR: f64 = 0.10;
-/// The mildest fault that was tried, one block of the last norm lost, measured 0.33.
+/// About twice the most that correct engines on the same real weights were measured apart, 0.081.
+const ROUNDING_ERROR: f64 = 0.15;
+/// Faults that ruin a model's text measured 0.57 or more, and one lost block of its last norm 0.22 and up.
 const WRONG_ERROR: f64 = 0.25;
+/// One engine has no other rounding to differ from itself by.
+const STALE_ERROR: f64 = 0.10;
 /// A kept verdict holds only for the bounds that it was reached with.
-pub(super) const BOUNDS: [f64; 2] = [ROUNDING_ERROR, WRONG_ERROR];
+pub(super) const BOUNDS: [f64; 3] = [ROUNDING_ERROR, WRONG_ERROR, STALE_ERROR];
 
 /// An engine's logits for the text, and for one short text both before and after it.
 pub(super) struct Answers {
@@ -82,7 +84,7 @@ fn fault_on_their_own(Answers { before, text, after }: &Answers) -> Option<Strin
     if [before, text, after].into_iter().flatten().any(|logits| logits.top.is_none()) {
         return Some("some logits are NaN or infinite".into());
     }
-    let drift = agreement(before, after).filter(|drift| drift.error > ROUNDING_ERROR)?;
+    let drift = agreement(before, after).filter(|drift| drift.error > STALE_ERROR)?;
     let drift = percent(drift.error);
     Some(format!("one text's logits changed by {drift} after another text, as with a stale cache"))
 }
@@ -100,6 +102,8 @@ mod tests {
     const RIGHT: [f32; 4] = [5.0, -3.0, 1.0, 1.0];
     /// Off by 0.125.
     const NEAR: [f32; 4] = [5.0, -3.0, 1.5, 0.5];
+    /// Off by 0.1875.
+    const APART: [f32; 4] = [5.0, -3.0, 1.75, 0.25];
     /// Off by 0.375.
     const FAR: [f32; 4] = [5.0, -3.0, 2.5, -0.5];
     /// Off by 2.
@@ -128,7 +132,8 @@ mod tests {
     #[test]
     fn the_error_is_the_size_of_the_difference_over_the_size_of_the_logits() {
         for (logits, error, same_top, verdict) in [
-            (NEAR, 0.125, 1, Verdict::Deviation),
+            (NEAR, 0.125, 1, Verdict::Agrees),
+            (APART, 0.1875, 1, Verdict::Deviation),
             (FAR, 0.375, 1, Verdict::Wrong),
             (OPPOSITE, 2.0, 0, Verdict::Wrong),
             ([0.0; 4], 1.0, 0, Verdict::Wrong),
@@ -148,7 +153,7 @@ mod tests {
         assert_eq!(declared(RIGHT, FAR).verdict, Verdict::Deviation);
         assert!(declared(RIGHT, FAR).reason.unwrap().starts_with("ignores factors; "));
         assert_eq!(declared(FAR, FAR).verdict, Verdict::Deviation);
-        assert_eq!(declared(FAR, NEAR).verdict, Verdict::Wrong);
+        assert_eq!(declared(FAR, APART).verdict, Verdict::Wrong);
     }
 
     #[test]

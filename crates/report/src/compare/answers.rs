@@ -2,18 +2,19 @@
 
 use pocketbench_protocol::{Check, Row, Verdict};
 
-/// Of the logits' size. Correct engines differ from each other by about this much in rounding alone.
-const FURTHER_OFF: f64 = 0.05;
+/// Of the logits' size. Other kernels' rounding alone has moved them by up to 0.08.
+const FURTHER_OFF: f64 = 0.10;
 
 /// How the answers got worse, if they did.
 pub(super) fn worsened(old: &Row, new: &Row) -> Option<String> {
     let (before, after) = (checked(old)?, checked(new)?);
     let errors = before.agreement.zip(after.agreement).map(|(old, new)| (old.error, new.error));
     let how = match (before.verdict, after.verdict) {
-        (_, Verdict::Agrees) => return None,
-        (Verdict::Agrees, _) => "its answers agreed with the reference, and now deviate",
+        (Verdict::Agrees, Verdict::Deviation) => {
+            "its answers agreed with the reference, and now deviate"
+        }
         _ if errors.is_some_and(|(old, new)| new - old > FURTHER_OFF) => {
-            "its answers deviate much further"
+            "its answers are much further off"
         }
         _ => return None,
     };

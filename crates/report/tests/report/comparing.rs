@@ -131,7 +131,8 @@ fn answers_fail_when_they_stop_agreeing_or_get_much_further_off() {
     };
     let failures = |old, new| gate(&checked(old), &checked(new)).failures.concat();
     assert_has(&failures((Agrees, 0.0), (Deviation, 0.24)), "went from 0.0% to 24.0%");
-    assert_has(&failures((Deviation, 0.12), (Deviation, 0.24)), "deviate much further");
+    assert_has(&failures((Deviation, 0.12), (Deviation, 0.24)), "much further off");
+    assert_has(&failures((Agrees, 0.02), (Agrees, 0.14)), "much further off");
     assert_eq!(failures((Deviation, 0.2), (Deviation, 0.21)), "");
     assert_eq!(failures((Deviation, 0.2), (Agrees, 0.0)), "");
     assert_eq!(failures((Agrees, 0.03), (Agrees, 0.05)), "");
