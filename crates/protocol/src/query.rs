@@ -48,6 +48,8 @@ pub struct Footprint {
     pub peak_held_bytes: Bytes,
     /// The same, while the context was being filled.
     pub filling_held_bytes: Bytes,
+    /// The same, until half of the tokens were in.
+    pub halfway_held_bytes: Bytes,
     /// The pages of mapped files that have been read since the load ended.
     pub mapped_bytes: Bytes,
 }

@@ -27,6 +27,8 @@ pub(crate) struct Watch {
 struct Gauge {
     probes: Arc<dyn Probes>,
     peak: AtomicU64,
+    /// The peak at the last step in the first half of a fill.
+    halfway: AtomicU64,
 }
 
 impl Gauge {
@@ -35,11 +37,18 @@ impl Gauge {
         let held = memory.anon_bytes.into_iter().chain(memory.swap_bytes).map(|bytes| bytes.0);
         self.peak.fetch_max(held.sum(), Ordering::Relaxed);
     }
+
+    fn note_step(&self, read: usize, whole: usize) {
+        if read < whole / 2 {
+            self.look();
+            self.halfway.store(self.peak.load(Ordering::Relaxed), Ordering::Relaxed);
+        }
+    }
 }
 
 impl Watch {
     pub(crate) fn start(probes: Arc<dyn Probes>) -> Result<Self> {
-        let gauge = Arc::new(Gauge { probes, peak: AtomicU64::new(0) });
+        let gauge = Arc::new(Gauge { probes, peak: 0.into(), halfway: 0.into() });
         let shared = Arc::downgrade(&gauge);
         thread::Builder::new().name("memory".into()).spawn(move || {
             while shared.upgrade().inspect(|gauge| gauge.look()).is_some() {
@@ -68,9 +77,11 @@ impl Watch {
         ensure!(tokens.len() > 1 && batch > 0, "a fill needs two tokens, and a batch one");
         engine.reset()?;
         self.lap();
+        self.gauge.note_step(0, tokens.len());
         // As in a case, the last token is only chosen.
         let read = &tokens[..tokens.len() - 1];
         let (prefilled, decoded) = read.split_at(read.len().saturating_sub(DECODE_STEPS).max(1));
+        let mut done = 0;
         // The short batch goes first, as a whole one at the end needs the most.
         for step in prefilled.rchunks(batch).rev().chain(decoded.chunks(1)) {
             if !engine.extend(step)? {
@@ -78,24 +89,37 @@ impl Watch {
                 let request =
                     Request { prompt_ids: prompt.into(), gen_tokens: rest.len().try_into()? };
                 let job = (&request, PromptDetails::default());
-                drive(engine, job, progress, Dictation(rest.into()), |_, _| ())?;
+                let dictation = Dictation {
+                    tokens: tokens.into(),
+                    prompt: prompt.len(),
+                    gauge: self.gauge.clone(),
+                };
+                drive(engine, job, progress, dictation, |_, _| ())?;
                 break;
             }
             progress.fetch_add(step.len() as u64, Ordering::Relaxed);
+            done += step.len();
+            self.gauge.note_step(done, tokens.len());
         }
         Ok(Footprint {
             filling_held_bytes: self.lap(),
             peak_held_bytes: Bytes(self.earlier),
+            halfway_held_bytes: Bytes(self.gauge.halfway.load(Ordering::Relaxed)),
             mapped_bytes: platform::pages_read()?,
         })
     }
 }
 
-/// Chooses these tokens, whatever the logits.
-struct Dictation(Vec<TokenId>);
+/// Chooses the tokens that follow the prompt, whatever the logits.
+struct Dictation {
+    tokens: Vec<TokenId>,
+    prompt: usize,
+    gauge: Arc<Gauge>,
+}
 
 impl Chooser for Dictation {
     fn choose(&mut self, _: &[f32], step: usize, _: bool) -> Result<TokenId> {
-        self.0.get(step).copied().context("the engine ran on past the context")
+        self.gauge.note_step(self.prompt + step, self.tokens.len());
+        self.tokens.get(self.prompt + step).copied().context("the engine ran on past the context")
     }
 }
