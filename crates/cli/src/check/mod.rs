@@ -141,18 +141,24 @@ impl<'a> Exam<'a> {
         own.map_or(&self.expected, |(_, expected)| expected).as_deref()
     }
 
-    /// Where the verdict is kept for a runner with this [fingerprint]. An accelerator's is never
-    /// kept, as drivers can go wrong from one run to the next, and nor is a speculating cell's, whose
-    /// check has more to it.
+    /// Where `what` was found before the rounds is kept for a runner with this [fingerprint]. An
+    /// accelerator's is never kept, as drivers can go wrong from one run to the next, and nor is a
+    /// speculating cell's, whose check has more to it.
     ///
     /// [fingerprint]: pocketbench_device::Device::fingerprint
-    pub(crate) fn slot(&self, runner: Option<String>, setup: &Setup) -> Result<Option<Slot>> {
+    pub(crate) fn slot(
+        &self,
+        what: impl Serialize,
+        runner: Option<String>,
+        setup: &Setup,
+    ) -> Result<Option<Slot>> {
         let Some(runner) = runner.filter(|_| setup.is_on_cpu() && setup.drafting.is_none()) else {
             return Ok(None);
         };
         // On a device, the model's path is named after its contents.
         let expected = self.expected_with(quantised_cache(&setup.settings)).ok();
-        let key = (env!("CARGO_PKG_VERSION"), verdict::BOUNDS, runner, setup, &self.text, expected);
+        let key =
+            (env!("CARGO_PKG_VERSION"), verdict::BOUNDS, what, runner, setup, &self.text, expected);
         self.reference.cache.slot(Shelf::Checks, &key).map(Some)
     }
 

@@ -6,14 +6,14 @@ use std::time::Duration;
 use pocketbench_protocol::Row;
 use pocketbench_report::contenders;
 
-/// However long they take. Six rounds in all settle a lead of 20% at 8% noise, seven times in eight.
-const LEAST_EXTRA_ROUNDS: u32 = 3;
+/// In all, however long they take. Six settle a lead of 20% at 8% noise, seven times in eight.
+const LEAST_ROUNDS: u32 = 6;
 
 /// The time that one device's rounds have taken.
 #[derive(Default)]
 pub(super) struct RunOff {
-    /// The last of the rounds that every cell had, and what they took. `None` until they are over.
-    first: Option<(u32, Duration)>,
+    /// What the rounds that every cell had took. `None` until they are over.
+    first: Option<Duration>,
     spent: Duration,
     /// Each cell's last round, by its number.
     latest: HashMap<u32, Duration>,
@@ -28,11 +28,10 @@ impl RunOff {
     /// The numbers of the cells that get another round. `rows` are of those that have come as far as
     /// this `round`.
     pub(super) fn next(&mut self, round: u32, rows: &[Row]) -> Vec<u32> {
-        let (rounds, allowed) =
-            *self.first.get_or_insert_with(|| (round, std::mem::take(&mut self.spent)));
+        let allowed = *self.first.get_or_insert_with(|| std::mem::take(&mut self.spent));
         let open: Vec<_> = contenders(rows).into_iter().map(|row| row.cell.key.cell).collect();
         let another: Duration = open.iter().filter_map(|cell| self.latest.get(cell)).sum();
-        let has_time = round < rounds + LEAST_EXTRA_ROUNDS || self.spent + another <= allowed;
+        let has_time = round < LEAST_ROUNDS || self.spent + another <= allowed;
         if has_time { open } else { Vec::new() }
     }
 }

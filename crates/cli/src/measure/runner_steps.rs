@@ -43,12 +43,15 @@ impl Steps<'_, '_> {
 
     /// In a process of its own, as being watched would slow a round. A cell that fails here couldn't
     /// serve its context in an app either.
-    fn working_set(
-        &mut self,
-        cell: &CellEntry,
-        work: &RunnerWork,
-    ) -> Result<Option<Bytes>, Failure> {
+    fn working_set(&mut self, cell: &CellEntry, work: &RunnerWork) -> Result<Option<Bytes>> {
         let (device, progress, longest) = (self.station.device, self.progress, longest(work)?);
+        let (what, runner) =
+            (("working set", longest.prompt_tokens()), device.fingerprint(&work.runner));
+        let slot = work.tokens.exam.as_ref().map(|exam| exam.slot(what, runner, &work.setup));
+        let slot = slot.transpose()?.flatten();
+        if let Some(kept) = slot.as_ref().and_then(|slot| slot.get()) {
+            return Ok(Some(kept));
+        }
         progress.begin(cell, "working set");
         let measured = self.station.guard(|limits| {
             let session = device.start(&work.runner, limits.clone())?;
@@ -57,7 +60,9 @@ impl Steps<'_, '_> {
         match measured {
             // If it is the cell that the runner can't do, its first round says so.
             Err(Failure { kind: FailureKind::Unsupported, .. }) => Ok(None),
-            measured => measured.map(Some),
+            measured => {
+                Ok(Some(measured.inspect(|bytes| slot.iter().for_each(|slot| slot.put(bytes)))?))
+            }
         }
     }
 
@@ -91,7 +96,7 @@ impl Steps<'_, '_> {
         let (device, progress, exam) = (self.station.device, self.progress, &work.tokens.exam);
         let skipped = check::unchecked("--no-check was given");
         let slot = match exam {
-            Some(exam) => exam.slot(device.fingerprint(&work.runner), &work.setup)?,
+            Some(exam) => exam.slot("check", device.fingerprint(&work.runner), &work.setup)?,
             None if work.setup.is_on_cpu() && work.setup.drafting.is_none() => return Ok(skipped),
             // An accelerator must still show its evidence, and a drafter its method.
             None => None,

@@ -7,6 +7,8 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use assert_cmd::assert::{Assert, OutputAssertExt};
+use pocketbench_models::Quant;
+use pocketbench_models::synthetic::{Tiny, write_tiny_of};
 use serde_json::{Value, json};
 
 use crate::bench::{Bench, POCKETBENCH, assert_refused, stderr, stdout};
@@ -382,4 +384,14 @@ mod on_a_phone {
             &["Winner for energy: a cpu, 1 thread on core 0", "x the tokens per joule"],
         );
     }
+}
+
+#[test]
+fn another_quantisation_wins_only_if_there_is_no_other_route() {
+    let bench = Bench::new();
+    write_tiny_of(&bench.path("tiny.gguf"), Tiny::Llama, Quant::Q4KM).unwrap();
+    add(&bench, "a", "cpu", "");
+    let tune = |engines| object(&bench.run(&format!("{TUNE} --engine {engines} --json")).success());
+    assert_says(&fates(&tune("a,ort"), "ort", "cpu"), &["dropped", "another quantisation, int4"]);
+    assert_eq!(tune("ort")["winner"]["engine"], "ort");
 }

@@ -4,6 +4,7 @@ use pocketbench_protocol::{EngineInfo, Row, Status};
 
 use super::cells::Pair;
 use super::devices::Device;
+use super::figures::Limits;
 use super::{CellChange, CellState, CompareOptions, answers, figures};
 use crate::page::incomplete;
 use crate::page::wording::{self, Wording};
@@ -27,15 +28,17 @@ pub(super) fn describe(
     let mut cells = Vec::new();
     for (index, (pair, row)) in pairs.iter().zip(&news).enumerate() {
         let (name, state) = (name(row, &after.name(index)), state(pair));
-        let (mut marks, mut changes) = (Vec::new(), Vec::new());
+        let (mut marks, mut changes, mut spoilt) = (Vec::new(), Vec::new(), None);
         if let Some((old, new)) = pair.old.zip(pair.new) {
             builds(old, new).into_iter().for_each(&mut note);
         }
         if let Some((old, new)) = pair.both_ok() {
             // An unfinished cell fails for that alone, and not as noise too.
             let limit = options.fail_over_percent.filter(|_| state == CellState::Compared);
+            spoilt = why_spoilt(old, new);
+            let limits = Limits { memory: limit, time: limit.filter(|_| spoilt.is_none()) };
             changes =
-                figures::changes((old, new), limit, &mut |text| note(format!("{name}, {text}")));
+                figures::changes((old, new), limits, &mut |text| note(format!("{name}, {text}")));
             marks.extend(device.unlike.then(|| "other device".to_owned()));
             let weights = repeats::weights(old) != repeats::weights(new);
             let own = [
@@ -68,10 +71,31 @@ pub(super) fn describe(
             reason: pair.new.and_then(|row| row.reason.clone()),
             changes,
             worse_answers: pair.both_ok().and_then(|(old, new)| answers::worsened(old, new)),
+            spoilt,
             marks,
         });
     }
     cells
+}
+
+/// A few slowed samples widen an interval. If most were, the rounds agree with each other and mislead.
+fn why_spoilt(old: &Row, new: &Row) -> Option<String> {
+    let is_most = |row: &Row, count: u32| {
+        2 * u64::from(count) > u64::from(row.rounds) * row.cases.len() as u64
+    };
+    let throttled = |row: &Row| row.details.conditions.as_ref().map_or(0, |seen| seen.throttled);
+    let cause = |(side, own, other): (&str, &Row, &Row)| {
+        let how = if is_most(own, own.details.disturbed) {
+            "disturbed"
+        } else {
+            // A sustained workload throttles both sides, as it is meant to.
+            (is_most(own, throttled(own)) && throttled(other) == 0).then_some("throttled")?
+        };
+        Some(format!(
+            "most samples of {side} were {how}, so its times tell nothing: measure it again"
+        ))
+    };
+    [("OLD", old, new), ("NEW", new, old)].into_iter().find_map(cause)
 }
 
 /// A failure is read alone in a log, so it names its model even if all cells share it.

@@ -73,16 +73,26 @@ const FIGURES: [Figure; 5] = [
     },
 ];
 
-/// `limit` is the gate's, if the cell is gated. Each note is about one figure.
+/// The gate's, for what it judges of a cell.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub time: Option<f64>,
+    pub memory: Option<f64>,
+}
+
+/// Each note is about one figure.
 pub(super) fn changes(
     (old, new): (&Row, &Row),
-    limit: Option<f64>,
+    limits: Limits,
     note: &mut impl FnMut(String),
 ) -> Vec<Change> {
-    let working_set = working_set(old, new, limit);
+    let working_set = working_set(old, new, limits.memory);
     let mut changes = Vec::new();
     for figure in &FIGURES {
-        let limit = limit.filter(|_| figure.measure != Measure::PeakRss || working_set.is_none());
+        let limit = match figure.measure {
+            Measure::PeakRss => limits.memory.filter(|_| working_set.is_none()),
+            _ => limits.time,
+        };
         changes.extend(figure.overall(old, new, limit, note));
         changes.extend(limit.map(|limit| figure.by_case(old, new, limit)).unwrap_or_default());
     }

@@ -71,6 +71,8 @@ pub struct CellChange {
     pub changes: Vec<Change>,
     /// How its answers got worse, if they did.
     pub worse_answers: Option<String>,
+    /// Why its times are not those of the builds, if they aren't. They are then not gated.
+    pub spoilt: Option<String>,
     pub marks: Vec<String>,
 }
 

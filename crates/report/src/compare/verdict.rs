@@ -54,7 +54,7 @@ impl<'a> Cells<'a> {
     }
 
     fn faults(&self, cell: &CellChange) -> Vec<Fault> {
-        use GateVerdict::{Incomplete, Regressed};
+        use GateVerdict::{Incomplete, Regressed, TooNoisy};
 
         let lost = match cell.state {
             CellState::Missing => Some((Incomplete, "it is missing from NEW".into())),
@@ -68,6 +68,7 @@ impl<'a> Cells<'a> {
             }
         };
         let answers = cell.worse_answers.clone().map(|how| (Regressed, how));
+        let spoilt = cell.spoilt.clone().map(|why| (TooNoisy, why));
         let gated = cell.changes.iter().filter(|change| change.gated);
         let figures = gated.filter_map(|change| match change.finding {
             Finding::Regressed => {
@@ -78,7 +79,7 @@ impl<'a> Cells<'a> {
             }
             _ => None,
         });
-        let all = lost.into_iter().chain(answers).chain(figures);
+        let all = lost.into_iter().chain(answers).chain(figures).chain(spoilt);
         all.map(|(verdict, fault)| (verdict, format!("{}: {fault}", self.name(cell)))).collect()
     }
 

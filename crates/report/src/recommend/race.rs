@@ -90,11 +90,9 @@ impl Race {
         let leader = self.leader(field)?;
         let level: Vec<_> =
             field.iter().copied().filter(|other| self.is_level(leader.1, other.1)).collect();
-        // One that had fewer rounds than the leader may have been shown slower than a third.
-        let is_beaten = |row: &Row| {
-            let others = level.iter().filter(|_| row.rounds < leader.1.rounds);
-            others.into_iter().any(|other| self.outcome(row, other.1) == Outcome::Lower)
-        };
+        // Noise in the leader's rounds can leave it level with a route that a third has beaten.
+        let is_beaten =
+            |row| field.iter().any(|other| self.outcome(row, other.1) == Outcome::Lower);
         let keep = |best: Entrant<'a>, next: &Entrant<'a>| {
             if self.preference(next.1, best.1).is_some() && !is_beaten(next.1) {
                 *next

@@ -1,4 +1,4 @@
-use pocketbench_protocol::{Agreement, Bytes, Check, Row, Verdict};
+use pocketbench_protocol::{Agreement, Bytes, Check, ConditionsSummary, Row, Verdict};
 use pocketbench_report::{
     CellState, CompareOptions, Comparison, Finding, Format, GateVerdict, Runs,
 };
@@ -274,4 +274,19 @@ fn names_from_files_stay_text() {
     let comparison = gate(&row, &row);
     assert_has(&comparison.render(Format::Markdown).unwrap(), "&lt;b&gt;\\|");
     assert!(!comparison.render(Format::Table).unwrap().contains('\u{1b}'));
+}
+
+#[test]
+fn a_side_that_was_slowed_throughout_neither_passes_nor_regresses() {
+    let disturbed = |count| [with(steady("a", 10.0), |row| row.details.disturbed = count)];
+    let throttled = [with(steady("a", 10.0), |row| {
+        row.details.conditions = Some(ConditionsSummary { throttled: 3, ..Default::default() })
+    })];
+    let verdict = |old: &[Row], new: &[Row]| gate(old, new).verdict.unwrap();
+    for slowed in [&disturbed(2), &throttled] {
+        assert_eq!(verdict(&[usual()], slowed), GateVerdict::TooNoisy);
+        assert_has(&gate(slowed, &[steady("a", 10.0)]).failures[0], "most samples of OLD were");
+    }
+    assert_eq!(verdict(&[usual()], &disturbed(1)), GateVerdict::Regressed);
+    assert_eq!(verdict(&throttled, &throttled), GateVerdict::Passed);
 }

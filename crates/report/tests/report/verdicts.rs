@@ -193,9 +193,14 @@ fn what_is_too_close_to_call_goes_to_the_smaller_working_set() {
 }
 
 #[test]
-fn a_route_that_was_dropped_as_slower_does_not_return_on_memory() {
+fn a_route_that_is_shown_slower_than_another_does_not_win_on_memory() {
     let leader = sized(measured("leader", &[19.0, 30.0, 22.0, 24.0, 24.0, 24.0]), Some(300), 1);
     let second = sized(measured("second", &[23.0; 6]), Some(400), 1);
     let dropped = sized(steady("dropped", 19.0), Some(100), 1);
     assert_eq!(shipped(&unlimited([leader, second, dropped])), "leader");
+
+    let noisy = sized(measured("noisy", &[80.0, 103.0, 133.0]), Some(300), 1);
+    let [steady, slow] = [("steady", 100.0, 200), ("slow", 85.0, 100)]
+        .map(|(name, speed, mib)| sized(steady(name, speed), Some(mib), 1));
+    assert_eq!(shipped(&unlimited([noisy, steady, slow])), "steady");
 }

@@ -81,7 +81,7 @@ impl Driver<'_, '_, '_> {
         let (turn, start) = (self.turn(route, limit), Instant::now());
         let mut software = None;
         let stepped = match self.stepper.check(turn)? {
-            Stepped::Done(cell) => match unfit(&cell) {
+            Stepped::Done(cell) => match unfit(&cell, self.cells) {
                 Some(reason) => {
                     let emulated = cell.details.evidence.as_ref().is_some_and(|it| it.emulated);
                     let failure = Failure::unsupported(format!("it can't win, as {reason}"));
@@ -169,7 +169,14 @@ impl Driver<'_, '_, '_> {
 }
 
 /// Why a cell whose check found no fault still can't be recommended.
-fn unfit(cell: &CellEntry) -> Option<String> {
+fn unfit(cell: &CellEntry, all: &[CellEntry]) -> Option<String> {
+    let is_requantised = |cell: &CellEntry| cell.weights.approximation.is_some();
+    if is_requantised(cell) && !all.iter().all(is_requantised) {
+        return Some(format!(
+            "it runs another quantisation, {}: tune its engine alone for that",
+            cell.quant
+        ));
+    }
     if cell.backend != Backend::cpu() {
         match cell.details.evidence.as_ref().filter(|evidence| evidence.share().is_some()) {
             None => return Some("the runner gave no evidence that it used this backend".into()),
@@ -180,7 +187,6 @@ fn unfit(cell: &CellEntry) -> Option<String> {
         }
     }
     let check = cell.check.as_ref();
-
     let reason = check.and_then(|it| it.reason.as_deref()).unwrap_or("no reason was given");
     match check.map(|it| it.verdict) {
         Some(Verdict::Agrees) => None,

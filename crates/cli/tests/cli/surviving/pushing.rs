@@ -36,6 +36,9 @@ fn a_repeat_run_sends_and_checks_nothing_but_a_changed_runner_or_model_does() {
             let row = &rig.records("summary")[0];
             assert_eq!(row["check"]["verdict"], "agrees");
             assert_eq!(row["check_reused"] == true, !checked);
+            let kept = std::fs::read_dir(rig.bench.path("home/checks/v1")).unwrap().flatten();
+            let mut kept = kept.map(|entry| std::fs::read_to_string(entry.path()).unwrap());
+            assert!(kept.any(|entry| entry.ends_with(&format!(":{}}}", row["working_set_bytes"]))));
         };
         rig.add_relay(":");
         run(&["pocketbench-relay", "tiny.gguf"], true);
