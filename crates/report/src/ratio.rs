@@ -73,9 +73,9 @@ pub(crate) enum Cases {
 /// What a ratio is made from.
 pub(crate) struct Contrast {
     pub difference: Difference,
-    pub paired: bool,
-    /// Of each round that was used, of the first row and of the second.
-    pub logs: [Vec<f64>; 2],
+    paired: bool,
+    /// Whether an outlying round of the first row, and of the second, was left out.
+    pub trimmed: [bool; 2],
     rounds: (u32, u32),
 }
 
@@ -122,6 +122,22 @@ pub(crate) fn contrast(
     from_logs(ours, theirs, paired).context(NOT_MEASURED)
 }
 
+/// For each case that both rows have, the contrast of that case alone.
+pub(crate) fn by_case(rows: [&Row; 2], figure: Figure) -> Vec<(&Case, Contrast)> {
+    let rounds = rows.map(|row| {
+        Vec::from_iter(row.details.by_round.iter().map(|round| case_logs(round, figure)))
+    });
+    let seconds: HashSet<_> = rows[1].cell.workload.iter().collect();
+    let common = rows[0].cell.workload.iter().filter(|case| seconds.contains(case));
+    let contrasts = common.filter_map(|case| {
+        let [ours, theirs] = rounds.each_ref().map(|rounds| {
+            rounds.iter().map(|logs| logs.get(case.name.as_str()).copied()).collect()
+        });
+        Some((case, from_logs(ours, theirs, false)?))
+    });
+    contrasts.collect()
+}
+
 /// By the cases' names.
 fn case_logs(round: &RoundFigures, figure: Figure) -> HashMap<&str, f64> {
     round
@@ -160,16 +176,31 @@ fn by_number(row: &Row) -> Rounds<'_> {
 }
 
 fn from_logs(ours: Vec<Option<f64>>, theirs: Vec<Option<f64>>, paired: bool) -> Option<Contrast> {
-    let (ours, theirs): (Vec<f64>, Vec<f64>) = if paired {
+    let (mut ours, mut theirs): (Vec<f64>, Vec<f64>) = if paired {
         ours.into_iter().zip(theirs).filter_map(|(ours, theirs)| ours.zip(theirs)).unzip()
     } else {
         (ours.into_iter().flatten().collect(), theirs.into_iter().flatten().collect())
     };
+    // One stall would otherwise hide a lead of any size in the interval.
+    let mut outliers = [stats::outlier(&ours), stats::outlier(&theirs)];
+    if paired && ours.len() < 4 && matches!(outliers, [Some(a), Some(b)] if a != b) {
+        // One pair would be left, which gives no interval.
+        outliers = [None; 2];
+    }
+    for (logs, own) in [&mut ours, &mut theirs].into_iter().zip(outliers) {
+        let is_kept = |place| own != Some(place) && !(paired && outliers.contains(&Some(place)));
+        *logs = logs
+            .iter()
+            .enumerate()
+            .filter(|(place, _)| is_kept(*place))
+            .map(|(_, log)| *log)
+            .collect();
+    }
     let difference = if paired {
         Difference::paired(&ours, &theirs)
     } else {
         Difference::welch(&ours, &theirs)
     }?;
     let rounds = (stats::count(&ours), stats::count(&theirs));
-    Some(Contrast { difference, paired, logs: [ours, theirs], rounds })
+    Some(Contrast { difference, paired, trimmed: outliers.map(|place| place.is_some()), rounds })
 }

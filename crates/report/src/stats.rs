@@ -6,6 +6,11 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 const CONFIDENCE: f64 = 0.95;
 /// An interval that reaches further than 40% below a figure and 65% above says next to nothing of it.
 const MOST_USABLE_NOISE: f64 = 0.5;
+/// A round is an outlier if it is this many times the others, or they are this many times it. Any
+/// lower, and plain noise of 20% passes for one often enough to raise false alarms.
+const OUTLYING_FACTOR: f64 = 1.6;
+/// And if it lies this many of their standard deviations from them.
+const OUTLYING_DEVIATIONS: f64 = 8.0;
 /// A difference of under 3% decides nothing about what to ship. It is a factor, so that a tie
 /// holds whichever figure comes first.
 pub(crate) const TIE: f64 = 1.03;
@@ -248,6 +253,20 @@ pub(crate) fn median_noise(values: &[f64]) -> Option<f64> {
 /// The noise of a median over cases, from that same median in each round.
 pub(crate) fn noise_over_cases(rounds: impl Iterator<Item = Vec<f64>>) -> Option<f64> {
     median_noise(&Vec::from_iter(rounds.filter_map(|cases| log(median(cases)?))))
+}
+
+/// There is at most one: two rounds that stall are how the cell runs.
+pub(crate) fn outlier(logs: &[f64]) -> Option<usize> {
+    let middle = median(logs.to_vec()).filter(|_| logs.len() > 2)?;
+    let distances = logs.iter().map(|log| (log - middle).abs());
+    let (place, _) = distances.enumerate().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let mut others = logs.to_vec();
+    let suspect = others.remove(place);
+    let centre = mean(&others)?;
+    let squares: f64 = others.iter().map(|log| (log - centre).powi(2)).sum();
+    let deviation = (squares / (others.len() - 1) as f64).sqrt();
+    let least = OUTLYING_FACTOR.ln().max(OUTLYING_DEVIATIONS * deviation);
+    ((suspect - centre).abs() > least).then_some(place)
 }
 
 pub(crate) fn is_usable(noise: f64) -> bool {

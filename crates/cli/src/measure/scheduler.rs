@@ -144,6 +144,12 @@ impl<'a, 'd> Scheduler<'a, 'd> {
         let (rivals, rest): (Vec<_>, Vec<_>) =
             open(cells, in_run_off).partition(|tally| going_on.contains(&tally.cell.key.cell));
         rest.into_iter().try_for_each(|tally| self.conclude(tally, None))?;
+        if !rivals.is_empty() {
+            let count = rivals.len();
+            self.steps
+                .progress
+                .note(format_args!("{count} routes are too close to call, and get another round"));
+        }
         self.plan_up_to(rivals.into_iter(), round + 1)
     }
 

@@ -5,9 +5,8 @@ use std::collections::HashMap;
 use pocketbench_protocol::{Bytes, CaseFigures, Row, Speed};
 
 use super::gate::{Family, Trial};
-use super::rounds::{self, Rounds};
 use super::{Change, Finding};
-use crate::ratio::{Cases, contrast};
+use crate::ratio::{self, Cases, Contrast, contrast};
 use crate::stats::Outcome;
 use crate::{Measure, discord};
 
@@ -158,13 +157,8 @@ impl Figure {
         let medians = ((self.median)(old)?, (self.median)(new));
         let [first, second] = self.ordered(old, new);
         let contrast = contrast(first, second, self.measure, Cases::CommonOrOwn).ok();
-        let rounds = contrast.filter(|_| medians.1.is_some()).and_then(|contrast| {
-            if contrast.paired {
-                return Some(Rounds { difference: contrast.difference, trimmed: [false; 2] });
-            }
-            Rounds::of(contrast.logs)
-        });
-        let trimmed = rounds.as_ref().map_or([false; 2], |rounds| rounds.trimmed);
+        let contrast = contrast.filter(|_| medians.1.is_some());
+        let trimmed = contrast.as_ref().map_or([false; 2], |contrast| contrast.trimmed);
         for (side, _) in self.ordered("OLD", "NEW").iter().zip(trimmed).filter(|side| side.1) {
             note(format!(
                 "{}: one round of {side} lay far from the rest, and is left out",
@@ -172,7 +166,7 @@ impl Figure {
             ));
         }
         let family = if self.is_speed() { Family::Speeds } else { Family::Costs };
-        let change = self.change(medians, rounds, limit.map(|limit| (limit, family)));
+        let change = self.change(medians, contrast, limit.map(|limit| (limit, family)));
         if let Some(percent) = change.speed_percent.filter(|_| trimmed == [false; 2]) {
             let interval = change.speed_interval_percent;
             let interval = interval.map(|(low, high)| (factor_of(low), factor_of(high)));
@@ -192,10 +186,10 @@ impl Figure {
             let medians = cases.filter_map(|own| Some((&own.case.name, of_median(&own.speed)?)));
             medians.collect::<HashMap<_, _>>()
         });
-        let cases = rounds::by_case(self.ordered(old, new), of_round).into_iter();
-        let changes = cases.filter_map(|(case, logs)| {
+        let cases = ratio::by_case(self.ordered(old, new), of_round).into_iter();
+        let changes = cases.filter_map(|(case, contrast)| {
             let medians = (*before.get(&case.name)?, Some(*after.get(&case.name)?));
-            let change = self.change(medians, Rounds::of(logs), Some((limit, Family::Cases)));
+            let change = self.change(medians, Some(contrast), Some((limit, Family::Cases)));
             Some(Change { case: Some(case.name.clone()), ..change })
         });
         changes.collect()
@@ -204,10 +198,10 @@ impl Figure {
     fn change(
         &self,
         (before, after): (f64, Option<f64>),
-        rounds: Option<Rounds>,
+        contrast: Option<Contrast>,
         gate: Option<(f64, Family)>,
     ) -> Change {
-        let difference = rounds.map(|rounds| rounds.difference);
+        let difference = contrast.map(|contrast| contrast.difference);
         let ratio = difference.as_ref().and_then(|difference| difference.ratio());
         let of_medians = after.map(|after| self.ordered(before, after)).map(|[a, b]| a / b);
         let factor = ratio.map(|ratio| ratio.estimate).or(of_medians);

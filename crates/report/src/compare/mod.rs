@@ -6,7 +6,6 @@ mod changes;
 mod devices;
 mod figures;
 mod gate;
-mod rounds;
 mod text;
 mod verdict;
 

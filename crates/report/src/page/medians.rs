@@ -34,7 +34,7 @@ impl Layout {
             ("decode tok/s", self.decodes),
             ("prefill tok/s", true),
             ("TTFT ms", true),
-            ("TTFT prompt", self.ttft_lengths),
+            ("TTFT's tokens in", self.ttft_lengths),
             ("load ms", true),
             ("working set MiB", self.working_set),
             ("peak RSS MiB", true),
@@ -50,6 +50,10 @@ impl Layout {
             let of_decode = [Metric::Decode, Metric::DecodeCpu].map(Metric::field).contains(&field);
             text.unwrap_or_else(|| match of_decode && prefill::is_all_of(row) {
                 true => DASH.into(),
+                // A summary of this release that has none says why.
+                false if field == WORKING_SET && !row.missing.contains_key(field) => {
+                    format!("{DASH} {}", notes.missing(Some(&"it is of an earlier release".into())))
+                }
                 false => format!("{DASH} {}", notes.missing(row.missing.get(field))),
             })
         };
@@ -87,16 +91,16 @@ pub(super) fn working_set_legend(rows: &[&Row]) -> Option<String> {
         .then(|| "The working set is the memory that is needed with the context full.".into())
 }
 
-/// The tokens of the prompt whose TTFT is the row's, or of the two that it lies between.
+/// Which prompt's TTFT is the row's, as in "at 128" or "midway between 128 and 512".
 pub(crate) fn ttft_length(row: &Row) -> Option<String> {
     let cases = row.cases.iter().filter_map(|of| Some((of.speed.ttft_ms?, of.case.prompt_tokens)));
     let mut cases: Vec<_> = cases.collect();
     cases.sort_by(|a, b| a.0.total_cmp(&b.0));
     let ((_, one), (_, other)) = stats::middle(&cases)?;
     Some(if one == other {
-        one.to_string()
+        format!("at {one}")
     } else {
-        format!("{} and {}", one.min(other), one.max(other))
+        format!("midway between {} and {}", one.min(other), one.max(other))
     })
 }
 
@@ -109,9 +113,8 @@ fn ttft_lengths(rows: &[&Row]) -> Vec<String> {
 /// `None` if every row has one case.
 pub(crate) fn ttft_legend(rows: &[&Row]) -> Option<String> {
     let lengths = ttft_lengths(rows);
-    (!lengths.is_empty()).then(|| {
-        format!("TTFT is the median over prompts, that of {} tokens.", lengths.join(", or "))
-    })
+    (!lengths.is_empty())
+        .then(|| format!("TTFT is the median over prompts: {} tokens in.", lengths.join(", or ")))
 }
 
 pub(super) fn logit_error(row: &Row) -> Option<String> {

@@ -75,7 +75,7 @@ pub struct Route {
     pub decode_tps: Option<f64>,
     pub prefill_tps: Option<f64>,
     pub ttft_ms: Option<f64>,
-    /// The tokens of the prompt that the TTFT is of, or of the two that it lies between.
+    /// Which prompt the TTFT is of, in words.
     #[serde(skip)]
     pub ttft_prompt: Option<String>,
     pub working_set_bytes: Option<Bytes>,

@@ -45,8 +45,12 @@ impl Race {
 
     /// First / second, from rounds where the rows have them.
     fn estimate(self, first: &Row, second: &Row) -> f64 {
-        let medians = || self.median(first).unwrap_or(0.0) / self.median(second).unwrap_or(0.0);
-        row_ratio(first, second, self.measure).map_or_else(|_| medians(), |ratio| ratio.estimate)
+        row_ratio(first, second, self.measure)
+            .map_or_else(|_| self.of_medians(first, second), |ratio| ratio.estimate)
+    }
+
+    fn of_medians(self, first: &Row, second: &Row) -> f64 {
+        self.median(first).unwrap_or(0.0) / self.median(second).unwrap_or(0.0)
     }
 
     fn leader<'a>(self, field: &[Entrant<'a>]) -> Option<Entrant<'a>> {
@@ -76,7 +80,9 @@ impl Race {
 
     /// Whether speed leaves it open which of the two is better.
     fn is_level(self, first: &Row, second: &Row) -> bool {
-        let within = |factor: f64| (factor.recip()..factor).contains(&self.estimate(first, second));
+        let ratios = [self.estimate(first, second), self.of_medians(first, second)];
+        let within =
+            |factor: f64| ratios.iter().all(|ratio| (factor.recip()..factor).contains(ratio));
         match self.outcome(first, second) {
             Outcome::Tie => true,
             Outcome::Inconclusive => within(FAR_BEHIND),

@@ -147,7 +147,7 @@ impl Route {
     }
 
     fn figures(&self) -> String {
-        let prompt = self.ttft_prompt.as_ref().map(|tokens| format!(" at {tokens} tokens in"));
+        let prompt = self.ttft_prompt.as_ref().map(|tokens| format!(" {tokens} tokens in"));
         let ttft_unit = format!("ms{}", prompt.unwrap_or_default());
         let all = [
             ("decode", self.decode_tps, "tok/s"),

@@ -51,9 +51,9 @@ fn a_table_says_which_prompt_a_ttft_is_of() {
     let row = |engine, lengths: &[u32]| {
         of_cases(engine, &Vec::from_iter(lengths.iter().map(|&length| (length, &[100.0; 2][..]))))
     };
-    assert_has(&table([row("a", &[64, 128, 512])]), "that of 128 tokens");
-    assert_has(&table([row("a", &[128, 512])]), "that of 128 and 512 tokens");
-    assert_has(&table([row("a", &[64, 128, 512]), row("b", &[64, 130, 512])]), "TTFT prompt");
+    assert_has(&table([row("a", &[64, 128, 512])]), "prompts: at 128 tokens in");
+    assert_has(&table([row("a", &[128, 512])]), "midway between 128 and 512 tokens");
+    assert_has(&table([row("a", &[64, 128, 512]), row("b", &[64, 130, 512])]), "TTFT's tokens in");
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn as_many_cases_as_a_prompt_file_may_hold_are_reported_whole() {
     };
     let rows = run_of("r1", [row("a", &[100.0; 2][..]), row("b", &[50.0; 2])]);
     let text = Report::new(&rows).render(Output::Table).unwrap();
-    assert_has(&text, "that of 5000 and 5001 tokens");
+    assert_has(&text, "midway between 5000 and 5001 tokens");
     assert_has(&text, "0.50 (0.50-0.50)  slower");
-    assert_eq!(text.lines().filter(|line| line.starts_with("b ")).count(), 10_000 + 3);
+    assert_eq!(text.lines().filter(|line| line.starts_with("b ")).count(), 10_000 + 4);
 }

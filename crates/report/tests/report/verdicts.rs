@@ -204,3 +204,13 @@ fn a_route_that_is_shown_slower_than_another_does_not_win_on_memory() {
         .map(|(name, speed, mib)| sized(steady(name, speed), Some(mib), 1));
     assert_eq!(shipped(&unlimited([noisy, steady, slow])), "steady");
 }
+
+#[test]
+fn one_stalled_round_does_not_hand_the_lead_to_a_slower_route() {
+    let lean = || sized(measured("lean", &[100.0, 101.0, 99.0, 100.0, 101.0, 99.0]), Some(100), 1);
+    let fast = |speeds: &[f64]| sized(measured("fast", speeds), Some(110), 1);
+    let advice = unlimited([lean(), fast(&[130.0, 65.0, 132.0, 131.0, 129.0, 131.0])]);
+    assert_has(&route(&advice, "lean").reason, "slower: decode is 0.76");
+    let twice = unlimited([lean(), fast(&[197.0, 20.0, 202.0, 201.0, 90.0, 201.0])]);
+    assert_eq!(shipped(&twice), "fast", "its median is twice the other's");
+}
