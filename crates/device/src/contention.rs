@@ -6,6 +6,10 @@ use std::time::{Duration, Instant};
 /// The unit of /proc/stat, which is the same on every Linux.
 const TICK_SECONDS: f64 = 0.01;
 
+/// Twice the share of their cores' time that mistral.rs's thread pools wait for each other on an idle
+/// machine. A longer wait that no other work explains is for a CPU quota.
+const MOST_OWN_WAIT: f64 = 0.2;
+
 /// A reading of counters that only grow, in seconds.
 pub struct Contention {
     pid: u32,
@@ -56,10 +60,14 @@ impl Contention {
     fn until(&self, later: &Self, cores: u32) -> Option<Lost> {
         let capacity = (later.at - self.at).as_secs_f64() * f64::from(cores);
         let (ran, queued) = (later.own.ran - self.own.ran, later.own.queued - self.own.queued);
-        let own_share = (ran / (later.machine.busy - self.machine.busy).max(TICK_SECONDS)).min(1.0);
+        let busy = later.machine.busy - self.machine.busy;
+        let own_share = (ran / busy.max(TICK_SECONDS)).min(1.0);
         let stolen = (later.machine.stolen - self.machine.stolen) * own_share;
         // Threads that queue behind each other have lost nothing, as their cores were all theirs.
-        let lost = (queued + stolen).min(capacity - ran).max(0.0);
+        let waited = queued.min(capacity - ran);
+        let explained =
+            if waited > MOST_OWN_WAIT * capacity { waited } else { waited.min(busy - ran) };
+        let lost = (explained.max(0.0) + stolen).min(capacity - ran).max(0.0);
         Some(Lost {
             time: Duration::try_from_secs_f64(lost).ok()?,
             share: lost / capacity.max(TICK_SECONDS),
@@ -115,6 +123,13 @@ mod tests {
         let busy = "cpu  200 0 0 0 0 0 0 0 0 0\ncpu0 1";
         assert_eq!(share("1000000000 1000000000 9", busy), 50.0, "other work took half");
         assert_eq!(share("2000000000 2000000000 9", busy), 0.0, "four threads on its two cores");
+        assert_eq!(share("1800000000 200000000 9", busy), 10.0, "other work took a little");
+        assert_eq!(
+            share("1800000000 200000000 9", "cpu  180 0 0 20 0 0 0 0"),
+            0.0,
+            "its own pools"
+        );
+        assert_eq!(share("500000000 1500000000 9", "cpu  50 0 0 150 0 0 0 0"), 75.0, "a quota");
         assert_eq!(share("500000000 0 9", busy), 0.0, "it slept");
         assert_eq!(share("1400000000 0 9", "cpu  140 0 0 0 0 0 0 60"), 30.0, "stolen from it");
         assert_eq!(share("0 0 0", "cpu  140 0 0 0 0 0 0 60"), 0.0, "stolen from others");

@@ -20,9 +20,9 @@ use crate::setup::Setup;
 use crate::station::Clocked;
 use crate::{answers, check, setup};
 
-/// Threads wait for each other at every layer, so a sample that loses this much is at least as much
-/// too slow. docs/long-runs.md has what a quiet and a busy machine lose.
-const DISTURBING_SHARE: f64 = 0.10;
+/// Threads spin for each other at every layer, so a loss of 4% slowed llama.cpp by a quarter. An idle
+/// machine takes under 1%.
+const DISTURBING_SHARE: f64 = 0.03;
 /// Less is a time slice or two of the system's own work, or a tick of its coarse count of stolen time.
 const DISTURBING_TIME: Duration = Duration::from_millis(30);
 
