@@ -83,9 +83,10 @@ pub(crate) fn write(path: &Path, shape: Shape, samples: u32) -> Result<()> {
 fn cells(models: &[&str]) -> Result<Vec<CellEntry>> {
     let mut cells = Vec::new();
     for entry in read_entries(REAL_RUN)?.entries {
-        let Entry::Cell(cell) = entry else { continue };
+        let Entry::Summary(row) = entry else { continue };
+        let cell = CellEntry { core: row.core.cell, details: row.details.cell };
         for &model in models {
-            let mut cell = (*cell).clone();
+            let mut cell = cell.clone();
             cell.core.model = model.into();
             if cells.len() % PHONE_SHARE == 0 {
                 let device = &mut cell.core.device;
