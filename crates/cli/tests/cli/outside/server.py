@@ -2,8 +2,8 @@
 
 A word is a token, and its template adds 20. Each request is added to requests.jsonl.
 
-In the modes "caching", "telling" and "uncached" it reads 200 tokens a second. The first two keep the last
-prompt, and "telling" says how much of it was used.
+In the modes "caching", "telling" and "uncached" it reads 200 tokens a second. The first two keep
+the last prompt, and "telling" says how much of it was used.
 """
 
 import json
