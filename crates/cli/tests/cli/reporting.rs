@@ -39,9 +39,9 @@ fn engines_are_ranked_and_filters_choose_among_them() {
 #[test]
 fn a_limit_puts_the_recommendation_first() {
     let bench = published();
-    let text = report(&bench, "--max-rss 220MiB --min-decode 10 --commercial");
+    let text = report(&bench, "--max-rss 160MiB --min-decode 10 --commercial");
     assert!(text.starts_with("What to ship") && text.contains("Decode by engine"), "{text}");
-    let json = report(&bench, "--max-rss 220MiB --commercial --format json");
+    let json = report(&bench, "--max-rss 160MiB --commercial --format json");
     let json: Value = serde_json::from_str(&json).unwrap();
     assert_eq!(json["advice"][0]["ship"]["engine"], "llamacpp");
     assert!(report(&bench, "--format html").contains("What to ship"));
@@ -65,9 +65,9 @@ fn options_that_would_do_nothing_are_refused() {
 #[test]
 fn a_marker_recommends_as_the_command_line_does() {
     let bench = published();
-    marked(&bench, "show=recommendation max-rss=220MiB commercial=yes");
+    marked(&bench, "show=recommendation max-rss=160MiB commercial=yes");
     report(&bench, "--update doc.md");
-    let printed = report(&bench, "--show recommendation --max-rss 220MiB --commercial --format md");
+    let printed = report(&bench, "--show recommendation --max-rss 160MiB --commercial --format md");
     assert!(printed.contains("Ship ") && !printed.contains("load ms"), "{printed}");
     assert!(bench.read("doc.md").contains(&printed));
     marked(&bench, "show=recommendation min-decode=fast");

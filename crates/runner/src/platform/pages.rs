@@ -20,6 +20,7 @@ struct Mapping {
     addresses: Range<usize>,
     path: PathBuf,
     writable: bool,
+    resident: bool,
     /// Some pages were written to, and so are no longer the file's.
     altered: bool,
 }
@@ -38,13 +39,16 @@ pub(crate) fn forget_reads(weights: &[&String]) -> Result<()> {
     // SAFETY: it only reads a constant.
     let page = usize::try_from(unsafe { libc::sysconf(libc::_SC_PAGESIZE) })?;
     let piece = (total / MOST_PIECES).max(LEAST_PIECE).next_multiple_of(page);
-    for Mapping { addresses, .. } in mappings {
+    for Mapping { addresses, resident, .. } in mappings {
         // A fault maps its neighbours too, up to 2 MiB, but never past the end of its mapping. A flag
         // on every other piece makes each a mapping of its own.
         for start in addresses.clone().step_by(2 * piece) {
             advise(start..addresses.end.min(start + piece), libc::MADV_DONTDUMP);
         }
-        advise(addresses, libc::MADV_DONTNEED);
+        // qemu shows every file's mapping as neither resident nor altered, even a relocated one.
+        if resident {
+            advise(addresses, libc::MADV_DONTNEED);
+        }
     }
     Ok(())
 }
@@ -68,6 +72,7 @@ fn parse(smaps: &str) -> Vec<Mapping> {
     for line in smaps.lines() {
         let Some((head, rest)) = line.split_once(' ') else { continue };
         match (head, mappings.last_mut()) {
+            ("Rss:", Some(last)) => last.resident = rest.trim() != "0 kB",
             ("Anonymous:" | "Swap:", Some(last)) => last.altered |= rest.trim() != "0 kB",
             _ => mappings.extend(heading(head, rest)),
         }
@@ -81,7 +86,12 @@ fn heading(range: &str, rest: &str) -> Option<Mapping> {
     // After the permissions, the offset, the device and the inode.
     let path = Path::new(rest.splitn(5, ' ').nth(4).unwrap_or_default().trim_start()).into();
     let writable = rest.get(1..2) != Some("-");
-    Some(Mapping { addresses: address(start)?..address(end)?, path, writable, altered: false })
+    Some(Mapping {
+        addresses: address(start)?..address(end)?,
+        path,
+        writable,
+        ..Mapping::default()
+    })
 }
 
 #[cfg(test)]
@@ -109,8 +119,9 @@ Swap:                  4 kB
         let mappings = parse(SMAPS);
         assert_eq!(mappings[0].addresses, 0x1000..0x9000);
         assert_eq!(mappings[0].path, Path::new("/my models/a-1.gguf"));
-        let states = Vec::from_iter(mappings.iter().map(|it| (it.writable, it.altered)));
-        assert_eq!(states, [(false, false), (true, true), (false, true)]);
+        let states =
+            Vec::from_iter(mappings.iter().map(|it| (it.writable, it.resident, it.altered)));
+        assert_eq!(states, [(false, true, false), (true, false, true), (false, false, true)]);
     }
 
     proptest! {
