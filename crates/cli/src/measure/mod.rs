@@ -30,7 +30,7 @@ pub(crate) use identity::Identity;
 pub(crate) use outside::{Bundled, SERVER_BACKEND};
 pub(crate) use plan::{Matrix, Plan, settings_for};
 pub(crate) use results_file::ResultsFile;
-pub(crate) use resume::StoredRun;
+pub(crate) use resume::{StoredRun, is_requantised};
 pub(crate) use rounds::Rounds;
 pub(crate) use scheduler::{Measured, measure};
 pub(crate) use scrub::Scrubber;

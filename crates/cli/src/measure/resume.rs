@@ -309,7 +309,7 @@ fn changes(a: &CellEntry, b: &CellEntry) -> Vec<&'static str> {
 }
 
 /// The name of its quantisation is then a release's choice, and not the user's.
-fn is_requantised(cell: &CellEntry) -> bool {
+pub(crate) fn is_requantised(cell: &CellEntry) -> bool {
     cell.weights.approximation.is_some()
 }
 

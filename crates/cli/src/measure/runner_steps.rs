@@ -44,9 +44,9 @@ impl Steps<'_, '_> {
     /// In a process of its own, as being watched would slow a round. A cell that fails here couldn't
     /// serve its context in an app either.
     fn working_set(&mut self, cell: &CellEntry, work: &RunnerWork) -> Result<Option<Bytes>> {
-        let (device, progress, longest) = (self.station.device, self.progress, longest(work)?);
+        let (device, progress, warmup) = (self.station.device, self.progress, warmup(work)?);
         let (what, runner) =
-            (("working set", longest.prompt_tokens()), device.fingerprint(&work.runner));
+            (("working set", warmup.prompt_tokens()), device.fingerprint(&work.runner));
         let slot = work.tokens.exam.as_ref().map(|exam| exam.slot(what, runner, &work.setup));
         let slot = slot.transpose()?.flatten();
         if let Some(kept) = slot.as_ref().and_then(|slot| slot.get()) {
@@ -55,7 +55,7 @@ impl Steps<'_, '_> {
         progress.begin(cell, "working set");
         let measured = self.station.guard(|limits| {
             let session = device.start(&work.runner, limits.clone())?;
-            working_set::measure(session, &work.setup, longest, &mut || progress.tick())
+            working_set::measure(session, &work.setup, &warmup, &mut || progress.tick())
         });
         match measured {
             // If it is the cell that the runner can't do, its first round says so.
@@ -212,13 +212,11 @@ impl Steps<'_, '_> {
 
 /// The longest prompt, so that no timed case is the first to touch the engine's buffers.
 fn warmup(work: &RunnerWork) -> Result<Task, Failure> {
+    let longest =
+        Task::longest(&work.tokens.tasks).ok_or(Failure::failed("the cell has no case"))?;
     // With room for a whole draft, so that a batch of that size has been checked too.
     let draft = work.setup.drafting.as_ref().map_or(0, |drafting| drafting.tokens);
-    Ok(longest(work)?.cut_to(WARMUP_TOKENS + draft))
-}
-
-fn longest<'w>(work: &'w RunnerWork) -> Result<&'w Task, Failure> {
-    Task::longest(&work.tokens.tasks).ok_or(Failure::failed("the cell has no case"))
+    Ok(longest.cut_to(WARMUP_TOKENS + draft))
 }
 
 /// As many as its threads can have.

@@ -3,7 +3,6 @@
 use pocketbench_device::Session;
 use pocketbench_protocol::{Bytes, Failure, Footprint, Query, Reply};
 
-use super::steps::WARMUP_TOKENS;
 use crate::answers::{self, Task, wrong_event};
 use crate::setup::Setup;
 
@@ -13,20 +12,19 @@ const BATCH: u32 = 512;
 /// taken to grow as it did over the second half of this.
 const MOST_FILLED: u32 = 2048;
 
-/// `session` has loaded nothing yet.
+/// `session` has loaded nothing yet. `warmup` is a round's, and so has the longest prompt.
 pub(super) fn measure(
     mut session: Session,
     setup: &Setup,
-    longest: &Task,
+    warmup: &Task,
     waiting: &mut dyn FnMut(),
 ) -> Result<Bytes, Failure> {
     Setup { watch_memory: true, ..setup.clone() }.load(&mut session, waiting)?;
     // What else the cases need, the fill covers.
-    if longest.prompt_tokens() > BATCH || longest.media.is_some() || setup.drafting.is_some() {
-        let draft = setup.drafting.as_ref().map_or(0, |drafting| drafting.tokens);
-        answers::generate(&mut session, &longest.cut_to(WARMUP_TOKENS + draft), waiting)?;
+    if warmup.prompt_tokens() > BATCH || warmup.media.is_some() || setup.drafting.is_some() {
+        answers::generate(&mut session, warmup, waiting)?;
     }
-    let (ids, context) = (longest.request.prompt_ids.clone(), setup.spec.context);
+    let (ids, context) = (warmup.request.prompt_ids.clone(), setup.spec.context);
     let query = Query::FillContext { ids, tokens: context.min(MOST_FILLED), batch: BATCH };
     match session.query(&query, waiting)? {
         Reply::ContextFilled(footprint) => Ok(with_full_context(context, footprint)),

@@ -10,7 +10,7 @@ use super::journal::Journal;
 use super::routes;
 use crate::cache::Cache;
 use crate::interrupt;
-use crate::measure::{Stepped, Stepper, Turn};
+use crate::measure::{Stepped, Stepper, Turn, is_requantised};
 
 pub(super) struct Driver<'r, 'a, 'd> {
     pub(super) stepper: Stepper<'a, 'd>,
@@ -170,7 +170,6 @@ impl Driver<'_, '_, '_> {
 
 /// Why a cell whose check found no fault still can't be recommended.
 fn unfit(cell: &CellEntry, all: &[CellEntry]) -> Option<String> {
-    let is_requantised = |cell: &CellEntry| cell.weights.approximation.is_some();
     if is_requantised(cell) && !all.iter().all(is_requantised) {
         return Some(format!(
             "it runs another quantisation, {}: tune its engine alone for that",
