@@ -5,7 +5,7 @@ set -euo pipefail
 
 case ${1:-} in
   -h | --help)
-    echo "usage: $0 [<engine> [<backend>]] [run options, which docs/commands.md lists]"
+    echo "usage: $0 [<engine> [<backend>]] [run options, which docs/options.md lists]"
     echo "<engine> is llamacpp, candle, mistralrs, ort or all, and <backend> is cpu by default."
     exit 0
     ;;

@@ -1,4 +1,4 @@
-# Builds every runner with Google's NDK, and keeps them as downloads: see docs/android-build.md.
+# Builds every runner with Google's NDK, and keeps them as downloads: see docs/phones.md.
 name: Android runners
 
 on:

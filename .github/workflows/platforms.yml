@@ -1,4 +1,4 @@
-# Builds the command and runs the probes' tests on real Windows and macOS: see docs/platforms.md.
+# Builds the command and runs the probes' tests on real Windows and macOS: see docs/status.md.
 # This workflow has never run.
 name: Windows and macOS
 
