@@ -6,7 +6,7 @@ set -euo pipefail
 case ${1:-} in
   -h | --help)
     echo "usage: $0 [<engine> [<backend>]] [run options, which docs/options.md lists]"
-    echo "<engine> is llamacpp, candle, mistralrs, ort or all, and <backend> is cpu by default."
+    echo "<engine> is the name of a crates/engine-* folder, such as llamacpp, or all, and <backend> is cpu by default."
     exit 0
     ;;
 esac

@@ -5,7 +5,7 @@ set -euo pipefail
 
 engine=all
 case ${1:--} in
-  -h | --help) echo "usage: $0 [engine] [--backend NAME] [--kleidiai] [--target TRIPLE]; all engines by default" && exit ;;
+  -h | --help) echo "usage: $0 [engine] [--backend NAME] [--target TRIPLE] [other options of pocketbench build]; all engines by default" && exit ;;
   -*) ;;
   *) engine=$1 && shift ;;
 esac

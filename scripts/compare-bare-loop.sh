@@ -18,6 +18,6 @@ peer=$scripts/../examples/bare-genai
 (
   cd "$scripts/.."
   [ "$engine" = ort ] || cargo build --release --locked -p "pocketbench-$engine" --example "bare-$engine"
-  cargo build --release --locked -p pocketbench --example compare
+  cargo build --release --locked --example compare
 )
 exec "$examples/compare" "$peer" --engine "$engine" ${1+"$@"}

@@ -8,6 +8,6 @@ scripts=$(dirname -- "$0")
 (
   cd "$scripts/.."
   cargo build --release --locked -p pocketbench-llamacpp
-  cargo build --release --locked -p pocketbench --bins --example compare
+  cargo build --release --locked --bins --example compare
 )
 exec "$("$scripts/release-folder.sh")/examples/compare" ${1+"$@"}

@@ -28,7 +28,7 @@ has_adb() {
   done
   return 1
 }
-# has_file PATH [SDK]: in the SDK, or in one of the folders that backends.toml lists.
+# has_file PATH [SDK]: in the SDK, or in one of the folders that engine.toml lists.
 has_file() {
   for root in ${2:+"$2"} /usr /usr/local /opt/homebrew {/opt/homebrew,/usr/local}/opt/opencl-headers \
     /home/linuxbrew/.linuxbrew; do

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 
 image=prompts/image.png
 speech=prompts/speech.flac
-tests=crates/cli/tests/media
+tests=crates/testkit/media
 mkdir -p "$tests"
 
 rsvg-convert --output "$image" prompts/image.svg

@@ -16,7 +16,7 @@ if [ -n "$slow" ] && [ "$(uname -sm)" = "Linux x86_64" ]; then scripts/arm-rust.
 step cargo fmt --all --check
 step shellcheck scripts/*.sh .ci/run
 linters=$(scripts/release-folder.sh)/python-linters/bin
-python=(--config examples/ruff.toml examples/{pocketbench-example,bare-genai} crates/cli/tests/{cli/conformance,cli/outside/server,snapshots/runner}.py)
+python=(--config examples/ruff.toml examples/{pocketbench-example,bare-genai} crates/cli/tests/{cli/conformance,cli/external/server,snapshots/runner}.py)
 step "$linters/ruff" format --no-cache --check "${python[@]}"
 step "$linters/ruff" check --no-cache "${python[@]}"
 step "$linters/mypy" --strict --scripts-are-modules --cache-dir "$linters/../cache" examples/{pocketbench-example,bare-genai}

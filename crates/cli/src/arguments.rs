@@ -4,7 +4,7 @@
 use std::env;
 use std::ffi::OsString;
 
-use crate::home;
+use pocketbench_measure::home;
 
 /// The options whose values are free text, and never a path.
 const TEXTS: [&str; 4] = ["--prompt", "--device-name", "--model-name", "--served-model"];

@@ -3,8 +3,42 @@
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
+use indicatif::ProgressBar;
+
+/// The progress bar, which a message must not be drawn over.
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+/// What our libraries have to say. Other crates' logs are not for users.
+struct Messages;
+
+pub(crate) fn install() {
+    log::set_max_level(log::LevelFilter::Info);
+    // It fails only if there is one already.
+    let _ = log::set_logger(&Messages);
+}
+
+pub(crate) fn set_bar(bar: Option<ProgressBar>) {
+    *BAR.lock().unwrap_or_else(PoisonError::into_inner) = bar;
+}
+
+impl log::Log for Messages {
+    fn enabled(&self, metadata: &log::Metadata) -> bool {
+        metadata.target().starts_with("pocketbench")
+    }
+
+    fn log(&self, record: &log::Record) {
+        match record.level() {
+            _ if !self.enabled(record.metadata()) => {}
+            log::Level::Info => note(record.args()),
+            _ => warn(record.args()),
+        }
+    }
+
+    fn flush(&self) {}
+}
 
 /// Prints `text`, ending in one newline.
 pub(crate) fn print(text: &str) -> Result<()> {
@@ -21,7 +55,11 @@ pub(crate) fn plain(text: impl Display) -> String {
 
 pub(crate) fn note(message: impl Display) {
     // There is nowhere left to report a failure to.
-    let _ = writeln!(io::stderr(), "{}", plain(message));
+    let write = || drop(writeln!(io::stderr(), "{}", plain(&message)));
+    BAR.lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .as_ref()
+        .map_or_else(write, |bar| bar.suspend(write));
 }
 
 pub(crate) fn warn(message: impl Display) {

@@ -3,12 +3,13 @@
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use pocketbench_protocol::{Failure, FailureKind};
+use pocketbench_device::Stop;
+use pocketbench_protocol::FailureKind;
 
 use crate::console;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Outcome {
+pub(crate) enum Exit {
     Done = 0,
     /// A cell or a runner failed, or a checked document is stale.
     Failed = 1,
@@ -16,12 +17,12 @@ pub(crate) enum Outcome {
     Interrupted = 130,
 }
 
-pub(crate) fn code(result: anyhow::Result<Outcome>) -> ExitCode {
+pub(crate) fn code(result: anyhow::Result<Exit>) -> ExitCode {
     let outcome = result.unwrap_or_else(|error| {
         console::error(format_args!("{error:#}"));
-        match error.downcast_ref::<Failure>() {
-            Some(failure) if failure.kind != FailureKind::Unsupported => Outcome::Failed,
-            _ => Outcome::BadInput,
+        match Stop::from(error).into_failure() {
+            Ok(failure) if failure.kind != FailureKind::Unsupported => Exit::Failed,
+            _ => Exit::BadInput,
         }
     });
     ExitCode::from(outcome as u8)
@@ -32,7 +33,7 @@ pub(crate) fn usage(error: &clap::Error) -> ExitCode {
         error.exit();
     }
     console::error(format_args!("{} (see --help)", explain(error)));
-    ExitCode::from(Outcome::BadInput as u8)
+    ExitCode::from(Exit::BadInput as u8)
 }
 
 /// clap's message, on one line.

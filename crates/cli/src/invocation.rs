@@ -7,10 +7,9 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
 use clap::Parser;
-use pocketbench_protocol::Run;
+use pocketbench_measure::{Cache, CacheKind};
+use pocketbench_results::{Log, ResultsFile, Run};
 use serde::{Deserialize, Serialize};
-
-use crate::cache::{Cache, Shelf};
 
 /// Options that say how to go on, and not what to measure.
 const BESIDE_THE_PLAN: [&str; 9] = [
@@ -50,7 +49,7 @@ pub(crate) fn options_of<A: clap::Args>(
     run: &str,
     further: &[&str],
 ) -> Result<Option<A>> {
-    let invocation = cache.slot(Shelf::Runs, &run)?.get();
+    let invocation = cache.slot(CacheKind::Runs, &run)?.get();
     let Some(Invocation { folder, arguments }) = invocation.filter(|_| names_no_plan(further))
     else {
         return Ok(None);
@@ -69,9 +68,17 @@ pub(crate) fn remember(cache: &Cache, run: &Run) -> Result<()> {
     if let Ok(folder) = env::current_dir() {
         let arguments = RECALLED.get().cloned().unwrap_or_else(|| own_arguments().collect());
         let invocation = Invocation { folder: folder.into(), arguments };
-        cache.slot(Shelf::Runs, &run.run)?.put(&invocation);
+        cache.slot(CacheKind::Runs, &run.run)?.put(&invocation);
     }
     Ok(())
+}
+
+/// The file that `--resume` is for: `out`, or else the newest that this `command` has named itself.
+pub(crate) fn reopen(out: Option<&Path>, command: &str) -> Result<Option<(ResultsFile, Log)>> {
+    let path =
+        out.map(Into::into).or_else(|| ResultsFile::newest(command)).filter(|path| path.is_file());
+    // A run's own options may lead to another folder.
+    path.map(|path| ResultsFile::reopen(&std::path::absolute(path)?)).transpose()
 }
 
 /// With no run or tuning to resume in `out`, only a plan can start one.

@@ -1,44 +1,26 @@
 //! The `pocketbench` command. It runs no inference itself, so an engine's crash is a row in the
 //! results and never the end of a run.
 
-mod answers;
-#[cfg(test)]
-mod arbitrary;
 mod arguments;
-mod awake;
-mod bounded;
-mod cache;
-mod check;
 mod command;
 mod console;
-mod cpus;
 mod exit;
-mod home;
-mod interrupt;
 mod invocation;
-mod limits;
-mod measure;
 mod media;
 mod options;
-mod outside;
-mod prompts;
-mod reference;
-mod runners;
-mod setup;
-mod source;
-mod station;
-mod subject;
+#[cfg(test)]
+mod options_page;
+mod progress;
 mod suites;
-mod wanted;
 
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::{CommandFactory, Parser};
-#[cfg(target_os = "linux")]
-use libmimalloc_sys as _;
+use pocketbench_measure::interrupt;
 use pocketbench_models::LimitedAllocator;
 
-use crate::exit::Outcome;
+use crate::exit::Exit;
 
 #[global_allocator]
 static ALLOCATOR: LimitedAllocator = LimitedAllocator;
@@ -90,8 +72,14 @@ fn main() -> ExitCode {
     }
 }
 
-fn dispatch(command: Command) -> anyhow::Result<Outcome> {
-    interrupt::install()?;
+fn dispatch(command: Command) -> anyhow::Result<Exit> {
+    console::install();
+    let on_interrupt = || {
+        if !interrupt::request() {
+            std::process::exit(Exit::Interrupted as i32);
+        }
+    };
+    ctrlc::set_handler(on_interrupt).context("can't listen for Ctrl-C")?;
     match command {
         Command::Run(args) => command::run::run(*args),
         Command::Tune(args) => command::tune::run(args),
@@ -113,14 +101,15 @@ fn dispatch(command: Command) -> anyhow::Result<Outcome> {
 
 #[cfg(test)]
 mod tests {
+    use itertools::Itertools;
+
     use super::*;
 
     /// clap checks this only in a debug build, and there by a panic.
     #[test]
     fn no_two_groups_of_options_have_one_name() {
         for command in Command::command().get_subcommands() {
-            let names: Vec<_> = command.get_groups().map(clap::ArgGroup::get_id).collect();
-            assert_eq!(options::distinct(names.clone()), names);
+            assert!(command.get_groups().map(clap::ArgGroup::get_id).all_unique(), "{command}");
         }
         Command::command().debug_assert();
     }

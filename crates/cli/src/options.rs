@@ -1,20 +1,14 @@
 //! Options and value ranges that several subcommands share.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Result;
 use jiff::SignedDuration;
-use pocketbench_device::{Limits, Selector};
-use pocketbench_protocol::{Engine, InvalidName};
-
-use crate::{console, interrupt};
+use pocketbench_device::{Device, Selector};
+use pocketbench_measure::{DEFAULT_TIMEOUT, Host, WaitLimits, numbers};
 
 pub(crate) const DEFAULT_GEN_TOKENS: &str = "96";
-/// Long enough for a slow engine to read a long prompt on a slow phone.
-const DEFAULT_TIMEOUT_SECONDS: u32 = 600;
-/// Most phones have four fast cores, and the slow ones hold back the rest.
-const DEFAULT_THREADS: u32 = 4;
-/// Beyond any model's context; it keeps a slip of the finger from exhausting memory.
-const MOST_TOKENS: u32 = 1 << 20;
 const LONGEST_BUDGET: Duration = Duration::from_secs(100 * 60 * 60);
 
 #[derive(clap::Args)]
@@ -24,62 +18,46 @@ pub(crate) struct Target {
     pub(crate) device: Selector,
 
     /// Give up on a runner that makes no new token or answer for this long
-    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT_SECONDS, value_parser = count::<86_400>)]
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT.as_secs() as u32, value_parser = numbers::count::<86_400>)]
     timeout: u32,
 }
 
+#[derive(Clone, Copy, clap::Args)]
+pub(crate) struct Waits {
+    /// The longest wait before a case for an adb device to cool down; 0 never waits
+    #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = numbers::up_to::<86_400>)]
+    cooldown: u32,
+
+    /// How many more times to run a case that was throttled
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = numbers::up_to::<100>)]
+    throttle_repeats: u32,
+
+    /// The longest wait for a device whose connection has dropped
+    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = numbers::up_to::<86_400>)]
+    reconnect: u32,
+}
+
 impl Target {
-    pub(crate) fn limits(&self) -> Limits {
-        limits(self.timeout)
+    /// This machine, and the devices to run on.
+    pub(crate) fn open(&self) -> Result<(Arc<Host>, Vec<Device>)> {
+        let host = Host::open(seconds(self.timeout))?;
+        let devices = pocketbench_device::select(&self.device, &host.home)?;
+        Ok((host, devices))
     }
 }
 
-pub(crate) fn default_limits() -> Limits {
-    limits(DEFAULT_TIMEOUT_SECONDS)
-}
-
-fn limits(seconds: u32) -> Limits {
-    Limits { timeout: Duration::from_secs(seconds.into()), interrupted: interrupt::flag() }
-}
-
-/// The thread counts to use on so many cores, with a warning for any that they are too few for.
-pub(crate) fn threads_on(cores: u32, asked: &[u32]) -> Vec<u32> {
-    for threads in asked.iter().filter(|&&threads| threads > cores) {
-        console::warn(format_args!(
-            "{threads} threads on {cores} cores will wait for each other and run slowly: \
-             use --threads {cores} or fewer"
-        ));
+impl Waits {
+    pub(crate) fn limits(self) -> WaitLimits {
+        WaitLimits {
+            cooldown: seconds(self.cooldown),
+            throttle_repeats: self.throttle_repeats,
+            reconnect: seconds(self.reconnect),
+        }
     }
-    if asked.is_empty() { vec![default_threads(cores)] } else { asked.to_vec() }
 }
 
-pub(crate) fn default_threads(cores: u32) -> u32 {
-    DEFAULT_THREADS.min(cores).max(1)
-}
-
-pub(crate) fn is_all(engine: &Engine) -> bool {
-    engine.as_str() == "all"
-}
-
-/// Also takes the projects' own spellings, `llama.cpp` and `mistral.rs`.
-pub(crate) fn engine(text: &str) -> Result<Engine, InvalidName> {
-    text.replace('.', "").parse().or_else(|_| text.parse())
-}
-
-pub(crate) fn threads(text: &str) -> Result<u32, String> {
-    count::<512>(text)
-}
-
-pub(crate) fn tokens(text: &str) -> Result<u32, String> {
-    count::<MOST_TOKENS>(text)
-}
-
-pub(crate) fn count<const MOST: u32>(text: &str) -> Result<u32, String> {
-    whole_number(text, 1, MOST)
-}
-
-pub(crate) fn up_to<const MOST: u32>(text: &str) -> Result<u32, String> {
-    whole_number(text, 0, MOST)
+pub(crate) fn seconds(count: u32) -> Duration {
+    Duration::from_secs(count.into())
 }
 
 pub(crate) fn budget(text: &str) -> Result<Duration, &'static str> {
@@ -87,31 +65,4 @@ pub(crate) fn budget(text: &str) -> Result<Duration, &'static str> {
     (span.and_then(|span| Duration::try_from(span).ok()))
         .filter(|span| (Duration::from_secs(1)..=LONGEST_BUDGET).contains(span))
         .ok_or("give a time with its unit, from 1s to 100h, such as 90s, 10m or 1h30m")
-}
-
-fn whole_number(text: &str, least: u32, most: u32) -> Result<u32, String> {
-    if text.trim().len() == 3 && text.trim().starts_with('0') {
-        return Err("a comma separates the values of a list: write 1,024 as 1024".into());
-    }
-    let number = text.trim().parse().ok().filter(|number| (least..=most).contains(number));
-    number.ok_or_else(|| format!("give a whole number from {least} to {most}"))
-}
-
-/// A list without its repeats, in the order given.
-pub(crate) fn distinct<T: PartialEq>(values: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut kept = Vec::new();
-    for value in values {
-        if !kept.contains(&value) {
-            kept.push(value);
-        }
-    }
-    kept
-}
-
-/// Every pair of two lists.
-pub(crate) fn product<'a, A, B>(
-    first: &'a [A],
-    second: &'a [B],
-) -> impl Iterator<Item = (&'a A, &'a B)> {
-    first.iter().flat_map(move |a| second.iter().map(move |b| (a, b)))
 }

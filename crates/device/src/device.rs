@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use pocketbench_protocol::{Backend, Bytes, DeviceProfile, Engine, Failure, Launch};
+use pocketbench_protocol::{Backend, Bytes, Engine};
+use pocketbench_results::{DeviceProfile, Launch};
 
-use crate::adb::{self, Forward, Link};
+use crate::adb::{Forward, Link};
 use crate::identity::{Salt, sha256_of};
-use crate::lease::Lease;
-use crate::lookup::{self, RunnerFiles, Wanted};
+use crate::lookup::{RunnerFiles, RunnerKinds};
 use crate::probe::Facts;
-use crate::session::{Limits, Scratch, Session};
+use crate::session::{Scratch, Session};
 use crate::target::{System, Target};
-use crate::{host, launch, probe};
+use crate::{Stop, WorkLimits, adb, host, launch, lookup, probe};
 
 /// This machine, or a device that adb reaches.
 #[derive(Clone, Debug)]
@@ -87,13 +87,22 @@ impl Device {
         &self.system_build
     }
 
-    /// This machine's, now. A [`Lease`] tells that of any other device.
+    /// This machine's, now. A [`Lease`](crate::Lease) tells that of any other device.
     pub fn system_build_on_host() -> String {
         host::system_build()
     }
 
     pub fn profile(&self) -> &DeviceProfile {
         &self.profile
+    }
+
+    /// A device that was reached has told them.
+    pub fn cores(&self) -> u32 {
+        self.profile.cores.unwrap_or(1)
+    }
+
+    pub fn is_android(&self) -> bool {
+        self.api_level().is_some()
     }
 
     /// adb's name for the device; `None` for this machine.
@@ -106,19 +115,14 @@ impl Device {
         self.link().map_or("host".into(), Link::selector)
     }
 
-    /// The runner's files on this machine for this device, and the libraries that it needs.
-    pub fn find_runner(&self, engine: &Engine) -> Result<RunnerFiles> {
-        lookup::find(engine, &self.wanted()?)
+    /// The files on this machine of the runner that was built for `backend`, or else of the plain one.
+    pub fn find_runner(&self, engine: &Engine, backend: &Backend) -> Result<RunnerFiles> {
+        lookup::find(engine, backend, &self.wanted()?)
     }
 
-    /// The runner that was built for `backend`, or else the engine's plain one.
-    pub fn find_runner_for(&self, engine: &Engine, backend: &Backend) -> Result<RunnerFiles> {
-        lookup::find_for(engine, backend, &self.wanted()?)
-    }
-
-    fn wanted(&self) -> Result<Wanted> {
+    pub fn wanted(&self) -> Result<RunnerKinds> {
         let host_runner = self.cross_target()?.is_none();
-        Ok(Wanted { host_runner, triple: self.target()?.map(|target| target.triple()) })
+        Ok(RunnerKinds { host_runner, triple: self.target()?.map(|target| target.triple()) })
     }
 
     /// Pushes whatever the device lacks of a runner.
@@ -192,16 +196,10 @@ impl Device {
     }
 
     /// Starts a fresh runner process and waits for its `hello`.
-    pub fn start(&self, runner: &Runner, limits: Limits) -> Result<Session, Failure> {
+    pub fn start(&self, runner: &Runner, limits: WorkLimits) -> Result<Session, Stop> {
         let command = launch::command(self.link(), &runner.executable, &runner.launch)
-            .map_err(|error| Failure::failed(format!("{error:#}")))?;
+            .map_err(Stop::of_cell)?;
         Session::start(command, self.link().cloned(), limits)
-    }
-
-    /// Takes the device for this process alone, or fails if another has it. `None` for this
-    /// machine, which isn't watched.
-    pub fn lease(&self) -> Result<Option<Lease>> {
-        self.link().map(|link| Lease::take(self, link)).transpose()
     }
 
     /// The same for as long as neither a runner's files and settings nor the device's system can have changed.
@@ -214,7 +212,7 @@ impl Device {
         Some(format!("{id} {build} {boot_id} {} {launch:?}", executable.display()))
     }
 
-    /// What this machine could give a runner now. A [`Lease`] tells that of any other device.
+    /// What this machine could give a runner now. A [`Lease`](crate::Lease) tells that of any other device.
     pub fn available_on_host() -> Option<Bytes> {
         host::available_memory()
     }
@@ -232,7 +230,7 @@ impl Device {
     }
 
     /// What runners must be compiled for; `None` if the host's own will do.
-    pub(crate) fn cross_target(&self) -> Result<Option<Target>> {
+    pub fn cross_target(&self) -> Result<Option<Target>> {
         let features = &self.profile.cpu_features;
         Ok(self.target()?.filter(|it| !it.runs_host_runners(features, &host::cpu_features())))
     }

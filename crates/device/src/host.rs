@@ -3,10 +3,11 @@
 use std::env::consts::{ARCH, OS};
 use std::fs;
 
-use pocketbench_protocol::{Bytes, Connection, DeviceProfile};
+use pocketbench_protocol::Bytes;
+use pocketbench_results::{Connection, DeviceProfile};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
-use crate::identity::{Salt, short_hash};
+use crate::identity::{Salt, hash_parts};
 use crate::platform::{self, ArmIds};
 use crate::probe::CpuInfo;
 
@@ -25,10 +26,10 @@ pub(crate) fn profile(salt: &Salt) -> DeviceProfile {
         id: salt.device_id(&format!("host {name} {}", machine.trim())),
         name,
         connection: Connection::Host,
-        os: System::long_os_version().unwrap_or_else(|| OS.into()),
-        arch: ARCH.into(),
+        os: Some(System::long_os_version().unwrap_or_else(|| OS.into())),
+        arch: Some(ARCH.into()),
         soc: None,
-        cores: u32::try_from(system.cpus().len()).unwrap_or(u32::MAX).max(1),
+        cores: Some(u32::try_from(system.cpus().len()).unwrap_or(u32::MAX).max(1)),
         cpu_features: cpu_features(),
         memory_bytes: Some(system.total_memory()).filter(|&bytes| bytes > 0).map(Bytes),
         emulated: false,
@@ -38,7 +39,7 @@ pub(crate) fn profile(salt: &Salt) -> DeviceProfile {
 pub(crate) fn system_build() -> String {
     let parts =
         [System::long_os_version(), System::kernel_version()].map(Option::unwrap_or_default);
-    short_hash(parts.iter().map(String::as_bytes))
+    hash_parts(parts.iter().map(String::as_bytes))
 }
 
 /// Only Linux counts the caches that it would give up. Elsewhere the figure would be far too low.

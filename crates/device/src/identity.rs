@@ -1,8 +1,8 @@
 //! Device ids that can be shared: without the salt, nobody can test a guess at the serial.
 
-use std::fs;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{ErrorKind, Write};
 use std::path::Path;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
@@ -28,7 +28,7 @@ impl Salt {
     }
 
     pub(crate) fn device_id(&self, identity: &str) -> String {
-        short_hash([self.0.as_slice(), identity.as_bytes()])
+        hash_parts([self.0.as_slice(), identity.as_bytes()])
     }
 }
 
@@ -56,25 +56,20 @@ pub(crate) fn random_name() -> io::Result<String> {
     Ok(hex::encode(bytes))
 }
 
-/// A file's SHA-256, in hexadecimal.
-pub(crate) fn sha256_of(path: &Path) -> Result<String> {
-    let unreadable = || format!("cannot read {}", path.display());
-    let mut file = fs::File::open(path).with_context(unreadable)?;
-    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 1 << 20]);
-    while let length @ 1.. = file.read(&mut buffer).with_context(unreadable)? {
-        hasher.update(&buffer[..length]);
-    }
-    Ok(hex::encode(hasher.finalize()))
-}
-
 /// The first 64 bits of the parts' SHA-256, in hexadecimal.
-pub(crate) fn short_hash<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
+pub fn hash_parts<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
     let mut hasher = Sha256::new();
     for part in parts {
         hasher.update((part.len() as u64).to_le_bytes());
         hasher.update(part);
     }
     hex::encode(&hasher.finalize()[..8])
+}
+
+pub(crate) fn sha256_of(path: &Path) -> Result<String> {
+    fs::File::open(path)
+        .and_then(pocketbench_files::sha256)
+        .with_context(|| format!("cannot read {}", path.display()))
 }
 
 #[cfg(test)]

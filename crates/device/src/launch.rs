@@ -4,7 +4,8 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use pocketbench_protocol::Launch;
+use pocketbench_protocol::CPU_VARIANT_VARIABLE;
+use pocketbench_results::Launch;
 
 use crate::adb::{Link, PID_FILE, ROOT, quote};
 use crate::lookup;
@@ -27,8 +28,8 @@ fn on_host(executable: &Path, launch: &Launch) -> Result<Command> {
         command.arg(mask).arg(executable);
     }
     // Inherited, it would force kernels on a row that doesn't say so.
-    command.env_remove(Launch::CPU_VARIANT_VARIABLE);
-    command.envs(launch.cpu_variant.iter().map(|name| (Launch::CPU_VARIANT_VARIABLE, name)));
+    command.env_remove(CPU_VARIANT_VARIABLE);
+    command.envs(launch.cpu_variant.iter().map(|name| (CPU_VARIANT_VARIABLE, name)));
     Ok(command)
 }
 
@@ -50,7 +51,7 @@ fn script(executable: &Path, launch: &Launch) -> Result<String> {
     let (folder, program) = (word(executable.parent())?, word(Some(executable))?);
     let mut variables = format!("LD_LIBRARY_PATH={folder} HOME={folder}");
     if let Some(name) = &launch.cpu_variant {
-        variables += &format!(" {}={}", Launch::CPU_VARIANT_VARIABLE, quote(name)?);
+        variables += &format!(" {}={}", CPU_VARIANT_VARIABLE, quote(name)?);
     }
     let (prelude, taskset) = (prelude(), taskset(&launch.cpus));
     Ok(format!("{prelude}; cd {folder} && export {variables} && exec {taskset}{program}"))

@@ -39,7 +39,7 @@ impl RunnerFiles {
 }
 
 /// The kinds of runner that a device can run.
-pub(crate) struct Wanted {
+pub struct RunnerKinds {
     pub host_runner: bool,
     pub triple: Option<String>,
 }
@@ -56,12 +56,8 @@ pub fn runners_on_host() -> Vec<Engine> {
     engines.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-pub(crate) fn find(engine: &Engine, wanted: &Wanted) -> Result<RunnerFiles> {
-    find_plain(engine, &Backend::cpu(), wanted)
-}
-
 /// The error says how to build what `backend` takes.
-fn find_plain(engine: &Engine, backend: &Backend, wanted: &Wanted) -> Result<RunnerFiles> {
+fn find_plain(engine: &Engine, backend: &Backend, wanted: &RunnerKinds) -> Result<RunnerFiles> {
     let name = engine.runner_name();
     if let Some(files) = find_in(&places(), engine, wanted)? {
         return Ok(files);
@@ -80,9 +76,9 @@ fn find_plain(engine: &Engine, backend: &Backend, wanted: &Wanted) -> Result<Run
 }
 
 /// With no runner of its own, a backend is left to the plain one to offer or refuse.
-pub(crate) fn find_for(engine: &Engine, backend: &Backend, wanted: &Wanted) -> Result<RunnerFiles> {
+pub fn find(engine: &Engine, backend: &Backend, wanted: &RunnerKinds) -> Result<RunnerFiles> {
     let triple = wanted.host_runner.then(host_triple).or_else(|| wanted.triple.clone());
-    if let Some(triple) = triple.filter(|_| *backend != Backend::cpu()) {
+    if let Some(triple) = triple.filter(|_| !backend.is_cpu()) {
         for place in places() {
             if let Some(files) = find_staged(&place, &triple, engine, Some(backend))? {
                 return Ok(files);
@@ -92,7 +88,11 @@ pub(crate) fn find_for(engine: &Engine, backend: &Backend, wanted: &Wanted) -> R
     find_plain(engine, backend, wanted)
 }
 
-fn find_in(places: &[PathBuf], engine: &Engine, wanted: &Wanted) -> Result<Option<RunnerFiles>> {
+fn find_in(
+    places: &[PathBuf],
+    engine: &Engine,
+    wanted: &RunnerKinds,
+) -> Result<Option<RunnerFiles>> {
     let name = program_file(&engine.runner_name());
     let found =
         |executable, libraries| RunnerFiles { engine: engine.clone(), executable, libraries };
@@ -131,23 +131,18 @@ fn find_staged(
 }
 
 /// Host runners share a folder, so each that has libraries there names them, one a line, in this file.
-pub(crate) fn library_list(runner: &Path) -> PathBuf {
+pub fn library_list(runner: &Path) -> PathBuf {
     runner.with_extension("libraries")
 }
 
 /// One that has been deleted is left out: the runner says best how to get it back.
-pub(crate) fn listed_libraries(runner: &Path) -> Vec<PathBuf> {
+pub fn listed_libraries(runner: &Path) -> Vec<PathBuf> {
     let names = fs::read_to_string(library_list(runner)).unwrap_or_default();
     names.lines().map(|name| runner.with_file_name(name)).filter(|path| path.is_file()).collect()
 }
 
 /// The folder, under `place`, of a runner for another target or for an accelerator.
-pub(crate) fn staged(
-    place: &Path,
-    triple: &str,
-    engine: &Engine,
-    backend: Option<&Backend>,
-) -> PathBuf {
+pub fn staged(place: &Path, triple: &str, engine: &Engine, backend: Option<&Backend>) -> PathBuf {
     place.join("runners").join(triple).join(folder_name(engine, backend))
 }
 
@@ -156,7 +151,7 @@ fn folder_name(engine: &Engine, backend: Option<&Backend>) -> String {
 }
 
 /// The files directly in `folder`, sorted.
-pub(crate) fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let paths = fs::read_dir(folder)?.map(|entry| entry.map(|entry| entry.path()));
     let mut files = paths.collect::<io::Result<Vec<_>>>()?;
     files.retain(|path| path.is_file());
@@ -165,13 +160,13 @@ pub(crate) fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// The folder of the running program.
-pub(crate) fn own_folder() -> Option<PathBuf> {
+pub fn own_folder() -> Option<PathBuf> {
     let program = env::current_exe().ok()?;
     // macOS gives the link that the program was started by.
     dunce::canonicalize(&program).unwrap_or(program).parent().map(Path::to_path_buf)
 }
 
-pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
+pub fn on_path(program: &str) -> Option<PathBuf> {
     let file = program_file(program);
     folders_of("PATH").into_iter().map(|folder| folder.join(&file)).find(|p| is_executable(p))
 }
@@ -212,8 +207,8 @@ mod tests {
         for (place, mode) in places.iter().zip([0o644, 0o755, 0o755]) {
             touch(&place.join("pocketbench-llamacpp"), mode);
         }
-        let wanted = Wanted { host_runner: true, triple: None };
-        let files = find_in(&places, &Engine::reference(), &wanted).unwrap().unwrap();
+        let wanted = RunnerKinds { host_runner: true, triple: None };
+        let files = find_in(&places, &"llamacpp".parse().unwrap(), &wanted).unwrap().unwrap();
         assert_eq!(files.executable, places[1].join("pocketbench-llamacpp"));
         assert!(files.libraries.is_empty());
     }
@@ -223,14 +218,14 @@ mod tests {
         for prefix in ["runners", "."] {
             let root = tempfile::tempdir().unwrap();
             let places = [root.path().to_path_buf()];
-            let wanted = Wanted { host_runner: false, triple: Some(TRIPLE.into()) };
+            let wanted = RunnerKinds { host_runner: false, triple: Some(TRIPLE.into()) };
             touch(&root.path().join("pocketbench-llamacpp"), 0o755);
-            assert!(find_in(&places, &Engine::reference(), &wanted).unwrap().is_none());
+            assert!(find_in(&places, &"llamacpp".parse().unwrap(), &wanted).unwrap().is_none());
 
             let folder = root.path().join(prefix).join(TRIPLE).join("llamacpp");
             touch(&folder.join("pocketbench-llamacpp"), 0o644);
             touch(&folder.join("libggml.so"), 0o644);
-            let files = find_in(&places, &Engine::reference(), &wanted).unwrap().unwrap();
+            let files = find_in(&places, &"llamacpp".parse().unwrap(), &wanted).unwrap().unwrap();
             assert_eq!(files.executable, folder.join("pocketbench-llamacpp"));
             assert_eq!(files.libraries, [folder.join("libggml.so")]);
         }

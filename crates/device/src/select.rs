@@ -5,11 +5,12 @@ use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, anyhow, bail};
-use pocketbench_protocol::DeviceProfile;
+use log::warn;
+use pocketbench_results::DeviceProfile;
 use serde::Serialize;
 
 use crate::Device;
-use crate::adb::{Adb, Entry, Link, State, TRANSPORT_MARK};
+use crate::adb::{Adb, AdbEntry, Link, State, TRANSPORT_MARK};
 use crate::identity::Salt;
 
 const NO_DEVICE: &str = "no device is attached: plug in a phone with USB debugging turned on, \
@@ -43,7 +44,7 @@ impl FromStr for Selector {
 
 /// One of adb's devices, usable or not.
 #[derive(Clone, Debug, Serialize)]
-pub struct Listing {
+pub struct DeviceListing {
     pub serial: String,
     /// What `--device` takes for it.
     pub selector: String,
@@ -68,15 +69,10 @@ pub fn select(selector: &Selector, home: &Path) -> Result<Vec<Device>> {
     Ok(vec![device?])
 }
 
-/// adb's devices, in any state.
-pub fn list(home: &Path) -> Result<Vec<Listing>> {
-    Ok(list_devices(home)?.into_iter().map(|(listing, _)| listing).collect())
-}
-
 /// As [`list`], with each device that answered.
-pub fn list_devices(home: &Path) -> Result<Vec<(Listing, Option<Device>)>> {
+pub fn list(home: &Path) -> Result<Vec<(DeviceListing, Option<Device>)>> {
     let attached = Attached::find(home)?;
-    let listing = |(entry, opened): (&Entry, Result<Device>)| {
+    let listing = |(entry, opened): (&AdbEntry, Result<Device>)| {
         let (problem, device) = match opened {
             Ok(device) => (device.check_architecture().err(), Some(device)),
             Err(error) => (Some(error), None),
@@ -84,7 +80,7 @@ pub fn list_devices(home: &Path) -> Result<Vec<(Listing, Option<Device>)>> {
         let profile = device.as_ref().map(|device| device.profile().clone());
         let problem = problem.map(|error| format!("{error:#}"));
         let (serial, selector) = (entry.serial.clone(), attached.link(entry).selector());
-        (Listing { serial, selector, state: entry.state, profile, problem }, device)
+        (DeviceListing { serial, selector, state: entry.state, profile, problem }, device)
     };
     Ok(attached.open(|_| true).into_iter().map(listing).collect())
 }
@@ -102,7 +98,7 @@ pub fn adb_version() -> Result<String> {
 
 struct Attached {
     adb: Adb,
-    entries: Vec<Entry>,
+    entries: Vec<AdbEntry>,
     salt: Salt,
 }
 
@@ -112,13 +108,13 @@ impl Attached {
         Ok(Self { entries: adb.devices()?, adb, salt: Salt::load(home)? })
     }
 
-    fn link(&self, entry: &Entry) -> Link {
+    fn link(&self, entry: &AdbEntry) -> Link {
         Link::new(&self.adb, entry, &self.entries)
     }
 
     /// Each `wanted` entry with its device. No two different devices among them have one id.
-    fn open(&self, wanted: impl Fn(&Entry) -> bool) -> Vec<(&Entry, Result<Device>)> {
-        let open = |entry: &Entry| match entry.problem() {
+    fn open(&self, wanted: impl Fn(&AdbEntry) -> bool) -> Vec<(&AdbEntry, Result<Device>)> {
+        let open = |entry: &AdbEntry| match entry.problem() {
             Some(problem) => Err(anyhow!(problem)),
             None => Device::over_adb(self.link(entry), &self.salt),
         };
@@ -134,7 +130,7 @@ impl Attached {
     }
 
     fn named(mut self, name: &str, source: &str) -> Result<Device> {
-        let is_named = |entry: &Entry| {
+        let is_named = |entry: &AdbEntry| {
             let id =
                 name.strip_prefix(&entry.serial).and_then(|it| it.strip_prefix(TRANSPORT_MARK));
             entry.serial == name || id.is_some() && id == entry.transport_id.as_deref()
@@ -176,7 +172,7 @@ impl Attached {
             return Err(problems.into_iter().next().unwrap_or_else(|| anyhow!(NO_DEVICE)));
         }
         for problem in problems {
-            eprintln!("warning: a device is left out: {problem:#}");
+            warn!("a device is left out: {problem:#}");
         }
         Ok(devices)
     }
@@ -198,9 +194,9 @@ impl Attached {
         self.names_of(|_| true)
     }
 
-    fn names_of(&self, wanted: impl Fn(&Entry) -> bool) -> String {
+    fn names_of(&self, wanted: impl Fn(&AdbEntry) -> bool) -> String {
         let name =
-            |it: &Entry| Entry { serial: self.link(it).selector(), ..it.clone() }.to_string();
+            |it: &AdbEntry| AdbEntry { serial: self.link(it).selector(), ..it.clone() }.to_string();
         self.entries.iter().filter(|it| wanted(it)).map(name).collect::<Vec<_>>().join(" or ")
     }
 }

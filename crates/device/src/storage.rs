@@ -32,10 +32,10 @@ fn free(size: &str, available: &str, block_bytes: u64) -> Option<Bytes> {
 
 #[cfg(test)]
 mod tests {
+    use pocketbench_testkit::{damaged, seeded};
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::{captures, damaged, seeded};
 
     const HEADER: &str = "Filesystem 1K-blocks Used Available Use% Mounted on\r\n";
 
@@ -46,10 +46,10 @@ mod tests {
         assert_eq!(from_df(&format!("{HEADER}/dev/a 9 9 0 100% /\n")), Some(Bytes(0)));
         assert_eq!((from_stat("0 0 4096"), from_stat("9 2 512\n")), (None, Some(Bytes(1024))));
 
-        for (name, text) in captures("df") {
-            let kib = if name == "galaxy-s23-row" { 76_099_004 } else { 365_143_064 };
-            assert_eq!(from_df(&text), Some(Bytes::from_kib(kib)), "{name}");
-        }
+        assert_eq!(
+            from_df(include_str!("../tests/dumps/df.txt")),
+            Some(Bytes::from_kib(70_868_928))
+        );
     }
 
     proptest! {

@@ -3,25 +3,26 @@
 use std::env::consts::{ARCH, OS};
 
 use anyhow::{Result, bail};
-use pocketbench_protocol::DeviceProfile;
+use pocketbench_results::DeviceProfile;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum System {
+pub enum System {
     Android { api_level: u32 },
     Linux,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Target {
+pub struct Target {
     pub system: System,
     pub arch: String,
 }
 
 impl Target {
-    pub(crate) fn new(system: System, profile: &DeviceProfile) -> Result<Self> {
+    pub fn new(system: System, profile: &DeviceProfile) -> Result<Self> {
         let DeviceProfile { name, arch, .. } = profile;
-        match arch.as_str() {
-            "aarch64" | "x86_64" => Ok(Self { system, arch: arch.clone() }),
+        let arch = arch.as_deref().unwrap_or_default();
+        match arch {
+            "aarch64" | "x86_64" => Ok(Self { system, arch: arch.into() }),
             "arm" | "x86" => bail!(
                 "{name} runs only 32-bit programs ({arch}), and runners are 64-bit: \
                  use a device with a 64-bit system"
@@ -30,25 +31,25 @@ impl Target {
         }
     }
 
-    pub(crate) fn triple(&self) -> String {
+    pub fn triple(&self) -> String {
         match self.system {
             System::Android { .. } => format!("{}-linux-android", self.arch),
             System::Linux => format!("{}-unknown-linux-gnu", self.arch),
         }
     }
 
-    pub(crate) fn is_like_host(&self) -> bool {
+    pub fn is_like_host(&self) -> bool {
         self.system == System::Linux && OS == "linux" && self.arch == ARCH
     }
 
     /// The host's runners are compiled for its very CPU, so one missing feature means SIGILL.
-    pub(crate) fn runs_host_runners(&self, features: &[String], host_features: &[String]) -> bool {
+    pub fn runs_host_runners(&self, features: &[String], host_features: &[String]) -> bool {
         self.is_like_host() && host_features.iter().all(|feature| features.contains(feature))
     }
 }
 
 /// What this machine's own runners are compiled for.
-pub(crate) fn host_triple() -> String {
+pub fn host_triple() -> String {
     match OS {
         "macos" => format!("{ARCH}-apple-darwin"),
         "windows" => format!("{ARCH}-pc-windows-msvc"),

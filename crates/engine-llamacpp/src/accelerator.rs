@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use llama_cpp_sys_2 as sys;
 use pocketbench_protocol::{Backend, Failure};
 
-use crate::library::text;
+use crate::c_string::text;
 use crate::{log, modules, vendor};
 
 #[derive(Clone, Copy)]

@@ -25,9 +25,7 @@ pub(crate) fn answer(library: &Library, job: &Job) -> Result<Event> {
         Job::Quantize { source, target, quant } => {
             quantize(source, target, quant).map(|()| Event::Quantized)
         }
-        Job::Load(_) | Job::Generate(_) | Job::Score { .. } => {
-            bail!("that job belongs to the shared runner")
-        }
+        _ => bail!("that job belongs to the shared runner"),
     }
 }
 

@@ -1,4 +1,5 @@
-use std::ptr::{self, NonNull};
+use std::ptr;
+use std::ptr::NonNull;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
@@ -7,7 +8,7 @@ use pocketbench_protocol::{Failure, LoadSpec, Settings, TokenId};
 
 use crate::accelerator::Accelerator;
 use crate::batch::{Batch, Outputs};
-use crate::graph::Graph;
+use crate::graph::{Graph, Graphs};
 use crate::library::Library;
 use crate::model::Model;
 use crate::thread_pool::ThreadPool;
@@ -22,15 +23,6 @@ unsafe extern "C" {
         sequences: u32,
         outputs: u32,
     ) -> *mut sys::ggml_cgraph;
-}
-
-pub(crate) struct Graphs {
-    pub(crate) decode: Graph,
-    /// Of `batch` tokens, the most that are computed at once.
-    pub(crate) prefill: Graph,
-    pub(crate) batch: u32,
-    /// How many pieces a decode step is cut into.
-    pub(crate) decode_splits: Option<u32>,
 }
 
 /// What a model and its drafter share. With a pool each, one's threads would spin against the other's.

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use pocketbench_protocol::{Bytes, Evidence, Failure, Share};
 
 use crate::accelerator::Accelerator;
-use crate::context::Graphs;
+use crate::graph::Graphs;
 use crate::log;
 
 pub(crate) fn gather(

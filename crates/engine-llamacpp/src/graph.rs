@@ -10,7 +10,7 @@ use llama_cpp_sys_2 as sys;
 use pocketbench_protocol::Share;
 
 use crate::accelerator::Accelerator;
-use crate::library::text;
+use crate::c_string::text;
 
 const MULTIPLICATIONS: [sys::ggml_op; 3] =
     [sys::GGML_OP_MUL_MAT, sys::GGML_OP_MUL_MAT_ID, sys::GGML_OP_FLASH_ATTN_EXT];
@@ -113,4 +113,13 @@ fn copied_to(name: &str) -> Option<&str> {
 
 fn is_kv_cache(name: &str) -> bool {
     name.starts_with("cache_k_l") || name.starts_with("cache_v_l")
+}
+
+pub(crate) struct Graphs {
+    pub(crate) decode: Graph,
+    /// Of `batch` tokens, the most that are computed at once.
+    pub(crate) prefill: Graph,
+    pub(crate) batch: u32,
+    /// How many pieces a decode step is cut into.
+    pub(crate) decode_splits: Option<u32>,
 }

@@ -1,15 +1,16 @@
 //! llama.cpp's global state, and what it says about its own build.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_void};
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use llama_cpp_2::llama_backend::LlamaBackend;
 use llama_cpp_sys_2 as sys;
-use pocketbench_protocol::{Backend, Failure, FailureKind, Launch};
+use pocketbench_protocol::{Backend, CPU_VARIANT_VARIABLE, EngineInfo, Failure, FailureKind};
 
 use crate::accelerator::{Accelerator, BUILT_FOR, Kind};
+use crate::c_string::text;
 
 /// Proof that llama.cpp has started and has a CPU backend, and the accelerator that it was built for.
 pub(crate) struct Library {
@@ -31,7 +32,7 @@ impl Library {
     fn new() -> Result<Self> {
         crate::log::capture();
         BUILT_FOR.map(Kind::open_driver).transpose()?;
-        let forced = std::env::var_os(Launch::CPU_VARIANT_VARIABLE).unwrap_or_default();
+        let forced = std::env::var_os(CPU_VARIANT_VARIABLE).unwrap_or_default();
         let forced = forced.to_string_lossy();
         let variant = match Some(forced.trim()).filter(|name| !name.is_empty()) {
             forced if cfg!(feature = "cpu-variants") => Some(crate::modules::load(forced)?),
@@ -64,7 +65,8 @@ impl Library {
 
     /// The variant, if there is one, and the features of the CPU backend that is in use.
     pub(crate) fn kernels(&self) -> Vec<String> {
-        let variant = self.variant.iter().map(|name| format!("{}{name}", Launch::VARIANT_PREFIX));
+        let variant =
+            self.variant.iter().map(|name| format!("{}{name}", EngineInfo::VARIANT_PREFIX));
         let mut kernels: Vec<_> = variant.collect();
         // SAFETY: ggml documents this name as a `ggml_backend_get_features_t`, which returns a static
         // array of static strings that ends at a null name.
@@ -99,14 +101,4 @@ impl Library {
             NonNull::new(sys::ggml_backend_dev_backend_reg(NonNull::new(cpu)?.as_ptr()))
         }
     }
-}
-
-/// # Safety
-/// `pointer` is null or a string that ends in NUL.
-pub(crate) unsafe fn text(pointer: *const c_char) -> String {
-    if pointer.is_null() {
-        return String::new();
-    }
-    // SAFETY: the caller's promise.
-    unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned()
 }

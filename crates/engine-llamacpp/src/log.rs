@@ -1,5 +1,7 @@
 //! llama.cpp's log, the only place where it gives the cause of an error or says where weights went.
 
+#![allow(clippy::print_stderr, reason = "the host reads a runner's stderr for as long as it lives")]
+
 use std::ffi::{c_char, c_void};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -85,7 +87,7 @@ unsafe extern "C" fn receive(level: sys::ggml_log_level, line: *const c_char, _:
         return;
     }
     // SAFETY: llama.cpp passes a C string.
-    let line = unsafe { crate::library::text(line) };
+    let line = unsafe { crate::c_string::text(line) };
     let line = line.trim();
     if level == sys::GGML_LOG_LEVEL_ERROR {
         // Printed too, as llama.cpp may abort before anyone asks for it.

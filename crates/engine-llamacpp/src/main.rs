@@ -6,6 +6,7 @@
 mod accelerator;
 mod assist;
 mod batch;
+mod c_string;
 mod context;
 mod drafting;
 mod evidence;
@@ -28,8 +29,8 @@ use std::rc::Rc;
 
 use anyhow::{Context as _, Result, ensure};
 use pocketbench_protocol::{
-    DraftMethod, Engine, EngineInfo, Event, Evidence, Failure, Job, LoadDetails, LoadSpec,
-    MediaFacts, ModelFormat, Placement, Request, Settings, TokenId,
+    DraftMethod, EngineInfo, Event, Evidence, Failure, Job, LoadSpec, MediaFacts, ModelFormat,
+    Placement, Request, Settings, TokenId,
 };
 use pocketbench_runner::{Driver, Inference, build_facts, pinned_version};
 
@@ -68,11 +69,15 @@ impl LlamaCpp {
 }
 
 impl Inference for LlamaCpp {
+    const SETTINGS: &[&str] = &["gpu_layers", "batch", "flash_attention", "kv_type", "mmap"];
+    const SPECULATES: bool = true;
+    const TAKES_MEDIA: bool = true;
+
     fn describe() -> Result<EngineInfo> {
         let library = library::start()?;
         let bindings = pinned_version(include_str!("../Cargo.toml"), "llama-cpp-2");
         Ok(EngineInfo {
-            name: Engine::reference(),
+            name: "llamacpp".parse()?,
             version: format!("{} ({bindings})", library.version()),
             backends: vec![library.offered()],
             formats: vec![ModelFormat::Gguf],
@@ -82,19 +87,7 @@ impl Inference for LlamaCpp {
     }
 
     fn load(spec: &LoadSpec) -> Result<Self> {
-        Self::load_with(spec, &Settings::default())
-    }
-
-    fn load_with(spec: &LoadSpec, settings: &Settings) -> Result<Self> {
-        Self::load_detailed(
-            spec,
-            &LoadDetails { settings: settings.clone(), ..LoadDetails::default() },
-        )
-    }
-
-    fn load_detailed(spec: &LoadSpec, details: &LoadDetails) -> Result<Self> {
-        let (library, LoadDetails { settings, drafting, projector, .. }) =
-            (library::start()?, details);
+        let (library, LoadSpec { settings, drafting, projector, .. }) = (library::start()?, spec);
         settings::check(settings, library.accelerator.as_ref())?;
         let own_heads = drafting.as_ref().is_some_and(|it| it.model.is_none());
         let model = Rc::new(Model::load(library, &spec.model, settings, own_heads)?);
@@ -155,10 +148,21 @@ impl Inference for LlamaCpp {
         Ok(())
     }
 
-    fn generate(&mut self, Request { prompt_ids, .. }: &Request, driver: Driver) -> Result<()> {
-        match &mut self.speculator {
-            Some(speculator) => speculator.read(&mut self.context, prompt_ids)?,
-            None => self.context.decode(prompt_ids, Outputs::Last)?,
+    fn generate(&mut self, request: &Request, driver: Driver) -> Result<()> {
+        let prompt_ids = &request.prompt_ids;
+        match (request.media_at, &mut self.speculator) {
+            (Some(at), _) => {
+                let text = prompt_ids
+                    .split_at_checked(at as usize)
+                    .context("the prompt ends before its media")?;
+                self.projector.as_mut().context(NO_PROJECTOR)?.read(
+                    &mut self.context,
+                    text,
+                    &driver,
+                )?;
+            }
+            (None, Some(speculator)) => speculator.read(&mut self.context, prompt_ids)?,
+            (None, None) => self.context.decode(prompt_ids, Outputs::Last)?,
         }
         self.answer(prompt_ids, &driver)
     }
@@ -170,13 +174,6 @@ impl Inference for LlamaCpp {
 
     fn open_media(&mut self, path: &str) -> Result<MediaFacts> {
         self.projector.as_mut().context(NO_PROJECTOR)?.open(path)
-    }
-
-    fn generate_with_media(&mut self, request: &Request, at: usize, driver: Driver) -> Result<()> {
-        let text =
-            request.prompt_ids.split_at_checked(at).context("the prompt ends before its media")?;
-        self.projector.as_mut().context(NO_PROJECTOR)?.read(&mut self.context, text, &driver)?;
-        self.answer(&request.prompt_ids, &driver)
     }
 
     fn assist(job: &Job) -> Result<Event> {

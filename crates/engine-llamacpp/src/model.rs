@@ -1,5 +1,6 @@
 use std::ffi::{CStr, CString};
-use std::ptr::{self, NonNull};
+use std::ptr;
+use std::ptr::NonNull;
 
 use anyhow::Result;
 use llama_cpp_sys_2 as sys;
@@ -81,7 +82,7 @@ impl Model {
                 name.as_mut_ptr(),
                 name.len(),
             );
-            crate::library::text(name.as_ptr())
+            crate::c_string::text(name.as_ptr())
         }
     }
 

@@ -1,5 +1,7 @@
 //! The modules that lie beside the runner, in a build with `cpu-variants`.
 
+#![allow(clippy::print_stderr, reason = "the host reads a runner's stderr for as long as it lives")]
+
 use std::ffi::{CStr, CString, c_void};
 use std::path::Path;
 use std::{env, fs};
@@ -7,8 +9,8 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use llama_cpp_sys_2 as sys;
 
-use crate::variant::{self, Score};
-use crate::{library, log};
+use crate::variant::Score;
+use crate::{c_string, log, variant};
 
 const PREFIX: &str = "libggml-cpu-";
 const SUFFIX: &str = ".so";
@@ -64,7 +66,7 @@ fn score(path: &CStr) -> Score {
         let module = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
         if module.is_null() {
             // An older system may lack something that only the newest variants need.
-            eprintln!("{}", library::text(libc::dlerror()));
+            eprintln!("{}", c_string::text(libc::dlerror()));
             return 0;
         }
         let ask = std::mem::transmute::<*mut c_void, Option<unsafe extern "C" fn() -> Score>>(

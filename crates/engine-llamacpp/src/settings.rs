@@ -45,7 +45,7 @@ pub(crate) fn apply_to_context(
     }
     params.flash_attn_type = flash_attention(settings);
     if let Some(kind) = settings.kv_type {
-        let own = ggml_type(kind)?;
+        let own = ggml_type(kind);
         if let Some(device) = device.filter(|device| !device.can_cache(own)) {
             let backend = &device.backend;
             bail!(Failure::unsupported(format!(
@@ -78,7 +78,7 @@ pub(crate) fn verify(settings: &Settings, graph: &Graph, batch: u32) -> Result<(
     );
     if let Some(kind) = settings.kv_type {
         ensure!(
-            graph.cache_types == [ggml_type(kind)?].into(),
+            graph.cache_types == [ggml_type(kind)].into(),
             ignored(&format!("llama.cpp gives this model no KV cache of type {kind}"))
         );
     }
@@ -90,14 +90,13 @@ pub(crate) fn verify(settings: &Settings, graph: &Graph, batch: u32) -> Result<(
     Ok(())
 }
 
-fn ggml_type(kind: KvType) -> Result<sys::ggml_type> {
-    Ok(match kind {
+fn ggml_type(kind: KvType) -> sys::ggml_type {
+    match kind {
         KvType::F32 => sys::GGML_TYPE_F32,
         KvType::F16 => sys::GGML_TYPE_F16,
         KvType::Q8_0 => sys::GGML_TYPE_Q8_0,
         KvType::Q4_0 => sys::GGML_TYPE_Q4_0,
-        _ => bail!(Failure::unsupported(format!("this runner has no {kind} KV cache"))),
-    })
+    }
 }
 
 #[cfg(test)]

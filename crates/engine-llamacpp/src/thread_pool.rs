@@ -20,7 +20,8 @@ impl ThreadPool {
         ensure!(threads <= MOST, "llama.cpp runs at most {MOST} threads");
         // SAFETY: these are the signatures in ggml-cpu.h, and a null address becomes `None`.
         let (new, free): (Option<New>, Option<Free>) = unsafe {
-            use std::{ffi::c_void, mem::transmute};
+            use std::ffi::c_void;
+            use std::mem::transmute;
             (
                 transmute::<*mut c_void, Option<New>>(library.cpu_function(c"ggml_threadpool_new")),
                 transmute::<*mut c_void, Option<Free>>(

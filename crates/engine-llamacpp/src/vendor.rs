@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::{CString, c_void};
 use std::ptr::NonNull;
 
-use crate::library::text;
+use crate::c_string::text;
 
 /// Tried by full path, if Android's linker doesn't search them. On LD_LIBRARY_PATH, the vendor's
 /// copies of other libraries would replace the system's.

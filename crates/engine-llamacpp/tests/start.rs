@@ -4,12 +4,12 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
-use pocketbench_protocol::Launch;
+use pocketbench_protocol::CPU_VARIANT_VARIABLE;
 
 /// The runner, waiting for a job, and its first event.
 fn start(variant: &str) -> (Child, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_pocketbench-llamacpp"));
-    command.env(Launch::CPU_VARIANT_VARIABLE, variant).stdin(Stdio::piped()).stdout(Stdio::piped());
+    command.env(CPU_VARIANT_VARIABLE, variant).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut runner = command.spawn().unwrap();
     let mut event = String::new();
     BufReader::new(runner.stdout.as_mut().unwrap()).read_line(&mut event).unwrap();

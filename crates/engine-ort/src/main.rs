@@ -3,6 +3,7 @@
 //! `ort` loads the library and opens the model. The timed path calls the C API directly: `ort` can't
 //! give one tensor as both an input and an output, and it wraps every output again on every call.
 
+mod backends;
 mod config;
 mod decoder;
 mod evidence;
@@ -22,7 +23,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use pocketbench_protocol::{
-    EngineInfo, Evidence, LoadSpec, ModelFormat, Placement, Request, Settings, TokenId,
+    EngineInfo, Evidence, LoadSpec, ModelFormat, Placement, Request, TokenId,
 };
 use pocketbench_runner::{Driver, Inference, build_facts, pinned_version};
 
@@ -37,13 +38,16 @@ struct Ort {
 }
 
 impl Inference for Ort {
+    /// The runtime decides the others for each node, and doesn't say what it chose.
+    const SETTINGS: &[&str] = &["batch", "kv_type"];
+
     fn describe() -> Result<EngineInfo> {
         let library = library::start()?;
         let bindings = pinned_version(include_str!("../Cargo.toml"), "ort");
         Ok(EngineInfo {
             name: "ort".parse()?,
             version: format!("ONNX Runtime {} ({bindings})", library.version),
-            backends: provider::backends()?,
+            backends: backends::backends()?,
             formats: vec![ModelFormat::Onnx],
             // The runtime has no call that tells which it chose.
             kernels: vec!["chosen at run time by ONNX Runtime".into()],
@@ -52,13 +56,10 @@ impl Inference for Ort {
     }
 
     fn load(spec: &LoadSpec) -> Result<Self> {
-        Self::load_with(spec, &Settings::default())
-    }
-
-    fn load_with(spec: &LoadSpec, settings: &Settings) -> Result<Self> {
+        let settings = &spec.settings;
         settings::check(settings)?;
         let library = library::start()?;
-        let provider = Provider::start(&library, spec)?;
+        let provider = crate::backends::start(&library, spec)?;
         let decoder = Decoder::load(&library, spec, settings, provider.as_ref())?;
         Ok(Self { decoder, provider, spec: spec.clone() })
     }

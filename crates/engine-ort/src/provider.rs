@@ -1,26 +1,18 @@
 //! The execution provider behind a backend. The runtime leaves to its CPU provider, silently,
 //! whatever this one doesn't take.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use ort::logging::LogLevel;
 use ort::session::builder::SessionBuilder;
 use ort::{AsPointer, api};
-use pocketbench_protocol::{Backend, Failure, LoadSpec};
+use pocketbench_protocol::Failure;
 
 use crate::library::Library;
 use crate::provider_api::{Device, Options, ProviderApi};
-use crate::qnn;
 use crate::tensor::check;
-
-/// Those that this build offers.
-pub(crate) fn backends() -> Result<Vec<Backend>> {
-    let all =
-        [("cpu", true), ("xnnpack", cfg!(feature = "xnnpack")), ("qnn", cfg!(feature = "qnn"))];
-    all.into_iter().filter(|(_, built)| *built).map(|(name, _)| Ok(name.parse()?)).collect()
-}
 
 pub(crate) struct Provider {
     pub(crate) api: ProviderApi,
@@ -54,7 +46,7 @@ pub(crate) struct Complaints {
 impl Complaints {
     pub(crate) fn note(&self, level: LogLevel, message: &str) {
         let line = || message.split_whitespace().collect::<Vec<_>>().join(" ");
-        if message.contains(qnn::START_FAILED) {
+        if message.contains(START_FAILED) {
             self.start.get_or_init(line);
         } else if level >= LogLevel::Error || message.contains("failed") {
             self.node.get_or_init(line);
@@ -67,34 +59,6 @@ impl Complaints {
 }
 
 impl Provider {
-    /// `None` for the `cpu` backend, which touches no provider.
-    pub(crate) fn start(library: &Library, spec: &LoadSpec) -> Result<Option<Self>> {
-        Ok(match spec.backend.as_str() {
-            "cpu" => None,
-            "xnnpack" => Some(Self::xnnpack(library, spec.threads)?),
-            "qnn" => Some(qnn::start(library, &qnn::folder()?)?),
-            other => Err(Failure::unsupported(format!("ort has no {other} backend")))?,
-        })
-    }
-
-    fn xnnpack(library: &Library, threads: u32) -> Result<Self> {
-        Ok(Self {
-            api: library.provider_api()?,
-            name: "XnnpackExecutionProvider",
-            device: "CPU (XNNPACK)".into(),
-            emulated: false,
-            needs_fixed_shapes: false,
-            takes: "it takes only MatMul and Gemm with constant float weights, so give it an \
-                    unquantised ONNX export",
-            source: Source::BuiltIn(c"XNNPACK"),
-            options: Options(vec![(c"intra_op_num_threads", CString::new(threads.to_string())?)]),
-            // XNNPACK has a pool of its own. The runtime's still runs attention, and must give its
-            // cores back between operators.
-            session_entries: &[("session.intra_op.allow_spinning", "0")],
-            complaints: Arc::default(),
-        })
-    }
-
     /// Call after the export's own entries are set, so that they can't undo these.
     pub(crate) fn attach(
         &self,
@@ -157,3 +121,6 @@ impl Provider {
         })
     }
 }
+
+/// What QNN's plug-in logs when it can't load its backend or open the NPU.
+const START_FAILED: &str = "SetupBackend failed";

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use pocketbench_protocol::Failure;
 
-use crate::library::{self, Library};
+use crate::library;
+use crate::library::Library;
 use crate::provider::{Provider, Source};
 use crate::provider_api::Options;
 
@@ -16,9 +17,6 @@ const NAME: &str = "QNNExecutionProvider";
 const PLUG_IN: &str = "libonnxruntime_providers_qnn.so";
 const BACKEND: &str = "libQnnHtp.so";
 const FOLDER_VARIABLE: &str = "POCKETBENCH_QNN_LIBRARIES";
-
-/// What the plug-in logs when it can't load its backend or open the NPU.
-pub(crate) const START_FAILED: &str = "SetupBackend failed";
 
 /// Where the NPU's own loader looks for its half of the backend.
 const NPU_PATH_VARIABLE: &str = "ADSP_LIBRARY_PATH";

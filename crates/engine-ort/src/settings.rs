@@ -9,11 +9,7 @@ pub(crate) fn check(settings: &Settings) -> Result<(), Failure> {
     if settings.batch == Some(0) {
         return Err(Failure::unsupported("a batch must hold at least one token"));
     }
-    // The runtime decides the others for each node, and doesn't say what it chose.
-    match (Settings { batch: None, kv_type: None, ..settings.clone() }).chosen().first() {
-        Some((name, _)) => Err(Failure::unsupported(format!("ONNX Runtime has no {name} setting"))),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 pub(crate) fn check_graph(settings: &Settings, signature: &Signature) -> Result<(), Failure> {

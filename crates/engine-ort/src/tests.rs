@@ -12,7 +12,7 @@ use std::io::Cursor;
 use std::sync::{Arc, LazyLock};
 
 use ort::logging::LogLevel;
-use pocketbench_protocol::{Failure, FailureKind, KvType, Share};
+use pocketbench_protocol::{Failure, FailureKind, KvType, Settings, Share};
 use tempfile::TempDir;
 
 use self::attention::*;
@@ -38,14 +38,8 @@ fn export(graph: &Graph, config: &str, backend: &str) -> (TempDir, LoadSpec) {
     let model = folder.path().join("model.onnx");
     fs::write(&model, graph.model()).unwrap();
     fs::write(folder.path().join("genai_config.json"), config).unwrap();
-    let spec = LoadSpec {
-        plain_rope: false,
-        model: model.to_str().unwrap().into(),
-        companions: Vec::new(),
-        backend: backend.parse().unwrap(),
-        threads: 1,
-        context: SIZE as u32,
-    };
+    let spec =
+        LoadSpec::new(&[model.to_str().unwrap().into()], backend.parse().unwrap(), 1, SIZE as u32);
     (folder, spec)
 }
 
@@ -161,7 +155,7 @@ fn evidence_is_the_runtimes_own_assignment_and_nothing_assigned_is_a_failure() {
 fn a_provider_that_is_absent_broken_or_cannot_start_is_unsupported_with_the_cause() {
     let (folder, spec) = export(&attending(), SHARING.1, "xnnpack");
     let load = |provider| Decoder::load(&LIBRARY, &spec, &Settings::default(), Some(&provider));
-    let xnnpack = Provider::start(&LIBRARY, &spec).unwrap().unwrap();
+    let xnnpack = crate::backends::start(&LIBRARY, &spec).unwrap().unwrap();
     assert_unsupported(load(xnnpack), "not supported in this build");
 
     let stalled = plug_in(CPU);

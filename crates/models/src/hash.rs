@@ -44,9 +44,7 @@ pub(crate) fn shorten(hasher: Sha256) -> String {
 pub(crate) fn of_file(path: &Path, step: String) -> io::Result<String> {
     let file = File::open(path)?;
     let bar = progress(step, file.metadata()?.len());
-    let mut hasher = Sha256::new();
-    feed(&mut hasher, file, &bar)?;
-    Ok(hex::encode(hasher.finalize()))
+    pocketbench_files::sha256(bar.wrap_read(file))
 }
 
 pub(crate) fn progress(step: String, size: u64) -> ProgressBar {

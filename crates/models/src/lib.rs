@@ -7,8 +7,6 @@
 mod catalog;
 mod chat;
 mod convert;
-#[cfg(test)]
-mod damage;
 mod fingerprint;
 pub mod gguf;
 mod hash;
@@ -20,12 +18,12 @@ mod name;
 pub mod progress;
 mod projector;
 mod quant;
-mod shape;
+pub mod shape;
 mod source;
 mod store;
 pub mod synthetic;
 pub mod text;
-mod vocabulary;
+pub mod vocabulary;
 
 pub use chat::{ChatFormat, LimitedAllocator, Message, Refusal, render_if_asked};
 pub use hash::stamp;
@@ -33,7 +31,7 @@ pub use model::{Model, ModelFile};
 pub use projector::{Projector, ProjectorSource};
 pub use quant::{Quant, Quantizer};
 pub use source::Source;
-pub use store::{Extras, Forecast, Listing, Store, remove_own_files};
+pub use store::{Forecast, Listing, Store, remove_own_files};
 
 /// The model that runs when none is named: a small download.
 pub const DEFAULT_MODEL: &str = "smollm2-135m:q4_0";

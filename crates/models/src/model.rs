@@ -4,7 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use pocketbench_protocol::{Bytes, ModelFormat, ModelInfo};
+use pocketbench_protocol::{Bytes, ModelFormat};
+use pocketbench_results::{ModelInfo, label};
 
 use crate::gguf::{Metadata, Shards, Value, key};
 use crate::hash::{self, HashCache};
@@ -32,6 +33,15 @@ pub struct ModelFile {
 }
 
 impl Model {
+    /// Such as `smollm2-135m:q4_0`.
+    pub fn full_name(&self) -> String {
+        label::model(&self.name, Some(&self.quant))
+    }
+
+    pub fn sha256(&self) -> String {
+        joint_hash(&self.files)
+    }
+
     pub(crate) fn from_gguf(name: String, shards: &Shards, hashes: &HashCache) -> Result<Model> {
         let header = &shards.header;
         let (mut files, mut bytes) = (Vec::new(), 0);
@@ -40,17 +50,17 @@ impl Model {
                 .push(ModelFile { path: std::path::absolute(path)?, sha256: hashes.sha256(path)? });
             bytes += fs::metadata(path)?.len();
         }
-        let joined: String = files.iter().map(|file| file.sha256.as_str()).collect();
+
         let metadata = &header.metadata;
-        let architecture = metadata.text(key::ARCHITECTURE).unwrap_or_default();
+        let architecture = metadata.text(key::ARCHITECTURE);
         Ok(Model {
             name,
             quant: header.quant(),
             info: ModelInfo {
                 format: ModelFormat::Gguf,
-                sha256: if files.len() == 1 { joined } else { hash::of_bytes(joined.as_bytes()) },
-                bytes: Bytes(bytes),
-                architecture: architecture.to_owned(),
+                sha256: Some(joint_hash(&files)),
+                bytes: Some(Bytes(bytes)),
+                architecture: architecture.map(Into::into),
                 parameters: header.parameters(),
                 synthetic: metadata.get(key::SYNTHETIC) == Some(&Value::Bool(true)),
                 fingerprint: fingerprint::of(shards, hashes)?,
@@ -61,6 +71,11 @@ impl Model {
             files,
         })
     }
+}
+
+fn joint_hash(files: &[ModelFile]) -> String {
+    let joined: String = files.iter().map(|file| file.sha256.as_str()).collect();
+    if files.len() == 1 { joined } else { hash::of_bytes(joined.as_bytes()) }
 }
 
 pub(crate) fn trained_context(metadata: &Metadata) -> Option<u32> {

@@ -1,6 +1,5 @@
 //! Progress on stderr: a bar on a terminal, and otherwise one plain line a step.
 
-use std::io::Write;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -24,8 +23,7 @@ pub fn waiting(step: String) -> ProgressBar {
 
 fn start(bar: ProgressBar, template: &str, step: String) -> ProgressBar {
     if bar.is_hidden() {
-        // `eprintln!` panics on a closed pipe, which is no reason to lose a download.
-        let _ = writeln!(std::io::stderr(), "{step}");
+        log::info!("{step}");
     }
     if let Ok(style) = ProgressStyle::with_template(template) {
         bar.set_style(style);

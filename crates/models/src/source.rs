@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use crate::catalog::{Catalog, Entry};
+use crate::catalog::{Catalog, CatalogEntry};
 use crate::shape::Shape;
 use crate::{Quant, gguf, name};
 
@@ -16,7 +16,7 @@ pub struct Source(pub(crate) Origin);
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Origin {
-    Catalog(Box<Entry>, Quant),
+    Catalog(Box<CatalogEntry>, Quant),
     Synthetic {
         name: String,
         shape: Shape,
@@ -138,10 +138,10 @@ fn file(name: &str) -> Result<Source> {
 mod tests {
     use std::path::Component;
 
+    use pocketbench_testkit::damaged;
     use proptest::prelude::*;
 
     use super::*;
-    use crate::damage;
 
     fn lookup(name: &str) -> Result<Origin> {
         Ok(resolve(&Catalog::built_in()?, name)?.0)
@@ -232,14 +232,14 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(damage::seeded(128))]
+        #![proptest_config(pocketbench_testkit::seeded_cases(128))]
 
         #[test]
         fn any_name_is_refused_or_stays_within_its_repository(
             text in prop_oneof![
-                damage::text("hf:a/b/c/é.gguf"),
-                damage::text("hf:a/b:q4_0"),
-                damage::text(crate::DEFAULT_MODEL),
+                damaged("hf:a/b/c/é.gguf"),
+                damaged("hf:a/b:q4_0"),
+                damaged(crate::DEFAULT_MODEL),
             ],
         ) {
             match lookup(&text) {

@@ -2,7 +2,7 @@
 
 use crate::gguf::{Metadata, Value, ValueType, key};
 
-pub(crate) struct Vocabulary {
+pub struct Vocabulary {
     pub algorithm: Algorithm,
     /// In order of id.
     pub tokens: Vec<(String, TokenKind)>,
@@ -15,7 +15,7 @@ pub(crate) struct Vocabulary {
     pub chat_template: Option<String>,
 }
 
-pub(crate) enum Algorithm {
+pub enum Algorithm {
     /// Byte-level. Each merge is two tokens with a space between them; the first is tried first.
     Bpe { pre_tokenizer: String, merges: Vec<String> },
     /// One score a token; the highest is merged first.
@@ -24,7 +24,7 @@ pub(crate) enum Algorithm {
 
 /// The numbers are GGUF's.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum TokenKind {
+pub enum TokenKind {
     Normal = 1,
     Unknown = 2,
     Control = 3,

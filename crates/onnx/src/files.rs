@@ -34,3 +34,7 @@ impl FileSet {
 pub(crate) fn sha256_of(text: &str) -> String {
     hex::encode(Sha256::digest(text))
 }
+
+pub(crate) const GRAPH_FILE: &str = "model.onnx";
+
+pub(crate) const DATA_FILE: &str = "model.onnx.data";

@@ -3,8 +3,6 @@
 //! [`derive`] makes one from a GGUF, so that every engine runs the same numbers. [`Export`] opens one
 //! that the user made.
 
-#[cfg(test)]
-mod damage;
 mod derive;
 mod export;
 mod files;

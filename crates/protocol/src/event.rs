@@ -1,8 +1,9 @@
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
-use crate::{Backend, Bytes, Engine, ModelFormat, Nanos, TokenId};
+use crate::{
+    Backend, Bytes, DraftMethod, Drafts, Engine, Evidence, Failure, MediaFacts, Nanos, Settings,
+    Stages, TokenId, is_default,
+};
 
 /// Raised only for a change that an older runner could not follow.
 pub const PROTOCOL_VERSION: u32 = 1;
@@ -12,10 +13,7 @@ pub const PROTOCOL_VERSION: u32 = 1;
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     /// The first line, sent unasked.
-    Hello {
-        protocol: u32,
-        engine: EngineInfo,
-    },
+    Hello(Hello),
     /// Optional, about once a second while a job runs, so that the host can tell slow from hung.
     /// Both figures count from the runner's start.
     Progress {
@@ -24,9 +22,7 @@ pub enum Event {
     },
     Loaded(Loaded),
     Generated(Generated),
-    Scored {
-        steps: Vec<Logits>,
-    },
+    Scored(Scored),
     Tokenized {
         ids: Vec<Vec<TokenId>>,
     },
@@ -34,7 +30,26 @@ pub enum Event {
         text: String,
     },
     Quantized,
+    MediaOpened(MediaFacts),
+    /// `bytes` were read in each of the passes.
+    MemoryRead {
+        bytes: Bytes,
+        pass_ns: Vec<Nanos>,
+    },
+    ContextFilled(Footprint),
     Error(Failure),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hello {
+    pub protocol: u32,
+    pub engine: EngineInfo,
+    /// The runner answers [`Job::ReadMemory`](crate::Job::ReadMemory).
+    #[serde(default)]
+    pub reads_memory: bool,
+    /// It obeys `watch_memory`, and then answers [`Job::FillContext`](crate::Job::FillContext).
+    #[serde(default)]
+    pub fills_context: bool,
 }
 
 /// What a runner is and can do, in its own words.
@@ -54,7 +69,27 @@ pub struct EngineInfo {
     pub build: Vec<String>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "json-schema", schemars(transform = crate::open_set))]
+#[serde(rename_all = "snake_case")]
+pub enum ModelFormat {
+    Gguf,
+    Onnx,
+    /// A format that this release doesn't know, named by another release or an outside runner.
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
 impl EngineInfo {
+    /// A runner that has CPU variants lists the one in use among its kernels, after this.
+    pub const VARIANT_PREFIX: &str = "variant=";
+
+    pub fn has_variants(&self) -> bool {
+        self.kernels.iter().any(|kernel| kernel.starts_with(Self::VARIANT_PREFIX))
+    }
+
     pub fn offers(&self, backend: &Backend) -> Result<(), Failure> {
         if self.backends.contains(backend) {
             return Ok(());
@@ -72,6 +107,18 @@ pub struct Loaded {
     /// From opening the model, in a warm page cache, until it is ready for a prompt.
     pub load_ns: Nanos,
     pub placement: Placement,
+    /// Those that were obeyed. A runner that doesn't know a setting ignores it, and so leaves it out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub settings: Settings,
+    /// For any backend but `cpu`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub evidence: Option<Evidence>,
+    /// From a runner that was asked to speculate, and does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub draft_method: Option<DraftMethod>,
+    /// The projector that was asked for is loaded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub projector: bool,
 }
 
 /// Where the weights really went.
@@ -102,6 +149,21 @@ pub struct Generated {
     /// Read after the last token.
     #[serde(default)]
     pub memory: Memory,
+    /// From a runner that speculates.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub drafts: Option<Drafts>,
+    /// For a prompt with media.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stages: Option<Stages>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Scored {
+    pub steps: Vec<Logits>,
+    /// For each step, how far the forced token's logit is below the largest, in standard deviations
+    /// of that step's logits. `None` where that is not a number.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gaps: Vec<Option<f32>>,
 }
 
 /// One step's logits, thinned so that a large vocabulary still makes a short line.
@@ -122,7 +184,7 @@ impl Logits {
 }
 
 /// The raw timings of one case. Times count from the moment that the prompt was submitted.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Trace {
     pub prompt_tokens: u32,
@@ -147,38 +209,15 @@ pub struct Memory {
     pub swap_bytes: Option<Bytes>,
 }
 
-/// Why a job has no answer.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Failure {
-    pub kind: FailureKind,
-    pub message: String,
+/// What a runner needed of memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Footprint {
+    /// The most that couldn't be evicted, from the start of the load until now.
+    pub peak_held_bytes: Bytes,
+    /// The same, while the context was being filled.
+    pub filling_held_bytes: Bytes,
+    /// The same, until half of the tokens were in.
+    pub halfway_held_bytes: Bytes,
+    /// The pages of mapped files that have been read since the load ended.
+    pub mapped_bytes: Bytes,
 }
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum FailureKind {
-    /// The engine can't do this, by design.
-    Unsupported,
-    /// It should have worked.
-    Failed,
-    /// It ran, and its answers are broken. Only the host decides this.
-    WrongOutput,
-}
-
-impl Failure {
-    pub fn unsupported(message: impl Into<String>) -> Self {
-        Self { kind: FailureKind::Unsupported, message: message.into() }
-    }
-
-    pub fn failed(message: impl Into<String>) -> Self {
-        Self { kind: FailureKind::Failed, message: message.into() }
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Failure {}

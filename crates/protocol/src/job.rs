@@ -1,11 +1,15 @@
 use serde::{Deserialize, Serialize};
 
-use crate::Backend;
+use crate::{Backend, Bytes, Drafting, Settings, is_default};
 
 pub type TokenId = u32;
 
+/// Hands a runner the CPU kernels that it is to use, as it loads them before any job.
+pub const CPU_VARIANT_VARIABLE: &str = "POCKETBENCH_CPU_VARIANT";
+
 /// One line from the host to a runner. Each is answered by one [`Event`](crate::Event) other than
-/// `progress`. Paths are those of the device that the runner is on.
+/// `progress`. Paths are those of the device that the runner is on. A runner answers a job
+/// that it doesn't know with an `error`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Job {
@@ -16,6 +20,8 @@ pub enum Job {
     Score {
         prompt_ids: Vec<TokenId>,
         forced_ids: Vec<TokenId>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        media_at: Option<u32>,
     },
     /// Reference runner only. Special tokens in the texts are parsed, and the model's
     /// beginning-of-sequence token is put first, once, if it uses one.
@@ -34,6 +40,22 @@ pub enum Job {
         target: String,
         quant: String,
     },
+    /// Untimed, after a `load` with a projector: decode this file, and keep it for later prompts.
+    OpenMedia {
+        path: String,
+    },
+    /// Before any `load`: have `threads` read a block of `bytes` between them, several times over.
+    ReadMemory {
+        threads: u32,
+        bytes: Bytes,
+    },
+    /// Untimed, after a `load` with `watch_memory`: from an empty cache, take in `tokens` tokens,
+    /// `batch` at a time and the last few singly. `ids` are repeated to make them.
+    FillContext {
+        ids: Vec<TokenId>,
+        tokens: u32,
+        batch: u32,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,6 +72,34 @@ pub struct LoadSpec {
     /// Reference runner only: leave out the model's RoPE factors and scaling, as some engines do.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub plain_rope: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub settings: Settings,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub drafting: Option<Drafting>,
+    /// The file of the encoder for images or audio.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub projector: Option<String>,
+    /// Follow the runner's memory closely. That disturbs it, so nothing in this process is timed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub watch_memory: bool,
+}
+
+impl LoadSpec {
+    /// `files` are the model's, from the one that the engine opens. The engine chooses every setting.
+    pub fn new(files: &[String], backend: Backend, threads: u32, context: u32) -> Self {
+        Self {
+            model: files.first().cloned().unwrap_or_default(),
+            companions: files.iter().skip(1).cloned().collect(),
+            backend,
+            threads,
+            context,
+            plain_rope: false,
+            settings: Settings::default(),
+            drafting: None,
+            projector: None,
+            watch_memory: false,
+        }
+    }
 }
 
 /// From an empty cache, read the prompt and then generate exactly `gen_tokens` tokens.
@@ -57,4 +107,8 @@ pub struct LoadSpec {
 pub struct Request {
     pub prompt_ids: Vec<TokenId>,
     pub gen_tokens: u32,
+    /// The file that was last [opened](Job::OpenMedia) comes after this many of the prompt's ids. A
+    /// trace's `prompt_tokens` then counts its tokens too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub media_at: Option<u32>,
 }

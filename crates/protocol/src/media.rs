@@ -4,14 +4,12 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::details::is_default;
-use crate::{Bytes, Nanos};
+use crate::{Nanos, is_default};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
-#[cfg_attr(feature = "json-schema", schemars(transform = crate::json_schema::open_set))]
+#[cfg_attr(feature = "json-schema", schemars(transform = crate::open_set))]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum MediaKind {
     #[default]
     Image,
@@ -42,32 +40,6 @@ pub struct MediaFacts {
     pub height: Option<u32>,
     #[serde(skip_serializing_if = "is_default")]
     pub seconds: Option<f64>,
-}
-
-/// The file that is in each of a cell's prompts. Its name and contents are never stored.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
-#[serde(default)]
-pub struct Media {
-    /// Only its kind, if the model couldn't take it.
-    #[serde(flatten)]
-    pub facts: MediaFacts,
-    pub sha256: String,
-    /// The image or the recording that comes with pocketbench.
-    pub built_in: bool,
-    /// `None` if the model has none.
-    pub projector: Option<ProjectorInfo>,
-}
-
-/// The encoder that turns media into the model's embeddings.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
-#[serde(default)]
-pub struct ProjectorInfo {
-    pub sha256: String,
-    pub bytes: Bytes,
-    /// Random weights, made by pocketbench.
-    pub synthetic: bool,
 }
 
 /// The time before the first token that was not the decoder's. Its share is the rest.

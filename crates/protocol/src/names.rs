@@ -67,9 +67,14 @@ name! {
 }
 
 impl Engine {
-    /// llama.cpp, whose runner also tokenizes and quantises for every other engine.
-    pub fn reference() -> Self {
-        Self("llamacpp".into())
+    /// Also takes a project's own spelling, such as `llama.cpp`.
+    pub fn as_spelt(text: &str) -> Result<Self, InvalidName> {
+        text.replace('.', "").parse().or_else(|_| text.parse())
+    }
+
+    /// In a list of engines, it stands for every one that is there.
+    pub fn is_all(&self) -> bool {
+        self.0 == "all"
     }
 
     /// The name of the runner's executable, and of the package that builds it.
@@ -79,6 +84,10 @@ impl Engine {
 }
 
 impl Backend {
+    pub fn is_cpu(&self) -> bool {
+        self.0 == "cpu"
+    }
+
     pub fn cpu() -> Self {
         Self("cpu".into())
     }
@@ -99,7 +108,7 @@ mod tests {
 
     #[test]
     fn names_ignore_letter_case_and_surrounding_space() {
-        assert_eq!(" LlamaCpp".parse(), Ok(Engine::reference()));
+        assert_eq!(" LlamaCpp".parse(), Ok(Engine("llamacpp".into())));
         assert_eq!("CPU".parse(), Ok(Backend::cpu()));
     }
 

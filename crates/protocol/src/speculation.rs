@@ -4,9 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ModelInfo;
-
-/// Beside a `load` job: every generation then speculates.
+/// In a `load` job: every generation then speculates.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Drafting {
@@ -27,9 +25,8 @@ impl Drafting {
 /// How the engine drafts with what it was given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
-#[cfg_attr(feature = "json-schema", schemars(transform = crate::json_schema::open_set))]
+#[cfg_attr(feature = "json-schema", schemars(transform = crate::open_set))]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum DraftMethod {
     /// Multi-token prediction heads, which go on from the model's hidden state.
     MtpHeads,
@@ -64,40 +61,4 @@ pub struct Drafts {
     /// Generated after the first end-of-sequence token, where text is no longer natural. `None` if
     /// the engine doesn't know its end-of-sequence tokens.
     pub tokens_past_end: Option<u32>,
-}
-
-/// How a cell speculates. The same run has the same cell without it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
-#[serde(default)]
-pub struct Speculation {
-    /// `None` for the heads that are built into the model.
-    pub drafter: Option<Drafter>,
-    pub draft_tokens: u32,
-    /// The prompts were cut or repeated to exact lengths, and repeated text is easy to draft.
-    pub sized_prompts: bool,
-    /// `None` if the cell was never loaded.
-    pub method: Option<DraftMethod>,
-    /// `None` if the output was not compared with plain decoding.
-    pub fidelity: Option<Fidelity>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
-pub struct Drafter {
-    pub model: String,
-    pub quant: String,
-    pub weights: ModelInfo,
-}
-
-/// What plain greedy decoding makes of each token that speculation generated.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
-#[serde(default)]
-pub struct Fidelity {
-    pub tokens: u32,
-    /// Those for which it would have chosen another.
-    pub differing: u32,
-    /// The furthest that such a token's logit is below the largest, in standard deviations.
-    pub largest_gap: f64,
 }

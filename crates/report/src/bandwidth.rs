@@ -1,8 +1,6 @@
 //! How near decoding comes to the rate at which the device can read its memory.
 
-use pocketbench_protocol::{Row, Status};
-
-use crate::stats;
+use pocketbench_results::{Summary, stats};
 
 pub(crate) struct Usage {
     pub read_bytes_per_s: f64,
@@ -13,9 +11,9 @@ pub(crate) struct Usage {
 }
 
 /// `None` for a row that speculates too: one read of the weights then gives several tokens.
-pub(crate) fn usage(row: &Row) -> Option<Usage> {
-    let plain = row.status == Status::Ok && row.details.cell.speculation.is_none();
-    let bandwidth = row.details.cell.bandwidth.filter(|it| plain && it.weights_bytes.0 > 0)?;
+pub(crate) fn usage(row: &Summary) -> Option<Usage> {
+    let plain = row.is_ok() && row.cell.speculation.is_none();
+    let bandwidth = row.cell.bandwidth.filter(|it| plain && it.weights_bytes.0 > 0)?;
     let cases = row.cases.iter().filter_map(|of| {
         let depth = f64::from(of.case.prompt_tokens) + f64::from(of.case.gen_tokens) / 2.0;
         let bytes =

@@ -3,19 +3,16 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
-use pocketbench_protocol::{Connection, Row};
-
-use crate::page::outside::is_imported;
-use crate::page::{short_hash, wording};
-use crate::visible::visible;
+use pocketbench_protocol::Engine;
+use pocketbench_results::label::short_hash;
+use pocketbench_results::{Connection, Summary, visible};
 
 /// More would bury the rest of a one-line error.
 const MOST_LISTED: usize = 20;
 
 /// What rows can be chosen by. Letter case never matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Facet {
+pub enum Attribute {
     Engine,
     Backend,
     /// A name, or `name:quant`.
@@ -25,50 +22,63 @@ pub enum Facet {
     Device,
 }
 
-/// A row must have one of the values of each facet that is given. The default keeps every row.
+/// A row must have one of the values of each attribute that is given. The default keeps every row.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Filter {
-    wanted: Vec<(Facet, Vec<String>)>,
+    wanted: Vec<(Attribute, Vec<String>)>,
 }
 
 impl Filter {
     /// No values ask for nothing.
     #[must_use]
-    pub fn with(mut self, facet: Facet, values: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let values = Vec::from_iter(values.into_iter().map(|value| value.as_ref().to_lowercase()));
+    pub fn with(
+        mut self,
+        attribute: Attribute,
+        values: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Self {
+        let read = |value: &str| match Engine::as_spelt(value) {
+            Ok(engine) if attribute == Attribute::Engine => engine.to_string(),
+            _ => value.to_lowercase(),
+        };
+        let values = Vec::from_iter(values.into_iter().map(|value| read(value.as_ref())));
         if !values.is_empty() {
-            self.wanted.push((facet, values));
+            self.wanted.push((attribute, values));
         }
         self
     }
 
     /// The rows that match, in order. A value that matches none is an error that lists what there is.
-    pub fn select<'a>(&self, rows: impl IntoIterator<Item = &'a Row>) -> Result<Vec<&'a Row>> {
-        let all: Vec<&Row> = rows.into_iter().collect();
+    pub fn select<'a>(
+        &self,
+        rows: impl IntoIterator<Item = &'a Summary>,
+    ) -> Result<Vec<&'a Summary>> {
+        let all: Vec<&Summary> = rows.into_iter().collect();
         let mut rows = all.clone();
         let mut narrowed = Vec::new();
-        for (facet, values) in &self.wanted {
+        for (attribute, values) in &self.wanted {
             let mut tests = Vec::new();
             for value in values {
-                let named = all.iter().any(|row| facet.is(row, value));
-                let test = move |row: &Row| match facet {
-                    Facet::Device if !named => row.cell.device.name.to_lowercase().contains(value),
-                    _ => facet.is(row, value),
+                let named = all.iter().any(|row| attribute.is(row, value));
+                let test = move |row: &Summary| match attribute {
+                    Attribute::Device if !named => {
+                        row.cell.device.name.to_lowercase().contains(value)
+                    }
+                    _ => attribute.is(row, value),
                 };
-                ensure!(all.iter().any(|row| test(row)), facet.refusal(value, &all, &[]));
+                ensure!(all.iter().any(|row| test(row)), attribute.refusal(value, &all, &[]));
                 tests.push(test);
             }
-            let matches = |row: &&Row| tests.iter().any(|test| test(row));
+            let matches = |row: &&Summary| tests.iter().any(|test| test(row));
             let asked = values.join(",");
-            ensure!(rows.iter().any(matches), facet.refusal(&asked, &rows, &narrowed));
+            ensure!(rows.iter().any(matches), attribute.refusal(&asked, &rows, &narrowed));
             rows.retain(matches);
-            narrowed.push(format!("{} {asked:?}", facet.word()));
+            narrowed.push(format!("{} {asked:?}", attribute.word()));
         }
         Ok(rows)
     }
 }
 
-impl Facet {
+impl Attribute {
     pub(crate) const ALL: [Self; 5] =
         [Self::Engine, Self::Backend, Self::Model, Self::Quant, Self::Device];
 
@@ -82,31 +92,33 @@ impl Facet {
         }
     }
 
-    fn is(self, row: &Row, value: &str) -> bool {
+    fn is(self, row: &Summary, value: &str) -> bool {
         let (cell, device) = (&row.cell, &row.cell.device);
         let is = |name: &str| name.to_lowercase() == value;
         match self {
             Self::Model => is(&cell.model) || is(&self.of(row)),
             Self::Device => {
-                (value == "host" && device.connection == Connection::Host && !is_imported(row))
+                (value == "host"
+                    && device.connection == Connection::Host
+                    && !row.cell.is_imported())
                     || [&device.name, &device.id, &short_hash(&device.id)].iter().any(|it| is(it))
             }
             _ => is(&self.of(row)),
         }
     }
 
-    fn of(self, row: &Row) -> String {
+    fn of(self, row: &Summary) -> String {
         let cell = &row.cell;
         match self {
             Self::Engine => cell.engine.to_string(),
             Self::Backend => cell.backend.to_string(),
-            Self::Model => wording::model(&cell.model, &cell.quant),
-            Self::Quant => cell.quant.clone(),
+            Self::Model => cell.model_name(),
+            Self::Quant => cell.quant.clone().unwrap_or_default(),
             Self::Device => format!("{} ({})", cell.device.name, short_hash(&cell.device.id)),
         }
     }
 
-    fn refusal(self, value: &str, rows: &[&Row], narrowed: &[String]) -> String {
+    fn refusal(self, value: &str, rows: &[&Summary], narrowed: &[String]) -> String {
         let known: BTreeSet<String> = rows.iter().map(|row| self.of(row)).collect();
         let listed = Vec::from_iter(known.iter().take(MOST_LISTED).map(String::as_str)).join(", ");
         let advice = match known.len() {

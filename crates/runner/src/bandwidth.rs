@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use anyhow::{Context, Result, ensure};
-use pocketbench_protocol::{Bytes, Nanos, Reply};
+use pocketbench_protocol::{Bytes, Event, Nanos};
 
 use crate::Probes;
 
@@ -19,7 +19,7 @@ const STREAMS: usize = 4;
 const LANES: usize = 8;
 const MOST_THREADS: u32 = 512;
 
-pub(crate) fn measure(threads: u32, Bytes(bytes): Bytes, probes: &dyn Probes) -> Result<Reply> {
+pub(crate) fn measure(threads: u32, Bytes(bytes): Bytes, probes: &dyn Probes) -> Result<Event> {
     ensure!((1..=MOST_THREADS).contains(&threads), "give 1 to {MOST_THREADS} threads");
     let words = usize::try_from(bytes)? / size_of::<u64>() / PIECE_WORDS * PIECE_WORDS;
     ensure!(words > 0, "give at least 1 MiB to read");
@@ -37,7 +37,7 @@ pub(crate) fn measure(threads: u32, Bytes(bytes): Bytes, probes: &dyn Probes) ->
         Ok(time)
     };
     let pass_ns = (0..PASSES).map(pass).collect::<Result<_>>()?;
-    Ok(Reply::MemoryRead { bytes: Bytes(size_of_val(&block[..]) as u64), pass_ns })
+    Ok(Event::MemoryRead { bytes: Bytes(size_of_val(&block[..]) as u64), pass_ns })
 }
 
 /// The sum of the words.
@@ -81,7 +81,7 @@ mod tests {
             let reply = measure(threads, Bytes((5 << 20) + 9), &SystemProbes::new()).unwrap();
             let whole = Bytes(5 << 20);
             assert!(
-                matches!(reply, Reply::MemoryRead { bytes, pass_ns } if bytes == whole && pass_ns.len() == PASSES)
+                matches!(reply, Event::MemoryRead { bytes, pass_ns } if bytes == whole && pass_ns.len() == PASSES)
             );
         }
     }

@@ -1,12 +1,17 @@
 //! The handle through which an engine gives up its logits and learns the next token.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+use std::sync::Mutex;
+use std::sync::MutexGuard;
+use std::sync::PoisonError;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering;
 
-use anyhow::{Result, ensure};
-use pocketbench_protocol::{Drafts, PromptDetails, Request, TokenId};
+use anyhow::Result;
+use anyhow::ensure;
+use pocketbench_protocol::Drafts;
+use pocketbench_protocol::TokenId;
 
-use crate::Inference;
 use crate::drafts::DraftCount;
 
 /// Takes each step's logits and answers with the next token. It is an owned handle so that an
@@ -23,7 +28,6 @@ pub struct Choice {
 
 /// What an engine is doing with a prompt that holds media.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Stage {
     Preprocess,
     Encoder,
@@ -92,15 +96,14 @@ impl Driver {
     }
 }
 
-/// Runs `request` from an empty cache. Fails unless the engine took exactly the steps asked for.
-pub(crate) fn drive<C: Chooser, T>(
-    engine: &mut impl Inference,
-    (request, prompt): (&Request, PromptDetails),
+/// Has `generate` take its steps. Fails unless the engine took exactly the steps asked for.
+pub(crate) fn take_steps<C: Chooser, T>(
+    wanted: usize,
+    generate: impl FnOnce(Driver) -> Result<()>,
     tokens_since_start: Arc<AtomicU64>,
     chooser: C,
     result: impl FnOnce(&mut C, Drafts) -> T,
 ) -> Result<T> {
-    let wanted = request.gen_tokens as usize;
     let steps = Arc::new(Mutex::new(Steps {
         taken: 0,
         wanted,
@@ -110,13 +113,9 @@ pub(crate) fn drive<C: Chooser, T>(
         accepted: false,
         chooser,
     }));
-    engine.reset()?;
+
     lock(&steps).chooser.begin();
-    let driver = Driver(steps.clone());
-    match prompt.media_at {
-        None => engine.generate(request, driver)?,
-        Some(at) => engine.generate_with_media(request, at as usize, driver)?,
-    }
+    generate(Driver(steps.clone()))?;
 
     let mut steps = lock(&steps);
     ensure!(steps.taken == wanted, "the engine stopped after {} of {wanted} tokens", steps.taken);

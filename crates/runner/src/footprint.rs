@@ -7,9 +7,10 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use pocketbench_protocol::{Bytes, Footprint, PromptDetails, Request, TokenId};
+use pocketbench_protocol::{Bytes, Footprint, Request, TokenId};
 
-use crate::driver::{Chooser, drive};
+use crate::driver::Chooser;
+use crate::inference::drive;
 use crate::{Inference, Probes, platform};
 
 /// The system keeps no peak of anonymous memory. A process gains only a few megabytes in this time.
@@ -86,15 +87,18 @@ impl Watch {
         for step in prefilled.rchunks(batch).rev().chain(decoded.chunks(1)) {
             if !engine.extend(step)? {
                 let (prompt, rest) = tokens.split_at(batch.min(prefilled.len()));
-                let request =
-                    Request { prompt_ids: prompt.into(), gen_tokens: rest.len().try_into()? };
-                let job = (&request, PromptDetails::default());
+                let request = Request {
+                    prompt_ids: prompt.into(),
+                    gen_tokens: rest.len().try_into()?,
+                    media_at: None,
+                };
+
                 let dictation = Dictation {
                     tokens: tokens.into(),
                     prompt: prompt.len(),
                     gauge: self.gauge.clone(),
                 };
-                drive(engine, job, progress, dictation, |_, _| ())?;
+                drive(engine, &request, progress, dictation, |_, _| ())?;
                 break;
             }
             progress.fetch_add(step.len() as u64, Ordering::Relaxed);

@@ -1,40 +1,31 @@
-use anyhow::{Result, ensure};
+use pocketbench_protocol::Drafts;
+use anyhow::Result;
 use pocketbench_protocol::{
-    DraftMethod, EngineInfo, Event, Evidence, Failure, Job, LoadDetails, LoadSpec, MediaFacts,
-    Placement, Request, Settings, TokenId,
+    DraftMethod, EngineInfo, Event, Evidence, Failure, Job, LoadSpec, MediaFacts, Placement,
+    Request, TokenId,
 };
 
-use crate::Driver;
+use std::sync::{Arc, atomic::AtomicU64};
+use crate::driver::{Chooser, Driver, take_steps};
 
-const NO_MEDIA: &str = "this runner takes no images or audio";
+pub(crate) const NO_MEDIA: &str = "this runner takes no images or audio";
 
 /// An inference engine with a model loaded.
 ///
 /// An error that is, or wraps, [`Failure::unsupported`] makes an `unsupported` row; any other makes
 /// a `failed` one.
 pub trait Inference: Sized {
+    /// The [fields](pocketbench_protocol::Setting::field) of the settings that it takes. Shared code
+    /// refuses any other, as it does drafting and media unless the next two are set.
+    const SETTINGS: &[&str] = &[];
+    const SPECULATES: bool = false;
+    const TAKES_MEDIA: bool = false;
+
     /// Called once, first. Start the engine's library here: this is not part of the load time.
     fn describe() -> Result<EngineInfo>;
 
-    /// Opens the model and makes it ready for a prompt. Timed.
+    /// Opens the model and makes it ready for a prompt. Timed. It must obey or refuse each setting.
     fn load(spec: &LoadSpec) -> Result<Self>;
-
-    /// Like [`load`](Self::load), for an engine that has settings. It must obey or refuse each one.
-    fn load_with(spec: &LoadSpec, settings: &Settings) -> Result<Self> {
-        match settings.chosen().first() {
-            None => Self::load(spec),
-            Some((name, _)) => {
-                Err(Failure::unsupported(format!("this engine has no {name} setting")).into())
-            }
-        }
-    }
-
-    /// Like [`load_with`](Self::load_with), for an engine that can speculate or take media.
-    fn load_detailed(spec: &LoadSpec, details: &LoadDetails) -> Result<Self> {
-        ensure!(details.drafting.is_none(), Failure::unsupported("this runner can't speculate"));
-        ensure!(details.projector.is_none(), Failure::unsupported(NO_MEDIA));
-        Self::load_with(spec, &details.settings)
-    }
 
     /// How it speculates, if it was loaded to. It then tells the driver of each [`draft`].
     ///
@@ -63,6 +54,9 @@ pub trait Inference: Sized {
     /// Reads the prompt, then hands `driver` the logits of each step and feeds back its choice,
     /// until that is the last. Timed, so it must not print. The device must have finished its
     /// work when the logits are handed over.
+    ///
+    /// A request's media is preprocessed and encoded anew, once, and the driver is told of each stage
+    /// that is [entered](Driver::enter).
     fn generate(&mut self, request: &Request, driver: Driver) -> Result<()>;
 
     /// Adds `tokens` to those in the cache, in one step, to show what a full context takes. Not
@@ -76,16 +70,15 @@ pub trait Inference: Sized {
         Err(Failure::unsupported(NO_MEDIA).into())
     }
 
-    /// Like [`generate`](Self::generate), with the open file after `at` of the prompt's ids. It is
-    /// preprocessed and encoded anew, once, and the driver is told of each stage that is [`enter`]ed.
-    ///
-    /// [`enter`]: Driver::enter
-    fn generate_with_media(&mut self, _: &Request, _at: usize, _: Driver) -> Result<()> {
-        Err(Failure::unsupported(NO_MEDIA).into())
-    }
-
     /// Answers the untimed jobs that only the reference runner is sent.
     fn assist(_job: &Job) -> Result<Event> {
-        Err(Failure::unsupported("only the llama.cpp runner tokenizes and quantises").into())
+        Err(Failure::unsupported("only the reference runner tokenizes and quantises").into())
     }
+}
+
+/// Runs `request` from an empty cache.
+pub(crate) fn drive<C: Chooser, T>(engine: &mut impl Inference, request: &Request, tokens_since_start: Arc<AtomicU64>, chooser: C, result: impl FnOnce(&mut C, Drafts) -> T) -> Result<T> {
+    engine.reset()?;
+    let generate = |driver| engine.generate(request, driver);
+    take_steps(request.gen_tokens as usize, generate, tokens_since_start, chooser, result)
 }

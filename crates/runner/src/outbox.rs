@@ -2,29 +2,9 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use pocketbench_protocol::{
-    Detailed, Event, GeneratedDetails, HelloDetails, LoadedDetails, Reply, ScoredDetails,
-};
-use serde::Serialize;
+use pocketbench_protocol::Event;
 
 use crate::Probes;
-
-#[derive(Serialize)]
-#[serde(untagged)]
-pub(crate) enum Answer {
-    Plain(Event),
-    Hello(Detailed<Event, HelloDetails>),
-    Loaded(Detailed<Event, LoadedDetails>),
-    Generated(Detailed<Event, GeneratedDetails>),
-    Scored(Detailed<Event, ScoredDetails>),
-    Reply(Reply),
-}
-
-impl From<Event> for Answer {
-    fn from(event: Event) -> Self {
-        Self::Plain(event)
-    }
-}
 
 /// The stream of events, shared by the thread that runs jobs and the one that reports progress.
 pub(crate) struct Outbox<W> {
@@ -43,7 +23,7 @@ impl<W: Write> Outbox<W> {
         self.busy.store(true, Ordering::Relaxed);
     }
 
-    pub(crate) fn answer(&self, event: &Answer) -> io::Result<()> {
+    pub(crate) fn answer(&self, event: &Event) -> io::Result<()> {
         self.busy.store(false, Ordering::Relaxed);
         self.send(event)
     }
@@ -53,10 +33,10 @@ impl<W: Write> Outbox<W> {
             return Ok(());
         }
         let tokens = self.tokens.load(Ordering::Relaxed);
-        self.send(&Event::Progress { tokens, cpu_ns: probes.cpu() }.into())
+        self.send(&Event::Progress { tokens, cpu_ns: probes.cpu() })
     }
 
-    fn send(&self, event: &Answer) -> io::Result<()> {
+    fn send(&self, event: &Event) -> io::Result<()> {
         let line = serde_json::to_string(event)? + "\n";
         let mut stream = self.stream.lock().unwrap_or_else(PoisonError::into_inner);
         stream.write_all(line.as_bytes())?;

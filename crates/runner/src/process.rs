@@ -1,5 +1,7 @@
 //! A runner as a process: its streams, its heartbeat and its end.
 
+#![allow(clippy::print_stderr, reason = "the host reads a runner's stderr for as long as it lives")]
+
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::sync::Arc;

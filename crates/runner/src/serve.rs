@@ -7,16 +7,15 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use pocketbench_protocol::{
-    Detailed, Drafting, Drafts, EngineInfo, Event, Failure, FailureKind, GeneratedDetails,
-    HelloDetails, Job, LoadDetails, LoadSpec, Loaded, LoadedDetails, MediaFacts, PROTOCOL_VERSION,
-    PromptDetails, Query, Reply, Request, ScoredDetails, TokenId,
+    Drafting, Drafts, EngineInfo, Event, Failure, FailureKind, Generated, Hello, Job, LoadSpec,
+    Loaded, MediaFacts, PROTOCOL_VERSION, Request, Scored, TokenId,
 };
-use serde::de::DeserializeOwned;
 
-use crate::driver::drive;
+use crate::inference::drive;
 use crate::footprint::Watch;
 use crate::forcing::Forcing;
-use crate::outbox::{Answer, Outbox};
+use crate::inference::NO_MEDIA;
+use crate::outbox::Outbox;
 use crate::timing::Timing;
 use crate::{Inference, Probes, bandwidth, platform};
 
@@ -41,10 +40,15 @@ pub(crate) fn answer_jobs<E: Inference, W: Write>(
         Ok(info) => info,
         Err(error) => return outbox.answer(&failure(&error)),
     };
-    let core = Event::Hello { protocol: PROTOCOL_VERSION, engine: info.clone() };
+
     let fills_context = cfg!(any(target_os = "linux", target_os = "android"));
-    let details = HelloDetails { reads_memory: true, fills_context };
-    outbox.answer(&Answer::Hello(Detailed { core, details }))?;
+    let hello = Hello {
+        protocol: PROTOCOL_VERSION,
+        engine: info.clone(),
+        reads_memory: true,
+        fills_context,
+    };
+    outbox.answer(&Event::Hello(hello))?;
 
     let mut server =
         Server::<E, W> { info, outbox, probes, loaded: None, media: None, watch: None };
@@ -58,9 +62,9 @@ pub(crate) fn answer_jobs<E: Inference, W: Write>(
     Ok(())
 }
 
-fn failure(error: &anyhow::Error) -> Answer {
+fn failure(error: &anyhow::Error) -> Event {
     let kind = error.downcast_ref::<Failure>().map_or(FailureKind::Failed, |failure| failure.kind);
-    Event::Error(Failure { kind, message: format!("{error:#}") }).into()
+    Event::Error(Failure { kind, message: format!("{error:#}") })
 }
 
 struct Server<'a, E, W> {
@@ -74,35 +78,26 @@ struct Server<'a, E, W> {
 }
 
 impl<E: Inference, W: Write> Server<'_, E, W> {
-    fn answer(&mut self, line: &str) -> Result<Answer> {
-        let job = match read(line) {
-            Ok(job) => job,
-            Err(error) => return self.reply(read(line).or(Err(error))?).map(Answer::Reply),
-        };
-        match job {
-            Job::Load(spec) => self.load(spec, read(line)?),
-            Job::Generate(request) => self.generate(&request, read(line)?),
-            Job::Score { prompt_ids, forced_ids } => {
-                let request = Request { prompt_ids, gen_tokens: forced_ids.len().try_into()? };
-                self.score(&request, read(line)?, forced_ids)
+    fn answer(&mut self, line: &str) -> Result<Event> {
+        match serde_json::from_str(line).context(UNREADABLE)? {
+            Job::Load(spec) => self.load(spec).map(Event::Loaded),
+            Job::Generate(request) => self.generate(&request).map(Event::Generated),
+            Job::Score { prompt_ids, forced_ids, media_at } => {
+                let request =
+                    Request { prompt_ids, gen_tokens: forced_ids.len().try_into()?, media_at };
+                self.score(&request, forced_ids).map(Event::Scored)
             }
-            other => E::assist(&other).map(Answer::from),
-        }
-    }
-
-    fn reply(&mut self, query: Query) -> Result<Reply> {
-        match query {
-            Query::OpenMedia { path } => {
+            Job::OpenMedia { path } => {
                 self.media = None;
                 let facts = self.engine()?.open_media(&path)?;
                 self.media = Some(facts);
-                Ok(Reply::MediaOpened(facts))
+                Ok(Event::MediaOpened(facts))
             }
-            Query::ReadMemory { threads, bytes } => {
+            Job::ReadMemory { threads, bytes } => {
                 ensure!(self.loaded.is_none(), "the block would count towards the model's memory");
                 bandwidth::measure(threads, bytes, &*self.probes)
             }
-            Query::FillContext { ids, tokens, batch } => {
+            Job::FillContext { ids, tokens, batch } => {
                 let (engine, spec) = self.loaded.as_mut().context(NOT_LOADED)?;
                 let watch = self.watch.as_mut().context("the load didn't ask to watch memory")?;
                 ensure!(
@@ -112,92 +107,96 @@ impl<E: Inference, W: Write> Server<'_, E, W> {
                 );
                 let tokens: Vec<_> = ids.into_iter().cycle().take(tokens as usize).collect();
                 let progress = self.outbox.tokens.clone();
-                watch.fill(engine, &tokens, batch as usize, progress).map(Reply::ContextFilled)
+                watch.fill(engine, &tokens, batch as usize, progress).map(Event::ContextFilled)
             }
-            _ => bail!(UNREADABLE),
+            job @ (Job::Tokenize { .. } | Job::Detokenize { .. } | Job::Quantize { .. }) => {
+                E::assist(&job)
+            }
         }
     }
 
-    fn load(&mut self, spec: LoadSpec, details: LoadDetails) -> Result<Answer> {
+    fn load(&mut self, spec: LoadSpec) -> Result<Loaded> {
         // A second model would inherit the first one's peak memory.
         ensure!(self.loaded.is_none(), "a runner loads one model: start another");
         ensure!(spec.threads > 0 && spec.context > 0, "threads and context must be at least 1");
         let most = Drafting::MOST_TOKENS;
-        let drafting = details.drafting.iter();
+        let drafting = spec.drafting.iter();
         ensure!(
             drafting.clone().all(|it| (1..=most).contains(&it.tokens)),
             "a draft must have 1 to {most} tokens"
         );
         self.info.offers(&spec.backend)?;
+        if let Some(setting) =
+            spec.settings.chosen().find(|setting| !E::SETTINGS.contains(&setting.field))
+        {
+            bail!(Failure::unsupported(format!("this engine has no {} setting", setting.name)));
+        }
+        ensure!(
+            E::SPECULATES || spec.drafting.is_none(),
+            Failure::unsupported("this runner can't speculate")
+        );
+        ensure!(E::TAKES_MEDIA || spec.projector.is_none(), Failure::unsupported(NO_MEDIA));
         let further = drafting.flat_map(|it| it.model.iter().chain(&it.companions));
-        let further = further.chain(&details.projector);
+        let further = further.chain(&spec.projector);
         let files: Vec<_> =
             [&spec.model].into_iter().chain(&spec.companions).chain(further).collect();
         for path in &files {
             warm_page_cache(path).with_context(|| format!("can't read {path}"))?;
         }
 
-        self.watch = details.watch_memory.then(|| Watch::start(self.probes.clone())).transpose()?;
+        self.watch = spec.watch_memory.then(|| Watch::start(self.probes.clone())).transpose()?;
 
         let opened = self.probes.now();
-        let mut engine = E::load_detailed(&spec, &details)?;
+        let mut engine = E::load(&spec)?;
         let load_ns = self.probes.now().since(opened);
 
-        if details.watch_memory {
+        if spec.watch_memory {
             platform::forget_reads(&files)?;
         }
-        let core = Event::Loaded(Loaded { load_ns, placement: engine.placement() });
-        let details = LoadedDetails {
-            projector: details.projector.is_some(),
-            settings: details.settings,
+        let loaded = Loaded {
+            load_ns,
+            placement: engine.placement(),
+            projector: spec.projector.is_some(),
+            settings: spec.settings.clone(),
             evidence: engine.evidence()?,
             draft_method: engine.draft_method(),
         };
         self.loaded = Some((engine, spec));
-        Ok(Answer::Loaded(Detailed { core, details }))
+        Ok(loaded)
     }
 
-    fn generate(&mut self, request: &Request, prompt: PromptDetails) -> Result<Answer> {
-        let prompt_tokens = self.fit(request, prompt)?;
+    fn generate(&mut self, request: &Request) -> Result<Generated> {
+        let prompt_tokens = self.fit(request)?;
         let timing = Timing::new(prompt_tokens, request.gen_tokens, self.probes.clone());
         let tokens = self.outbox.tokens.clone();
         let engine = self.engine()?;
         let (generated, stages, drafts) =
-            drive(engine, (request, prompt), tokens, timing, |timing, drafts| {
+            drive(engine, request, tokens, timing, |timing, drafts| {
                 (timing.result(), timing.stages, drafts)
             })?;
         let drafts = engine.draft_method().map(|_| Drafts {
             tokens_past_end: tokens_past_end(engine, &generated.output_ids),
             ..drafts
         });
-        let details = GeneratedDetails { drafts, stages: prompt.media_at.map(|_| stages) };
-        Ok(Answer::Generated(Detailed { core: Event::Generated(generated), details }))
+        Ok(Generated { drafts, stages: request.media_at.map(|_| stages), ..generated })
     }
 
-    fn score(
-        &mut self,
-        request: &Request,
-        prompt: PromptDetails,
-        ids: Vec<TokenId>,
-    ) -> Result<Answer> {
-        self.fit(request, prompt)?;
+    fn score(&mut self, request: &Request, ids: Vec<TokenId>) -> Result<Scored> {
+        self.fit(request)?;
         let forcing = Forcing { ids, steps: Vec::new(), gaps: Vec::new() };
         let tokens = self.outbox.tokens.clone();
-        drive(self.engine()?, (request, prompt), tokens, forcing, |forcing, _| {
-            let core = Event::Scored { steps: take(&mut forcing.steps) };
-            Answer::Scored(Detailed {
-                core,
-                details: ScoredDetails { gaps: take(&mut forcing.gaps) },
-            })
+        drive(self.engine()?, request, tokens, forcing, |forcing, _| Scored {
+            steps: take(&mut forcing.steps),
+            gaps: take(&mut forcing.gaps),
         })
     }
 
     /// The prompt's length with its media, if the case fits the context.
-    fn fit(&self, request: &Request, PromptDetails { media_at }: PromptDetails) -> Result<u32> {
+    fn fit(&self, request: &Request) -> Result<u32> {
         let (_, spec) = self.loaded.as_ref().context(NOT_LOADED)?;
         let (mut prompt, output) = (request.prompt_ids.len() as u64, u64::from(request.gen_tokens));
         ensure!(prompt > 0 && output > 0, "a case needs at least one token in and one out");
-        if let Some(at) = media_at {
+        if let Some(at) = request.media_at {
             ensure!(u64::from(at) < prompt, "a prompt must go on after its media");
             prompt += u64::from(self.media.context("no image or audio file is open")?.tokens);
         }
@@ -212,10 +211,6 @@ impl<E: Inference, W: Write> Server<'_, E, W> {
     fn engine(&mut self) -> Result<&mut E> {
         Ok(&mut self.loaded.as_mut().context(NOT_LOADED)?.0)
     }
-}
-
-fn read<T: DeserializeOwned>(line: &str) -> Result<T> {
-    serde_json::from_str(line).context(UNREADABLE)
 }
 
 fn tokens_past_end(engine: &impl Inference, output: &[TokenId]) -> Option<u32> {

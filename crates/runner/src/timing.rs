@@ -48,6 +48,8 @@ impl Timing {
             memory: self.probes.memory(),
             output_ids: self.output_ids.clone(),
             trace: self.trace.clone(),
+            drafts: None,
+            stages: None,
         }
     }
 

@@ -4,7 +4,7 @@
 //! landscape's shape and at the noise, that is a Kalman filter. A belief runs one for each guess, and
 //! weighs them by how well they foretold the rounds.
 
-use crate::Route;
+use crate::Candidate;
 use crate::prior::{SHAPES, Shape};
 
 /// A round's noise, from a cool and idle phone's to a busy computer's, and how likely each is.
@@ -39,7 +39,7 @@ struct Filter {
 }
 
 impl Belief {
-    pub(crate) fn new(routes: &[Route]) -> Self {
+    pub(crate) fn new(routes: &[Candidate]) -> Self {
         let guesses = SHAPES.iter().flat_map(|shape| NOISES.map(|noise| (shape, noise)));
         let filters = guesses.map(|(shape, noise)| Filter::new(routes, shape, noise)).collect();
         let mut belief = Self { filters };
@@ -99,7 +99,7 @@ impl Belief {
 }
 
 impl Filter {
-    fn new(routes: &[Route], shape: &Shape, (noise, chance): (f64, f64)) -> Self {
+    fn new(routes: &[Candidate], shape: &Shape, (noise, chance): (f64, f64)) -> Self {
         let row = |(i, a)| {
             let others = routes.iter().enumerate();
             let others = others.map(|(j, b)| ANY_SIZE.powi(2) + shape.covariance(a, b, i == j));

@@ -1,10 +1,14 @@
 //! Fresh, interleaved rounds. The search's own can't serve: its leader leads partly by luck.
 
-use std::collections::{BTreeMap, BTreeSet};
+use crate::costs::Costs;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crate::search::Standing;
-use crate::{Figures, Lineup, Next, Search};
+use crate::Figures;
+use crate::Lineup;
+use crate::Next;
+use crate::standing::Standing;
 
 pub(crate) struct Confirmation {
     pub(crate) lineup: Lineup,
@@ -45,11 +49,11 @@ impl Confirmation {
         self.turns(standings).is_none()
     }
 
-    pub(crate) fn next(&self, search: &Search, left: Duration) -> Next {
-        let Some((_, routes)) = self.turns(&search.standings) else { return Next::Stop };
+    pub(crate) fn next(&self, standings: &[Standing], costs: &Costs, left: Duration) -> Next {
+        let Some((_, routes)) = self.turns(standings) else { return Next::Stop };
         // Half a round pairs nothing.
-        let seconds: f64 = routes.iter().map(|&route| search.costs.round(route)).sum();
-        match (self.unchecked(&search.standings), routes.first()) {
+        let seconds: f64 = routes.iter().map(|&route| costs.round(route)).sum();
+        match (self.unchecked(standings), routes.first()) {
             (_, None) => Next::Stop,
             _ if seconds >= left.as_secs_f64() => Next::Stop,
             (Some(route), _) => Next::Check { route, limit: left },

@@ -1,6 +1,6 @@
 //! How many seconds each step is expected to take.
 
-use crate::Route;
+use crate::Candidate;
 use crate::belief::Belief;
 
 /// A step that was cut is taken to need this many times as long as it had.
@@ -23,7 +23,7 @@ struct Paid {
 }
 
 impl Costs {
-    pub(crate) fn new(routes: &[Route]) -> Self {
+    pub(crate) fn new(routes: &[Candidate]) -> Self {
         Self { pace: Belief::new(routes), routes: vec![Paid::default(); routes.len()] }
     }
 

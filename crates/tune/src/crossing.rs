@@ -2,12 +2,11 @@
 
 use serde::Serialize;
 
-use crate::{Figures, Timing};
+use crate::{CaseRates, Figures};
 
 /// In the time for a whole answer of the measured output length. It has no interval.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Crossing {
     /// One route is the best for both.
     SameRoute,
@@ -27,9 +26,9 @@ impl Crossing {
         }
         let mut cases: Vec<_> = prefill.1.cases.iter().zip(&decode.1.cases).collect();
         cases.sort_by_key(|(case, _)| case.prompt_tokens);
-        let length = |(case, _): &(&Timing, &Timing)| f64::from(case.prompt_tokens);
+        let length = |(case, _): &(&CaseRates, &CaseRates)| f64::from(case.prompt_tokens);
         // How much longer the prefill route takes.
-        let lag = |(first, second): &(&Timing, &Timing)| first.seconds() - second.seconds();
+        let lag = |(first, second): &(&CaseRates, &CaseRates)| first.seconds() - second.seconds();
 
         let mut neighbours = cases.iter().zip(cases.iter().skip(1));
         if let Some((short, long)) = neighbours.find(|(a, b)| (lag(a) > 0.0) != (lag(b) > 0.0)) {

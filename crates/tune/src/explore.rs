@@ -2,10 +2,15 @@
 
 use std::time::Duration;
 
-use statrs::distribution::{Continuous, ContinuousCDF, Normal};
+use statrs::distribution::Continuous;
+use statrs::distribution::ContinuousCDF;
+use statrs::distribution::Normal;
 
-use crate::belief::{Belief, Estimate};
-use crate::{Lineup, Next, Search, TIE};
+use crate::Next;
+use crate::Search;
+use crate::belief::Belief;
+use crate::belief::Estimate;
+use crate::figures::TIE;
 
 /// A route is a rival until it is this many standard deviations short of beating the leader by
 /// [`WORTH_HAVING`]. Each then has about one chance in a hundred of being wrongly let go.
@@ -29,7 +34,7 @@ impl Search {
         // With one route timed there is nothing to confirm yet, so a second is worth the reserve.
         let alone = || self.ranking(&self.aim).len() == 1;
         let opponent = || self.step_within(left, false).filter(|_| alone());
-        self.step_within(left - Lineup::reserve(self, left), true).or_else(opponent)
+        self.step_within(left - self.reserve(left), true).or_else(opponent)
     }
 
     fn step_within(&self, free: f64, repeats: bool) -> Option<Next> {

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Goal {
     Decode,
     Prefill,
@@ -16,7 +15,7 @@ pub enum Goal {
 
 /// One case's rates.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Timing {
+pub struct CaseRates {
     pub prompt_tokens: u32,
     pub gen_tokens: u32,
     pub prefill_tps: f64,
@@ -26,11 +25,11 @@ pub struct Timing {
 /// One round. Every round of a search has the same cases, in the same order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Figures {
-    pub cases: Vec<Timing>,
+    pub cases: Vec<CaseRates>,
     pub joules_per_token: Option<f64>,
 }
 
-impl Timing {
+impl CaseRates {
     /// The first token comes with the prefill.
     pub(crate) fn decode_seconds(&self) -> f64 {
         f64::from(self.gen_tokens.saturating_sub(1)) / self.decode_tps
@@ -56,9 +55,9 @@ impl Figures {
 
     /// Each figure's geometric mean over `rounds`.
     pub(crate) fn mean(rounds: &[&Self]) -> Option<Self> {
-        let case = |(index, first): (usize, &Timing)| {
+        let case = |(index, first): (usize, &CaseRates)| {
             let cases = || rounds.iter().filter_map(|round| round.cases.get(index));
-            Some(Timing {
+            Some(CaseRates {
                 prefill_tps: geometric_mean(cases().map(|case| case.prefill_tps))?,
                 decode_tps: geometric_mean(cases().map(|case| case.decode_tps))?,
                 ..*first
@@ -76,3 +75,8 @@ fn geometric_mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let logs: Vec<_> = values.into_iter().map(f64::ln).collect();
     Some(logs.iter().sum::<f64>() / logs.len() as f64).filter(|it| it.is_finite()).map(f64::exp)
 }
+
+/// Routes that are within this share of each other have no real difference.
+pub(crate) const TIE: f64 = pocketbench_results::stats::TIE - 1.0;
+
+pub(crate) const PHASES: [Goal; 2] = [Goal::Prefill, Goal::Decode];

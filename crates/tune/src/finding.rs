@@ -1,18 +1,18 @@
 //! What a search comes to.
 
-use pocketbench_report::stats::{Ratio, paired_ratio};
+use pocketbench_results::stats::{Outcome, Ratio, paired_ratio};
 use serde::Serialize;
 
 use crate::confirmation::Confirmation;
-use crate::{Crossing, Figures, Goal, PHASES, Search, TIE};
+use crate::figures::{PHASES, TIE};
+use crate::{Crossing, Figures, Goal, Search};
 
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Finding {
     /// The route to use; `None` if none has both passed its check and been timed. Only a
     /// comparison can show that it is better than another.
     pub winner: Option<usize>,
-    pub comparison: Option<Comparison>,
+    pub comparison: Option<HeadToHead>,
     pub prefill: Option<Best>,
     pub decode: Option<Best>,
     pub crossing: Option<Crossing>,
@@ -27,21 +27,19 @@ pub struct Finding {
 
 /// The best route but the baseline, against that.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Comparison {
+pub struct HeadToHead {
     pub challenger: usize,
     /// The default or, if that is out, the second best.
     pub baseline: usize,
     /// Above 1 if the challenger is better.
     pub ratio: Ratio,
     pub rounds: usize,
-    pub verdict: Verdict,
+    pub verdict: Advantage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Verdict {
+pub enum Advantage {
     Better,
     Worse,
     /// The interval includes 1 and lies within 3% of it.
@@ -51,15 +49,13 @@ pub enum Verdict {
 
 /// The best of the routes that were tried, for one phase.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Best {
     pub route: usize,
     pub figures: Figures,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "fate", content = "reason", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Fate {
     /// The winner, or a route of the confirmation.
     Finalist,
@@ -77,13 +73,13 @@ pub enum Fate {
     Untried,
 }
 
-impl Verdict {
+impl Advantage {
     pub fn of(ratio: &Ratio) -> Self {
-        match ratio.interval {
-            Some((low, _)) if low > 1.0 => Self::Better,
-            Some((_, high)) if high < 1.0 => Self::Worse,
-            Some((low, high)) if low >= 1.0 - TIE && high <= 1.0 + TIE => Self::Tie,
-            _ => Self::Inconclusive,
+        match ratio.outcome() {
+            Outcome::Higher => Self::Better,
+            Outcome::Lower => Self::Worse,
+            Outcome::Tie => Self::Tie,
+            Outcome::Inconclusive | Outcome::NoInterval => Self::Inconclusive,
         }
     }
 }
@@ -100,8 +96,8 @@ impl Search {
         };
         let likeliest = self.ranking(&self.aim).into_iter().find(in_pair);
         let winner = match &comparison {
-            Some(Comparison { verdict: Verdict::Better, challenger, .. }) => Some(*challenger),
-            Some(it @ Comparison { verdict: Verdict::Worse | Verdict::Tie, .. }) => {
+            Some(HeadToHead { verdict: Advantage::Better, challenger, .. }) => Some(*challenger),
+            Some(it @ HeadToHead { verdict: Advantage::Worse | Advantage::Tie, .. }) => {
                 Some(it.baseline)
             }
             _ => likeliest,
@@ -120,15 +116,15 @@ impl Search {
         Finding { winner, comparison, prefill, decode, crossing, unconfirmed, fates, settled }
     }
 
-    fn compare(&self, confirmation: &Confirmation) -> Option<Comparison> {
+    fn compare(&self, confirmation: &Confirmation) -> Option<HeadToHead> {
         let (challenger, baseline) =
             (confirmation.lineup.challenger?, confirmation.lineup.baseline);
         let scores = |(a, b): (&Figures, &Figures)| a.score(self.goal).zip(b.score(self.goal));
         let pairs = confirmation.pairs(challenger, baseline).into_iter().map(scores);
         let pairs: Vec<_> = pairs.collect::<Option<_>>()?;
         let ratio = paired_ratio(&pairs)?;
-        let verdict = Verdict::of(&ratio);
-        Some(Comparison { challenger, baseline, ratio, rounds: pairs.len(), verdict })
+        let verdict = Advantage::of(&ratio);
+        Some(HeadToHead { challenger, baseline, ratio, rounds: pairs.len(), verdict })
     }
 
     /// The route that the search takes for the best at a phase.
@@ -178,5 +174,24 @@ impl Search {
             }
         });
         fates.collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tie_is_the_reports_whichever_route_is_the_numerator() {
+        for (low, high, expected) in
+            [(0.9705, 1.01, Advantage::Inconclusive), (0.972, 1.029, Advantage::Tie)]
+        {
+            for interval in [(low, high), (1.0 / high, 1.0 / low)] {
+                assert_eq!(
+                    Advantage::of(&Ratio { estimate: 1.0, interval: Some(interval) }),
+                    expected
+                );
+            }
+        }
     }
 }

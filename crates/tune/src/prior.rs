@@ -1,7 +1,7 @@
 //! How alike routes are expected to be before any is measured. All sizes are standard deviations of
 //! a figure's logarithm, so 0.1 is about 10%.
 
-use crate::Route;
+use crate::Candidate;
 
 /// Engines and backends differ severalfold, so none is ruled out by what another did.
 const FAMILY: f64 = 0.6;
@@ -39,12 +39,12 @@ pub(crate) const SHAPES: [Shape; 5] = [
 ];
 
 impl Shape {
-    pub(crate) fn mean(&self, route: &Route) -> f64 {
+    pub(crate) fn mean(&self, route: &Candidate) -> f64 {
         let starved = (f64::from(route.threads.max(1)) / USEFUL_THREADS).min(1.0).ln();
         if self.shared > 0.0 { THREAD_GAIN * starved * on_cpu(route) } else { 0.0 }
     }
 
-    pub(crate) fn covariance(&self, a: &Route, b: &Route, same: bool) -> f64 {
+    pub(crate) fn covariance(&self, a: &Candidate, b: &Candidate, same: bool) -> f64 {
         let doublings = (f64::from(a.threads.max(1)) / f64::from(b.threads.max(1))).log2().abs();
         let cores = if a.cpus == b.cpus { 1.0 } else { OTHER_CORES };
         // Threads and cores matter only to the work that stays on the CPU.
@@ -58,6 +58,6 @@ impl Shape {
     }
 }
 
-fn on_cpu(route: &Route) -> f64 {
+fn on_cpu(route: &Candidate) -> f64 {
     1.0 - route.offload
 }

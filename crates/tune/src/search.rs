@@ -1,14 +1,22 @@
 //! The state of a search, and the choice between searching, confirming and stopping.
 
+use crate::standing::Standing;
 use std::time::Duration;
 
+use crate::Candidate;
+use crate::Figures;
+use crate::Goal;
+use crate::Lineup;
+use crate::Next;
+use crate::SearchEvent;
+use crate::StepResult;
 use crate::belief::Belief;
 use crate::confirmation::Confirmation;
 use crate::costs::Costs;
-use crate::{Event, Figures, Goal, Lineup, Next, Outcome, PHASES, Route};
+use crate::figures::PHASES;
 
 pub struct Search {
-    pub(crate) routes: Vec<Route>,
+    pub(crate) routes: Vec<Candidate>,
     pub(crate) default: usize,
     pub(crate) goal: Goal,
     pub(crate) standings: Vec<Standing>,
@@ -23,19 +31,9 @@ pub struct Search {
     new_budget: bool,
 }
 
-#[derive(Clone, Default)]
-pub(crate) struct Standing {
-    pub(crate) passed: bool,
-    /// In the search alone.
-    pub(crate) rounds: u32,
-    pub(crate) dropped: Option<String>,
-    /// Its last step in the search was cut.
-    pub(crate) cut: bool,
-}
-
 impl Search {
     /// `default` is the route to beat.
-    pub fn new(routes: Vec<Route>, default: usize, goal: Goal) -> Self {
+    pub fn new(routes: Vec<Candidate>, default: usize, goal: Goal) -> Self {
         let phases = PHASES.into_iter().filter(|phase| *phase != goal);
         Self {
             default,
@@ -56,7 +54,7 @@ impl Search {
     pub fn next(&self, left: Duration) -> Next {
         let seconds = left.as_secs_f64();
         let Some(confirmation) = &self.confirmation else {
-            let confirm = || Lineup::plan(self, seconds).map(Next::Confirm);
+            let confirm = || self.plan_lineup(seconds).map(Next::Confirm);
             return self.explore(seconds).or_else(confirm).unwrap_or(Next::Stop);
         };
         let longer = |lineup: Lineup| {
@@ -65,32 +63,32 @@ impl Search {
         };
         let worth_more = || {
             !confirmation.rivals.is_empty() && self.explore(seconds).is_some()
-                || confirmation.lineup.hurried && Lineup::plan(self, seconds).is_some_and(longer)
+                || confirmation.lineup.hurried && self.plan_lineup(seconds).is_some_and(longer)
         };
         if confirmation.lineup.pair().any(|route| !self.is_contender(route))
             || self.new_budget && worth_more()
         {
             return Next::Search;
         }
-        confirmation.next(self, left)
+        confirmation.next(&self.standings, &self.costs, left)
     }
 
     /// An event that names no route of this search is ignored.
-    pub fn record(&mut self, event: &Event) {
+    pub fn record(&mut self, event: &SearchEvent) {
         let count = self.routes.len();
         match event {
-            Event::Step { route, cost, outcome } if *route < count => {
+            SearchEvent::Step { route, cost, outcome } if *route < count => {
                 self.step(*route, cost.as_secs_f64(), outcome);
             }
-            Event::Confirming(lineup) if lineup.routes().all(|route| route < count) => {
+            SearchEvent::Confirming(lineup) if lineup.routes().all(|route| route < count) => {
                 let leader = self.ranking(&self.aim).first().copied();
                 let rivals = leader.into_iter().flat_map(|leader| self.rivals(leader)).collect();
                 self.confirmation = Some(Confirmation::new(lineup.clone(), rivals));
                 self.confirmations += 1;
                 self.new_budget = false;
             }
-            Event::Searching => self.confirmation = None,
-            Event::Resumed { new_budget } => {
+            SearchEvent::Searching => self.confirmation = None,
+            SearchEvent::Resumed { new_budget } => {
                 self.new_budget |= new_budget;
                 self.aim.take_break();
                 self.phases.iter_mut().for_each(|(_, belief)| belief.take_break());
@@ -98,7 +96,7 @@ impl Search {
                     confirmation.take_break(&self.standings);
                 }
             }
-            Event::Step { .. } | Event::Confirming(_) => {}
+            SearchEvent::Step { .. } | SearchEvent::Confirming(_) => {}
         }
     }
 
@@ -107,19 +105,21 @@ impl Search {
         Some((self.confirmations, &self.confirmation.as_ref()?.lineup))
     }
 
-    fn step(&mut self, route: usize, seconds: f64, outcome: &Outcome) {
+    fn step(&mut self, route: usize, seconds: f64, outcome: &StepResult) {
         self.spent += seconds;
         match (outcome, &mut self.confirmation) {
-            (Outcome::Passed, Some(confirmation)) => confirmation.passed(route),
-            (Outcome::Passed, None) => {
+            (StepResult::Passed, Some(confirmation)) => confirmation.passed(route),
+            (StepResult::Passed, None) => {
                 self.costs.checked(route, seconds);
                 (self.standings[route].passed, self.standings[route].cut) = (true, false);
             }
-            (Outcome::Measured(figures), _) => self.measured(route, seconds, figures),
-            (Outcome::Dropped(reason), _) => self.standings[route].dropped = Some(reason.clone()),
+            (StepResult::Measured(figures), _) => self.measured(route, seconds, figures),
+            (StepResult::Dropped(reason), _) => {
+                self.standings[route].dropped = Some(reason.clone())
+            }
             // It was given all the time that there was.
-            (Outcome::Cut, Some(_)) => {}
-            (Outcome::Cut, None) => {
+            (StepResult::Cut, Some(_)) => {}
+            (StepResult::Cut, None) => {
                 self.costs.cut(route, seconds);
                 self.standings[route].cut = true;
             }

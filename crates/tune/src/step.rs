@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use crate::{Figures, Lineup};
 
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Next {
     /// Check the route's answers. Like a round, it is to be cut once it has taken `limit`.
     Check {
@@ -18,22 +17,21 @@ pub enum Next {
         route: usize,
         limit: Duration,
     },
-    /// Record [`Event::Confirming`]. The steps that follow are the confirmation's.
+    /// Record [`SearchEvent::Confirming`]. The steps that follow are the confirmation's.
     Confirm(Lineup),
-    /// Record [`Event::Searching`]. The confirmation is given up, and the search goes on.
+    /// Record [`SearchEvent::Searching`]. The confirmation is given up, and the search goes on.
     Search,
     Stop,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Event {
+pub enum SearchEvent {
     /// A check or a round. Its cost is by the wall clock, with any cooling.
     Step {
         route: usize,
         cost: Duration,
-        outcome: Outcome,
+        outcome: StepResult,
     },
     Confirming(Lineup),
     Searching,
@@ -45,8 +43,7 @@ pub enum Event {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Outcome {
+pub enum StepResult {
     /// The answers are right.
     Passed,
     Measured(Figures),

@@ -1,17 +1,20 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use pocketbench_device::{BuildTarget, Builder, Device, Selector};
+use itertools::Itertools;
+use pocketbench_build::{BuildTarget, Builder, BuiltInSource, Destination};
+use pocketbench_device::{Device, Selector};
+use pocketbench_manifest::Kernels;
+use pocketbench_measure::home;
 use pocketbench_protocol::{Backend, Engine};
 
-use crate::exit::Outcome;
-use crate::source::{self, Source};
-use crate::{console, home, options};
+use crate::console;
+use crate::exit::Exit;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Engines, separated by commas, or `all`
-    #[arg(required = true, value_delimiter = ',', value_parser = options::engine)]
+    #[arg(required = true, value_delimiter = ',', value_parser = Engine::as_spelt)]
     engine: Vec<Engine>,
 
     /// Backends, separated by commas. Each accelerator has a runner of its own
@@ -27,35 +30,72 @@ pub(crate) struct Args {
     #[arg(long, conflicts_with = "device", overrides_with = "target")]
     target: Option<BuildTarget>,
 
-    /// Add Arm's KleidiAI kernels to llama.cpp, for an arm64 phone or board
-    #[arg(long)]
-    kleidiai: bool,
-
+    #[command(flatten)]
+    kernels: KernelOptions,
     /// The checkout of pocketbench to build from [default: this folder if it is one, or else the
     /// source that is built in]
     #[arg(long, value_name = "FOLDER")]
     checkout: Option<PathBuf>,
 }
 
-pub(crate) fn run(args: Args) -> Result<Outcome> {
+/// An option for each engine's optional kernels.
+struct KernelOptions(Vec<&'static Kernels>);
+
+impl clap::FromArgMatches for KernelOptions {
+    fn from_arg_matches(matches: &clap::ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(
+            pocketbench_manifest::kernels()
+                .filter(|kernels| matches.get_flag(&kernels.name))
+                .collect(),
+        ))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &clap::ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|chosen| *self = chosen)
+    }
+}
+
+impl clap::Args for KernelOptions {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        command.args(pocketbench_manifest::kernels().map(|Kernels { name, help, .. }| {
+            clap::Arg::new(name.as_str())
+                .long(name.as_str())
+                .help(help.as_str())
+                .action(clap::ArgAction::SetTrue)
+        }))
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_args(command)
+    }
+}
+
+pub(crate) fn run(args: Args) -> Result<Exit> {
     let devices = match args.target {
         Some(_) => Vec::new(),
         None => pocketbench_device::select(&args.device, &home::find()?)?,
     };
-    let mut builder = builder(&args, &devices)?;
-    let all = args.engine.iter().any(options::is_all);
-    let engines = if all { builder.engines()? } else { options::distinct(args.engine) };
-    if args.kleidiai {
-        let offers: Result<Vec<_>> = engines.iter().map(|it| builder.offers_kleidiai(it)).collect();
-        ensure!(offers?.contains(&true), "--kleidiai is for llamacpp: build that, or leave it out");
-        builder = builder.with_kleidiai();
+    let builder = builder(&args, &devices)?;
+    let all = args.engine.iter().any(Engine::is_all);
+    let engines = if all { builder.engines()? } else { args.engine.into_iter().unique().collect() };
+    for Kernels { name, .. } in &args.kernels.0 {
+        let offers: Vec<_> =
+            engines.iter().map(|engine| builder.has_feature(engine, name)).try_collect()?;
+        let owners = pocketbench_manifest::all()
+            .iter()
+            .filter(|(_, own)| own.kernels.iter().any(|kernels| kernels.name == *name));
+        ensure!(
+            offers.contains(&true),
+            "--{name} is for {}: build that, or leave it out",
+            owners.map(|(engine, _)| engine).join(" or ")
+        );
     }
-
+    let builder = builder.with_kernels(args.kernels.0);
     let mut runners = Vec::new();
-    for backend in options::distinct(args.backend) {
+    for backend in args.backend.into_iter().unique() {
         let before = runners.len();
         for engine in &engines {
-            if !all || backend == Backend::cpu() || builder.offers(engine, &backend)? {
+            if !all || backend.is_cpu() || builder.offers(engine, &backend)? {
                 runners.push((engine, backend.clone()));
             }
         }
@@ -63,17 +103,14 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     }
 
     // Toolchains are checked first, so that a missing one is said once and not for each engine.
-    if let Some(target) = &args.target {
-        builder.check_for(target)?;
-        return build_each(&runners, |engine, backend| {
-            console::print(
-                &builder.build_backend_for(engine, backend, target)?.display().to_string(),
-            )
-        });
-    }
-    devices.iter().try_for_each(|device| builder.check(device))?;
+    let destinations =
+        devices.iter().map(Destination::Device).chain(args.target.map(Destination::Target));
+    destinations.clone().try_for_each(|destination| builder.check(destination))?;
     build_each(&runners, |engine, backend| {
-        devices.iter().try_for_each(|it| builder.build_backend(engine, backend, it))
+        destinations.clone().try_for_each(|destination| {
+            let folder = builder.build(engine, backend, destination)?;
+            args.target.map_or(Ok(()), |_| console::print(&folder.display().to_string()))
+        })
     })
 }
 
@@ -87,8 +124,8 @@ fn builder(args: &Args, devices: &[Device]) -> Result<Builder> {
     {
         return Ok(here);
     }
-    let source = Source::unpack(&home::find()?)?;
-    let for_android = devices.iter().any(source::is_android)
+    let source = BuiltInSource::unpack(&home::find()?)?;
+    let for_android = devices.iter().any(Device::is_android)
         || args.target.as_ref().is_some_and(|target| target.triple().ends_with("android"));
     let (engines, backends) = (args.engine.iter(), args.backend.iter());
     source.check_packages(
@@ -104,14 +141,14 @@ fn builder(args: &Args, devices: &[Device]) -> Result<Builder> {
 fn build_each(
     runners: &[(&Engine, Backend)],
     build: impl Fn(&Engine, &Backend) -> Result<()>,
-) -> Result<Outcome> {
+) -> Result<Exit> {
     if let [(engine, backend)] = runners {
-        return build(engine, backend).map(|()| Outcome::Done);
+        return build(engine, backend).map(|()| Exit::Done);
     }
     let mut failures = Vec::new();
     for (engine, backend) in runners {
         if let Err(error) = build(engine, backend) {
-            let plain = *backend == Backend::cpu();
+            let plain = backend.is_cpu();
             let name = if plain { engine.to_string() } else { format!("{engine}+{backend}") };
             console::warn(format_args!("{name} was not built: {error:#}"));
             failures.push(format!("{name} ({error:#})"));
@@ -121,5 +158,5 @@ fn build_each(
         let built = runners.len() - failures.len();
         bail!("built {built} of {} runners, but not {}", runners.len(), failures.join(" or "));
     }
-    Ok(Outcome::Done)
+    Ok(Exit::Done)
 }

@@ -2,11 +2,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use pocketbench_device::Selector;
+use pocketbench_measure::{Cache, home};
 use pocketbench_models::Store;
 
-use crate::cache::Cache;
-use crate::exit::Outcome;
-use crate::{console, home};
+use crate::console;
+use crate::exit::Exit;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -16,7 +16,7 @@ pub(crate) struct Args {
     device: Selector,
 }
 
-pub(crate) fn run(args: Args) -> Result<Outcome> {
+pub(crate) fn run(args: Args) -> Result<Exit> {
     let home = home::find()?;
     for device in pocketbench_device::select(&args.device, &home)? {
         match device.lease()? {
@@ -27,7 +27,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
             None => clean_home(&home)?,
         }
     }
-    Ok(Outcome::Done)
+    Ok(Exit::Done)
 }
 
 /// Downloads stay, as other programs share the hub's cache, and so does the salt that device ids rest on.

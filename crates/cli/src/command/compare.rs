@@ -1,10 +1,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use pocketbench_report::{CompareOptions, Format, Runs, compare, read_runs};
+use pocketbench_report::{CompareOptions, Format, compare};
+use pocketbench_results::Results;
 
 use crate::console;
-use crate::exit::Outcome;
+use crate::exit::Exit;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -41,11 +42,9 @@ enum FormatName {
     Json,
 }
 
-pub(crate) fn run(args: Args) -> Result<Outcome> {
-    let mut options = CompareOptions::default();
-    options.fail_over_percent = args.fail_over;
-    options.allow_other_device = args.allow_other_device;
-    options.allow_other_workload = args.allow_other_workload;
+pub(crate) fn run(args: Args) -> Result<Exit> {
+    let Args { fail_over: fail_over_percent, allow_other_device, allow_other_workload, .. } = args;
+    let options = CompareOptions { fail_over_percent, allow_other_device, allow_other_workload };
     let comparison = compare(&read(args.old)?, &read(args.new)?, &options)?;
     let format = match args.format {
         FormatName::Table => Format::Table,
@@ -58,15 +57,15 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         if !comparison.warnings.is_empty() {
             console::warn("the comparison could have missed a change: see its warnings");
         }
-        return Ok(Outcome::Done);
+        return Ok(Exit::Done);
     };
     let more = (!others.is_empty()).then(|| format!(" (and {} more)", others.len()));
     console::error(format_args!("{first}{}", more.unwrap_or_default()));
-    Ok(Outcome::Failed)
+    Ok(Exit::Failed)
 }
 
-fn read(path: PathBuf) -> Result<Runs> {
-    let results = read_runs(&[path])?;
+fn read(path: PathBuf) -> Result<Results> {
+    let results = pocketbench_results::read_unfinished(&[path])?;
     results.warnings.iter().for_each(console::warn);
     Ok(results)
 }

@@ -2,7 +2,7 @@ use anyhow::Result;
 use clap_complete::Shell;
 
 use crate::console;
-use crate::exit::Outcome;
+use crate::exit::Exit;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -10,10 +10,10 @@ pub(crate) struct Args {
     shell: Shell,
 }
 
-pub(crate) fn run(args: &Args, mut command: clap::Command) -> Result<Outcome> {
+pub(crate) fn run(args: &Args, mut command: clap::Command) -> Result<Exit> {
     // Straight to standard output, it would panic when the reader has gone.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "pocketbench", &mut script);
     console::print(&String::from_utf8_lossy(&script))?;
-    Ok(Outcome::Done)
+    Ok(Exit::Done)
 }

@@ -1,15 +1,10 @@
-use std::path::Path;
-
 use anyhow::Result;
-use pocketbench_device::Device;
-use pocketbench_models::{Extras, Listing, ProjectorSource, Quant, Source, Store};
+use pocketbench_measure::{DEFAULT_TIMEOUT, Host, ModelRequest, ModelSource};
+use pocketbench_models::{Listing, ProjectorSource, Quant, Source, Store};
 use pocketbench_report::plain_table;
 
-use crate::cache::Cache;
-use crate::exit::Outcome;
-use crate::reference::Reference;
-use crate::subject::Named;
-use crate::{console, home, options};
+use crate::console;
+use crate::exit::Exit;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Args {
@@ -26,37 +21,32 @@ pub(crate) enum Args {
     },
 }
 
-pub(crate) fn run(args: Args) -> Result<Outcome> {
-    let home = home::find()?;
-    let store = Store::new(home.clone());
+pub(crate) fn run(args: Args) -> Result<Exit> {
+    let host = Host::open(DEFAULT_TIMEOUT)?;
     match args {
-        Args::List => list(&store)?,
-        Args::Prepare { model, synthetic } => prepare(&store, &home, &model, synthetic)?,
+        Args::List => list(&host.store)?,
+        Args::Prepare { model, synthetic } => prepare(&host, &model, synthetic)?,
     }
-    Ok(Outcome::Done)
+    Ok(Exit::Done)
 }
 
-fn prepare(store: &Store, home: &Path, name: &str, synthetic: bool) -> Result<()> {
-    let named = Named::resolve(store, name, synthetic)?;
+fn prepare(host: &Host, name: &str, synthetic: bool) -> Result<()> {
+    let store = &host.store;
+    let named = ModelSource::resolve(store, name, synthetic)?;
     let (mut projector, mut assistant) = (None, None);
-    if let Some(source) = named.source() {
+    if let Some(source) = named.gguf() {
         projector = store.projector_of(source).unwrap_or_else(without_projector);
         assistant = store.assistant_of(source)?;
         let sources: Vec<&Source> = [source].into_iter().chain(&assistant).collect();
         let certain: Vec<_> = projector.iter().filter(|source| source.is_certain()).collect();
-        store.preflight_with(&sources, &certain)?;
+        store.preflight(&sources, &certain)?;
     }
-    let reference = Reference {
-        host: &Device::host(home)?,
-        limits: options::default_limits(),
-        cache: Cache::new(home),
-    };
-    let model = named.prepare(store, &reference)?.model;
+    let model = ModelRequest::text_only(named).prepare(host)?.model;
     if let Some(source) = projector {
         prepare_projector(store, &source)?;
     }
     if let Some(source) = assistant {
-        for file in store.prepare(&source, &reference)?.files {
+        for file in store.prepare(&source, host)?.files {
             console::note(format_args!("Assistant: {}", file.path.display()));
         }
     }
@@ -84,7 +74,7 @@ fn without_projector<T>(error: anyhow::Error) -> Option<T> {
 }
 
 fn list(store: &Store) -> Result<()> {
-    let rows: Vec<_> = store.catalog()?.into_iter().zip(store.extras()?).map(row).collect();
+    let rows: Vec<_> = store.catalog()?.into_iter().map(row).collect();
     let header = [
         "model",
         "size",
@@ -103,16 +93,13 @@ fn list(store: &Store) -> Result<()> {
     Ok(())
 }
 
-fn row((model, extras): (Listing, Extras)) -> Vec<String> {
+fn row(model: Listing) -> Vec<String> {
     let join = |quants: &[Quant]| quants.iter().map(Quant::to_string).collect::<Vec<_>>().join(" ");
-    let size = match model.parameters {
-        0 => "-".into(),
-        count => format!("{:.2}B", count as f64 / 1e9),
-    };
+    let size = model.parameters.map_or("-".into(), |count| format!("{:.2}B", count as f64 / 1e9));
     let commercial = model.commercial_use.map_or("-", |allowed| if allowed { "yes" } else { "no" });
     let (quants, ready) = (join(&model.quants), join(&model.prepared));
-    let takes = extras.takes.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
-    let drafts = extras.drafts_with.map(|method| method.to_string()).unwrap_or_default();
+    let takes = model.takes.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
+    let drafts = model.drafts_with.map(|method| method.to_string()).unwrap_or_default();
     vec![
         model.name,
         size,

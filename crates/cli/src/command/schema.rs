@@ -1,9 +1,9 @@
 use anyhow::Result;
 
 use crate::console;
-use crate::exit::Outcome;
+use crate::exit::Exit;
 
-pub(crate) fn run() -> Result<Outcome> {
-    console::print(&format!("{:#}", pocketbench_protocol::json_schema()))?;
-    Ok(Outcome::Done)
+pub(crate) fn run() -> Result<Exit> {
+    console::print(&format!("{:#}", pocketbench_results::json_schema()))?;
+    Ok(Exit::Done)
 }

@@ -3,7 +3,7 @@ use pocketbench_report::plain_table;
 
 use super::run;
 use crate::console;
-use crate::exit::Outcome;
+use crate::exit::Exit;
 use crate::suites::{self, BUILT_IN};
 
 #[derive(clap::Args)]
@@ -12,7 +12,7 @@ pub(crate) struct Args {
     name: Option<String>,
 }
 
-pub(crate) fn run(args: Args) -> Result<Outcome> {
+pub(crate) fn run(args: Args) -> Result<Exit> {
     match args.name {
         Some(name) => console::print(suites::built_in(&name)?)?,
         None => {
@@ -22,5 +22,5 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
             console::print(&plain_table(&["suite", "what it measures"], &rows))?;
         }
     }
-    Ok(Outcome::Done)
+    Ok(Exit::Done)
 }

@@ -5,15 +5,14 @@ mod given;
 mod read;
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::Command;
-
-use crate::bounded;
 pub(crate) use given::Given;
-use read::Setting;
+use read::SuiteOption;
+
+use crate::suites::read::{MEDIA, nearest, replaces};
 
 macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../../suites/", $name, ".toml")))),*] };
@@ -32,21 +31,15 @@ pub(crate) const BUILT_IN: [(&str, &str); 8] = built_in!(
 );
 
 /// Far more than any suite; it stops a model given by mistake from being read whole.
-const MOST_MIB: u64 = 1;
-
-/// Giving one of a pair sets aside the other, as well as its own earlier value.
-const RIVALS: [[&str; 2]; 3] =
-    [["prompts", "prompt-tokens"], ["image", "prompt-tokens"], ["audio", "prompt-tokens"]];
-
-const MEDIA: [&str; 2] = ["image", "audio"];
+const MOST_BYTES: u64 = 1 << 20;
 
 pub(crate) struct Suite {
     /// For messages.
     name: String,
     pub(crate) description: String,
-    shared: Vec<Setting>,
+    shared: Vec<SuiteOption>,
     /// Each is a set of cells, with options of its own over the shared ones.
-    parts: Vec<Vec<Setting>>,
+    parts: Vec<Vec<SuiteOption>>,
 }
 
 impl Suite {
@@ -79,8 +72,8 @@ impl Suite {
             Vec::from_iter(if self.parts.is_empty() { &whole[..] } else { &self.parts });
         // A part for the other kind of file has a model that can't take the user's.
         let is_given = |key: &str| given.iter().any(|(given, _)| *given == key);
-        let suits = |part: &&Vec<Setting>| {
-            let is_media = |it: &&Setting| MEDIA.contains(&&*it.key) && !it.words.is_empty();
+        let suits = |part: &&Vec<SuiteOption>| {
+            let is_media = |it: &&SuiteOption| MEDIA.contains(&&*it.key) && !it.words.is_empty();
             let mut media = part.iter().filter(is_media).peekable();
             media.peek().is_none() || media.any(|it| is_given(&it.key))
         };
@@ -128,34 +121,20 @@ pub(crate) fn built_in(name: &str) -> Result<&'static str> {
     )
 }
 
-fn replaces(key: &str, earlier: &str) -> bool {
-    key == earlier || RIVALS.iter().any(|pair| pair.contains(&key) && pair.contains(&earlier))
-}
-
 fn read_file(path: &Path) -> Result<String> {
-    let bytes = File::open(path)
-        .and_then(|file| bounded::read(file, MOST_MIB))
-        .map_err(|error| anyhow!("{error}: give a TOML file, or a name from `pocketbench suites`"))?
-        .with_context(|| format!("over {MOST_MIB} MiB, so it is no suite"))?;
-    pocketbench_report::decode_text(&bytes)
-}
-
-/// The known word that a slip most likely stands for.
-fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    /// As in clap's own suggestions.
-    const ALIKE: f64 = 0.7;
-    let word = word.to_ascii_lowercase();
-    let scored = known.into_iter().map(|it| (strsim::jaro(&word, it), it));
-    scored.filter(|(score, _)| *score > ALIKE).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, it)| it)
+    let bytes = pocketbench_files::read_file(path, MOST_BYTES).map_err(|error| {
+        anyhow!("{error}: give a TOML file, or a name from `pocketbench suites`")
+    })?;
+    Ok(pocketbench_files::text(&bytes)?)
 }
 
 #[cfg(test)]
 mod tests {
     use clap::{Args, FromArgMatches};
+    use pocketbench_testkit::{seeded, text_like};
     use proptest::prelude::*;
 
     use super::*;
-    use crate::arbitrary::{seeded, text_like};
     use crate::command::run;
 
     fn parse(text: &str) -> Result<Suite> {

@@ -6,11 +6,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Arg, ArgAction, Command};
+use pocketbench_measure::BUILT_IN_MEDIA;
 use toml::de::{DeTable, DeValue};
 
 use super::given::word;
-use super::{MEDIA, nearest, replaces};
-use crate::{exit, media};
+use crate::exit;
 
 const DESCRIPTION: &str = "description";
 const PART: &str = "part";
@@ -28,11 +28,11 @@ const MOST_VALUES: usize = 1000;
 
 pub(super) struct File {
     pub(super) description: String,
-    pub(super) shared: Vec<Setting>,
-    pub(super) parts: Vec<Vec<Setting>>,
+    pub(super) shared: Vec<SuiteOption>,
+    pub(super) parts: Vec<Vec<SuiteOption>>,
 }
 
-pub(super) struct Setting {
+pub(super) struct SuiteOption {
     /// The option's long name.
     pub(super) key: String,
     pub(super) words: Vec<OsString>,
@@ -79,15 +79,16 @@ impl Reader<'_> {
         format!("line {}", before.filter(|&byte| byte == b'\n').count() + 1)
     }
 
-    fn settings(&self, table: &DeTable, in_part: bool) -> Result<Vec<Setting>> {
+    fn settings(&self, table: &DeTable, in_part: bool) -> Result<Vec<SuiteOption>> {
         let mut entries: Vec<_> = table.iter().collect();
         entries.sort_by_key(|(key, _)| key.span().start);
-        let mut settings: Vec<Setting> = Vec::new();
+        let mut settings: Vec<SuiteOption> = Vec::new();
         for (key, value) in entries {
             let line = || self.line(key.span());
             let setting =
                 self.setting(key.get_ref(), value.get_ref(), in_part).with_context(line)?;
-            let clashes = |it: &&Setting| match it.words.is_empty() || setting.words.is_empty() {
+            let clashes = |it: &&SuiteOption| match it.words.is_empty() || setting.words.is_empty()
+            {
                 true => it.key == setting.key,
                 false => replaces(&setting.key, &it.key),
             };
@@ -99,7 +100,7 @@ impl Reader<'_> {
         Ok(settings)
     }
 
-    fn setting(&self, written: &str, value: &DeValue, in_part: bool) -> Result<Setting> {
+    fn setting(&self, written: &str, value: &DeValue, in_part: bool) -> Result<SuiteOption> {
         // Results spell the same names with underscores.
         let key = written.replace('_', "-");
         ensure!(
@@ -126,7 +127,7 @@ impl Reader<'_> {
         // Tried alone, so that a wrong value is reported with its line.
         let alone = self.options.clone().no_binary_name(true).try_get_matches_from(&words);
         alone.map_err(|error| anyhow!(exit::explain(&error)))?;
-        Ok(Setting { key, words })
+        Ok(SuiteOption { key, words })
     }
 
     fn words(&self, option: &Arg, key: &str, value: &DeValue) -> Result<Vec<OsString>> {
@@ -144,7 +145,7 @@ impl Reader<'_> {
                 list.iter().map(|item| scalar(item.get_ref())).collect::<Result<_>>()?
             }
             DeValue::Boolean(on) if MEDIA.contains(&key) => {
-                Vec::from_iter(on.then(|| media::BUILT_IN.into()))
+                Vec::from_iter(on.then(|| BUILT_IN_MEDIA.into()))
             }
             DeValue::Table(by_engine) if key == "rounds" => vec![rounds(by_engine)?],
             single => vec![scalar(single)?],
@@ -158,7 +159,7 @@ impl Reader<'_> {
         let is_path = match key {
             _ if value.starts_with("hf:") => false,
             "prompts" | "mmproj" => true,
-            "image" | "audio" => value != media::BUILT_IN,
+            "image" | "audio" => value != BUILT_IN_MEDIA,
             "model" | "draft" => {
                 value.contains(std::path::is_separator)
                     || value.to_ascii_lowercase().ends_with(".gguf")
@@ -199,4 +200,23 @@ fn rounds(by_engine: &DeTable) -> Result<String> {
             })
         };
     Ok(by_engine.iter().map(part).collect::<Result<Vec<_>>>()?.join(","))
+}
+
+/// Giving one of a pair sets aside the other, as well as its own earlier value.
+const RIVALS: [[&str; 2]; 3] =
+    [["prompts", "prompt-tokens"], ["image", "prompt-tokens"], ["audio", "prompt-tokens"]];
+
+pub(super) const MEDIA: [&str; 2] = ["image", "audio"];
+
+pub(super) fn replaces(key: &str, earlier: &str) -> bool {
+    key == earlier || RIVALS.iter().any(|pair| pair.contains(&key) && pair.contains(&earlier))
+}
+
+/// The known word that a slip most likely stands for.
+pub(super) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    /// As in clap's own suggestions.
+    const ALIKE: f64 = 0.7;
+    let word = word.to_ascii_lowercase();
+    let scored = known.into_iter().map(|it| (strsim::jaro(&word, it), it));
+    scored.filter(|(score, _)| *score > ALIKE).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, it)| it)
 }

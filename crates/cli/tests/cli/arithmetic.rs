@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use pocketbench_protocol::*;
+use pocketbench_results::{Cell, Round, Sample};
 use pocketbench_runner::{Driver, Inference, Probes, serve};
+use pocketbench_testkit::records;
 use serde_json::{Value, json};
 
 const MS: u64 = 1_000_000;
@@ -121,18 +123,18 @@ fn summary(slownesses: &[u64], cases: &[(usize, u32)]) -> Value {
         for event in round(slowness, cases) {
             let (key, round) = (cell.key.clone(), number);
             match event {
-                Event::Loaded(Loaded { load_ns, placement }) => {
+                Event::Loaded(Loaded { load_ns, placement, .. }) => {
                     rounds.push(Round { key, round, load_ns, warmup_ns: Nanos(MS), placement });
                 }
                 Event::Generated(Generated { trace, memory, .. }) => {
-                    let (case, output_hash) = (trace.prompt_tokens.to_string(), String::new());
-                    samples.push(Sample { key, round, case, trace, memory, output_hash });
+                    let case = trace.prompt_tokens.to_string();
+                    samples.push(Sample { key, memory, ..records::sample(round, &case, trace, 0) });
                 }
                 other => panic!("{other:?}"),
             }
         }
     }
-    serde_json::to_value(pocketbench_report::summarize(&cell, &rounds, &samples, None)).unwrap()
+    serde_json::to_value(records::summarize(&cell, &rounds, &samples, None)).unwrap()
 }
 
 #[track_caller]

@@ -7,10 +7,11 @@ use std::sync::LazyLock;
 
 use assert_cmd::assert::{Assert, OutputAssertExt};
 use pocketbench_models::Quant;
-use pocketbench_models::synthetic::{Specimen, Tiny, write_tiny_of};
+use pocketbench_models::synthetic::write_tiny;
+use pocketbench_testkit::Specimen;
 use serde_json::Value;
 
-use crate::bench::{Bench, POCKETBENCH, QUICK, checkout};
+use crate::fixture::{Fixture, POCKETBENCH, QUICK, checkout};
 
 const NO_DOT_PRODUCT: &str = "cortex-a53";
 const DOT_PRODUCT: &str = "cortex-a76";
@@ -32,11 +33,11 @@ static BUILD: LazyLock<()> = LazyLock::new(|| {
 });
 
 /// Q4_0 has kernels of its own for each instruction set.
-fn run_on(bench: &Bench, cpu: &str, options: &str) -> Assert {
+fn run_on(fixture: &Fixture, cpu: &str, options: &str) -> Assert {
     LazyLock::force(&BUILD);
-    write_tiny_of(&bench.path("model.gguf"), Tiny::Llama, Quant::Q4_0).unwrap();
+    write_tiny(&fixture.path("model.gguf"), Quant::Q4_0).unwrap();
     let run = format!("run --device adb --model model.gguf --rounds 1 {QUICK} {options}");
-    let mut command = bench.command(checkout().join("scripts/arm-phone.sh"));
+    let mut command = fixture.command(checkout().join("scripts/arm-phone.sh"));
     command.args([cpu, POCKETBENCH]).args(run.split_whitespace()).assert()
 }
 
@@ -70,12 +71,12 @@ fn each_cpu_gets_its_best_kernels_and_gives_the_hosts_answers() {
         // For Linux, unlike Android, llama.cpp has no variant with i8mm and without SVE.
         (I8MM_WITHOUT_SVE, &FEATURES[..2], "armv8.2_2", &KERNELS[..1]),
     ] {
-        let bench = Bench::new();
-        run_on(&bench, cpu, "--engine llamacpp,ort").success();
-        let summary = bench.summary_of("llamacpp");
+        let fixture = Fixture::new();
+        run_on(&fixture, cpu, "--engine llamacpp,ort").success();
+        let summary = fixture.summary_of("llamacpp");
         assert_eq!(among(&summary["device"]["cpu_features"], FEATURES), features, "{cpu}");
         assert_right_with(&summary, variant, kernels);
-        assert_right(&bench.summary_of("ort"));
+        assert_right(&fixture.summary_of("ort"));
     }
 }
 
@@ -85,9 +86,9 @@ fn a_lower_variant_can_be_forced() {
     for (forced, variant, kernels) in
         [("ARMv8.0", "armv8.0_1", &KERNELS[..0]), ("armv8.2_1", "armv8.2_1", &KERNELS[..1])]
     {
-        let bench = Bench::new();
-        run_on(&bench, I8MM, &format!("--cpu-variant {forced}")).success();
-        assert_right_with(&bench.summary_of("llamacpp"), variant, kernels);
+        let fixture = Fixture::new();
+        run_on(&fixture, I8MM, &format!("--cpu-variant {forced}")).success();
+        assert_right_with(&fixture.summary_of("llamacpp"), variant, kernels);
     }
 }
 
@@ -99,9 +100,9 @@ fn a_higher_or_unknown_variant_is_unsupported_and_never_an_illegal_instruction()
         (DOT_PRODUCT, "armv8.6", "can't run the CPU variant 'armv8.6': choose armv8.2_2"),
         (DOT_PRODUCT, "haswell", "no CPU variant 'haswell': choose from armv8.0_1, armv8.2_1"),
     ] {
-        let bench = Bench::new();
-        run_on(&bench, cpu, &format!("--cpu-variant {forced}")).success();
-        let summary = bench.summary_of("llamacpp");
+        let fixture = Fixture::new();
+        run_on(&fixture, cpu, &format!("--cpu-variant {forced}")).success();
+        let summary = fixture.summary_of("llamacpp");
         assert_eq!(summary["status"], "unsupported", "{summary}");
         assert!(summary["reason"].as_str().unwrap().contains(cause), "{summary}");
     }
@@ -111,21 +112,21 @@ fn a_higher_or_unknown_variant_is_unsupported_and_never_an_illegal_instruction()
 #[ignore = "slow: run by scripts/test.sh --full"]
 fn drafters_projectors_and_media_are_pushed_and_run() {
     LazyLock::force(&BUILD);
-    let bench = Bench::with(&[
+    let fixture = Fixture::with(&[
         ("gemma.gguf", Specimen::Gemma4),
         ("assistant.gguf", Specimen::Gemma4Assistant),
         ("vision.gguf", Specimen::VisionDecoder),
         ("mmproj-vision.gguf", Specimen::VisionProjector),
     ]);
-    bench.write(
+    fixture.write(
         "suite.toml",
         "[[part]]\nmodel = 'gemma.gguf'\ndraft = 'assistant.gguf'\nprompt-tokens = 16\n\
          [[part]]\nmodel = 'vision.gguf'\nimage = 'built-in'\n",
     );
     let run = "run --device adb --suite suite.toml --rounds 1 --threads 1 --gen-tokens 16 --out out.jsonl";
-    let mut command = bench.command(checkout().join("scripts/arm-phone.sh"));
+    let mut command = fixture.command(checkout().join("scripts/arm-phone.sh"));
     command.args([DOT_PRODUCT, POCKETBENCH]).args(run.split_whitespace()).assert().success();
-    let rows = bench.records("summary");
+    let rows = fixture.records("summary");
     rows.iter().for_each(assert_right);
     let with = |field: &str| rows.iter().filter(|row| !row[field].is_null()).count();
     assert_eq!((rows.len(), with("acceptance_rate"), with("ttft_split")), (3, 1, 1));

@@ -5,40 +5,40 @@ use std::path::Path;
 use assert_cmd::assert::{Assert, OutputAssertExt};
 use serde_json::{Value, json};
 
-use crate::bench::{Bench, ENGINES, POCKETBENCH, QUICK, assert_refused, stderr, stdout};
+use crate::fixture::{ENGINES, Fixture, POCKETBENCH, QUICK, assert_refused, stderr, stdout};
 
 const ACCELERATORS: &str = "vulkan,opencl,hexagon,cuda,metal,qnn,xnnpack";
 
 /// pocketbench with only the CPU runners, whatever else has been built beside the real one.
-fn with_cpu_runners_only(bench: &Bench, arguments: &str) -> Assert {
+fn with_cpu_runners_only(fixture: &Fixture, arguments: &str) -> Assert {
     let beside = |name: &str| Path::new(POCKETBENCH).with_file_name(name);
     for name in ENGINES.map(|engine| format!("pocketbench-{engine}")) {
-        std::os::unix::fs::symlink(beside(&name), bench.path("runners").join(name)).unwrap();
+        std::os::unix::fs::symlink(beside(&name), fixture.path("runners").join(name)).unwrap();
     }
-    bench.command("cp").args([POCKETBENCH, "."]).assert().success();
-    bench.command(bench.path("pocketbench")).args(arguments.split_whitespace()).assert()
+    fixture.command("cp").args([POCKETBENCH, "."]).assert().success();
+    fixture.command(fixture.path("pocketbench")).args(arguments.split_whitespace()).assert()
 }
 
 #[test]
 fn every_absent_backend_is_an_unsupported_row_with_no_figure() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let run = format!("run --model tiny.gguf --engine all --backend {ACCELERATORS} {QUICK}");
-    with_cpu_runners_only(&bench, &run).success();
-    let rows = bench.records("summary");
+    with_cpu_runners_only(&fixture, &run).success();
+    let rows = fixture.records("summary");
     assert_eq!(rows.len(), 4 * 7);
     for row in rows {
         assert_eq!((&row["status"], &row["decode_tps"]), (&"unsupported".into(), &Value::Null));
         let (reason, backend) = (row["reason"].as_str().unwrap(), row["backend"].as_str().unwrap());
         assert!(reason.to_lowercase().contains(backend), "{backend}: {reason}");
     }
-    assert!(bench.records("round").is_empty());
+    assert!(fixture.records("round").is_empty());
 }
 
 #[test]
 fn a_known_limit_is_explained_before_any_runner_is_started() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let run = format!("run --model smollm2-135m:q4_k_m --synthetic --backend hexagon {QUICK}");
-    let said = stderr(&with_cpu_runners_only(&bench, &run).success());
+    let said = stderr(&with_cpu_runners_only(&fixture, &run).success());
     let (limit, row) =
         (said.find("llamacpp hexagon on smollm2-135m:q4_k_m"), said.find("has no hexagon"));
     assert!(limit.is_some() && limit < row, "{said}");
@@ -46,7 +46,7 @@ fn a_known_limit_is_explained_before_any_runner_is_started() {
 
 /// The engine `toy`, which answers a load on any backend with these further fields. They may use
 /// `$settings`, which are those of the job, and `$load`, which counts loads from 1.
-fn toy(bench: &Bench, details: &str) {
+fn toy(fixture: &Fixture, details: &str) {
     let body = r#"echo '{"type":"hello","protocol":1,"engine":{"name":"toy","version":"0","backends":["cpu","npu"],"formats":["gguf"]}}'
 read -r job || exit
 echo "$job" >>loads; load=$(wc -l <loads)
@@ -57,7 +57,7 @@ echo '{"type":"loaded","load_ns":5,"placement":{"backend":"'$backend'"}DETAILS}'
 while read -r job; do
     echo '{"type":"generated","output_ids":[1,2,3,4],"trace":{"prompt_tokens":16,"prefill_ns":1,"token_ns":[2,3,4,5]}}'
 done"#;
-    bench.add_runner("toy", &body.replace("DETAILS", details));
+    fixture.add_runner("toy", &body.replace("DETAILS", details));
 }
 
 fn evidence(on_device: &str) -> String {
@@ -66,22 +66,22 @@ fn evidence(on_device: &str) -> String {
     )
 }
 
-fn run(bench: &Bench, options: &str) -> Assert {
-    bench
+fn run(fixture: &Fixture, options: &str) -> Assert {
+    fixture
         .run(&format!("run --model tiny.gguf --engine toy --no-check --rounds 2 {QUICK} {options}"))
 }
 
-fn reason(bench: &Bench, status: &str) -> String {
-    let row = bench.summary_of("toy");
+fn reason(fixture: &Fixture, status: &str) -> String {
+    let row = fixture.summary_of("toy");
     assert_eq!((&row["status"], &row["decode_tps"]), (&status.into(), &Value::Null));
     row["reason"].as_str().unwrap().into()
 }
 
 #[test]
 fn a_partial_placement_shows_its_share_device_and_memory() {
-    let bench = Bench::new();
-    toy(&bench, &evidence("40"));
-    let table = stdout(&run(&bench, "--backend npu").success());
+    let fixture = Fixture::new();
+    toy(&fixture, &evidence("40"));
+    let table = stdout(&run(&fixture, "--backend npu").success());
     for words in [
         "40% offloaded",
         "ran on Acme NPU: 40% of the weights, 3 graph splits",
@@ -90,65 +90,66 @@ fn a_partial_placement_shows_its_share_device_and_memory() {
     ] {
         assert!(table.contains(words), "no {words} in {table}");
     }
-    assert_eq!(bench.summary_of("toy")["evidence"]["device"], "Acme NPU");
-    assert_eq!(stdout(&bench.run("report out.jsonl").success()), table);
+    assert_eq!(fixture.summary_of("toy")["evidence"]["device"], "Acme NPU");
+    assert_eq!(stdout(&fixture.run("report out.jsonl").success()), table);
 }
 
 #[test]
 fn a_fallback_to_the_cpu_is_a_failure_with_its_cause() {
-    let bench = Bench::new();
-    toy(&bench, &evidence("0"));
-    run(&bench, "--backend npu").code(1);
+    let fixture = Fixture::new();
+    toy(&fixture, &evidence("0"));
+    run(&fixture, "--backend npu").code(1);
     assert!(
-        reason(&bench, "failed").contains("fell back to the CPU: none of the work is on Acme NPU")
+        reason(&fixture, "failed")
+            .contains("fell back to the CPU: none of the work is on Acme NPU")
     );
 
     // Here the weights are on the device, which computes none of it.
     toy(
-        &bench,
+        &fixture,
         &evidence("100").replace(r#""graph"#, r#""nodes":{"on_device":0,"total":9},"graph"#),
     );
-    run(&bench, "--backend npu").code(1);
-    assert!(reason(&bench, "failed").contains("fell back"));
+    run(&fixture, "--backend npu").code(1);
+    assert!(reason(&fixture, "failed").contains("fell back"));
 }
 
 #[test]
 fn a_cpu_row_that_touches_an_accelerator_is_a_failure() {
-    let bench = Bench::new();
-    toy(&bench, &evidence("1"));
-    run(&bench, "").code(1);
-    assert!(reason(&bench, "failed").contains("put work on Acme NPU"));
+    let fixture = Fixture::new();
+    toy(&fixture, &evidence("1"));
+    run(&fixture, "").code(1);
+    assert!(reason(&fixture, "failed").contains("put work on Acme NPU"));
 }
 
 #[test]
 fn rounds_that_ran_in_different_places_are_not_pooled() {
-    let bench = Bench::new();
-    toy(&bench, &evidence("'$((load < 3 ? 100 : 50))'"));
-    run(&bench, "--backend npu").code(1);
-    assert!(reason(&bench, "failed").contains("was 100.0% on Acme NPU, and is now 50.0%"));
+    let fixture = Fixture::new();
+    toy(&fixture, &evidence("'$((load < 3 ? 100 : 50))'"));
+    run(&fixture, "--backend npu").code(1);
+    assert!(reason(&fixture, "failed").contains("was 100.0% on Acme NPU, and is now 50.0%"));
 }
 
 #[test]
 fn a_runner_that_knows_nothing_of_evidence_or_settings_is_marked_and_claims_no_setting() {
-    let bench = Bench::new();
-    toy(&bench, "");
-    assert!(stdout(&run(&bench, "--backend npu").success()).contains("unproved:"));
-    run(&bench, "--mmap off").success();
-    assert!(reason(&bench, "unsupported").contains("ignores the mmap setting"));
+    let fixture = Fixture::new();
+    toy(&fixture, "");
+    assert!(stdout(&run(&fixture, "--backend npu").success()).contains("unproved:"));
+    run(&fixture, "--mmap off").success();
+    assert!(reason(&fixture, "unsupported").contains("ignores the mmap setting"));
 }
 
 #[test]
 fn settings_are_axes_and_the_cpu_has_no_layers_to_offload() {
-    let bench = Bench::new();
-    toy(&bench, &format!(r#","settings":'$settings'{}"#, evidence("'$on'")));
+    let fixture = Fixture::new();
+    toy(&fixture, &format!(r#","settings":'$settings'{}"#, evidence("'$on'")));
     let options = "--backend cpu,npu --gpu-layers 1,all --kv-type auto,Q8_0 --flash-attention on";
-    let table = stdout(&run(&bench, options).success());
+    let table = stdout(&run(&fixture, options).success());
     assert!(
         table.contains("flash attention on") && table.contains("gpu layers  KV type"),
         "{table}"
     );
 
-    let mut rows = bench.records("summary");
+    let mut rows = fixture.records("summary");
     rows.sort_by_key(|row| row["cell"].as_u64());
     let outline =
         |row: &Value| json!([row["backend"], row["gpu_layers"], row["kv_type"], row["status"]]);
@@ -167,12 +168,12 @@ fn settings_are_axes_and_the_cpu_has_no_layers_to_offload() {
 
 #[test]
 fn a_setting_that_an_engine_lacks_is_a_row_and_a_bad_one_is_refused() {
-    let bench = Bench::new();
-    bench
+    let fixture = Fixture::new();
+    fixture
         .run(&format!("run --model tiny.gguf --engine candle --flash-attention on {QUICK}"))
         .success();
-    assert_eq!(bench.summary_of("candle")["status"], "unsupported");
-    assert_refused(bench.run("run --gpu-layers 0"), &["add cpu to --backend"]);
-    assert_refused(bench.run("run --kv-type q5"), &["q8_0"]);
-    assert_refused(bench.run("run --mmap maybe"), &["on, off or auto"]);
+    assert_eq!(fixture.summary_of("candle")["status"], "unsupported");
+    assert_refused(fixture.run("run --gpu-layers 0"), &["add cpu to --backend"]);
+    assert_refused(fixture.run("run --kv-type q5"), &["q8_0"]);
+    assert_refused(fixture.run("run --mmap maybe"), &["on, off or auto"]);
 }

@@ -4,16 +4,16 @@ use std::fs;
 
 use assert_cmd::assert::OutputAssertExt;
 
-use crate::bench::{Bench, POCKETBENCH, QUICK, assert_refused};
+use crate::fixture::{Fixture, POCKETBENCH, QUICK, assert_refused};
 
 #[test]
 fn a_file_that_is_not_a_whole_model_is_refused() {
-    let bench = Bench::new();
-    let model = fs::read(bench.path("tiny.gguf")).unwrap();
-    bench.write("head.gguf", &model[..100]);
-    bench.write("most.gguf", &model[..model.len() - 100]);
-    bench.write("page.gguf", "<!DOCTYPE html><html><body>403 Forbidden</body></html>");
-    bench.write("notes.gguf", "Shopping: eggs, rice and a lemon.");
+    let fixture = Fixture::new();
+    let model = fs::read(fixture.path("tiny.gguf")).unwrap();
+    fixture.write("head.gguf", &model[..100]);
+    fixture.write("most.gguf", &model[..model.len() - 100]);
+    fixture.write("page.gguf", "<!DOCTYPE html><html><body>403 Forbidden</body></html>");
+    fixture.write("notes.gguf", "Shopping: eggs, rice and a lemon.");
     for (file, cause) in [
         ("absent.gguf", "no such file"),
         ("head.gguf", "truncated"),
@@ -21,16 +21,16 @@ fn a_file_that_is_not_a_whole_model_is_refused() {
         ("page.gguf", "HTML"),
         ("notes.gguf", "not a GGUF"),
     ] {
-        assert_refused(bench.run(&format!("run --model {file} {QUICK}")), &[file, cause]);
+        assert_refused(fixture.run(&format!("run --model {file} {QUICK}")), &[file, cause]);
     }
-    assert!(!bench.path("out.jsonl").exists());
+    assert!(!fixture.path("out.jsonl").exists());
 }
 
 #[test]
 fn a_setting_that_cannot_work_is_refused() {
-    let bench = Bench::new();
-    bench.write("long.txt", "word ".repeat(3000));
-    bench.write("broken.jsonl", "{\"prompt\": \"a\"}\n{\"prompt\"\n");
+    let fixture = Fixture::new();
+    fixture.write("long.txt", "word ".repeat(3000));
+    fixture.write("broken.jsonl", "{\"prompt\": \"a\"}\n{\"prompt\"\n");
     let cases: [(&str, &[&str]); 13] = [
         ("--threads 0", &["--threads", "from 1"]),
         ("--threads 2,x", &["--threads", "'x'"]),
@@ -48,21 +48,21 @@ fn a_setting_that_cannot_work_is_refused() {
     ];
     for (options, words) in cases {
         assert_refused(
-            bench.run(&format!("run --model tiny.gguf --out out.jsonl {options}")),
+            fixture.run(&format!("run --model tiny.gguf --out out.jsonl {options}")),
             words,
         );
     }
-    assert!(!bench.path("out.jsonl").exists());
+    assert!(!fixture.path("out.jsonl").exists());
 }
 
 #[test]
 fn an_engine_that_is_not_built_yet_is_refused_with_the_command_that_builds_it() {
-    let bench = Bench::new();
-    bench.add_engine("toy", "");
+    let fixture = Fixture::new();
+    fixture.add_engine("toy", "");
     // Away from the runners that are built beside it.
-    bench.command("cp").args([POCKETBENCH, "alone"]).assert().success();
+    fixture.command("cp").args([POCKETBENCH, "alone"]).assert().success();
     for command in ["run", "tune", "generate --prompt hi"] {
-        let mut alone = bench.command(bench.path("alone"));
+        let mut alone = fixture.command(fixture.path("alone"));
         alone.args(command.split(' ')).args(["--engine", "candle", "--model", "tiny.gguf"]);
         assert_refused(alone.assert(), &["pocketbench build candle"]);
     }
@@ -70,12 +70,12 @@ fn an_engine_that_is_not_built_yet_is_refused_with_the_command_that_builds_it() 
 
 #[test]
 fn another_kind_of_file_is_never_appended_to() {
-    let bench = Bench::new();
-    let before = fs::read(bench.path("tiny.gguf")).unwrap();
+    let fixture = Fixture::new();
+    let before = fs::read(fixture.path("tiny.gguf")).unwrap();
     assert_refused(
-        bench.run("run --model tiny.gguf --out tiny.gguf"),
+        fixture.run("run --model tiny.gguf --out tiny.gguf"),
         &["not pocketbench results"],
     );
-    assert_refused(bench.run("run --model tiny.gguf --out runners"), &["is a folder"]);
-    assert!(fs::read(bench.path("tiny.gguf")).unwrap() == before);
+    assert_refused(fixture.run("run --model tiny.gguf --out runners"), &["is a folder"]);
+    assert!(fs::read(fixture.path("tiny.gguf")).unwrap() == before);
 }

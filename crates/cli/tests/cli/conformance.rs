@@ -5,7 +5,7 @@ use std::process::Command;
 
 use assert_cmd::assert::OutputAssertExt;
 
-use crate::bench::{Bench, ENGINES, POCKETBENCH, QUICK, assert_refused, checkout, stdout};
+use crate::fixture::{ENGINES, Fixture, POCKETBENCH, QUICK, assert_refused, checkout, stdout};
 
 /// What the built-in model answers with its end-of-sequence token.
 const ENDING_PROMPT: &str = "[465, 108, 64, 154]";
@@ -15,17 +15,17 @@ fn our_runner(engine: &str) -> PathBuf {
 }
 
 /// With no hub.
-fn check(bench: &Bench, runner: &Path) -> Command {
-    let mut command = bench.pocketbench("check-runner");
+fn check(fixture: &Fixture, runner: &Path) -> Command {
+    let mut command = fixture.pocketbench("check-runner");
     command.arg(runner).env("HF_HUB_OFFLINE", "1");
     command
 }
 
 /// Of the runner in conformance.py.
-fn check_mock(bench: &Bench, fault: &str) -> Command {
-    bench.write("mock.py", include_str!("conformance.py"));
-    bench.add_runner("mock", "exec python3 -S mock.py");
-    let mut command = check(bench, Path::new("runners/pocketbench-mock"));
+fn check_mock(fixture: &Fixture, fault: &str) -> Command {
+    fixture.write("mock.py", include_str!("conformance.py"));
+    fixture.add_runner("mock", "exec python3 -S mock.py");
+    let mut command = check(fixture, Path::new("runners/pocketbench-mock"));
     command.env("FAULT", fault).env("ENDING_PROMPT", ENDING_PROMPT);
     command
 }
@@ -39,9 +39,9 @@ fn named<'a>(output: &'a str, word: &str) -> Vec<&'a str> {
 /// Each is a fault, the only checks that it fails, and words of the reason.
 #[track_caller]
 fn assert_fail(options: &str, faults: &[(&str, &[&str], &str)]) {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for (fault, checks, words) in faults {
-        let assert = check_mock(&bench, fault).args(options.split_whitespace()).assert();
+        let assert = check_mock(&fixture, fault).args(options.split_whitespace()).assert();
         let output = stdout(&assert);
         assert_eq!(named(&output, "FAIL"), *checks, "{fault}:\n{output}");
         let line = output.lines().find(|line| line.starts_with("FAIL")).unwrap();
@@ -54,9 +54,9 @@ fn assert_fail(options: &str, faults: &[(&str, &[&str], &str)]) {
 
 #[test]
 fn our_own_runners_pass_every_check() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for engine in ENGINES {
-        let output = stdout(&check(&bench, &our_runner(engine)).assert().success());
+        let output = stdout(&check(&fixture, &our_runner(engine)).assert().success());
         assert!(named(&output, "skipped").is_empty(), "{output}");
         assert_eq!(output.lines().count(), 24, "{output}");
     }
@@ -64,16 +64,16 @@ fn our_own_runners_pass_every_check() {
 
 #[test]
 fn the_example_passes_and_makes_an_ok_row_that_is_marked_unchecked() {
-    let (bench, examples) = (Bench::new(), checkout().join("examples"));
-    let output = stdout(&check(&bench, &examples.join("pocketbench-example")).assert().success());
+    let (fixture, examples) = (Fixture::new(), checkout().join("examples"));
+    let output = stdout(&check(&fixture, &examples.join("pocketbench-example")).assert().success());
     let optional = ["end of sequence", "score", "forced ids", "read_memory"];
     let mut skipped = named(&output, "skipped");
     skipped.retain(|name| *name != "memory" || cfg!(target_os = "linux"));
     assert_eq!(skipped, optional, "{output}");
 
-    let mut run = bench.pocketbench(&format!("run --engine example --model tiny.gguf {QUICK}"));
+    let mut run = fixture.pocketbench(&format!("run --engine example --model tiny.gguf {QUICK}"));
     let table = stdout(&run.env("POCKETBENCH_RUNNERS", examples).assert().success());
-    let summary = bench.summary_of("example");
+    let summary = fixture.summary_of("example");
     assert_eq!(summary["status"], "ok");
     assert_eq!(summary["check"]["verdict"], "unchecked");
     assert!(summary["decode_tps"].is_number() && table.contains("none of its layers"), "{table}");
@@ -81,20 +81,20 @@ fn the_example_passes_and_makes_an_ok_row_that_is_marked_unchecked() {
 
 #[test]
 fn no_other_runner_is_needed() {
-    let bench = Bench::new();
-    bench.command("cp").args([POCKETBENCH, "alone"]).assert().success();
-    let mut command = bench.command(bench.path("alone"));
+    let fixture = Fixture::new();
+    fixture.command("cp").args([POCKETBENCH, "alone"]).assert().success();
+    let mut command = fixture.command(fixture.path("alone"));
     command.arg("check-runner").arg(our_runner("ort")).env("PATH", "").assert().success();
 }
 
 #[test]
 fn the_mock_passes_without_a_fault_and_what_run_can_bear_is_a_warning() {
-    let bench = Bench::new();
-    check_mock(&bench, "none").assert().success();
+    let fixture = Fixture::new();
+    check_mock(&fixture, "none").assert().success();
     for (fault, check) in
         [("other name", "name"), ("no evidence", "load"), ("lenient backend", "unknown backend")]
     {
-        let output = stdout(&check_mock(&bench, fault).assert().success());
+        let output = stdout(&check_mock(&fixture, fault).assert().success());
         assert!(named(&output, "warning").contains(&check), "{output}");
     }
 }
@@ -185,30 +185,31 @@ fn a_runner_that_hangs_or_floods_fails_once() {
 
 #[test]
 fn a_file_that_run_could_not_find_or_start_fails() {
-    let bench = Bench::new();
-    std::os::unix::fs::symlink(our_runner("llamacpp"), bench.path("mine")).unwrap();
+    let fixture = Fixture::new();
+    std::os::unix::fs::symlink(our_runner("llamacpp"), fixture.path("mine")).unwrap();
     for (file, name) in [("mine", "name"), ("tiny.gguf", "hello")] {
-        let output = stdout(&bench.run(&format!("check-runner {file}")).code(1));
+        let output = stdout(&fixture.run(&format!("check-runner {file}")).code(1));
         assert_eq!(named(&output, "FAIL"), [name], "{output}");
     }
 }
 
 #[test]
 fn a_model_and_a_backend_can_be_named_and_bad_ones_are_bad_usage() {
-    let bench = Bench::new();
-    let with = |options: &str| check(&bench, &our_runner("ort")).args(options.split(' ')).assert();
+    let fixture = Fixture::new();
+    let with =
+        |options: &str| check(&fixture, &our_runner("ort")).args(options.split(' ')).assert();
     let output = stdout(&with("--model tiny.gguf --backend cpu").success());
     assert_eq!(named(&output, "skipped"), ["end of sequence"]);
     assert_refused(with("--model absent.gguf"), &["absent.gguf"]);
-    assert_refused(bench.run("check-runner runners"), &["not a file"]);
+    assert_refused(fixture.run("check-runner runners"), &["not a file"]);
     with("--backend abacus").code(2);
 }
 
 #[cfg(target_os = "linux")]
 #[test]
 fn a_runner_is_pushed_with_its_libraries_and_checked_on_a_phone() {
-    let bench = Bench::new();
-    let mut command = bench.command(checkout().join("scripts/virtual-phone.sh"));
+    let fixture = Fixture::new();
+    let mut command = fixture.command(checkout().join("scripts/virtual-phone.sh"));
     command.args([POCKETBENCH, "check-runner", "--device", "adb"]).arg(our_runner("ort"));
     let output = stdout(&command.assert().success());
     assert_eq!(named(&output, "pass").last(), Some(&"exit"), "{output}");

@@ -3,24 +3,28 @@
 use assert_cmd::assert::OutputAssertExt;
 use serde_json::Value;
 
-use crate::bench::{Bench, stderr, stdout};
-use crate::handset::{Handset, POWER_SUPPLY};
+use crate::fake_sensors::{FakeSensors, POWER_SUPPLY};
+use crate::fixture::{Fixture, stderr, stdout};
 use crate::scripted::{add, run};
 
 /// Prefill and decode take 4 s each, and the gauge is a second behind. At 4 V, these currents must
 /// come to 1 W at idle, and 4 W and 2 W more.
-fn assert_known_joules(handset: fn(&Handset), [idle, prefill, decode]: [&str; 3], source: &str) {
-    let bench = Bench::new();
+fn assert_known_joules(
+    sensors: fn(&FakeSensors),
+    [idle, prefill, decode]: [&str; 3],
+    source: &str,
+) {
+    let fixture = Fixture::new();
     let case = format!(
-        "sleep 1; echo {prefill} >/handset/current; sleep 4; echo {decode} >/handset/current; sleep 3
+        "sleep 1; echo {prefill} >/sensors/current; sleep 4; echo {decode} >/sensors/current; sleep 3
          prefill=4000000000 tokens=4000000000,5000000000,6000000000,8000000000"
     );
-    add(&bench, &case);
-    let phone = Handset::new(&bench);
-    handset(phone.set("plugged", "false").set("current", idle));
+    add(&fixture, &case);
+    let phone = FakeSensors::new(&fixture);
+    sensors(phone.set("plugged", "false").set("current", idle));
     let table = stdout(&phone.attach(1, &run("--rounds 1")).assert().success());
 
-    let energy = &bench.summary_of("toy")["energy"];
+    let energy = &fixture.summary_of("toy")["energy"];
     for (field, expected) in [
         ("idle_watts", 1.0),
         ("prefill_watts", 4.0),
@@ -31,7 +35,7 @@ fn assert_known_joules(handset: fn(&Handset), [idle, prefill, decode]: [&str; 3]
         let found = energy[field].as_f64();
         assert!(found.is_some_and(|it| (it - expected).abs() < 1e-9), "{field} in {energy}");
     }
-    assert_eq!(bench.records("sample")[0]["conditions"]["gauge"]["source"], source);
+    assert_eq!(fixture.records("sample")[0]["conditions"]["gauge"]["source"], source);
     assert!(table.contains("experimental"), "{table}");
 }
 
@@ -49,13 +53,13 @@ fn a_gauge_in_positive_milliamps_behind_a_denied_sysfs_gives_the_same() {
     );
 }
 
-fn reason_for_none(handset: fn(&Handset), case: &str) -> String {
-    let bench = Bench::new();
-    add(&bench, case);
-    let phone = Handset::new(&bench);
-    handset(phone.set("plugged", "false"));
+fn reason_for_none(sensors: fn(&FakeSensors), case: &str) -> String {
+    let fixture = Fixture::new();
+    add(&fixture, case);
+    let phone = FakeSensors::new(&fixture);
+    sensors(phone.set("plugged", "false"));
     phone.attach(1, &run("--rounds 1")).assert().success();
-    let energy = &bench.summary_of("toy")["energy"];
+    let energy = &fixture.summary_of("toy")["energy"];
     assert_eq!(energy.get("decode_joules_per_token"), Some(&Value::Null));
     energy["missing"]["decode"].as_str().unwrap().into()
 }
@@ -64,7 +68,7 @@ fn reason_for_none(handset: fn(&Handset), case: &str) -> String {
 fn a_phone_that_is_plugged_in_at_any_end_of_a_case_has_no_energy_but_the_reason() {
     let before = reason_for_none(|phone| _ = phone.set("plugged", "true"), "");
     assert!(before.contains("plugged in"), "{before}");
-    assert_eq!(reason_for_none(|_| (), "echo true >/handset/plugged"), before);
+    assert_eq!(reason_for_none(|_| (), "echo true >/sensors/plugged"), before);
 }
 
 #[test]
@@ -77,9 +81,9 @@ fn a_denied_gauge_and_a_short_case_have_no_energy_but_the_reason() {
 
 #[test]
 fn a_case_that_outlasts_the_runners_clock_is_marked_and_has_no_energy() {
-    let bench = Bench::new();
-    add(&bench, "sleep 3");
-    let phone = Handset::new(&bench);
+    let fixture = Fixture::new();
+    add(&fixture, "sleep 3");
+    let phone = FakeSensors::new(&fixture);
     phone.set("plugged", "false").set("cmd_wake_lock", "false");
     let ran = phone.attach(1, &run("--rounds 1")).assert().success();
     assert!(stderr(&ran).contains("set the screen to stay on"), "{}", stderr(&ran));

@@ -1,16 +1,16 @@
 //! Every engine, on the same weights.
 
 use pocketbench_models::Quant;
-use pocketbench_models::synthetic::{Tiny, write_tiny_of};
+use pocketbench_testkit::{Tiny, write_tiny_of};
 use serde_json::Value;
 
-use crate::bench::{Bench, ENGINES, prepared, stdout};
+use crate::fixture::{ENGINES, Fixture, prepared, stdout};
 
 const ALL: &str = "run --engine all --threads 1 --rounds 1 --gen-tokens 8 --out out.jsonl";
 
-fn run_tiny(bench: &Bench, tiny: Tiny, quant: Quant) -> String {
-    write_tiny_of(&bench.path("model.gguf"), tiny, quant).unwrap();
-    stdout(&bench.run(&format!("{ALL} --model model.gguf --prompt-tokens 64")).success())
+fn run_tiny(fixture: &Fixture, tiny: Tiny, quant: Quant) -> String {
+    write_tiny_of(&fixture.path("model.gguf"), tiny, quant).unwrap();
+    stdout(&fixture.run(&format!("{ALL} --model model.gguf --prompt-tokens 64")).success())
 }
 
 fn verdict(summary: &Value) -> (&str, &str) {
@@ -19,10 +19,10 @@ fn verdict(summary: &Value) -> (&str, &str) {
 
 /// The latest row of each engine is `ok`, checked, and has llama.cpp's fingerprint.
 #[track_caller]
-pub fn assert_all_agree(bench: &Bench) {
-    let fingerprint = bench.summary_of("llamacpp")["weights"]["fingerprint"].clone();
+pub fn assert_all_agree(fixture: &Fixture) {
+    let fingerprint = fixture.summary_of("llamacpp")["weights"]["fingerprint"].clone();
     assert!(fingerprint.is_string());
-    for summary in ENGINES.map(|engine| bench.summary_of(engine)) {
+    for summary in ENGINES.map(|engine| fixture.summary_of(engine)) {
         assert_eq!(verdict(&summary), ("ok", "agrees"), "{summary}");
         assert_eq!(summary["weights"]["fingerprint"], fingerprint, "{summary}");
     }
@@ -30,25 +30,26 @@ pub fn assert_all_agree(bench: &Bench) {
 
 #[test]
 fn the_real_model_gives_four_checked_rows_on_the_same_weights() {
-    let bench = Bench::new();
-    std::os::unix::fs::symlink(prepared(&["smollm2-135m:q4_0"]), bench.path("real.gguf")).unwrap();
-    bench.run(&format!("{ALL} --model real.gguf --prompt-tokens 32")).success();
-    assert_all_agree(&bench);
+    let fixture = Fixture::new();
+    std::os::unix::fs::symlink(prepared(&["smollm2-135m:q4_0"]), fixture.path("real.gguf"))
+        .unwrap();
+    fixture.run(&format!("{ALL} --model real.gguf --prompt-tokens 32")).success();
+    assert_all_agree(&fixture);
 }
 
 /// At this width an ordinary q4_0 file keeps its output matrix in Q6_K.
 #[test]
 fn every_architecture_agrees_in_every_exact_quantisation() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for tiny in [Tiny::Llama, Tiny::Qwen2, Tiny::Qwen3, Tiny::Phi3] {
         for quant in [Quant::F16, Quant::Q8_0, Quant::Q4_0, Quant::Q4_0Pure] {
-            run_tiny(&bench, tiny, quant);
+            run_tiny(&fixture, tiny, quant);
             if (tiny, quant) == (Tiny::Phi3, Quant::F16) {
                 // mistral.rs's phi3 has no code for matrices that aren't quantised.
-                let statuses = ENGINES.map(|engine| bench.summary_of(engine)["status"].clone());
+                let statuses = ENGINES.map(|engine| fixture.summary_of(engine)["status"].clone());
                 assert_eq!(statuses, ["ok", "ok", "unsupported", "ok"]);
             } else {
-                assert_all_agree(&bench);
+                assert_all_agree(&fixture);
             }
         }
     }
@@ -56,10 +57,10 @@ fn every_architecture_agrees_in_every_exact_quantisation() {
 
 #[test]
 fn weights_that_onnx_cannot_hold_exactly_are_another_quantisation_that_agrees() {
-    let bench = Bench::new();
-    let table = run_tiny(&bench, Tiny::Llama, Quant::Q4KM);
+    let fixture = Fixture::new();
+    let table = run_tiny(&fixture, Tiny::Llama, Quant::Q4KM);
     assert!(table.contains("other weights"), "{table}");
-    let (ort, candle) = (bench.summary_of("ort"), bench.summary_of("candle"));
+    let (ort, candle) = (fixture.summary_of("ort"), fixture.summary_of("candle"));
     assert_eq!((verdict(&ort), verdict(&candle)), (("ok", "agrees"), ("ok", "agrees")));
     assert_eq!([&ort["quant"], &candle["quant"]], ["int4", "q4_k_m"]);
     assert_ne!(ort["weights"]["fingerprint"], candle["weights"]["fingerprint"]);
@@ -67,11 +68,11 @@ fn weights_that_onnx_cannot_hold_exactly_are_another_quantisation_that_agrees() 
 
 #[test]
 fn ignored_rope_factors_are_a_deviation_that_keeps_its_speed() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for tiny in [Tiny::LlamaRopeFactors, Tiny::Phi3RopeFactors] {
-        let table = run_tiny(&bench, tiny, Quant::Q8_0);
+        let table = run_tiny(&fixture, tiny, Quant::Q8_0);
         assert!(table.contains("deviation: candle"), "{table}");
-        let rows = ENGINES.map(|engine| bench.summary_of(engine));
+        let rows = ENGINES.map(|engine| fixture.summary_of(engine));
         let expected = ["agrees", "deviation", "deviation", "agrees"].map(|check| ("ok", check));
         assert_eq!(rows.each_ref().map(verdict), expected, "{table}");
         assert!(rows.iter().all(|row| row["decode_tps"].is_number()));
@@ -80,24 +81,24 @@ fn ignored_rope_factors_are_a_deviation_that_keeps_its_speed() {
 
 #[test]
 fn a_file_without_an_optional_key_runs_or_is_unsupported() {
-    let bench = Bench::new();
-    let mut model = std::fs::read(bench.path("tiny.gguf")).unwrap();
+    let fixture = Fixture::new();
+    let mut model = std::fs::read(fixture.path("tiny.gguf")).unwrap();
     let key = b"rope.dimension_count";
     let at = model.windows(key.len()).position(|bytes| bytes == key).unwrap();
     model[at] = b'h';
-    bench.write("model.gguf", model);
-    bench.run(&format!("{ALL} --model model.gguf --prompt-tokens 8")).success();
-    let statuses = ENGINES.map(|engine| bench.summary_of(engine)["status"].clone());
+    fixture.write("model.gguf", model);
+    fixture.run(&format!("{ALL} --model model.gguf --prompt-tokens 8")).success();
+    let statuses = ENGINES.map(|engine| fixture.summary_of(engine)["status"].clone());
     assert_eq!(statuses, ["ok", "ok", "unsupported", "ok"]);
 }
 
 #[test]
 fn a_context_beyond_an_engines_limit_is_an_unsupported_row() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let run =
         "run --engine candle --model tiny.gguf --prompt-tokens 8 --context 8192 --out out.jsonl";
-    bench.run(run).success();
-    let summary = bench.summary_of("candle");
+    fixture.run(run).success();
+    let summary = fixture.summary_of("candle");
     assert_eq!(summary["status"], "unsupported");
     assert!(summary["reason"].as_str().unwrap().contains("4096"), "{summary}");
 }

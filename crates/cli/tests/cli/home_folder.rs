@@ -6,16 +6,16 @@ use std::path::PathBuf;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use crate::bench::{Bench, QUICK};
+use crate::fixture::{Fixture, QUICK};
 
-fn files(bench: &Bench, folder: &str) -> Vec<PathBuf> {
-    let entries = WalkDir::new(bench.path(folder)).sort_by_file_name().into_iter().flatten();
+fn files(fixture: &Fixture, folder: &str) -> Vec<PathBuf> {
+    let entries = WalkDir::new(fixture.path(folder)).sort_by_file_name().into_iter().flatten();
     entries.map(|entry| entry.into_path()).filter(|path| path.is_file()).collect()
 }
 
-fn measure(bench: &Bench) -> Value {
-    bench.run(&format!("run --model tiny.gguf --rounds 1 {QUICK}")).success();
-    bench.summary_of("llamacpp")["check"].clone()
+fn measure(fixture: &Fixture) -> Value {
+    fixture.run(&format!("run --model tiny.gguf --rounds 1 {QUICK}")).success();
+    fixture.summary_of("llamacpp")["check"].clone()
 }
 
 fn grow_numbers(value: &mut Value) {
@@ -32,10 +32,10 @@ fn grow_numbers(value: &mut Value) {
 
 #[test]
 fn a_damaged_entry_that_still_parses_is_worked_out_again() {
-    let bench = Bench::new();
-    let check = measure(&bench);
+    let fixture = Fixture::new();
+    let check = measure(&fixture);
     for shelf in ["home/logits", "home/tokens"] {
-        let entries = files(&bench, shelf);
+        let entries = files(&fixture, shelf);
         let read = || Vec::from_iter(entries.iter().map(|path| fs::read_to_string(path).unwrap()));
         let sound = read();
         assert!(!sound.is_empty(), "{shelf}");
@@ -44,40 +44,40 @@ fn a_damaged_entry_that_still_parses_is_worked_out_again() {
             grow_numbers(&mut entry);
             fs::write(path, entry.to_string()).unwrap();
         }
-        assert_eq!((&measure(&bench), read()), (&check, sound), "{shelf}");
+        assert_eq!((&measure(&fixture), read()), (&check, sound), "{shelf}");
     }
 }
 
 #[test]
 fn a_run_whose_options_were_kept_with_no_seal_is_resumed() {
-    let bench = Bench::new();
-    measure(&bench);
-    for kept in files(&bench, "home/runs") {
+    let fixture = Fixture::new();
+    measure(&fixture);
+    for kept in files(&fixture, "home/runs") {
         let entry: Value = fs::read_to_string(&kept).unwrap().parse().unwrap();
         fs::write(kept, entry["value"].to_string()).unwrap();
     }
-    let whole = bench.read("out.jsonl");
-    bench.write("out.jsonl", &whole[..whole.find(r#"{"schema":1,"type":"round""#).unwrap()]);
-    bench.run("run --resume --out out.jsonl").success();
-    assert_eq!(bench.summary_of("llamacpp")["context"], 20);
+    let whole = fixture.read("out.jsonl");
+    fixture.write("out.jsonl", &whole[..whole.find(r#"{"schema":1,"type":"round""#).unwrap()]);
+    fixture.run("run --resume --out out.jsonl").success();
+    assert_eq!(fixture.summary_of("llamacpp")["context"], 20);
 }
 
 #[test]
 fn clean_leaves_the_users_files_in_every_folder() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let folders = ["models/v1", "runs/v1", "media/v1", "checks/v1", "logits/v1/old", "tokens/v1"];
     for folder in folders.map(|folder| format!("home/{folder}")) {
-        fs::create_dir_all(bench.path(&folder)).unwrap();
+        fs::create_dir_all(fixture.path(&folder)).unwrap();
         for name in ["finetune.gguf", "config.json"] {
-            bench.write(&format!("{folder}/{name}"), "mine");
+            fixture.write(&format!("{folder}/{name}"), "mine");
         }
     }
-    bench.run("clean --device host").success();
-    let kept = files(&bench, "home");
+    fixture.run("clean --device host").success();
+    let kept = files(&fixture, "home");
     assert_eq!(kept.iter().filter(|path| fs::read(path).unwrap() == b"mine").count(), 12);
 
-    measure(&bench);
-    bench.write(&format!("home/runs/v1/{}.5f.new", "0".repeat(64)), "");
-    bench.run("clean --device host").success();
-    assert_eq!(files(&bench, "home"), kept);
+    measure(&fixture);
+    fixture.write(&format!("home/runs/v1/{}.5f.new", "0".repeat(64)), "");
+    fixture.run("clean --device host").success();
+    assert_eq!(files(&fixture, "home"), kept);
 }

@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use assert_cmd::assert::{Assert, OutputAssertExt};
 
-use crate::bench::{Bench, POCKETBENCH, QUICK, assert_refused, stderr, stdout};
+use crate::fixture::{Fixture, POCKETBENCH, QUICK, assert_refused, stderr, stdout};
 
 const CARGO: &str = r#"case $1 in
 metadata) echo '{"packages":[]}' ;;
@@ -16,17 +16,17 @@ build)
     cp "$BUILT/$5" . && echo "{\"executable\":\"$PWD/$5\"}" ;;
 esac"#;
 
-struct Installed(Bench);
+struct Installed(Fixture);
 
 impl Installed {
     fn copied() -> Self {
-        let bench = Bench::new();
-        fs::create_dir(bench.path("bin")).unwrap();
-        bench.command("cp").args([POCKETBENCH, "bin"]).assert().success();
-        bench.add_runner("cargo", CARGO);
-        fs::rename(bench.path("runners/pocketbench-cargo"), bench.path("cargo")).unwrap();
-        bench.write("builds", "");
-        Self(bench)
+        let fixture = Fixture::new();
+        fs::create_dir(fixture.path("bin")).unwrap();
+        fixture.command("cp").args([POCKETBENCH, "bin"]).assert().success();
+        fixture.add_runner("cargo", CARGO);
+        fs::rename(fixture.path("runners/pocketbench-cargo"), fixture.path("cargo")).unwrap();
+        fixture.write("builds", "");
+        Self(fixture)
     }
 
     fn by_cargo() -> Self {
@@ -113,35 +113,35 @@ fn a_missing_package_is_named_before_anything_compiles() {
 
 #[test]
 fn each_shell_gets_completions_that_know_the_options() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
-        let script = stdout(&bench.run(&format!("completions {shell}")).success());
+        let script = stdout(&fixture.run(&format!("completions {shell}")).success());
         assert!(script.contains("prompt-tokens") && script.contains("fail-over"), "{shell}");
     }
     let ask = r#"eval "$("$0" completions bash)"
         COMP_WORDS=(pocketbench run --prompt-t) COMP_CWORD=2
         _pocketbench pocketbench --prompt-t run && echo "${COMPREPLY[@]}""#;
-    let answer = bench.command("bash").args(["-c", ask, POCKETBENCH]).assert().success();
+    let answer = fixture.command("bash").args(["-c", ask, POCKETBENCH]).assert().success();
     assert_eq!(stdout(&answer).trim(), "--prompt-tokens");
-    assert_refused(bench.run("completions csh"), &["bash"]);
+    assert_refused(fixture.run("completions csh"), &["bash"]);
 }
 
 #[test]
 fn the_version_comes_second_and_names_the_commit_of_a_clone() {
-    let said = stdout(&Bench::new().run("--version").success());
+    let said = stdout(&Fixture::new().run("--version").success());
     let words: Vec<_> = said.split_whitespace().collect();
     assert_eq!(words[..2], ["pocketbench", env!("CARGO_PKG_VERSION")]);
     let is_commit = |word: &&str| {
         let digits = word.trim_matches(['(', ')']);
         digits.len() >= 10 && digits.bytes().all(|byte| byte.is_ascii_hexdigit())
     };
-    let is_clone = crate::bench::checkout().join(".git").exists();
+    let is_clone = crate::fixture::checkout().join(".git").exists();
     assert_eq!(words.get(2).is_some_and(is_commit), is_clone, "{said}");
 }
 
 #[test]
 fn off_a_terminal_a_run_prints_plain_lines() {
-    let run = Bench::new().run(&format!("run --model tiny.gguf --rounds 2 {QUICK}")).success();
+    let run = Fixture::new().run(&format!("run --model tiny.gguf --rounds 2 {QUICK}")).success();
     let said = stdout(&run) + &stderr(&run);
     assert!(!said.contains(|c: char| c.is_control() && c != '\n'), "{said:?}");
 }

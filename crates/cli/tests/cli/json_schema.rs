@@ -3,7 +3,7 @@ use std::fs;
 use assert_cmd::Command;
 use serde_json::{Value, json};
 
-use crate::bench::checkout;
+use crate::fixture::checkout;
 
 fn printed() -> Value {
     let mut command = Command::new(env!("CARGO_BIN_EXE_pocketbench"));

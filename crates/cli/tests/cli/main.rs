@@ -9,16 +9,19 @@ mod arithmetic;
 mod arm;
 mod backends;
 mod bad_input;
-mod bench;
 mod building;
 mod comparing;
 mod conformance;
 #[cfg(target_os = "linux")]
+mod doctor;
+#[cfg(target_os = "linux")]
 mod energy;
 mod engines;
-mod faults;
+mod external;
 #[cfg(target_os = "linux")]
-mod handset;
+mod fake_sensors;
+mod faults;
+mod fixture;
 #[cfg(target_os = "linux")]
 mod heat;
 mod home_folder;
@@ -27,18 +30,16 @@ mod importing;
 mod installing;
 mod json_schema;
 #[cfg(target_os = "linux")]
-mod knowing;
-mod outside;
-#[cfg(target_os = "linux")]
 mod phone;
+mod planning;
 mod real_model;
+#[cfg(target_os = "linux")]
+mod recovery;
 mod reporting;
 mod results_file;
 #[cfg(target_os = "linux")]
 mod scripted;
 mod settling;
-#[cfg(target_os = "linux")]
-mod surviving;
 mod templates;
 mod tuning;
 #[cfg(target_os = "linux")]

@@ -5,7 +5,7 @@ use std::process::Command;
 use assert_cmd::assert::OutputAssertExt;
 use serde::Deserialize;
 
-use crate::bench::{ENGINES, POCKETBENCH, checkout, stdout};
+use crate::fixture::{ENGINES, POCKETBENCH, stdout};
 
 /// Below this gap between the two best logits, f16 rounding may pick the other token.
 const CLOSE_MARGIN: f32 = 0.1;
@@ -56,9 +56,7 @@ fn answers_as_the_original_does(engine: &str) {
     // With the system message that only the model's own template adds.
     assert_eq!(answer.prompt_ids.len(), 39);
 
-    // Token-by-token references, where they have been put beside the checkout.
-    let path = checkout().join("../shared/reference/smollm2-135m-greedy.jsonl");
-    for line in std::fs::read_to_string(path).unwrap_or_default().lines() {
+    for line in include_str!("smollm2-135m-greedy.jsonl").lines() {
         let reference: Reference = serde_json::from_str(line).unwrap();
         let answer = generate(engine, "f16", &reference.prompt, reference.greedy_ids.len());
         assert_eq!(answer.prompt_ids, reference.prompt_ids);

@@ -6,21 +6,21 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use assert_cmd::assert::OutputAssertExt;
 use serde_json::Value;
 
-use crate::bench::{Bench, POCKETBENCH, assert_refused, checkout, stderr, stdout};
+use crate::fixture::{Fixture, POCKETBENCH, assert_refused, checkout, stderr, stdout};
 
 /// Four engines on one model of the catalog.
-fn published() -> Bench {
-    let bench = Bench::new();
-    bench.write("r.jsonl", fs::read(checkout().join("results/host-smollm2-135m.jsonl")).unwrap());
-    bench
+fn published() -> Fixture {
+    let fixture = Fixture::new();
+    fixture.write("r.jsonl", fs::read(checkout().join("results/host-smollm2-135m.jsonl")).unwrap());
+    fixture
 }
 
-fn report(bench: &Bench, options: &str) -> String {
-    stdout(&bench.run(&format!("report r.jsonl {options}")).success())
+fn report(fixture: &Fixture, options: &str) -> String {
+    stdout(&fixture.run(&format!("report r.jsonl {options}")).success())
 }
 
-fn marked(bench: &Bench, keys: &str) {
-    bench.write(
+fn marked(fixture: &Fixture, keys: &str) {
+    fixture.write(
         "doc.md",
         format!("<!-- pocketbench:table {keys} -->\n<!-- /pocketbench:table -->\n"),
     );
@@ -28,28 +28,28 @@ fn marked(bench: &Bench, keys: &str) {
 
 #[test]
 fn engines_are_ranked_and_filters_choose_among_them() {
-    let bench = published();
-    assert!(report(&bench, "").contains("Decode by engine"));
-    assert!(!report(&bench, "--show summary").contains("Decode by engine"));
-    let csv = report(&bench, "--format csv --engine ort,Candle --device host");
+    let fixture = published();
+    assert!(report(&fixture, "").contains("Decode by engine"));
+    assert!(!report(&fixture, "--show summary").contains("Decode by engine"));
+    let csv = report(&fixture, "--format csv --engine ort,Candle --device host");
     assert_eq!(csv.lines().count(), 3, "{csv}");
-    assert_refused(bench.run("report r.jsonl --engine tvm"), &["tvm", "candle, llamacpp"]);
+    assert_refused(fixture.run("report r.jsonl --engine tvm"), &["tvm", "candle, llamacpp"]);
 }
 
 #[test]
 fn a_limit_puts_the_recommendation_first() {
-    let bench = published();
-    let text = report(&bench, "--max-rss 160MiB --min-decode 10 --commercial");
+    let fixture = published();
+    let text = report(&fixture, "--max-rss 160MiB --min-decode 10 --commercial");
     assert!(text.starts_with("What to ship") && text.contains("Decode by engine"), "{text}");
-    let json = report(&bench, "--max-rss 160MiB --commercial --format json");
+    let json = report(&fixture, "--max-rss 160MiB --commercial --format json");
     let json: Value = serde_json::from_str(&json).unwrap();
     assert_eq!(json["advice"][0]["ship"]["engine"], "llamacpp");
-    assert!(report(&bench, "--format html").contains("What to ship"));
+    assert!(report(&fixture, "--format html").contains("What to ship"));
 }
 
 #[test]
 fn options_that_would_do_nothing_are_refused() {
-    let bench = published();
+    let fixture = published();
     for (options, cause) in [
         ("--format csv --recommend", "use JSON"),
         ("--format json --show engines", "not tables"),
@@ -58,97 +58,98 @@ fn options_that_would_do_nothing_are_refused() {
         ("--max-rss 1500", "unit"),
         ("--show most", "engines"),
     ] {
-        assert_refused(bench.run(&format!("report r.jsonl {options}")), &[cause]);
+        assert_refused(fixture.run(&format!("report r.jsonl {options}")), &[cause]);
     }
 }
 
 #[test]
 fn a_marker_recommends_as_the_command_line_does() {
-    let bench = published();
-    marked(&bench, "show=recommendation max-rss=160MiB commercial=yes");
-    report(&bench, "--update doc.md");
-    let printed = report(&bench, "--show recommendation --max-rss 160MiB --commercial --format md");
+    let fixture = published();
+    marked(&fixture, "show=recommendation max-rss=160MiB commercial=yes");
+    report(&fixture, "--update doc.md");
+    let printed =
+        report(&fixture, "--show recommendation --max-rss 160MiB --commercial --format md");
     assert!(printed.contains("Ship ") && !printed.contains("load ms"), "{printed}");
-    assert!(bench.read("doc.md").contains(&printed));
-    marked(&bench, "show=recommendation min-decode=fast");
-    assert_refused(bench.run("report r.jsonl --update doc.md"), &["line 1", "min-decode"]);
+    assert!(fixture.read("doc.md").contains(&printed));
+    marked(&fixture, "show=recommendation min-decode=fast");
+    assert_refused(fixture.run("report r.jsonl --update doc.md"), &["line 1", "min-decode"]);
 }
 
 #[test]
 fn a_faulty_catalog_stops_only_a_recommendation() {
-    let bench = published();
-    fs::create_dir(bench.path("home")).unwrap();
-    bench.write("home/catalog.toml", "[[");
-    marked(&bench, "");
-    report(&bench, "--update doc.md");
-    assert_refused(bench.run("report r.jsonl --recommend"), &["catalog.toml"]);
+    let fixture = published();
+    fs::create_dir(fixture.path("home")).unwrap();
+    fixture.write("home/catalog.toml", "[[");
+    marked(&fixture, "");
+    report(&fixture, "--update doc.md");
+    assert_refused(fixture.run("report r.jsonl --recommend"), &["catalog.toml"]);
 }
 
 #[test]
 fn charts_are_written_and_checked() {
-    let bench = published();
-    marked(&bench, "");
-    report(&bench, "--update doc.md");
+    let fixture = published();
+    marked(&fixture, "");
+    report(&fixture, "--update doc.md");
     let check = "report r.jsonl --update doc.md --check --charts out/charts";
-    bench.run(check).code(1);
-    assert!(!bench.path("out").exists());
-    report(&bench, "--charts out/charts");
-    bench.run(check).success();
-    let chart = fs::read_dir(bench.path("out/charts")).unwrap().next().unwrap().unwrap().path();
+    fixture.run(check).code(1);
+    assert!(!fixture.path("out").exists());
+    report(&fixture, "--charts out/charts");
+    fixture.run(check).success();
+    let chart = fs::read_dir(fixture.path("out/charts")).unwrap().next().unwrap().unwrap().path();
     assert!(fs::read_to_string(&chart).unwrap().contains("<svg"));
     fs::write(chart, "old").unwrap();
-    bench.run(check).code(1);
+    fixture.run(check).code(1);
 }
 
 #[test]
 fn a_pipe_in_a_folder_is_left_out() {
-    let bench = published();
-    bench.command("mkfifo").arg("pipe.jsonl").assert().success();
-    let done = bench.run("report . --format csv").success();
-    assert_eq!(stdout(&done), report(&bench, "--format csv"));
+    let fixture = published();
+    fixture.command("mkfifo").arg("pipe.jsonl").assert().success();
+    let done = fixture.run("report . --format csv").success();
+    assert_eq!(stdout(&done), report(&fixture, "--format csv"));
     assert!(stderr(&done).contains("pipe.jsonl: left out"), "{}", stderr(&done));
-    assert_refused(bench.run("report r.jsonl --update pipe.jsonl"), &["not a regular file"]);
+    assert_refused(fixture.run("report r.jsonl --update pipe.jsonl"), &["not a regular file"]);
 }
 
-fn is_root(bench: &Bench) -> bool {
-    fs::metadata(bench.path("r.jsonl")).unwrap().uid() == 0
+fn is_root(fixture: &Fixture) -> bool {
+    fs::metadata(fixture.path("r.jsonl")).unwrap().uid() == 0
 }
 
 #[test]
 fn an_updated_document_keeps_its_owner_mode_and_links() {
-    let bench = published();
-    marked(&bench, "");
-    let document = bench.path("doc.md");
-    fs::hard_link(&document, bench.path("hard.md")).unwrap();
-    symlink("doc.md", bench.path("soft.md")).unwrap();
+    let fixture = published();
+    marked(&fixture, "");
+    let document = fixture.path("doc.md");
+    fs::hard_link(&document, fixture.path("hard.md")).unwrap();
+    symlink("doc.md", fixture.path("soft.md")).unwrap();
     fs::set_permissions(&document, Permissions::from_mode(0o640)).unwrap();
-    chown(&document, is_root(&bench).then_some(1000), None).unwrap();
+    chown(&document, is_root(&fixture).then_some(1000), None).unwrap();
     let facts = || {
         let file = fs::metadata(&document).unwrap();
-        (file.ino(), file.uid(), file.mode(), fs::read_dir(bench.path("")).unwrap().count())
+        (file.ino(), file.uid(), file.mode(), fs::read_dir(fixture.path("")).unwrap().count())
     };
     let before = facts();
-    report(&bench, "--update soft.md");
+    report(&fixture, "--update soft.md");
     assert_eq!(facts(), before);
-    assert!(bench.path("soft.md").is_symlink() && bench.read("hard.md").contains("| llamacpp"));
+    assert!(fixture.path("soft.md").is_symlink() && fixture.read("hard.md").contains("| llamacpp"));
 }
 
 #[test]
 fn a_document_that_cannot_be_written_stays_whole() {
-    let bench = published();
-    marked(&bench, "");
-    let before = bench.read("doc.md");
+    let fixture = published();
+    marked(&fixture, "");
+    let before = fixture.read("doc.md");
     let update = |launcher: &str| {
         let script = format!("{launcher} \"$0\" report r.jsonl --update doc.md");
         assert_refused(
-            bench.command("sh").args(["-c", &script, POCKETBENCH]).assert(),
+            fixture.command("sh").args(["-c", &script, POCKETBENCH]).assert(),
             &["unchanged"],
         );
-        assert_eq!(bench.read("doc.md"), before);
+        assert_eq!(fixture.read("doc.md"), before);
     };
     // The tables outgrow the limit when they are partly written.
     update("trap '' XFSZ; ulimit -f 1;");
-    fs::set_permissions(bench.path("doc.md"), Permissions::from_mode(0o444)).unwrap();
+    fs::set_permissions(fixture.path("doc.md"), Permissions::from_mode(0o444)).unwrap();
     // Root may write to any file, but not from a user namespace of its own.
-    update(if is_root(&bench) { "unshare --user" } else { "" });
+    update(if is_root(&fixture) { "unshare --user" } else { "" });
 }

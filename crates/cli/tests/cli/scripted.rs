@@ -1,6 +1,6 @@
 //! A runner of a few lines of shell, whose answers fit `QUICK`.
 
-use crate::bench::{Bench, QUICK};
+use crate::fixture::{Fixture, QUICK};
 
 /// `run` for the engine that [`add`] makes, on the attached phone.
 pub fn run(options: &str) -> String {
@@ -9,7 +9,7 @@ pub fn run(options: &str) -> String {
 
 /// Adds the engine `toy`. In each round, `case` runs for every job after the warm-up, with `$n`
 /// counting them from 1. It may set `$prefill` and `$tokens`, the times that are reported.
-pub fn add(bench: &Bench, case: &str) {
+pub fn add(fixture: &Fixture, case: &str) {
     let body = format!(
         r#"read -r job || exit
 echo '{{"type":"loaded","load_ns":5,"placement":{{"backend":"cpu"}}}}'
@@ -23,5 +23,5 @@ while read -r job; do
     echo '{{"type":"generated","output_ids":[1,2,3,4],"trace":{{"prompt_tokens":16,"prefill_ns":'$prefill',"token_ns":['$tokens']}}}}'
 done"#
     );
-    bench.add_engine("toy", &body);
+    fixture.add_engine("toy", &body);
 }

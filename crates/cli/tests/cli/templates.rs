@@ -5,17 +5,19 @@ use std::fs::{self, File};
 use pocketbench_models::gguf;
 use serde_json::Value;
 
-use crate::bench::{Bench, assert_refused, stderr};
+use crate::fixture::{Fixture, assert_refused, stderr};
 
 const RUN: &str = "run --model own.gguf --threads 1 --rounds 1 --gen-tokens 2 --out out.jsonl";
 
 /// With the tiny model as `own.gguf`, and two prompts in `prompts.txt`.
-fn with_template(template: &str) -> Bench {
-    let bench = Bench::new();
-    let (mut header, bytes) =
-        (gguf::open(&bench.path("tiny.gguf")).unwrap(), fs::read(bench.path("tiny.gguf")).unwrap());
+fn with_template(template: &str) -> Fixture {
+    let fixture = Fixture::new();
+    let (mut header, bytes) = (
+        gguf::open(&fixture.path("tiny.gguf")).unwrap(),
+        fs::read(fixture.path("tiny.gguf")).unwrap(),
+    );
     header.metadata.set("tokenizer.chat_template", template);
-    let own = File::create(bench.path("own.gguf")).unwrap();
+    let own = File::create(fixture.path("own.gguf")).unwrap();
     gguf::write(
         own,
         &header.metadata,
@@ -27,8 +29,8 @@ fn with_template(template: &str) -> Bench {
         },
     )
     .unwrap();
-    bench.write("prompts.txt", "Hi\nName three rivers of Europe.\n");
-    bench
+    fixture.write("prompts.txt", "Hi\nName three rivers of Europe.\n");
+    fixture
 }
 
 #[test]
@@ -42,31 +44,31 @@ fn a_template_that_would_take_all_memory_or_time_or_stack_is_an_error() {
         ("{{ 'a' | indent(2 ** 63) }}", "it crashed"),
         (&format!("{{{{ {}1 }}}}", "-".repeat(1_000_000)), "chat template failed"),
     ] {
-        let bench = with_template(template);
-        assert_refused(bench.run(&format!("{RUN} --prompts prompts.txt")), &[cause]);
-        assert!(!bench.path("out.jsonl").exists());
+        let fixture = with_template(template);
+        assert_refused(fixture.run(&format!("{RUN} --prompts prompts.txt")), &[cause]);
+        assert!(!fixture.path("out.jsonl").exists());
     }
 }
 
 #[test]
 fn the_users_text_is_never_measured_through_a_template_that_drops_it() {
     for template in ["rwkv-world", "{{ messages[0].content[:9] }}"] {
-        let bench = with_template(template);
+        let fixture = with_template(template);
         let cause = "leaves out the text of a user message";
-        assert_refused(bench.run(&format!("{RUN} --prompts prompts.txt")), &["prompt-1", cause]);
-        assert_refused(bench.run("generate --model own.gguf --prompt Hi"), &[cause]);
+        assert_refused(fixture.run(&format!("{RUN} --prompts prompts.txt")), &["prompt-1", cause]);
+        assert_refused(fixture.run("generate --model own.gguf --prompt Hi"), &[cause]);
     }
 }
 
 #[test]
 fn built_in_prompts_go_around_a_template_that_drops_them() {
     let measure = |template: &str| {
-        let bench = with_template(template);
-        let said = stderr(&bench.run(&format!("{RUN} --prompt-tokens 8,64")).success());
+        let fixture = with_template(template);
+        let said = stderr(&fixture.run(&format!("{RUN} --prompt-tokens 8,64")).success());
         let figures = |sample: &Value| {
             (sample["trace"]["prompt_tokens"].clone(), sample["output_hash"].clone())
         };
-        (Vec::from_iter(bench.records("sample").iter().map(figures)), said)
+        (Vec::from_iter(fixture.records("sample").iter().map(figures)), said)
     };
     let (samples, said) = measure("a-name-that-is-longer-than-the-first-prompt");
     assert!(said.contains("leaves out the text") && said.contains("plain text"), "{said}");
@@ -75,9 +77,9 @@ fn built_in_prompts_go_around_a_template_that_drops_them() {
 
 #[test]
 fn the_most_prompts_that_a_file_may_hold_are_within_the_limits() {
-    let bench = with_template("{% for m in messages %}<{{ m.role }}>{{ m.content }}{% endfor %}");
-    bench.write("prompts.txt", "Hi\n".repeat(9_999) + "This one is the longest of them all.");
+    let fixture = with_template("{% for m in messages %}<{{ m.role }}>{{ m.content }}{% endfor %}");
+    fixture.write("prompts.txt", "Hi\n".repeat(9_999) + "This one is the longest of them all.");
     // The context is judged after every prompt is rendered and tokenized, and spares measuring them.
-    let run = bench.run(&format!("{RUN} --prompts prompts.txt --context 3"));
+    let run = fixture.run(&format!("{RUN} --prompts prompts.txt --context 3"));
     assert_refused(run, &["line 10000", "don't fit a context of 3"]);
 }

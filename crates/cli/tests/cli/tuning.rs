@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use assert_cmd::assert::{Assert, OutputAssertExt};
 use pocketbench_models::Quant;
-use pocketbench_models::synthetic::{Tiny, write_tiny_of};
+use pocketbench_models::synthetic::write_tiny;
 use serde_json::{Value, json};
 
-use crate::bench::{Bench, POCKETBENCH, assert_refused, stderr, stdout};
+use crate::fixture::{Fixture, POCKETBENCH, assert_refused, stderr, stdout};
 
 const TUNE: &str = "tune --model tiny.gguf --prompt-tokens 16 --gen-tokens 4 --out out.jsonl";
 
@@ -49,10 +49,10 @@ fn llamacpp() -> PathBuf {
 }
 
 /// `script` runs at each load. It may set `prefill` and `step`, in milliseconds.
-fn add(bench: &Bench, engine: &str, backends: &str, script: &str) {
+fn add(fixture: &Fixture, engine: &str, backends: &str, script: &str) {
     let backends: Vec<_> = backends.split(',').map(|name| format!("\"{name}\"")).collect();
     let runner = RUNNER.replace("BACKENDS", &backends.join(",")).replace("SCRIPT", script);
-    bench.add_runner(engine, &runner.replace("REAL", llamacpp().to_str().unwrap()));
+    fixture.add_runner(engine, &runner.replace("REAL", llamacpp().to_str().unwrap()));
 }
 
 fn object(assert: &Assert) -> Value {
@@ -76,23 +76,23 @@ fn assert_says(text: &str, phrases: &[&str]) {
 
 #[test]
 fn a_route_whose_answers_deviate_never_wins() {
-    let bench = Bench::new();
-    add(&bench, "a", "cpu", "");
-    add(&bench, "b", "cpu", r#"step=10 deviations='"ignores biases"'"#);
-    let tuning = object(&bench.run(&format!("{TUNE} --engine a,b --json")).success());
+    let fixture = Fixture::new();
+    add(&fixture, "a", "cpu", "");
+    add(&fixture, "b", "cpu", r#"step=10 deviations='"ignores biases"'"#);
+    let tuning = object(&fixture.run(&format!("{TUNE} --engine a,b --json")).success());
     assert_eq!(tuning["winner"]["engine"], "a");
     assert_says(&fates(&tuning, "b", "cpu"), &["dropped", "its answers deviate: ignores biases"]);
 }
 
 #[test]
 fn the_fastest_correct_route_wins_and_its_ratio_is_the_confirmations() {
-    let bench = Bench::new();
-    add(&bench, "a", "cpu", "");
+    let fixture = Fixture::new();
+    add(&fixture, "a", "cpu", "");
     // It is twice as fast as the default, but only 1.25 times once the search is over.
-    add(&bench, "b", "cpu", "prefill=320 step=50; grep -q -e -confirm out.jsonl && step=80");
-    add(&bench, "c", "cpu", &format!("step=10 {WRONG}"));
-    add(&bench, "d", "cpu", "kill -SEGV $$");
-    let tuned = bench.run(&format!("{TUNE} --engine a,b,c,d")).success();
+    add(&fixture, "b", "cpu", "prefill=320 step=50; grep -q -e -confirm out.jsonl && step=80");
+    add(&fixture, "c", "cpu", &format!("step=10 {WRONG}"));
+    add(&fixture, "d", "cpu", "kill -SEGV $$");
+    let tuned = fixture.run(&format!("{TUNE} --engine a,b,c,d")).success();
     let phrases = [
         "Winner for decode: b cpu",
         "1.250x the decode speed of the default, a cpu",
@@ -107,52 +107,52 @@ fn the_fastest_correct_route_wins_and_its_ratio_is_the_confirmations() {
     ];
     assert_says(&stdout(&tuned), &phrases);
 
-    let runs = bench.records("run");
+    let runs = fixture.records("run");
     let ids: Vec<_> = runs.iter().map(|run| run["run"].as_str().unwrap()).collect();
     assert!(matches!(ids[..], [a, b] if a.ends_with("-search") && b.ends_with("-confirm")));
-    let rounds = bench.records("round");
+    let rounds = fixture.records("round");
     let confirming = rounds.iter().filter(|round| round["run"] == ids[1]);
     // The best for prefill may be a third route, which joins only the first two rounds.
     let confirming = confirming.filter(|round| round["round"].as_u64() > Some(2));
     let order: Vec<_> = confirming.map(|round| round["cell"] == 1).take(4).collect();
     assert_eq!(order, [true, false, false, true]);
-    let wrong = bench.summary_of("c");
+    let wrong = fixture.summary_of("c");
     assert_eq!((&wrong["status"], &wrong["decode_tps"]), (&"wrong_output".into(), &Value::Null));
 
-    let report = bench.run("report out.jsonl").success().stderr("");
+    let report = fixture.run("report out.jsonl").success().stderr("");
     let report = stdout(&report);
     assert!(!report.contains("incomplete") && !report.contains("unchecked"), "{report}");
 
     // A tuning that is done is only printed again.
-    let before = bench.read("out.jsonl");
+    let before = fixture.read("out.jsonl");
     assert_says(
-        &stdout(&bench.run("tune --resume --out out.jsonl --budget 1h").success()),
+        &stdout(&fixture.run("tune --resume --out out.jsonl --budget 1h").success()),
         &phrases,
     );
-    assert_eq!(bench.read("out.jsonl"), before);
+    assert_eq!(fixture.read("out.jsonl"), before);
 }
 
 #[test]
 fn a_tie_keeps_the_default_and_only_a_tie_is_no_real_difference() {
-    let bench = Bench::new();
-    add(&bench, "a", "cpu", "");
-    let said = stdout(&bench.run(&format!("{TUNE} --engine a --for latency")).success());
-    if bench.summary_of("a")["device"]["cores"] != 1 {
+    let fixture = Fixture::new();
+    add(&fixture, "a", "cpu", "");
+    let said = stdout(&fixture.run(&format!("{TUNE} --engine a --for latency")).success());
+    if fixture.summary_of("a")["device"]["cores"] != 1 {
         assert_says(&said, &["no real difference", "(the default)", "no crossing"]);
     }
 
     // In the confirmation, this one is slower and faster by turns.
     let swing = "before_case() { if grep -q -e -confirm out.jsonl; then \
                  if [ -e odd ]; then rm odd; step=125; else touch odd; step=80; fi; fi; }";
-    add(&bench, "b", "cpu", &format!("step=80; {swing}"));
-    std::fs::remove_file(bench.path("out.jsonl")).unwrap();
-    let said = stdout(&bench.run(&format!("{TUNE} --engine a,b")).success());
+    add(&fixture, "b", "cpu", &format!("step=80; {swing}"));
+    std::fs::remove_file(fixture.path("out.jsonl")).unwrap();
+    let said = stdout(&fixture.run(&format!("{TUNE} --engine a,b")).success());
     assert!(said.contains("Inconclusive") && !said.contains("no real difference"), "{said}");
 }
 
 #[test]
 fn only_an_accelerator_that_is_real_and_proved_can_win() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let script = format!(
         r#"case $backend in
         npu) {PROVED} step=60; [ $settings = '{{}}' ] || step=40 ;;
@@ -161,12 +161,12 @@ fn only_an_accelerator_that_is_real_and_proved_can_win() {
         absent) echo '{{"type":"error","kind":"unsupported","message":"no such chip"}}'; exit ;;
         esac"#
     );
-    add(&bench, "a", "cpu,npu,soft,silent,absent", &script);
+    add(&fixture, "a", "cpu,npu,soft,silent,absent", &script);
     let no_logits = r#"echo '{"type":"loaded","load_ns":5,"placement":{"backend":"cpu"}}'; read -r job
         echo '{"type":"error","kind":"unsupported","message":"no logits"}'; cat; exit"#;
-    add(&bench, "b", "cpu", no_logits);
+    add(&fixture, "b", "cpu", no_logits);
 
-    let tuning = object(&bench.run(&format!("{TUNE} --engine a,b --json")).success());
+    let tuning = object(&fixture.run(&format!("{TUNE} --engine a,b --json")).success());
     let (winner, comparison) = (&tuning["winner"], &tuning["comparison"]);
     assert_eq!(json!([winner["backend"], winner["gpu_layers"]]), json!(["npu", 1]), "{tuning}");
     assert!((comparison["ratio"].as_f64().unwrap() - 2.5).abs() < 1e-9, "{comparison}");
@@ -183,59 +183,59 @@ fn only_an_accelerator_that_is_real_and_proved_can_win() {
 
 #[test]
 fn with_no_correct_route_nothing_wins() {
-    let bench = Bench::new();
-    add(&bench, "a", "cpu", WRONG);
-    let said = stdout(&bench.run(&format!("{TUNE} --engine a")).code(1));
+    let fixture = Fixture::new();
+    add(&fixture, "a", "cpu", WRONG);
+    let said = stdout(&fixture.run(&format!("{TUNE} --engine a")).code(1));
     assert!(said.contains("No winner") && !said.contains("Settings"), "{said}");
 }
 
 #[test]
 fn a_step_that_overruns_the_budget_is_cut_and_a_new_budget_goes_on() {
-    let bench = Bench::new();
-    add(&bench, "a", "cpu", "before_case() { [ -e quick ] || sleep 3600; }");
-    add(&bench, "b", "cpu", "step=50");
-    let cut = bench.run(&format!("{TUNE} --engine a,b --budget 2s --json")).code(1);
+    let fixture = Fixture::new();
+    add(&fixture, "a", "cpu", "before_case() { [ -e quick ] || sleep 3600; }");
+    add(&fixture, "b", "cpu", "step=50");
+    let cut = fixture.run(&format!("{TUNE} --engine a,b --budget 2s --json")).code(1);
     assert_says(&stderr(&cut), &["Cut short", "tune --resume --out out.jsonl --budget"]);
     let tuning = object(&cut);
     assert_says(&fates(&tuning, "a", "cpu"), &["cut"]);
     assert_eq!(fates(&tuning, "b", "cpu"), "untried null");
 
-    bench.write("quick", "");
-    let before = bench.read("out.jsonl");
-    let spent = stdout(&bench.run("tune --resume --out out.jsonl").code(1));
+    fixture.write("quick", "");
+    let before = fixture.read("out.jsonl");
+    let spent = stdout(&fixture.run("tune --resume --out out.jsonl").code(1));
     assert_says(&spent, &["Left untried, for lack of time"]);
-    assert_eq!(bench.read("out.jsonl"), before);
+    assert_eq!(fixture.read("out.jsonl"), before);
 
-    let tuning = object(&bench.run("tune --resume --out out.jsonl --budget 1h --json").success());
+    let tuning = object(&fixture.run("tune --resume --out out.jsonl --budget 1h --json").success());
     assert_eq!(json!([tuning["winner"]["engine"], tuning["settled"]]), json!(["b", true]));
-    assert_eq!(bench.records("run").len(), 2);
+    assert_eq!(fixture.records("run").len(), 2);
 }
 
 #[test]
 fn ctrl_c_in_the_search_or_the_confirmation_loses_and_repeats_nothing() {
-    let bench = Bench::new();
-    add(&bench, "a", "cpu", "");
+    let fixture = Fixture::new();
+    add(&fixture, "a", "cpu", "");
     let stall = "before_case() { \
         stage=search; ! grep -q -e -confirm out.jsonl || stage=confirm; \
         [ -e $stage ] || { touch $stage; sleep 3600; }; }";
-    add(&bench, "b", "cpu", &format!("step=50; {stall}"));
+    add(&fixture, "b", "cpu", &format!("step=50; {stall}"));
 
     let mut kept = String::new();
     let resume = "tune --resume --out out.jsonl";
     for (command, stage) in
         [(&*format!("{TUNE} --engine a,b --resume"), "search"), (resume, "confirm")]
     {
-        let mut tune = bench.pocketbench(command);
+        let mut tune = fixture.pocketbench(command);
         let mut child = tune.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        while !bench.path(stage).exists() {
+        while !fixture.path(stage).exists() {
             assert!(child.try_wait().unwrap().is_none(), "it ended before the {stage}");
             sleep(Duration::from_millis(20));
         }
-        bench.command("sh").args(["-c", &format!("kill -INT {}", child.id())]).assert().success();
+        fixture.command("sh").args(["-c", &format!("kill -INT {}", child.id())]).assert().success();
         let said = stdout(&child.wait_with_output().unwrap().assert().code(130));
         assert!(said.contains("Not confirmed") && !said.contains("Winner"), "{said}");
-        assert!(bench.read("out.jsonl").starts_with(&kept));
-        kept = bench.read("out.jsonl");
+        assert!(fixture.read("out.jsonl").starts_with(&kept));
+        kept = fixture.read("out.jsonl");
     }
 
     for (options, cause) in [
@@ -243,85 +243,85 @@ fn ctrl_c_in_the_search_or_the_confirmation_loses_and_repeats_nothing() {
         ("--engine a", "other routes"),
         ("--engine a,b --prompt-tokens 8", "prompts"),
     ] {
-        let refused = stderr(&bench.run(&format!("{TUNE} --resume {options}")).code(2));
+        let refused = stderr(&fixture.run(&format!("{TUNE} --resume {options}")).code(2));
         assert_says(&refused, &["can't resume", cause]);
     }
-    assert_eq!(bench.read("out.jsonl"), kept);
+    assert_eq!(fixture.read("out.jsonl"), kept);
 
-    bench.write("out.jsonl", format!("{kept}{{\"schema\":1,\"type\":\"sam"));
-    assert_says(&stdout(&bench.run(resume).success()), &["Winner for decode: b cpu", "2.000x"]);
-    assert!(bench.read("out.jsonl").starts_with(&kept));
-    let samples = bench.records("sample");
+    fixture.write("out.jsonl", format!("{kept}{{\"schema\":1,\"type\":\"sam"));
+    assert_says(&stdout(&fixture.run(resume).success()), &["Winner for decode: b cpu", "2.000x"]);
+    assert!(fixture.read("out.jsonl").starts_with(&kept));
+    let samples = fixture.records("sample");
     let keys = samples.iter().map(|it| json!([it["run"], it["cell"], it["round"]]).to_string());
     assert_eq!(keys.collect::<BTreeSet<_>>().len(), samples.len());
-    assert!(!stdout(&bench.run("report out.jsonl").success().stderr("")).contains("incomplete"));
+    assert!(!stdout(&fixture.run("report out.jsonl").success().stderr("")).contains("incomplete"));
 
-    std::fs::remove_dir_all(bench.path("home/runs")).unwrap();
-    assert_refused(bench.run(resume), &["POCKETBENCH_HOME", "leave out --resume"]);
+    std::fs::remove_dir_all(fixture.path("home/runs")).unwrap();
+    assert_refused(fixture.run(resume), &["POCKETBENCH_HOME", "leave out --resume"]);
 }
 
 #[test]
 fn a_tuning_is_resumed_only_with_the_runners_that_it_can_prove_the_same() {
-    let bench = Bench::new();
-    add(&bench, "a", "cpu", "");
+    let fixture = Fixture::new();
+    add(&fixture, "a", "cpu", "");
     let (plan, resume) = (format!("{TUNE} --engine a --resume"), "tune --resume --out out.jsonl");
-    let searches = || bench.read("out.jsonl").matches("-search\",\"started").count();
-    bench.run(&plan).success();
-    add(&bench, "a", "cpu", "step=50");
-    assert_refused(bench.run(resume), &["can't resume", "the runner's build"]);
+    let searches = || fixture.read("out.jsonl").matches("-search\",\"started").count();
+    fixture.run(&plan).success();
+    add(&fixture, "a", "cpu", "step=50");
+    assert_refused(fixture.run(resume), &["can't resume", "the runner's build"]);
 
     // With a plan, one that has ended gives way to a new one.
-    bench.run(&plan).success();
-    assert_eq!((searches(), &bench.summary_of("a")["decode_tps"]), (2, &json!(20.0)));
+    fixture.run(&plan).success();
+    assert_eq!((searches(), &fixture.summary_of("a")["decode_tps"]), (2, &json!(20.0)));
 
     // The last release's journal had no seal, and neither of these.
-    for entry in std::fs::read_dir(bench.path("home/runs/v1")).unwrap() {
+    for entry in std::fs::read_dir(fixture.path("home/runs/v1")).unwrap() {
         let path = entry.unwrap().path();
         let sealed: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
         let mut kept = sealed["value"].clone();
         kept.as_object_mut().unwrap().retain(|key, _| key != "identities" && key != "stage");
         std::fs::write(path, kept.to_string()).unwrap();
     }
-    add(&bench, "a", "cpu", "step=25");
-    assert_says(&stderr(&bench.run(resume).success()), &["starts afresh"]);
-    assert_eq!((searches(), &bench.summary_of("a")["decode_tps"]), (3, &json!(40.0)));
-    bench.run(resume).success();
+    add(&fixture, "a", "cpu", "step=25");
+    assert_says(&stderr(&fixture.run(resume).success()), &["starts afresh"]);
+    assert_eq!((searches(), &fixture.summary_of("a")["decode_tps"]), (3, &json!(40.0)));
+    fixture.run(resume).success();
     assert_eq!(searches(), 3);
 }
 
 #[test]
 fn bad_input_is_refused_before_anything_is_stored() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for budget in ["10", "0s", "=-5m", "soon", "9999h", "1e400s"] {
         let space = if budget.starts_with('=') { "" } else { " " };
-        assert_refused(bench.run(&format!("{TUNE} --budget{space}{budget}")), &["such as 90s"]);
+        assert_refused(fixture.run(&format!("{TUNE} --budget{space}{budget}")), &["such as 90s"]);
     }
-    assert_refused(bench.run(&format!("{TUNE} --for speed")), &["decode, prefill, latency"]);
-    assert_refused(bench.run(&format!("{TUNE} --for energy")), &["gauge", "--device"]);
-    assert_refused(bench.run(&format!("{TUNE} --engine nope")), &["unknown engine"]);
-    assert_refused(bench.run("tune --resume --budget 1m"), &["no tuning to resume"]);
-    assert_refused(bench.run("tune --gen-tokens 1"), &["at least 2"]);
-    assert_refused(bench.run("tune --model missing.gguf"), &["missing.gguf"]);
+    assert_refused(fixture.run(&format!("{TUNE} --for speed")), &["decode, prefill, latency"]);
+    assert_refused(fixture.run(&format!("{TUNE} --for energy")), &["gauge", "--device"]);
+    assert_refused(fixture.run(&format!("{TUNE} --engine nope")), &["unknown engine"]);
+    assert_refused(fixture.run("tune --resume --budget 1m"), &["no tuning to resume"]);
+    assert_refused(fixture.run("tune --gen-tokens 1"), &["at least 2"]);
+    assert_refused(fixture.run("tune --model missing.gguf"), &["missing.gguf"]);
     assert_refused(
-        bench.run("tune --model tiny.gguf --out tiny.gguf"),
+        fixture.run("tune --model tiny.gguf --out tiny.gguf"),
         &["not pocketbench results"],
     );
-    assert!(!bench.path("out.jsonl").exists() && !bench.path("results").exists());
+    assert!(!fixture.path("out.jsonl").exists() && !fixture.path("results").exists());
 }
 
 #[test]
 fn the_real_engines_are_tuned_on_the_host() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let tune = "tune --model tiny.gguf --prompt-tokens 8,16 --gen-tokens 4 --budget 40s --json";
-    let mut tuning = object(&bench.run(tune));
+    let mut tuning = object(&fixture.run(tune));
     // On a busy machine, threads that spin can use up any budget.
     for _ in 0..5 {
         if tuning["comparison"].is_null() {
-            tuning = object(&bench.run("tune --resume --budget 2m --json"));
+            tuning = object(&fixture.run("tune --resume --budget 2m --json"));
         }
     }
     assert_eq!(tuning["default"]["engine"], "llamacpp");
-    for engine in crate::bench::ENGINES {
+    for engine in crate::fixture::ENGINES {
         let fates = fates(&tuning, engine, "cpu");
         assert!(!fates.is_empty() && !fates.contains("dropped"), "{engine}: {fates}");
     }
@@ -329,55 +329,55 @@ fn the_real_engines_are_tuned_on_the_host() {
     assert!(tuning["settings"].as_str().unwrap().to_lowercase().contains("threads"));
     let rows = tuning["confirmation"].as_array().unwrap();
     assert!(rows.len() >= 2 && rows.iter().all(|row| row["check"]["verdict"] == "agrees"));
-    assert_says(&stdout(&bench.run("report results").success()), &["-search", "-confirm"]);
+    assert_says(&stdout(&fixture.run("report results").success()), &["-search", "-confirm"]);
 }
 
 #[cfg(target_os = "linux")]
 mod on_a_phone {
     use super::*;
-    use crate::handset::{Handset, POWER_SUPPLY};
+    use crate::fake_sensors::{FakeSensors, POWER_SUPPLY};
 
-    fn tune(phone: &Handset, options: &str) -> Assert {
+    fn tune(phone: &FakeSensors, options: &str) -> Assert {
         phone.attach(1, &format!("\"$PB\" {TUNE} --device adb --engine a {options}")).assert()
     }
 
     /// The runner is a script, so llama.cpp goes onto the phone by another way.
-    fn phone<'a>(bench: &'a Bench, script: &str) -> Handset<'a> {
-        add(bench, "a", "cpu", &format!("real=/handset/llamacpp\n{script}"));
-        let phone = Handset::new(bench);
-        bench.command("cp").arg(llamacpp()).arg("handset/handset/llamacpp").assert().success();
+    fn phone<'a>(fixture: &'a Fixture, script: &str) -> FakeSensors<'a> {
+        add(fixture, "a", "cpu", &format!("real=/sensors/llamacpp\n{script}"));
+        let phone = FakeSensors::new(fixture);
+        fixture.command("cp").arg(llamacpp()).arg("sensors/sensors/llamacpp").assert().success();
         phone
     }
 
     #[test]
     fn the_clusters_become_core_sets() {
-        let bench = Bench::new();
+        let fixture = Fixture::new();
         let on_big_core = r#"grep -q 'Cpus_allowed_list:.1$' /proc/self/status && step=50"#;
-        let said = stdout(&tune(&phone(&bench, on_big_core), "").success());
+        let said = stdout(&tune(&phone(&fixture, on_big_core), "").success());
         assert_says(&said, &["Winner for decode: a cpu, 1 thread on core 1", "cpus = 1"]);
-        assert!(bench.records("sample").iter().all(|it| it["conditions"].is_object()));
+        assert!(fixture.records("sample").iter().all(|it| it["conditions"].is_object()));
     }
 
     #[test]
     fn energy_is_refused_on_the_cable_and_with_no_gauge() {
-        let bench = Bench::new();
-        let phone = phone(&bench, "");
+        let fixture = Fixture::new();
+        let phone = phone(&fixture, "");
         assert_says(&stderr(&tune(&phone, "--for energy").code(2)), &["plugged in"]);
         phone.set("plugged", "false").without(POWER_SUPPLY).set("cmd_gauge", "false");
         assert_says(&stderr(&tune(&phone, "--for energy").code(2)), &["for energy", "denied"]);
-        assert!(!bench.path("out.jsonl").exists());
+        assert!(!fixture.path("out.jsonl").exists());
     }
 
     #[test]
     #[ignore = "each round must outlast the gauge's lag, which comes to minutes"]
     fn the_route_that_draws_less_wins_for_energy() {
-        let bench = Bench::new();
+        let fixture = Fixture::new();
         let draw = r#"before_case() {
             prefill=1 step=1334 current=-1250000
             grep -q 'Cpus_allowed_list:.0$' /proc/self/status && current=-750000
-            echo $current >/handset/current; sleep 4; echo -250000 >/handset/current
+            echo $current >/sensors/current; sleep 4; echo -250000 >/sensors/current
         }"#;
-        let phone = phone(&bench, draw);
+        let phone = phone(&fixture, draw);
         let said = stdout(&tune(phone.set("plugged", "false"), "--for energy").success());
         assert_says(
             &said,
@@ -388,10 +388,11 @@ mod on_a_phone {
 
 #[test]
 fn another_quantisation_wins_only_if_there_is_no_other_route() {
-    let bench = Bench::new();
-    write_tiny_of(&bench.path("tiny.gguf"), Tiny::Llama, Quant::Q4KM).unwrap();
-    add(&bench, "a", "cpu", "");
-    let tune = |engines| object(&bench.run(&format!("{TUNE} --engine {engines} --json")).success());
+    let fixture = Fixture::new();
+    write_tiny(&fixture.path("tiny.gguf"), Quant::Q4KM).unwrap();
+    add(&fixture, "a", "cpu", "");
+    let tune =
+        |engines| object(&fixture.run(&format!("{TUNE} --engine {engines} --json")).success());
     assert_says(&fates(&tune("a,ort"), "ort", "cpu"), &["dropped", "another quantisation, int4"]);
     assert_eq!(tune("ort")["winner"]["engine"], "ort");
 }

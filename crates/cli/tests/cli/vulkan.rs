@@ -7,10 +7,11 @@ use std::process::Command;
 
 use assert_cmd::assert::OutputAssertExt;
 use pocketbench_models::Quant;
-use pocketbench_models::synthetic::{Specimen, Tiny, write_tiny_of};
+use pocketbench_models::synthetic::write_tiny;
+use pocketbench_testkit::Specimen;
 use serde_json::{Value, json};
 
-use crate::bench::{Bench, QUICK, stdout};
+use crate::fixture::{Fixture, QUICK, stdout};
 
 /// The model has two layers, and each has seven matrices.
 const LAYER_MATRICES: u64 = 7;
@@ -24,10 +25,10 @@ fn software_driver() -> PathBuf {
 }
 
 /// A run on a machine whose only driver is `driver`, whatever GPU this one has.
-fn run_with(bench: &Bench, driver: &Path, options: &str) -> Command {
-    write_tiny_of(&bench.path("model.gguf"), Tiny::Llama, Quant::Q4_0).unwrap();
+fn run_with(fixture: &Fixture, driver: &Path, options: &str) -> Command {
+    write_tiny(&fixture.path("model.gguf"), Quant::Q4_0).unwrap();
     let mut command =
-        bench.pocketbench(&format!("run --model model.gguf --rounds 1 {QUICK} {options}"));
+        fixture.pocketbench(&format!("run --model model.gguf --rounds 1 {QUICK} {options}"));
     // Loaders before 1.3.207 know only the second.
     command.env("VK_DRIVER_FILES", driver).env("VK_ICD_FILENAMES", driver);
     command.env_remove("GGML_VK_VISIBLE_DEVICES");
@@ -36,10 +37,10 @@ fn run_with(bench: &Bench, driver: &Path, options: &str) -> Command {
 
 /// The table, and the rows.
 fn run(options: &str) -> (String, Vec<Value>) {
-    let bench = Bench::new();
-    let mut command = run_with(&bench, &software_driver(), options);
+    let fixture = Fixture::new();
+    let mut command = run_with(&fixture, &software_driver(), options);
     let table = stdout(&command.env("GGML_VK_VISIBLE_DEVICES", "0").assert().success());
-    (table, bench.records("summary"))
+    (table, fixture.records("summary"))
 }
 
 #[track_caller]
@@ -61,9 +62,9 @@ fn memory(row: &Value) -> u64 {
 }
 
 #[track_caller]
-fn assert_unsupported(bench: &Bench, mut command: Command, cause: &str) {
+fn assert_unsupported(fixture: &Fixture, mut command: Command, cause: &str) {
     command.assert().success();
-    let row = bench.summary_of("llamacpp");
+    let row = fixture.summary_of("llamacpp");
     assert_eq!((&row["status"], &row["decode_tps"]), (&"unsupported".into(), &Value::Null));
     assert!(row["reason"].as_str().unwrap().contains(cause), "{row}");
 }
@@ -127,41 +128,41 @@ fn each_setting_takes_effect_on_the_device() {
 #[test]
 #[ignore = "needs the Vulkan runner"]
 fn a_software_driver_is_not_used_unasked() {
-    let bench = Bench::new();
-    let command = run_with(&bench, &software_driver(), "--backend vulkan");
-    assert_unsupported(&bench, command, "there is no GPU with a Vulkan driver");
+    let fixture = Fixture::new();
+    let command = run_with(&fixture, &software_driver(), "--backend vulkan");
+    assert_unsupported(&fixture, command, "there is no GPU with a Vulkan driver");
 }
 
 #[test]
 #[ignore = "needs the Vulkan runner"]
 fn no_driver_and_no_loader_each_give_a_row_that_says_so() {
-    let bench = Bench::new();
-    let command = || run_with(&bench, &bench.path("absent.json"), "--backend vulkan");
-    assert_unsupported(&bench, command(), "there is no driver of version 1.2");
+    let fixture = Fixture::new();
+    let command = || run_with(&fixture, &fixture.path("absent.json"), "--backend vulkan");
+    assert_unsupported(&fixture, command(), "there is no driver of version 1.2");
 
-    bench.write("runners/libvulkan.so.1", "");
+    fixture.write("runners/libvulkan.so.1", "");
     let mut broken = command();
-    broken.env("LD_LIBRARY_PATH", bench.path("runners"));
-    assert_unsupported(&bench, broken, "libvulkan.so.1 is missing or won't load");
+    broken.env("LD_LIBRARY_PATH", fixture.path("runners"));
+    assert_unsupported(&fixture, broken, "libvulkan.so.1 is missing or won't load");
 }
 
 #[test]
 #[ignore = "slow: run by scripts/test.sh --full"]
 fn speculation_and_an_image_run_on_the_accelerator_too() {
-    let bench = Bench::with(&[
+    let fixture = Fixture::with(&[
         ("heads.gguf", Specimen::MtpHeads),
         ("vision.gguf", Specimen::VisionDecoder),
         ("mmproj-vision.gguf", Specimen::VisionProjector),
     ]);
     for options in ["heads.gguf --draft mtp --prompt-tokens 16", "vision.gguf --image"] {
         let run = "run --backend vulkan --rounds 1 --threads 1 --gen-tokens 24 --out out.jsonl";
-        let mut command = bench.pocketbench(&format!("{run} --model {options}"));
+        let mut command = fixture.pocketbench(&format!("{run} --model {options}"));
         command
             .env("VK_DRIVER_FILES", software_driver())
             .env("VK_ICD_FILENAMES", software_driver());
         command.env("GGML_VK_VISIBLE_DEVICES", "0").assert().success();
     }
-    let mut rows = bench.records("summary");
+    let mut rows = fixture.records("summary");
     let seeing = right_with(&rows, "model", json!("vision"));
     assert!(seeing["ttft_split"]["encoder_ms"].as_f64().unwrap() > 0.0, "{seeing}");
     rows.retain(|row| row["speculation"].is_object());

@@ -3,7 +3,7 @@
 use assert_cmd::assert::OutputAssertExt;
 use serde_json::Value;
 
-use crate::bench::{Bench, ENGINES, prepared};
+use crate::fixture::{ENGINES, Fixture, prepared};
 
 const MIB: f64 = 1024.0 * 1024.0;
 /// SmolLM2-135M's keys and values for one token, as half floats.
@@ -11,12 +11,12 @@ const CACHE_BYTES: f64 = 30.0 * 2.0 * 192.0 * 2.0;
 
 /// On a copy that is written at once, as the page cache may then hold it in its largest folios.
 fn summaries(options: &str) -> Vec<Value> {
-    let bench = Bench::new();
-    bench.write("m.gguf", std::fs::read(prepared(&["smollm2-135m:q4_0"])).unwrap());
+    let fixture = Fixture::new();
+    fixture.write("m.gguf", std::fs::read(prepared(&["smollm2-135m:q4_0"])).unwrap());
     let usual =
         "--model m.gguf --no-check --rounds 1 --throttle-repeats 0 --threads 1 --gen-tokens 4";
-    bench.pocketbench(&format!("run {usual} --out out.jsonl {options}")).assert().success();
-    let mut summaries = bench.records("summary");
+    fixture.pocketbench(&format!("run {usual} --out out.jsonl {options}")).assert().success();
+    let mut summaries = fixture.records("summary");
     summaries.sort_by_key(|summary| summary["cell"].as_u64());
     summaries
 }

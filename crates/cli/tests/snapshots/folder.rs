@@ -6,7 +6,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use pocketbench_models::Quant;
-use pocketbench_models::synthetic::{Tiny, write_tiny_of};
+use pocketbench_models::synthetic::write_tiny;
 use regex::Regex;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -27,7 +27,7 @@ pub fn checkout() -> PathBuf {
 impl Folder {
     pub fn new() -> Self {
         let folder = Self(TempDir::new().unwrap(), env!("CARGO_BIN_EXE_pocketbench").into());
-        write_tiny_of(&folder.path("tiny.gguf"), Tiny::Llama, Quant::Q4_0).unwrap();
+        write_tiny(&folder.path("tiny.gguf"), Quant::Q4_0).unwrap();
         symlink(checkout(), folder.path("checkout")).unwrap();
         fs::create_dir(folder.path("runners")).unwrap();
         folder

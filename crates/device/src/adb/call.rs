@@ -1,14 +1,12 @@
 //! Runs one adb command to its end.
 
-use std::io;
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::mpsc;
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
 use anyhow::{Context, Result, bail};
 
-use crate::bounded;
 use crate::platform::Killer;
 use crate::session::lines::shorten;
 use crate::suspension::Stopwatch;
@@ -68,8 +66,8 @@ pub(super) fn call_while(
 fn collect(mut child: Child) -> io::Result<Output> {
     let (stdout, stderr) =
         child.stdout.take().zip(child.stderr.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-    let stderr = thread::spawn(move || bounded::read(stderr, OUTPUT_BYTES));
-    let streams = bounded::read(stdout, OUTPUT_BYTES)
+    let stderr = thread::spawn(move || pocketbench_files::read(stderr, OUTPUT_BYTES));
+    let streams = pocketbench_files::read(stdout, OUTPUT_BYTES)
         .and_then(|stdout| Ok((stdout, stderr.join().map_err(|_| io::ErrorKind::Other)??)));
     if streams.is_err() {
         let _ = child.kill();

@@ -52,14 +52,14 @@ impl Serialize for State {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Entry {
+pub(crate) struct AdbEntry {
     pub serial: String,
     pub state: State,
     pub model: Option<String>,
     pub transport_id: Option<String>,
 }
 
-impl Entry {
+impl AdbEntry {
     /// Why the device can't be used, and the remedy.
     pub(crate) fn problem(&self) -> Option<String> {
         let Self { serial, state, .. } = self;
@@ -87,7 +87,7 @@ impl Entry {
     }
 }
 
-impl fmt::Display for Entry {
+impl fmt::Display for AdbEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "'{}'", self.serial)?;
         match (&self.model, self.state) {
@@ -98,16 +98,16 @@ impl fmt::Display for Entry {
     }
 }
 
-pub(super) fn parse(output: &str) -> Vec<Entry> {
+pub(super) fn parse(output: &str) -> Vec<AdbEntry> {
     let is_notice = |line: &str| line.starts_with("* ") || line.starts_with("adb server ");
     let lines = output.lines().skip_while(|line| !line.contains("List of devices")).skip(1);
     lines.filter(|line| !is_notice(line)).filter_map(parse_line).collect()
 }
 
-fn parse_line(line: &str) -> Option<Entry> {
+fn parse_line(line: &str) -> Option<AdbEntry> {
     let (serial, state, details) = split_at_state(line)?;
     let detail = |key| details.split_whitespace().find_map(|word| word.strip_prefix(key));
-    Some(Entry {
+    Some(AdbEntry {
         serial: Some(serial.trim()).filter(|serial| !serial.is_empty())?.into(),
         state,
         model: detail("model:").map(|model| model.replace('_', " ")),
@@ -134,10 +134,10 @@ fn split_at_state(line: &str) -> Option<(&str, State, &str)> {
 
 #[cfg(test)]
 mod tests {
+    use pocketbench_testkit::{damaged, seeded};
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::{captures, damaged, seeded};
 
     fn summary(output: &str) -> Vec<(String, State)> {
         parse(output).into_iter().map(|entry| (entry.serial, entry.state)).collect()
@@ -163,16 +163,15 @@ mod tests {
         assert_eq!(first.model.as_deref(), Some("Slab 9"));
         assert_eq!(first.transport_id.as_deref(), Some("7"));
 
-        for (name, text) in captures("adb_devices") {
-            let rows: Vec<_> = text.lines().filter(|line| line.contains(':')).collect();
-            let entries = parse(&text);
-            assert_eq!(entries.len(), rows.len(), "{name}");
-            for (Entry { serial, state, .. }, row) in entries.iter().zip(rows) {
-                let rest = row.strip_prefix(serial.as_str()).unwrap().trim_start();
-                assert!(rest.starts_with(&format!("{state} ")), "{name}");
-                assert!(!serial.contains(':'), "{name}");
-            }
-        }
+        let expected = [
+            ("AC1001", State::Device),
+            ("adb-AC1002-x7Yq2z (3)._adb-tls-connect._tcp", State::Device),
+            ("AC1003", State::Unauthorized),
+        ];
+        assert_eq!(
+            summary(include_str!("../../tests/dumps/adb-devices.txt")),
+            expected.map(|(serial, state)| (serial.to_owned(), state))
+        );
     }
 
     #[test]
@@ -213,7 +212,7 @@ mod tests {
             "List of devices attached\nAB1   device usb:1-1 product:p model:S_9 transport_id:7\n\
              é (2)  no permissions (udev?) usb:1-2\n10.0.0.2:5555 offline transport_id:8\n"
         )) {
-            for Entry { serial, .. } in parse(&output) {
+            for AdbEntry { serial, .. } in parse(&output) {
                 prop_assert!(!serial.is_empty() && output.contains(&serial));
             }
         }

@@ -45,10 +45,10 @@ fn find(list: &str, serial: &str, local: u16) -> Option<u16> {
 
 #[cfg(test)]
 mod tests {
+    use pocketbench_testkit::{damaged, seeded};
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::{damaged, seeded};
 
     #[test]
     fn only_this_devices_forward_counts() {

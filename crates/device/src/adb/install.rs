@@ -10,11 +10,13 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use log::info;
 use pocketbench_protocol::{Bytes, Engine};
 
+use super::places::{ROOT, quote};
 use super::survey::{Survey, survey};
-use super::{Link, ROOT, quote, seal};
-use crate::identity::{random_name, sha256_of, short_hash};
+use super::{Link, seal};
+use crate::identity::{hash_parts, random_name, sha256_of};
 use crate::session::lines::shorten;
 
 /// Over USB 2 this takes about half a second, after which silence starts to look like a hang.
@@ -23,7 +25,7 @@ const BIG_PUSH_BYTES: u64 = 16 << 20;
 /// Shell patterns for the folders that we make, and for the index's links and seals. A user may keep files of
 /// their own beside them.
 pub(crate) fn our_patterns() -> (String, String) {
-    let key = "[0-9a-f]".repeat(short_hash([]).len());
+    let key = "[0-9a-f]".repeat(hash_parts([]).len());
     (format!("{ROOT}/runners/*-{key} {ROOT}/models/{key}"), format!("{ROOT}/index/{key}"))
 }
 
@@ -125,7 +127,7 @@ impl<'a> Parcel<'a> {
             );
         }
         let key =
-            short_hash(items.iter().flat_map(|item| [item.name.as_bytes(), item.hash.as_bytes()]));
+            hash_parts(items.iter().flat_map(|item| [item.name.as_bytes(), item.hash.as_bytes()]));
         let (folder, mode) = match kind {
             Kind::Runner(engine) => (format!("{ROOT}/runners/{engine}-{key}"), "755"),
             Kind::Model => (format!("{ROOT}/models/{key}"), "644"),
@@ -175,7 +177,7 @@ impl<'a> Parcel<'a> {
         } else {
             if *bytes >= BIG_PUSH_BYTES {
                 let (name, size) = (shorten(name, usize::MAX), Bytes(*bytes).as_mib());
-                eprintln!("pushing {name} ({size:.0} MiB) to {}", link.serial());
+                info!("pushing {name} ({size:.0} MiB) to {}", link.serial());
             }
             // Other contents under this one's name would mislead every later run too.
             link.push(source, &partial, *bytes).and_then(|()| {
@@ -222,7 +224,7 @@ impl<'a> Item<'a> {
     }
 
     fn in_index(&self) -> String {
-        format!("{ROOT}/index/{}", short_hash([self.hash.as_bytes()]))
+        format!("{ROOT}/index/{}", hash_parts([self.hash.as_bytes()]))
     }
 }
 

@@ -9,7 +9,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::call::{call, call_while};
-use super::{Adb, CALL_LIMIT, Entry, State};
+use super::program::{Adb, CALL_LIMIT};
+use super::{AdbEntry, State};
 use crate::platform::in_own_group;
 
 /// Half a megabyte a second is a tenth of what a poor wireless link carries.
@@ -31,24 +32,24 @@ pub(crate) struct Link {
     /// The name that the user knows the device by, even if it comes back under another.
     serial: String,
     /// Shared by all clones, so that they follow the device together.
-    route: Arc<Mutex<Route>>,
+    route: Arc<Mutex<Transport>>,
     /// Set while the device is known not to answer. A push to it would wait out its whole time
     /// limit, which for a large model is an hour.
     lost: Arc<AtomicBool>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Route {
+pub(crate) struct Transport {
     serial: String,
     /// Only where the serial is ambiguous: a transport's id changes when it reconnects.
     transport_id: Option<String>,
 }
 
 impl Link {
-    pub(crate) fn new(adb: &Adb, entry: &Entry, all: &[Entry]) -> Self {
+    pub(crate) fn new(adb: &Adb, entry: &AdbEntry, all: &[AdbEntry]) -> Self {
         let namesakes = all.iter().filter(|other| other.serial == entry.serial).count();
         let ambiguous = namesakes > 1 || entry.serial == "(no serial number)";
-        let route = Route {
+        let route = Transport {
             serial: entry.serial.clone(),
             transport_id: entry.transport_id.clone().filter(|_| ambiguous),
         };
@@ -67,16 +68,16 @@ impl Link {
     /// As `--device` takes it.
     pub(crate) fn selector(&self) -> String {
         match self.route() {
-            Route { serial, transport_id: Some(id) } => format!("{serial}{TRANSPORT_MARK}{id}"),
-            Route { serial, .. } => serial,
+            Transport { serial, transport_id: Some(id) } => format!("{serial}{TRANSPORT_MARK}{id}"),
+            Transport { serial, .. } => serial,
         }
     }
 
     /// The options that make adb choose it.
     pub(crate) fn options(&self) -> [String; 2] {
         match self.route() {
-            Route { transport_id: Some(id), .. } => ["-t".into(), id],
-            Route { serial, .. } => ["-s".into(), serial],
+            Transport { transport_id: Some(id), .. } => ["-t".into(), id],
+            Transport { serial, .. } => ["-s".into(), serial],
         }
     }
 
@@ -144,7 +145,7 @@ impl Link {
         *self.route.lock().unwrap_or_else(PoisonError::into_inner) = route;
     }
 
-    pub(crate) fn route(&self) -> Route {
+    pub(crate) fn route(&self) -> Transport {
         self.route.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
@@ -182,8 +183,12 @@ impl Link {
 impl Link {
     /// A link on which `program` plays adb.
     pub(super) fn through(program: &Path) -> Self {
-        let entry =
-            Entry { serial: "AB1".into(), state: State::Device, model: None, transport_id: None };
+        let entry = AdbEntry {
+            serial: "AB1".into(),
+            state: State::Device,
+            model: None,
+            transport_id: None,
+        };
         Self::new(&Adb { program: program.into() }, &entry, &[])
     }
 }

@@ -6,8 +6,8 @@
 
 use anyhow::{Context, Result};
 
-use super::{PATHS_PER_CALL, ROOT, quote};
-use crate::identity::short_hash;
+use super::places::{PATHS_PER_CALL, ROOT, quote};
+use crate::identity::hash_parts;
 
 /// Times are printed in the local zone, which travels with the phone.
 const STAT: &str = "TZ=UTC0 stat -L -c";
@@ -42,7 +42,7 @@ pub(crate) fn intact(
 
 /// It has the form of the index's other names, so `clean` knows it for ours.
 fn key(sha256: &str) -> String {
-    short_hash([b"seal", sha256.as_bytes()])
+    hash_parts([b"seal", sha256.as_bytes()])
 }
 
 /// A path may hold a line break, so stamps are searched for and not split.
@@ -58,10 +58,10 @@ fn parse(output: &str, files: &[(&str, &str)]) -> Result<Vec<bool>> {
 
 #[cfg(test)]
 mod tests {
+    use pocketbench_testkit::{damaged, seeded};
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::{damaged, seeded};
 
     const FILES: [(&str, &str); 4] = [("/a\nb", "1"), ("/c", "1"), ("/d", "2"), ("/gone", "1")];
 

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, bail};
 
-use super::{Link, PATHS_PER_CALL, ROOT, quote};
+use super::Link;
+use super::places::{PATHS_PER_CALL, ROOT, quote};
 use crate::session::lines::shorten;
 use crate::storage;
 
@@ -48,10 +49,10 @@ fn parse_survey(output: &str, files: usize) -> Result<Survey> {
 
 #[cfg(test)]
 mod tests {
+    use pocketbench_testkit::{damaged, seeded};
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::{damaged, seeded};
 
     #[test]
     fn a_survey_holds_sizes_beyond_32_bits_and_the_free_space() {

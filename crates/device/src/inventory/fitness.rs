@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::{Device, build};
+use crate::Device;
 
 /// Our own folder is tried if it is there: after `adb root`, the shell user may not own it.
 const STORAGE_SCRIPT: &str = r##"exec 2>&1
@@ -23,7 +23,7 @@ impl Device {
     /// Fails if Android is older than what runners would now be built for.
     pub fn check_api_level(&self) -> Result<()> {
         let Some(level) = self.api_level() else { return Ok(()) };
-        let built = build::api_level()?;
+        let built = crate::sdk::api_level()?;
         ensure!(
             level >= built,
             "the device has API {level}, and runners built for API {built} may not load: \

@@ -18,8 +18,7 @@ const KNOWN: [(&str, bool, &[&str]); 7] = [
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Library {
+pub struct DriverLibrary {
     /// `vulkan`, `opencl`, `hexagon`, `qnn`, `neuron`, `edgetpu` or `enn`.
     pub name: &'static str,
     /// If not, it is a GPU's.
@@ -36,22 +35,22 @@ pub(super) fn script() -> String {
     format!("echo; echo '@@ libraries'; for pb_each in {FOLDERS}; do echo {patterns}; done")
 }
 
-pub(super) fn parse(output: &str) -> Vec<Library> {
+pub(super) fn parse(output: &str) -> Vec<DriverLibrary> {
     let found = |(name, npu, starts): (&'static str, bool, &[&str])| {
         let mut paths = output.split_whitespace().filter(|path| !path.contains('*'));
         let is_known = |file: &str| starts.iter().any(|start| file.starts_with(start));
         let path = paths.find(|path| path.rsplit('/').next().is_some_and(is_known))?;
-        Some(Library { name, npu, path: path.into() })
+        Some(DriverLibrary { name, npu, path: path.into() })
     };
     KNOWN.into_iter().filter_map(found).collect()
 }
 
 #[cfg(test)]
 mod tests {
+    use pocketbench_testkit::{damaged, seeded};
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::{damaged, seeded};
 
     #[test]
     fn each_interface_is_named_once_and_unmatched_patterns_are_not_files() {

@@ -4,9 +4,8 @@ mod fitness;
 mod libraries;
 
 use anyhow::{Context, Result};
+pub use libraries::DriverLibrary;
 use pocketbench_protocol::Bytes;
-
-pub use libraries::Library;
 
 use crate::adb::Link;
 use crate::sections::{Sections, proc_size};
@@ -19,7 +18,6 @@ echo; echo '@@ kernel page'; grep -m 1 KernelPageSize /proc/self/smaps";
 
 /// A look at a device, in two adb calls that change nothing on it.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Inventory {
     /// `None` if the device is not Android.
     pub api_level: Option<u32>,
@@ -27,7 +25,7 @@ pub struct Inventory {
     /// Where runners and models are pushed.
     pub free_bytes: Option<Bytes>,
     /// That a library is there does not show that an engine can use it.
-    pub libraries: Vec<Library>,
+    pub libraries: Vec<DriverLibrary>,
     pub vitals: Vitals,
     /// If not, any CPU temperature comes from Android's thermal service.
     pub has_cpu_zones: bool,

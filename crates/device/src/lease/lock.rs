@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
-use super::ANSWER_LIMIT;
 use crate::adb::{Link, PID_FILE, ROOT, Shell, our_patterns, quote};
 
 /// Time for the shell of a run that has just ended to let go.
@@ -84,3 +83,6 @@ else
 fi"#
     )
 }
+
+/// `dumpsys` gives up on a service after 10 s, and a reading asks up to three.
+pub(super) const ANSWER_LIMIT: Duration = Duration::from_secs(35);

@@ -3,23 +3,18 @@
 mod lock;
 mod watch;
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use lock::{ANSWER_LIMIT, AWAKE_FILE};
 use pocketbench_protocol::Bytes;
-
-use lock::AWAKE_FILE;
 pub use watch::{Reading, Watch};
 
-use crate::adb::{Link, PID_FILE, ROOT, Route, SCRATCH, Shell, our_patterns, seal};
+use crate::adb::{Link, PID_FILE, ROOT, SCRATCH, Shell, Transport, our_patterns, seal};
 use crate::identity::random_name;
 use crate::vitals::{Depth, Sensors, Vitals, parse_cpu_list};
-use crate::{Device, probe};
-
-/// `dumpsys` gives up on a service after 10 s, and a reading asks up to three.
-const ANSWER_LIMIT: Duration = Duration::from_secs(35);
+use crate::{Device, WorkLimits, probe};
 
 /// Flash that has gigabytes to free can take minutes.
 const CLEAN_LIMIT: Duration = Duration::from_secs(300);
@@ -37,8 +32,16 @@ pub struct Lease {
     voltage: i64,
 }
 
+impl Device {
+    /// Takes the device for this process alone, or fails if another has it. `None` for this
+    /// machine, which isn't watched.
+    pub fn lease(&self) -> Result<Option<Lease>> {
+        self.link().map(|link| Lease::take(self, link)).transpose()
+    }
+}
+
 impl Lease {
-    pub(crate) fn take(device: &Device, link: &Link) -> Result<Self> {
+    fn take(device: &Device, link: &Link) -> Result<Self> {
         let token = random_name()?;
         let mut shell = lock::take(link, &token)?;
         let survey = shell.run(Sensors::SURVEY, ANSWER_LIMIT);
@@ -91,7 +94,7 @@ impl Lease {
     }
 
     /// Waits up to `limit` for the device to come back, under any serial, and takes it again.
-    pub fn reconnect(&mut self, limit: Duration, interrupted: &AtomicBool) -> Result<()> {
+    pub fn reconnect(&mut self, limit: Duration, limits: &WorkLimits) -> Result<()> {
         let (start, mut strangers) = (Instant::now(), Vec::new());
         loop {
             let found =
@@ -102,7 +105,7 @@ impl Lease {
                     self.link.set_lost(false);
                     return Ok(());
                 }
-                Err(error) if start.elapsed() >= limit || interrupted.load(Ordering::Relaxed) => {
+                Err(error) if start.elapsed() >= limit || limits.check().is_err() => {
                     let (serial, waited) = (self.link.serial(), start.elapsed().as_secs());
                     bail!(
                         "the connection to device '{serial}' was lost, and after {waited} s {error:#}"
@@ -132,7 +135,7 @@ impl Lease {
 
     /// Points the link at the device. `strangers` are other devices, which may be at work
     /// themselves, and so are asked only once.
-    fn find(&self, strangers: &mut Vec<Route>) -> Result<()> {
+    fn find(&self, strangers: &mut Vec<Transport>) -> Result<()> {
         if !self.link.is_reachable() {
             self.link.redial();
         }

@@ -1,13 +1,15 @@
 //! Reads a device's sensors while a runner works, from a thread of the host and a shell of its own.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{ANSWER_LIMIT, Lease};
+use super::Lease;
+use super::lock::ANSWER_LIMIT;
 use crate::vitals::{Depth, Vitals};
 
 /// Thermal governors act within a second or two, and a read costs the device about a millisecond.
@@ -18,7 +20,6 @@ const SERVICE_EVERY: u32 = 10;
 
 /// What to read during a piece of work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Watch {
     /// Only that the device still answers.
     Connection,
@@ -27,7 +28,6 @@ pub enum Watch {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Reading {
     /// Halfway between the question and its answer.
     pub at: Instant,

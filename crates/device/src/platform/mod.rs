@@ -8,15 +8,14 @@ mod registry;
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
 
-use pocketbench_protocol::{Bytes, Nanos};
-
 pub(crate) use arm_ids::ArmIds;
 pub(crate) use peak::PeakWatch;
+use pocketbench_protocol::{Bytes, Nanos};
 #[cfg(windows)]
 pub(crate) use registry::{arm_ids, cpu_name, machine_id};
+pub use system::make_executable;
 pub(crate) use system::{
-    Group, Killer, in_own_group, is_executable, make_executable, on_continue, signal, try_wait,
-    was_stopped,
+    Group, Killer, in_own_group, is_executable, on_continue, signal, try_wait, was_stopped,
 };
 #[cfg(unix)]
 pub(crate) use system::{arm_ids, cpu_name, machine_id};
@@ -30,7 +29,7 @@ pub(crate) struct Usage {
 }
 
 /// A program's file name on this machine.
-pub(crate) fn program_file(name: &str) -> String {
+pub fn program_file(name: &str) -> String {
     let suffix = std::env::consts::EXE_SUFFIX;
     let has_suffix = name.to_ascii_lowercase().ends_with(suffix);
     format!("{name}{}", if has_suffix { "" } else { suffix })

@@ -122,7 +122,7 @@ pub(crate) fn is_executable(path: &Path) -> bool {
 }
 
 /// Files have no mode.
-pub(crate) fn make_executable(_: &Path) -> io::Result<()> {
+pub fn make_executable(_: &Path) -> io::Result<()> {
     Ok(())
 }
 

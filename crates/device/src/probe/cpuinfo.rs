@@ -41,10 +41,10 @@ fn values<'a>(text: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
 
 #[cfg(test)]
 mod tests {
+    use pocketbench_testkit::{damaged, seeded};
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::{captures, damaged, seeded};
 
     #[test]
     fn only_numbered_cores_and_features_that_all_of_them_have_count() {
@@ -57,20 +57,16 @@ mod tests {
         assert_eq!((info.cores, info.hardware.as_deref()), (2, Some("Acme Z9")));
         assert_eq!(info.features, ["asimd", "asimddp"]);
 
-        for (name, text) in captures("cpuinfo") {
-            let (cores, expected) = match name.as_str() {
-                "snapdragon-662" | "galaxy-s9-exynos9810" | "huawei-mate-20-kirin980" => (8, ""),
-                "snapdragon-865" | "tensor-g1" | "mediatek-helio-g85" => (8, "asimddp"),
-                "snapdragon-8-gen1" => (8, "asimddp i8mm bf16 sve"),
-                "google-tensor-g3" => (9, "asimddp i8mm sve sve2"),
-                "exynos-2200" | "mediatek-dimensity-9000" => (8, "asimddp i8mm bf16 sve sve2"),
-                "exynos-2400" => (10, "asimddp i8mm bf16 sve sve2"),
-                _ => (8, "asimddp i8mm bf16"),
-            };
-            let mut info = CpuInfo::parse(&text);
-            assert_eq!(info.features[0], "asimd", "{name}");
-            info.features.retain(|feature| feature == "asimddp" || !feature.starts_with("asimd"));
-            assert_eq!((info.cores, info.features.join(" ").as_str()), (cores, expected), "{name}");
+        for (dump, cores, features) in [
+            (include_str!("../../tests/dumps/cpuinfo-armv8.txt"), 4, "asimd"),
+            (
+                include_str!("../../tests/dumps/cpuinfo-armv9.txt"),
+                3,
+                "asimd asimdrdm asimdhp asimddp asimdfhm i8mm sve sve2",
+            ),
+        ] {
+            let info = CpuInfo::parse(dump);
+            assert_eq!((info.cores, info.features.join(" ").as_str()), (cores, features));
         }
     }
 

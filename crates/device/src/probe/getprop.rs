@@ -82,10 +82,10 @@ fn with_maker(maker: Option<&str>, model: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use pocketbench_testkit::{damaged, seeded};
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::{captures, damaged, seeded};
 
     #[test]
     fn a_phone_is_named_by_maker_and_market_name_and_its_chip_is_never_guessed() {
@@ -96,18 +96,19 @@ mod tests {
         );
         assert_eq!((phone.name().as_deref(), phone.soc()), (Some("Acme Slab 9"), None));
 
-        for (file, text) in captures("getprop") {
-            let (name, soc, level) = match file.split('-').nth(1).unwrap() {
-                "x670" => ("Infinix X670", Some("Mediatek MT6781V/CDZAMB-H"), 33),
-                "M2010J19SI" => ("Xiaomi Redmi 9 Power", Some("Qualcomm SM6115"), 31),
-                "mayfly" => ("Xiaomi 12S", Some("Qualcomm SM8475"), 31),
-                "miel" => ("Xiaomi miel", None, 32),
-                _ => ("Xiaomi POCO F6", Some("Qualcomm SM8635"), 35),
-            };
-            let phone = Properties::parse(&text);
+        for (dump, name, soc, level) in [
+            (
+                include_str!("../../tests/dumps/getprop-market-name.txt"),
+                "Acme Slab 9 Pro",
+                Some("Qualcomm SM9999"),
+                35,
+            ),
+            (include_str!("../../tests/dumps/getprop-no-soc.txt"), "Acme A12", None, 30),
+        ] {
+            let phone = Properties::parse(dump);
             assert_eq!((phone.name().as_deref(), phone.soc().as_deref()), (Some(name), soc));
-            assert_eq!((phone.api_level(), phone.arch()), (Some(level), Some("aarch64")), "{file}");
-            assert!(!phone.is_emulator(), "{file}");
+            assert_eq!((phone.api_level(), phone.arch()), (Some(level), Some("aarch64")), "{name}");
+            assert!(!phone.is_emulator(), "{name}");
         }
     }
 

@@ -4,12 +4,11 @@ mod cpuinfo;
 mod getprop;
 
 use anyhow::{Context, Result, ensure};
-use pocketbench_protocol::{Connection, DeviceProfile};
-
 pub(crate) use cpuinfo::CpuInfo;
 use getprop::Properties;
+use pocketbench_results::{Connection, DeviceProfile};
 
-use crate::identity::{Salt, short_hash};
+use crate::identity::{Salt, hash_parts};
 use crate::sections::{Sections, proc_size};
 use crate::target::System;
 use crate::vitals::parse_cpu_list;
@@ -61,7 +60,7 @@ pub(crate) fn system_build(output: &str) -> Result<String> {
     ensure!(sections.has("end"), "its answer was cut short: check the connection");
     let properties = Properties::parse(sections.text("getprop"));
     let texts = ["kernel", "os-release"].map(|name| sections.text(name).trim());
-    Ok(short_hash(properties.builds().chain(texts).map(str::as_bytes)))
+    Ok(hash_parts(properties.builds().chain(texts).map(str::as_bytes)))
 }
 
 /// Reads the output of [`SCRIPT`]. `serial` is adb's name for the device.
@@ -102,10 +101,10 @@ pub(crate) fn parse(output: &str, serial: &str, salt: &Salt) -> Result<Facts> {
         id: salt.device_id(&format!("{name} {serial}")),
         name,
         connection: Connection::Adb,
-        os,
-        arch: arch.into(),
+        os: Some(os),
+        arch: Some(arch.into()),
         soc: properties.soc().or(cpu.hardware),
-        cores,
+        cores: Some(cores),
         cpu_features: cpu.features,
         memory_bytes: proc_size(text("meminfo"), "MemTotal"),
         emulated,
@@ -133,10 +132,10 @@ fn linux_name(os_release: &str) -> String {
 #[cfg(test)]
 mod tests {
     use pocketbench_protocol::Bytes;
+    use pocketbench_testkit::{damaged, seeded};
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::{damaged, seeded};
     use crate::target::Target;
 
     const KERNEL: &str = "\n@@ machine\naarch64\n\
@@ -159,21 +158,21 @@ mod tests {
     fn a_phone_counts_its_offline_cores() {
         let Facts { profile, system, .. } =
             read(&android("arm64-v8a").replace('\n', "\r\n")).unwrap();
-        assert_eq!((profile.name.as_str(), profile.os.as_str()), ("Slab", "Android 14"));
-        assert_eq!((profile.cores, profile.memory_bytes), (8, Some(Bytes(2 << 20))));
+        assert_eq!((profile.name.as_str(), profile.os.as_deref()), ("Slab", Some("Android 14")));
+        assert_eq!((profile.cores, profile.memory_bytes), (Some(8), Some(Bytes(2 << 20))));
         assert_eq!(Target::new(system, &profile).unwrap().triple(), "aarch64-linux-android");
     }
 
     #[test]
     fn a_list_of_more_cores_than_linux_can_have_is_not_believed() {
-        assert_eq!(read(&KERNEL.replace("0-7", "0-4000000000")).unwrap().profile.cores, 1);
+        assert_eq!(read(&KERNEL.replace("0-7", "0-4000000000")).unwrap().profile.cores, Some(1));
     }
 
     #[test]
     fn a_board_is_named_as_linux() {
         let Facts { profile, system, .. } = read(KERNEL).unwrap();
         assert_eq!(profile.name, "Linux device (Acme Board 5)");
-        assert_eq!(profile.os, "Linux (Acme OS 3)");
+        assert_eq!(profile.os.as_deref(), Some("Linux (Acme OS 3)"));
         assert_eq!(Target::new(system, &profile).unwrap().triple(), "aarch64-unknown-linux-gnu");
     }
 
@@ -221,8 +220,8 @@ mod tests {
             output in prop_oneof![damaged(KERNEL), damaged(&android("arm64-v8a"))],
         ) {
             if let Ok(Facts { profile, .. }) = parse(&output, "serial", &Salt::fixed()) {
-                prop_assert!((1..=8192).contains(&profile.cores));
-                prop_assert!(!profile.name.is_empty() && !profile.arch.is_empty());
+                prop_assert!((1..=8192).contains(&profile.cores.unwrap()));
+                prop_assert!(!profile.name.is_empty() && profile.arch.is_some_and(|arch| !arch.is_empty()));
             }
         }
     }

@@ -8,26 +8,32 @@ use super::lines;
 /// Enough of a bad line to recognise it by.
 const QUOTED_CHARS: usize = 160;
 
-pub(super) fn parse_event(line: &str) -> Result<Event, String> {
+#[derive(Debug)]
+pub(super) enum Unreadable {
+    Garbled(String),
+    OtherVersion(String),
+}
+
+pub(super) fn parse_event(line: &str) -> Result<Event, Unreadable> {
     #[derive(Deserialize)]
     struct Hello {
         protocol: u32,
     }
     let event = serde_json::from_str(line);
     // The version is read by itself too: another version's `hello` may not parse as ours.
-    if matches!(event, Ok(Event::Hello { .. }) | Err(_))
+    if matches!(event, Ok(Event::Hello(_)) | Err(_))
         && let Ok(Hello { protocol }) = serde_json::from_str(line)
         && protocol != PROTOCOL_VERSION
     {
-        return Err(format!(
+        return Err(Unreadable::OtherVersion(format!(
             "the runner speaks protocol {protocol} and this pocketbench speaks \
              {PROTOCOL_VERSION}: build both from one version"
-        ));
+        )));
     }
-    event.map_err(|error| unknown_event(line, &error))
+    event.map_err(|error| Unreadable::Garbled(unknown_event(line, &error)))
 }
 
-pub(super) fn unknown_event(line: &str, error: &serde_json::Error) -> String {
+fn unknown_event(line: &str, error: &serde_json::Error) -> String {
     let shorten = |text: &str| lines::shorten(text, QUOTED_CHARS);
     let cause = error.to_string();
     let cause = cause.split([',', '\n']).next().unwrap_or_default();
@@ -37,10 +43,10 @@ pub(super) fn unknown_event(line: &str, error: &serde_json::Error) -> String {
 
 #[cfg(test)]
 mod tests {
+    use pocketbench_testkit::{damaged, seeded};
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::{damaged, seeded};
 
     const LINES: [&str; 4] = [
         r#"{"type":"hello","protocol":1,"engine":{"name":"toy","version":"7","backends":["cpu"],"formats":["gguf"]}}"#,
@@ -53,7 +59,7 @@ mod tests {
     fn events_are_read_and_deep_nesting_is_refused() {
         assert!(LINES.iter().all(|line| parse_event(line).is_ok()));
         let deep = format!(r#"{{"type":"quantized","extra":{}"#, "[".repeat(100_000));
-        assert!(parse_event(&deep).unwrap_err().contains("not a known event"));
+        assert!(matches!(parse_event(&deep), Err(Unreadable::Garbled(_))));
     }
 
     proptest! {
@@ -64,9 +70,9 @@ mod tests {
             line in prop::sample::select(&LINES[..]).prop_flat_map(damaged),
         ) {
             match parse_event(&line) {
-                Ok(Event::Hello { protocol, .. }) => prop_assert_eq!(protocol, PROTOCOL_VERSION),
+                Ok(Event::Hello(hello)) => prop_assert_eq!(hello.protocol, PROTOCOL_VERSION),
                 Ok(_) => prop_assert!(line.contains("type")),
-                Err(problem) => {
+                Err(Unreadable::Garbled(problem) | Unreadable::OtherVersion(problem)) => {
                     prop_assert!(problem.chars().count() < 400 && !problem.contains(char::is_control));
                 }
             }

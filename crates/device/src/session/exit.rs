@@ -2,10 +2,8 @@
 
 use std::process::ExitStatus;
 
-use pocketbench_protocol::{Failure, Restart};
-
 use crate::adb::Link;
-use crate::platform;
+use crate::{Stop, platform};
 
 /// A shell, and adb, report a signal as this plus its number.
 const SIGNAL_BASE: i32 = 128;
@@ -16,18 +14,22 @@ const CANNOT_LINK: &str = "CANNOT LINK EXECUTABLE";
 const MISSING_LIBRARY: &str = "the runner, or a library that it needs, is missing or too new for \
                                the device: build it again for this device";
 
-const ADB_KILLED: &str = "adb was killed by signal";
-
 /// SIGHUP, SIGKILL and SIGTERM, which a runner doesn't bring on itself by a fault.
 const OUTSIDE_SIGNALS: [i32; 3] = [1, 9, 15];
 
-/// How a session was ended from outside, if that is its `failure`. Another try may then succeed.
-pub fn cut_short(failure: &Failure) -> Option<Restart> {
-    let message = &failure.message;
-    if OUTSIDE_SIGNALS.iter().any(|&signal| message.starts_with(&explain_signal(signal))) {
-        return Some(Restart::Killed);
+/// Whether it was ended from outside, or by a fault.
+pub(super) fn kind(status: ExitStatus, over_adb: bool) -> fn(String) -> Stop {
+    let relayed = status
+        .code()
+        .filter(|_| over_adb || !cfg!(windows))
+        .map(|code| code.saturating_sub(SIGNAL_BASE));
+    match platform::signal(status) {
+        Some(_) if over_adb => Stop::Disconnected,
+        own if own.or(relayed).is_some_and(|signal| OUTSIDE_SIGNALS.contains(&signal)) => {
+            Stop::Killed
+        }
+        _ => Stop::failed,
     }
-    message.starts_with(ADB_KILLED).then_some(Restart::Disconnected)
 }
 
 /// Whether adb may have ended with no word of how the runner did. When its stream breaks, some
@@ -40,7 +42,7 @@ fn may_be_cut_off(status: ExitStatus) -> bool {
 pub(super) fn explain(status: ExitStatus, link: Option<&Link>, stderr: &str) -> String {
     let over_adb = link.is_some();
     match (status.code(), platform::signal(status)) {
-        (_, Some(signal)) if over_adb => format!("{ADB_KILLED} {signal}"),
+        (_, Some(signal)) if over_adb => format!("adb was killed by signal {signal}"),
         (_, Some(signal)) => explain_signal(signal),
         (Some(0), _) if link.is_some_and(Link::is_reachable) => {
             "the runner exited with status 0 and no answer, or the connection dropped for a moment"

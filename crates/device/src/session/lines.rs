@@ -45,10 +45,10 @@ impl Tail {
 
 #[cfg(test)]
 mod tests {
+    use pocketbench_testkit::seeded;
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::seeded;
 
     proptest! {
         #![proptest_config(seeded())]

@@ -13,75 +13,47 @@ mod usage_tests;
 mod watchdog;
 
 use std::process::Command;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use pocketbench_protocol::{
-    Detailed, EngineInfo, Event, Failure, HelloDetails, Job, LoadDetails, LoadSpec, LoadedDetails,
-    Query, Reply,
-};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
-use crate::Contention;
-use crate::adb::Link;
-use crate::suspension::Stopwatch;
-use event::{parse_event, unknown_event};
-pub use exit::cut_short;
+use event::parse_event;
+use pocketbench_protocol::{EngineInfo, Event, Hello, Job};
 use process::{Heard, Process};
 pub use program::{Finished, Program, Scratch};
+use serde::Serialize;
 use watchdog::Watchdog;
 
-/// Often enough for Ctrl-C to feel instant, and seldom enough to cost the timed runner nothing.
-const TICK: Duration = Duration::from_millis(100);
-
-/// A line that is neither `progress` nor `error`.
-struct Answer {
-    /// Or what is wrong with the line, if it must be one.
-    event: Result<Event, String>,
-    line: String,
-}
-
-#[derive(Clone, Debug)]
-pub struct Limits {
-    /// The longest wait for a new token or an answer.
-    pub timeout: Duration,
-    /// Set it to stop the runner. It is polled about every 100 ms.
-    pub interrupted: Arc<AtomicBool>,
-}
+use crate::adb::Link;
+use crate::session::event::Unreadable;
+use crate::session::process::TICK;
+use crate::suspension::Stopwatch;
+use crate::{Contention, Stop, WorkLimits};
 
 /// A running runner. Dropping it ends the runner, on its device too.
 pub struct Session {
     process: Process,
-    limits: Limits,
-    engine: EngineInfo,
-    offers: HelloDetails,
+    pub limits: WorkLimits,
+    hello: Hello,
 }
 
 impl Session {
     pub(crate) fn start(
         command: Command,
         link: Option<Link>,
-        limits: Limits,
-    ) -> Result<Self, Failure> {
+        limits: WorkLimits,
+    ) -> Result<Self, Stop> {
         let mut process = Process::spawn(command, link)?;
-        let Answer { event, line } = wait_for_event(&mut process, &limits, &mut || {})?;
-        let offers = serde_json::from_str(&line).unwrap_or_default();
-        match event {
-            Ok(Event::Hello { engine, .. }) => Ok(Self { process, limits, engine, offers }),
-            Ok(_) => Err(process.abandon("the runner did not begin with `hello`")),
-            Err(problem) => Err(process.abandon(&problem)),
+        match wait_for_event(&mut process, &limits)? {
+            (Event::Hello(hello), _) => Ok(Self { process, limits, hello }),
+            _ => Err(Stop::failed(process.abandon("the runner did not begin with `hello`"))),
         }
     }
 
-    pub fn engine(&self) -> &EngineInfo {
-        &self.engine
+    pub fn hello(&self) -> &Hello {
+        &self.hello
     }
 
-    /// The queries that the runner says it knows.
-    pub fn offers(&self) -> &HelloDetails {
-        &self.offers
+    pub fn engine(&self) -> &EngineInfo {
+        &self.hello.engine
     }
 
     /// For a runner on this machine.
@@ -89,95 +61,54 @@ impl Session {
         Contention::of(self.process.host_pid()?)
     }
 
-    /// Sends a job and returns its answer, calling `progress` about every 100 ms meanwhile.
-    ///
     /// After an `error` event the runner can take another job. After any other failure it is gone.
-    pub fn ask(&mut self, job: &Job, progress: &mut dyn FnMut()) -> Result<Event, Failure> {
-        let answer = self.exchange(job, progress)?;
-        answer.event.map_err(|problem| self.process.abandon(&problem))
+    pub fn is_alive(&self) -> bool {
+        self.process.takes_jobs()
     }
 
-    /// [`ask`](Self::ask) for a `load` job, with the details of both the job and its answer.
-    pub fn load(
-        &mut self,
-        spec: &LoadSpec,
-        details: &LoadDetails,
-        progress: &mut dyn FnMut(),
-    ) -> Result<Detailed<Event, LoadedDetails>, Failure> {
-        self.ask_detailed(&Job::Load(spec.clone()), details, progress)
+    pub fn ask(&mut self, job: &Job) -> Result<Event, Stop> {
+        self.ask_raw(job).map(|(event, _)| event)
     }
 
-    /// [`ask`](Self::ask), with the details of both the job and its answer.
-    pub fn ask_detailed<D: DeserializeOwned>(
-        &mut self,
-        job: &Job,
-        details: &impl Serialize,
-        progress: &mut dyn FnMut(),
-    ) -> Result<Detailed<Event, D>, Failure> {
-        let Answer { event, line } = self.exchange(&Detailed { core: job, details }, progress)?;
-        let core = event.map_err(|problem| self.process.abandon(&problem))?;
-        Ok(Detailed { core, details: self.read(&line)? })
-    }
-
-    pub fn query(&mut self, query: &Query, progress: &mut dyn FnMut()) -> Result<Reply, Failure> {
-        let answer = self.exchange(query, progress)?;
-        self.read(&answer.line)
-    }
-
-    fn read<T: DeserializeOwned>(&mut self, line: &str) -> Result<T, Failure> {
-        serde_json::from_str(line)
-            .map_err(|error| self.process.abandon(&unknown_event(line, &error)))
-    }
-
-    fn exchange(
-        &mut self,
-        job: &impl Serialize,
-        progress: &mut dyn FnMut(),
-    ) -> Result<Answer, Failure> {
+    /// Sends anything as a job. The answer comes with its line, which has the fields that we don't know.
+    pub fn ask_raw(&mut self, job: &impl Serialize) -> Result<(Event, String), Stop> {
         let line = serde_json::to_string(job)
-            .map_err(|error| Failure::failed(format!("cannot encode a job: {error}")))?;
+            .map_err(|error| Stop::failed(format!("cannot encode a job: {error}")))?;
         self.process.send(line)?;
-        match wait_for_event(&mut self.process, &self.limits, progress)? {
-            Answer { event: Ok(Event::Hello { .. }), .. } => {
-                Err(self.process.abandon("the runner said `hello` twice"))
+        match wait_for_event(&mut self.process, &self.limits)? {
+            (Event::Hello(_), _) => {
+                Err(Stop::failed(self.process.abandon("the runner said `hello` twice")))
             }
             answer => Ok(answer),
         }
     }
 }
 
-/// The next event other than `progress`.
-fn wait_for_event(
-    process: &mut Process,
-    limits: &Limits,
-    progress: &mut dyn FnMut(),
-) -> Result<Answer, Failure> {
+/// The next event other than `progress`, and its line.
+fn wait_for_event(process: &mut Process, limits: &WorkLimits) -> Result<(Event, String), Stop> {
     let (start, mut waited) = (Instant::now(), Stopwatch::start());
     let mut watchdog = Watchdog::new(start, limits.timeout);
-    let mut next_tick = Instant::now() + TICK;
     loop {
-        if limits.interrupted.load(Ordering::Relaxed) {
-            process.kill();
-            return Err(Failure::failed("interrupted"));
-        }
-        match process.listen(next_tick.saturating_duration_since(Instant::now())) {
+        limits.check().inspect_err(|_| process.kill())?;
+        match process.listen(TICK) {
             Heard::Nothing => {}
-            Heard::End => return Err(process.explain_end()),
+            Heard::End => return Err(process.explain_end("the runner")),
             Heard::Line(line) => match parse_event(&line) {
                 Ok(Event::Progress { tokens, cpu_ns }) => {
                     watchdog.note(start + waited.elapsed(), tokens, cpu_ns)
                 }
-                Ok(Event::Error(failure)) => return Err(failure),
-                event => return Ok(Answer { event, line }),
+                Ok(Event::Error(failure)) => return Err(failure.into()),
+                Ok(event) => return Ok((event, line)),
+                Err(Unreadable::Garbled(problem)) => {
+                    return Err(Stop::Garbled(process.abandon(&problem)));
+                }
+                Err(Unreadable::OtherVersion(problem)) => {
+                    return Err(Stop::failed(process.abandon(&problem)));
+                }
             },
         }
-        let now = Instant::now();
         if let Some(hang) = watchdog.hang(start + waited.elapsed()) {
-            return Err(process.abandon(&hang));
-        }
-        if now >= next_tick {
-            progress();
-            next_tick = now + TICK;
+            return Err(Stop::failed(process.abandon(&hang)));
         }
     }
 }

@@ -16,7 +16,7 @@ use super::exit;
 use super::lines::{Tail, read_line};
 use crate::adb::Link;
 use crate::platform::{self, Group, PeakWatch, Usage};
-use crate::suspension;
+use crate::{Stop, suspension};
 
 /// Room for the ids of millions of tokens. A longer line is cut, and then fails to parse.
 const EVENT_BYTES: u64 = 64 << 20;
@@ -29,6 +29,9 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// Used only while a runner is ending, when nothing is being timed.
 const POLL: Duration = Duration::from_millis(5);
+
+/// Often enough for Ctrl-C to feel instant, and seldom enough to cost the timed runner nothing.
+pub(super) const TICK: Duration = Duration::from_millis(100);
 
 pub(crate) enum Heard {
     Line(String),
@@ -114,6 +117,10 @@ impl Process {
         self.link.is_none().then(|| self.child.id())
     }
 
+    pub(crate) fn takes_jobs(&self) -> bool {
+        self.jobs.is_some()
+    }
+
     pub(crate) fn send(&mut self, line: String) -> Result<(), Failure> {
         let jobs = self.jobs.as_ref().ok_or_else(|| Failure::failed("the runner has ended"))?;
         // If the runner has stopped reading, waiting for its answer finds out why.
@@ -142,18 +149,22 @@ impl Process {
         }
     }
 
-    /// Why the runner's output ended.
-    pub(crate) fn explain_end(&mut self) -> Failure {
+    /// Why the output of `what`, the runner or a tool, ended.
+    pub(crate) fn explain_end(&mut self, what: &str) -> Stop {
         let Some(status) = self.status() else {
-            return self.abandon("the runner closed its output without an answer");
+            return Stop::failed(
+                self.abandon(&format!("{what} closed its output without an answer")),
+            );
         };
         self.jobs = None;
         let stderr = self.last_words();
-        self.failure(&exit::explain(status, self.link.as_ref(), &stderr), &stderr)
+        let cause =
+            exit::explain(status, self.link.as_ref(), &stderr).replacen("the runner", what, 1);
+        exit::kind(status, self.link.is_some())(self.failure(&cause, &stderr))
     }
 
-    /// Kills the runner because of `problem`.
-    pub(crate) fn abandon(&mut self, problem: &str) -> Failure {
+    /// Kills the runner because of `problem`, and gives that with its last words.
+    pub(crate) fn abandon(&mut self, problem: &str) -> String {
         self.kill();
         self.failure(problem, &self.last_words())
     }
@@ -205,16 +216,16 @@ impl Process {
         self.stderr.lock().map(|tail| tail.text()).unwrap_or_default()
     }
 
-    fn failure(&self, cause: &str, stderr: &str) -> Failure {
+    fn failure(&self, cause: &str, stderr: &str) -> String {
         if stderr.is_empty() {
-            return Failure::failed(cause);
+            return cause.into();
         }
         // adb's errors name the device, and failures go into results that are shared.
         let stderr = match &self.link {
             Some(link) => link.without_serial(stderr),
             None => stderr.into(),
         };
-        Failure::failed(format!("{cause}; stderr: {stderr}"))
+        format!("{cause}; stderr: {stderr}")
     }
 }
 

@@ -3,26 +3,26 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 use std::{env, fs, io};
 
 use anyhow::{Context, Result};
-use pocketbench_protocol::{Bytes, Failure, Launch, Span};
+use pocketbench_protocol::{Bytes, Span};
+use pocketbench_results::Launch;
 use tempfile::TempDir;
 
 use super::process::{Heard, Process};
-use super::{Limits, TICK, cut_short};
+use super::{TICK, WorkLimits};
 use crate::adb::{Link, ROOT, SCRATCH, quote};
 use crate::suspension::Stopwatch;
-use crate::{bounded, launch};
+use crate::{Stop, launch};
 
 /// Far more than any tool's report, with its log around it.
 const MOST_BYTES: u64 = 16 << 20;
 /// In the scratch folder: what `time` measured.
 const USAGE_FILE: &str = "pocketbench-usage";
 
-/// Paths are those of the device. It may gain fields: build it with `..Default::default()`.
+/// Paths are those of the device.
 #[derive(Clone, Debug, Default)]
 pub struct Program {
     pub executable: String,
@@ -40,7 +40,6 @@ pub struct Program {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Finished {
     pub report: String,
     /// Like the peak, `None` on a device with no toybox to measure it.
@@ -74,27 +73,17 @@ impl Scratch {
         &self.path
     }
 
-    /// Calls `progress` about every 100 ms meanwhile. The timeout is for the whole run.
-    pub fn run(
-        &self,
-        program: &Program,
-        limits: &Limits,
-        progress: &mut dyn FnMut(),
-    ) -> Result<Finished, Failure> {
-        let failed = |error| Failure::failed(format!("{error:#}"));
-        let command = self.prepare(program).map_err(failed)?;
+    /// The timeout is for the whole run.
+    pub fn run(&self, program: &Program, limits: &WorkLimits) -> Result<Finished, Stop> {
+        let command = self.prepare(program).map_err(Stop::of_cell)?;
         let started = Instant::now();
         let mut process = Process::spawn(command, self.link.clone())?;
         if self.link.is_none() {
             process.watch_memory();
         }
-        let output = wait_for_end(&mut process, limits, progress)?;
+        let output = wait_for_end(&mut process, limits)?;
         let wall_ns = started.elapsed().into();
-        let mut failure = process.explain_end();
-        // A kill is known by its words.
-        if cut_short(&failure).is_none() {
-            failure.message = failure.message.replacen("the runner", "the tool", 1);
-        }
+        let failure = process.explain_end("the tool");
         if !process.status().is_some_and(|status| status.success()) {
             return Err(failure);
         }
@@ -102,7 +91,7 @@ impl Scratch {
             Some(name) => self.read(name).map_err(|error| {
                 match error.downcast_ref().map(io::Error::kind) {
                     Some(io::ErrorKind::FileTooLarge) => {
-                        Failure::failed(format!("cannot read the tool's {name}: {error}"))
+                        Stop::failed(format!("cannot read the tool's {name}: {error}"))
                     }
                     // Its last words say why it left none.
                     _ => failure,
@@ -111,7 +100,7 @@ impl Scratch {
             None => output,
         };
         let (span, peak_rss_bytes) = match self.link {
-            Some(_) => parse_usage(&self.read(USAGE_FILE).map_err(failed)?),
+            Some(_) => parse_usage(&self.read(USAGE_FILE).map_err(Stop::of_cell)?),
             None => (Some(Span { wall_ns, cpu_ns: process.usage().cpu }), process.usage().peak_rss),
         };
         Ok(Finished { report, span, peak_rss_bytes })
@@ -135,10 +124,11 @@ impl Scratch {
         let path = format!("{}/{name}", self.path);
         if let Some(link) = &self.link {
             let text = link.shell(&format!("head -c {} {}", MOST_BYTES + 1, quote(&path)?))?;
-            bounded::check(text.len() as u64, MOST_BYTES)?;
+            pocketbench_files::check_size(text.len() as u64, MOST_BYTES)?;
             return Ok(text);
         }
-        Ok(String::from_utf8_lossy(&bounded::read_file(Path::new(&path), MOST_BYTES)?).into())
+        Ok(String::from_utf8_lossy(&pocketbench_files::read_file(Path::new(&path), MOST_BYTES)?)
+            .into())
     }
 }
 
@@ -179,30 +169,25 @@ fn script(program: &Program, scratch: &str) -> Result<String> {
 }
 
 /// Gives its standard output.
-fn wait_for_end(
-    process: &mut Process,
-    limits: &Limits,
-    progress: &mut dyn FnMut(),
-) -> Result<String, Failure> {
+fn wait_for_end(process: &mut Process, limits: &WorkLimits) -> Result<String, Stop> {
     let (mut waited, mut output) = (Stopwatch::start(), String::new());
     loop {
-        if limits.interrupted.load(Ordering::Relaxed) {
-            process.kill();
-            return Err(Failure::failed("interrupted"));
-        }
+        limits.check().inspect_err(|_| process.kill())?;
         match process.listen(TICK) {
             Heard::End => return Ok(output),
-            Heard::Nothing => progress(),
+            Heard::Nothing => {}
             Heard::Line(line) => output += &line,
         }
         if output.len() as u64 > MOST_BYTES {
-            return Err(process.abandon(&format!("it printed over {} MiB", MOST_BYTES >> 20)));
+            return Err(Stop::failed(
+                process.abandon(&format!("it printed over {} MiB", MOST_BYTES >> 20)),
+            ));
         }
         if waited.elapsed() >= limits.timeout {
-            return Err(process.abandon(&format!(
+            return Err(Stop::failed(process.abandon(&format!(
                 "it hung, or is too slow (no result in {} s), and was killed: raise --timeout",
                 limits.timeout.as_secs()
-            )));
+            ))));
         }
     }
 }
@@ -220,10 +205,10 @@ fn parse_usage(text: &str) -> (Option<Span>, Option<Bytes>) {
 #[cfg(test)]
 mod tests {
     use pocketbench_protocol::Nanos;
+    use pocketbench_testkit::{damaged, seeded};
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixtures::{damaged, seeded};
 
     #[test]
     fn usage_is_read_in_seconds_and_kib_and_what_is_absent_stays_absent() {
@@ -261,9 +246,13 @@ mod tests {
             report: Some("out".into()),
             ..Program::default()
         };
-        let limits = Limits { timeout: Duration::from_secs(60), interrupted: Default::default() };
-        let failure = scratch.run(&program, &limits, &mut || {}).unwrap_err();
-        assert_eq!(failure.message, "cannot read the tool's out: it is over 16 MiB");
+        let limits = WorkLimits {
+            timeout: Duration::from_secs(60),
+            interrupted: Default::default(),
+            deadline: None,
+        };
+        let failure = scratch.run(&program, &limits).unwrap_err();
+        assert_eq!(failure.to_string(), "cannot read the tool's out: it is over 16 MiB");
     }
 
     proptest! {

@@ -2,8 +2,11 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
-use pocketbench_protocol::{FailureKind, Request};
+use pocketbench_protocol::{Failure, FailureKind, Request};
 use rustix::process::{Pid, getpgid};
 
 use super::*;
@@ -11,10 +14,14 @@ use super::*;
 const HELLO: &str = r#"echo '{"type":"hello","protocol":1,"engine":{"name":"toy","version":"7","backends":["cpu"],"formats":["gguf"]}}'"#;
 const ANSWER: &str = r#"echo '{"type":"quantized"}'"#;
 
-fn start(script: &str) -> Result<Session, Failure> {
+fn start(script: &str) -> Result<Session, Stop> {
     let mut command = Command::new("sh");
     command.args(["-c", script]);
-    let limits = Limits { timeout: Duration::from_secs(60), interrupted: Arc::default() };
+    let limits = WorkLimits {
+        timeout: Duration::from_secs(60),
+        interrupted: Arc::default(),
+        deadline: None,
+    };
     Session::start(command, None, limits)
 }
 
@@ -23,11 +30,11 @@ fn after_hello(script: &str) -> Session {
 }
 
 fn job(prompt_tokens: usize) -> Job {
-    Job::Generate(Request { prompt_ids: vec![1; prompt_tokens], gen_tokens: 1 })
+    Job::Generate(Request { prompt_ids: vec![1; prompt_tokens], gen_tokens: 1, media_at: None })
 }
 
 fn failure_of(script: &str) -> String {
-    after_hello(&format!("read job; {script}")).ask(&job(1), &mut || {}).unwrap_err().message
+    after_hello(&format!("read job; {script}")).ask(&job(1)).unwrap_err().to_string()
 }
 
 /// A runner that ignores its input, and writes its own pid and its child's to `file`.
@@ -57,7 +64,7 @@ fn jobs_are_answered_past_progress_blank_lines_and_carriage_returns() {
     );
     assert_eq!(session.engine().version, "7");
     for _ in 0..2 {
-        assert_eq!(session.ask(&job(1), &mut || {}), Ok(Event::Quantized));
+        assert_eq!(session.ask(&job(1)).unwrap(), Event::Quantized);
     }
 }
 
@@ -65,13 +72,16 @@ fn jobs_are_answered_past_progress_blank_lines_and_carriage_returns() {
 fn an_error_event_keeps_its_kind_and_the_runner() {
     let error = r#"echo '{"type":"error","kind":"unsupported","message":"no GPU"}'"#;
     let mut session = after_hello(&format!("read job; {error}; read job; {ANSWER}"));
-    assert_eq!(session.ask(&job(1), &mut || {}), Err(Failure::unsupported("no GPU")));
-    assert_eq!(session.ask(&job(1), &mut || {}), Ok(Event::Quantized));
+    assert_eq!(
+        session.ask(&job(1)).unwrap_err().into_failure().unwrap(),
+        Failure::unsupported("no GPU")
+    );
+    assert_eq!(session.ask(&job(1)).unwrap(), Event::Quantized);
 }
 
 #[test]
 fn a_runner_must_begin_with_hello_in_our_version() {
-    let refusal = |script: &str| start(script).err().unwrap().message;
+    let refusal = |script: &str| start(script).err().unwrap().to_string();
     assert!(refusal(r#"echo '{"type":"hello","protocol":2}'"#).contains("speaks protocol 2"));
     assert!(refusal(&HELLO.replace(":1,", ":3,")).contains("speaks protocol 3"));
     assert!(refusal(ANSWER).contains("did not begin with `hello`"));
@@ -121,27 +131,43 @@ fn a_runner_that_never_reads_a_large_job_hangs_and_is_killed_with_its_children()
     let file = tempfile::NamedTempFile::new().unwrap();
     let mut session = stubborn(file.path());
     session.limits.timeout = Duration::from_millis(200);
-    let failure = session.ask(&job(1 << 20), &mut || {}).unwrap_err();
-    assert_eq!(failure.kind, FailureKind::Failed);
-    assert!(failure.message.contains("hung"), "{failure}");
+    let failure = session.ask(&job(1 << 20)).unwrap_err();
+    assert!(matches!(failure, Stop::Failed(Failure { kind: FailureKind::Failed, .. })));
+    assert!(failure.to_string().contains("hung"), "{failure}");
     assert_gone(file.path());
-    assert_eq!(session.ask(&job(1), &mut || {}), Err(Failure::failed("the runner has ended")));
+    assert_eq!(
+        session.ask(&job(1)).unwrap_err().into_failure().unwrap(),
+        Failure::failed("the runner has ended")
+    );
 }
 
 #[test]
 fn a_flood_of_progress_without_tokens_is_still_a_hang() {
     let mut session = after_hello(r#"yes '{"type":"progress","tokens":0}'"#);
     session.limits.timeout = Duration::from_millis(200);
-    assert!(session.ask(&job(1), &mut || {}).unwrap_err().message.contains("hung"));
+    assert!(session.ask(&job(1)).unwrap_err().to_string().contains("hung"));
 }
 
 #[test]
 fn an_interruption_during_the_wait_stops_the_runner() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let mut session = stubborn(file.path());
-    let flag = session.limits.interrupted.clone();
-    let answer = session.ask(&job(1), &mut || flag.store(true, Ordering::Relaxed));
-    assert_eq!(answer, Err(Failure::failed("interrupted")));
+    session.limits.interrupted.store(true, Ordering::Relaxed);
+    assert!(matches!(session.ask(&job(1)), Err(Stop::Interrupted)));
+    assert_gone(file.path());
+}
+
+#[test]
+fn each_reason_to_stop_has_its_own_kind() {
+    let stop = |script: &str| after_hello(&format!("read job; {script}")).ask(&job(1)).unwrap_err();
+    assert!(matches!(stop("kill -KILL $$"), Stop::Killed(_)));
+    assert!(matches!(stop("echo loading; cat"), Stop::Garbled(_)));
+    assert!(matches!(stop("echo 'was killed by SIGKILL' >&2; exit 1"), Stop::Failed(_)));
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut session = stubborn(file.path());
+    session.limits.deadline = Some(Instant::now() + Duration::from_millis(200));
+    assert!(matches!(session.ask(&job(1)), Err(Stop::OverTime)));
     assert_gone(file.path());
 }
 

@@ -15,14 +15,13 @@ mod tests;
 mod thermal_service;
 mod zones;
 
-use pocketbench_protocol::{Bytes, Draw, Heat, PowerState};
-
 pub use clocks::{Clock, big_cores, parse_cpu_list};
+use pocketbench_protocol::Bytes;
+use pocketbench_results::{Draw, Heat, PowerState};
 pub(crate) use sensors::{Depth, Sensors};
 
 /// One reading of a device. What it doesn't tell is `None`.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Vitals {
     pub heat: Heat,
     pub power: PowerState,

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use pocketbench_protocol::Draw;
+use pocketbench_results::Draw;
 
 use super::*;
 

@@ -1,6 +1,6 @@
 //! Finds once what a device lets us read, and then reads only that.
 
-use pocketbench_protocol::{Draw, Heat, PowerState};
+use pocketbench_results::{Draw, Heat, PowerState};
 
 use super::rows::{row_command, row_function};
 use super::thermal_service::ThermalService;

@@ -1,6 +1,6 @@
 //! Reads the kernel's power supplies: the battery, its gauge and the chargers.
 
-use pocketbench_protocol::Draw;
+use pocketbench_results::Draw;
 
 pub(super) const STATE_FILES: &str = "type scope present online status capacity temp";
 pub(super) const GAUGE_FILES: &str = "current_now voltage_now";

@@ -1,9 +1,9 @@
+use pocketbench_testkit::{damaged, seeded};
 use proptest::prelude::*;
 
 use super::thermal_service::ThermalService;
 use super::zones::Zones;
 use super::*;
-use crate::fixtures::{captures, damaged, seeded};
 
 /// The CPU's and the skin's temperature, from lines of `folder name temp`.
 fn zone_temperatures(listing: &str) -> (Option<f64>, Option<f64>) {
@@ -30,9 +30,10 @@ fn zones_are_chosen_by_name_and_sentinels_and_limits_are_dropped() {
             assert_eq!(zone_temperatures(&listing), (Some(41.0), Some(30.5)), "{name}");
         }
     }
-    for (name, text) in captures("thermal_zones") {
-        assert_eq!(zone_temperatures(&text), (Some(33.1), None), "{name}");
-    }
+    assert_eq!(
+        zone_temperatures(include_str!("../../tests/dumps/thermal-zones.txt")),
+        (Some(36.4), None)
+    );
 }
 
 const SERVICE: &str = "IsStatusOverride: false\nThermal Status: 2\nCached temperatures:\n\
@@ -60,13 +61,11 @@ fn the_thermal_service_is_read_from_its_current_block_alone() {
         (Some(2), Some(44.1), Some(99.0))
     );
 
-    for (name, text) in captures("thermalservice") {
-        let (cpu, skin) = match name.split('-').next().unwrap() {
-            "samsung" => (24.0, 25.3),
-            "snapdragon" => (44.1, 30.147),
-            _ => (27.0, 24.833),
-        };
-        assert_eq!(read(&text), (Some(0), Some(cpu), Some(skin)), "{name}");
+    for (dump, cpu, skin) in [
+        (include_str!("../../tests/dumps/thermalservice-types-from-1.txt"), 32.5, 29.4),
+        (include_str!("../../tests/dumps/thermalservice-current-limits.txt"), 41.0, 30.512),
+    ] {
+        assert_eq!(read(dump), (Some(0), Some(cpu), Some(skin)));
     }
 }
 
@@ -88,18 +87,8 @@ fn the_battery_is_read_from_whole_keys_of_the_standard_block() {
     let absent = BATTERY.replace("present: true", "present: false");
     assert_eq!(read(&absent), (Some(true), None, None, None));
 
-    for (name, text) in captures("battery") {
-        let (plugged, percent, temp, voltage) = match name.as_str() {
-            "galaxy-s23" => (true, 44.0, 42.2, 3908),
-            "pixel-11-pro" => (true, 100.0, 35.8, 4446),
-            _ => (false, 100.0, 27.0, 4318),
-        };
-        assert_eq!(
-            read(&text),
-            (Some(plugged), Some(percent), Some(temp), Some(voltage)),
-            "{name}"
-        );
-    }
+    let dump = include_str!("../../tests/dumps/battery-with-logs.txt");
+    assert_eq!(read(dump), (Some(false), Some(61.0), Some(31.8), Some(3987)));
 }
 
 #[test]

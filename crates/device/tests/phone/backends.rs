@@ -1,4 +1,4 @@
-use pocketbench_device::BuildTarget;
+use pocketbench_build::{BuildTarget, Destination};
 use pocketbench_protocol::{Backend, Failure, FailureKind};
 
 use super::building::{builder, toy, with_stand_in_tools};
@@ -9,8 +9,11 @@ fn backend(name: &str) -> Backend {
     name.parse().unwrap()
 }
 
-fn declare(text: &str) {
-    write(&scratch().join("my checkout/crates/engine-toy/backends.toml"), text);
+fn declare(backend: &str, keys: &str) {
+    write(
+        &scratch().join("my checkout/crates/engine-toy/engine.toml"),
+        &format!("[[backend]]\nname = '{backend}'\n{keys}"),
+    );
 }
 
 fn unsupported<T: std::fmt::Debug>(result: anyhow::Result<T>) -> String {
@@ -24,15 +27,15 @@ fn an_accelerators_runner_is_built_beside_the_plain_one_and_serves_only_its_back
     with_phones(1, &[("CARGO_TARGET_DIR", "out")], || {
         let host = Device::host(&scratch()).unwrap();
         let version = |device: &Device, name: &str| {
-            let files = device.find_runner_for(&toy(), &backend(name)).unwrap();
+            let files = device.find_runner(&toy(), &backend(name)).unwrap();
             let runner = device.install_runner(&files).unwrap();
             device.start(&runner, limits()).unwrap().engine().version.clone()
         };
-        builder().build(&toy(), &host).unwrap();
+        builder().build(&toy(), &Backend::cpu(), Destination::Device(&host)).unwrap();
         assert_eq!(version(&host, "gpu"), "native");
 
-        declare("gpu.variables.TOY_GPU = 'accelerated'");
-        builder().build_backend(&toy(), &backend("gpu"), &host).unwrap();
+        declare("gpu", "variables.TOY_GPU = 'accelerated'");
+        builder().build(&toy(), &backend("gpu"), Destination::Device(&host)).unwrap();
         for device in [host, phone()] {
             assert_eq!(version(&device, "gpu"), "accelerated");
             assert_eq!(version(&device, "cpu"), "native");
@@ -44,16 +47,17 @@ fn an_accelerators_runner_is_built_beside_the_plain_one_and_serves_only_its_back
 fn a_backend_that_cannot_be_built_here_is_unsupported_with_the_cause() {
     with_phones(0, &[], || {
         let host = Device::host(&scratch()).unwrap();
-        let build = |name| unsupported(builder().build_backend(&toy(), &backend(name), &host));
+        let build =
+            |name| unsupported(builder().build(&toy(), &backend(name), Destination::Device(&host)));
         assert!(builder().offers(&toy(), &backend("gpu")).unwrap());
         assert_eq!(build("npu"), "toy has no npu backend");
         assert_eq!(build("cpu-variants"), "toy has no cpu-variants backend");
 
-        declare("gpu.platforms = ['macos']");
+        declare("gpu", "platforms = ['macos']");
         assert!(build("gpu").starts_with("toy's gpu backend is for macOS, not for"));
-        declare("gpu.needs = [{ program = 'toy-compiler', remedy = 'buy it' }]");
+        declare("gpu", "needs = [{ program = 'toy-compiler', remedy = 'buy it' }]");
         assert!(build("gpu").ends_with("toy-compiler is not on PATH: buy it"));
-        declare("gpu.needs = [{ variable = 'TOY_SDK', files = ['toy.h'], remedy = 'buy it' }]");
+        declare("gpu", "needs = [{ variable = 'TOY_SDK', files = ['toy.h'], remedy = 'buy it' }]");
         assert!(build("gpu").ends_with("TOY_SDK is not set: buy it"));
     });
 }
@@ -61,14 +65,15 @@ fn a_backend_that_cannot_be_built_here_is_unsupported_with_the_cause() {
 #[test]
 fn a_phones_build_is_given_its_sdk_and_a_copy_of_the_recipe() {
     with_stand_in_tools(|| {
-        declare(
-            "npu.needs = [{ variable = 'TOY_SDK', folders = ['/'], files = ['proc/version'], remedy = '' }]
-             npu.variables = { INCLUDE = '{recipe}/npu.cmake', DIGEST = '{digest}' }",
+        declare("npu",
+            "needs = [{ variable = 'TOY_SDK', folders = ['/'], files = ['proc/version'], remedy = '' }]
+             variables = { INCLUDE = '{recipe}/npu.cmake', DIGEST = '{digest}' }",
         );
         let asked = |recipe: &str| {
             write(&scratch().join("my checkout/crates/engine-toy/recipe/npu.cmake"), recipe);
             let target = BuildTarget::Arm64Android;
-            let folder = builder().build_backend_for(&toy(), &backend("npu"), &target).unwrap();
+            let folder =
+                builder().build(&toy(), &backend("npu"), Destination::Target(target)).unwrap();
             assert!(folder.ends_with("runners/aarch64-linux-android/toy+npu"));
             let asked = fs::read_to_string(scratch().join("asked")).unwrap();
             assert!(asked.contains("--features npu") && asked.contains("TOY_SDK=/\n"), "{asked}");

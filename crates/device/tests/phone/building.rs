@@ -1,5 +1,5 @@
-use pocketbench_device::{BuildTarget, Builder, android_toolchain};
-use pocketbench_protocol::Engine;
+use pocketbench_build::{BuildTarget, Builder, Destination, android_toolchain};
+use pocketbench_protocol::{Backend, Engine};
 
 use super::running::limits;
 use super::*;
@@ -42,12 +42,17 @@ pub(super) fn builder() -> Builder {
     ] {
         write(&checkout.join(path), text);
     }
+    let manifest = checkout.join("crates/engine-toy/engine.toml");
+    if !manifest.exists() {
+        write(&manifest, "");
+    }
     Builder::new(&checkout).unwrap()
 }
 
 fn build_and_ask_version(device: &Device) -> String {
-    builder().build(&toy(), device).unwrap();
-    let runner = device.install_runner(&device.find_runner(&toy()).unwrap()).unwrap();
+    builder().build(&toy(), &Backend::cpu(), Destination::Device(device)).unwrap();
+    let runner =
+        device.install_runner(&device.find_runner(&toy(), &Backend::cpu()).unwrap()).unwrap();
     device.start(&runner, limits()).unwrap().engine().version.clone()
 }
 
@@ -55,8 +60,15 @@ fn build_and_ask_version(device: &Device) -> String {
 fn a_linux_device_like_the_host_runs_the_hosts_build() {
     with_phones(1, &[("CARGO_TARGET_DIR", "out")], || {
         assert_eq!(builder().engines().unwrap(), [toy()]);
-        assert_refused(phone().find_runner(&toy()), &["pocketbench build toy"]);
-        assert_refused(builder().build(&Engine::reference(), &phone()), &["choose from toy"]);
+        assert_refused(phone().find_runner(&toy(), &Backend::cpu()), &["pocketbench build toy"]);
+        assert_refused(
+            builder().build(
+                &"llamacpp".parse().unwrap(),
+                &Backend::cpu(),
+                Destination::Device(&phone()),
+            ),
+            &["choose from toy"],
+        );
         assert_eq!(build_and_ask_version(&phone()), "native");
         assert_eq!(build_and_ask_version(&Device::host(&scratch()).unwrap()), "native");
         assert!(scratch().join("out/release/pocketbench-toy").is_file());
@@ -83,9 +95,15 @@ fn a_board_with_a_lesser_cpu_gets_a_portable_build_with_its_modules_and_their_li
 fn a_phone_needs_a_new_enough_android_and_an_ndk() {
     with_phones(1, &[("ANDROID_NDK", "/absent")], || {
         play_android(31, "arm64-v8a");
-        assert_refused(builder().check(&phone()), &["API 33", "ANDROID_API_LEVEL=31"]);
+        assert_refused(
+            builder().check(Destination::Device(&phone())),
+            &["API 33", "ANDROID_API_LEVEL=31"],
+        );
         play_android(33, "arm64-v8a");
-        assert_refused(builder().check(&phone()), &["ANDROID_NDK is /absent", "not an NDK"]);
+        assert_refused(
+            builder().check(Destination::Device(&phone())),
+            &["ANDROID_NDK is /absent", "not an NDK"],
+        );
     });
 }
 
@@ -96,7 +114,7 @@ fn android_api_level_chooses_the_compiler() {
         fs::create_dir_all(scratch().join("ndk/toolchains/llvm/prebuilt/linux-x86_64/bin"))
             .unwrap();
         assert_refused(
-            builder().check(&phone()),
+            builder().check(Destination::Device(&phone())),
             &["no compiler for x86_64-linux-android at API 31"],
         );
     });
@@ -145,7 +163,9 @@ fn the_android_toolchain_is_named_or_all_that_it_lacks_is() {
 #[test]
 fn a_build_that_a_phone_could_not_load_does_not_replace_the_last_good_one() {
     with_stand_in_tools(|| {
-        let build = || builder().build_for(&toy(), &BuildTarget::Arm64Android);
+        let build = || {
+            builder().build(&toy(), &Backend::cpu(), Destination::Target(BuildTarget::Arm64Android))
+        };
         let runner = build().unwrap().join("pocketbench-toy");
         assert!(runner.ends_with("runners/aarch64-linux-android/toy/pocketbench-toy"));
         let good = fs::read(&runner).unwrap();
@@ -160,20 +180,28 @@ fn a_build_that_a_phone_could_not_load_does_not_replace_the_last_good_one() {
 fn kleidiai_is_built_apart_from_the_default_and_only_for_arm64() {
     with_stand_in_tools(|| {
         let asked = |builder: Builder| {
-            builder.build_for(&toy(), &BuildTarget::Arm64Android).unwrap();
+            builder
+                .build(&toy(), &Backend::cpu(), Destination::Target(BuildTarget::Arm64Android))
+                .unwrap();
             let asked = fs::read_to_string(scratch().join("asked")).unwrap();
             ["--features kleidiai", "GGML_CPU_KLEIDIAI=ON", "--cfg=kleidiai"]
                 .map(|setting| asked.contains(setting))
         };
         assert_eq!(asked(builder()), [false; 3]);
-        assert_eq!(asked(builder().with_kleidiai()), [true; 3]);
+        assert_eq!(
+            asked(builder().with_kernels(pocketbench_manifest::kernels().collect())),
+            [true; 3]
+        );
 
         write(&scratch().join(NDK_BIN).join("x86_64-linux-android33-clang"), "");
-        let kleidiai = builder().with_kleidiai();
+        let kleidiai = builder().with_kernels(pocketbench_manifest::kernels().collect());
         assert_refused(
-            kleidiai.build_for(&toy(), &BuildTarget::X64Android),
+            kleidiai.build(&toy(), &Backend::cpu(), Destination::Target(BuildTarget::X64Android)),
             &["only for an arm64"],
         );
-        assert_refused(kleidiai.check(&Device::host(&scratch()).unwrap()), &["only for an arm64"]);
+        assert_refused(
+            kleidiai.check(Destination::Device(&Device::host(&scratch()).unwrap())),
+            &["only for an arm64"],
+        );
     });
 }

@@ -1,5 +1,6 @@
 use pocketbench_device::{State, list};
-use pocketbench_protocol::Connection;
+use pocketbench_protocol::Backend;
+use pocketbench_results::Connection;
 
 use super::*;
 
@@ -15,7 +16,7 @@ fn the_only_device_is_chosen_and_named_as_linux() {
         let (phone, host) = (phone.profile(), host.profile());
         assert!(phone.name.starts_with("Linux device ("), "{phone:?}");
         assert_eq!(
-            (phone.os.as_str(), phone.connection),
+            (phone.os.as_deref().unwrap(), phone.connection),
             ("Linux (virtual phone)", Connection::Adb)
         );
         assert_eq!((&phone.arch, phone.cores), (&host.arch, host.cores));
@@ -78,7 +79,7 @@ fn an_offline_device_is_listed_with_its_remedy() {
         shell(
             "kill -9 $(toybox pidof adbd); timeout 30 sh -c 'until adb devices | grep offline; do sleep 0.1; done'",
         );
-        let listing = list(&scratch()).unwrap().remove(0);
+        let (listing, _) = list(&scratch()).unwrap().remove(0);
         assert_eq!((listing.state, listing.profile), (State::Offline, None));
         assert_refused(serials(Selector::Attached), &[&listing.problem.unwrap(), "adb reconnect"]);
     });
@@ -88,9 +89,9 @@ fn an_offline_device_is_listed_with_its_remedy() {
 fn a_32_bit_phone_is_listed_with_its_problem() {
     with_phones(1, &[], || {
         play_android(34, "armeabi-v7a");
-        let listing = list(&scratch()).unwrap().remove(0);
+        let (listing, _) = list(&scratch()).unwrap().remove(0);
         assert_eq!(listing.profile.unwrap().name, "Acme Slab");
         assert!(listing.problem.unwrap().contains("32-bit"));
-        assert_refused(phone().find_runner(&"toy".parse().unwrap()), &["32-bit"]);
+        assert_refused(phone().find_runner(&"toy".parse().unwrap(), &Backend::cpu()), &["32-bit"]);
     });
 }

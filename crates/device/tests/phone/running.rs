@@ -2,8 +2,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use pocketbench_device::{Limits, Runner, runners_on_host};
-use pocketbench_protocol::{Event, Job};
+use pocketbench_device::{Runner, Stop, WorkLimits, runners_on_host};
+use pocketbench_protocol::{Backend, Event, Job};
 
 use super::*;
 
@@ -12,8 +12,8 @@ const HELLO: &str = r#"echo '{"type":"hello","protocol":1,"engine":{"name":"toy"
 /// Deaf to its input and to adbd's hang-up, and with a child.
 const STUBBORN: &str = "trap '' HUP; sleep 600 & sleep 600";
 
-pub(crate) fn limits() -> Limits {
-    Limits { timeout: Duration::from_secs(60), interrupted: Arc::default() }
+pub(crate) fn limits() -> WorkLimits {
+    WorkLimits { timeout: Duration::from_secs(60), interrupted: Arc::default(), deadline: None }
 }
 
 fn job() -> Job {
@@ -26,8 +26,9 @@ fn install(place: &str, script: &str) -> (Device, Runner) {
         &format!("#!/bin/sh\n{HELLO}\n{script}\n"),
     );
     let phone = phone();
-    let runner =
-        phone.install_runner(&phone.find_runner(&"toy".parse().unwrap()).unwrap()).unwrap();
+    let runner = phone
+        .install_runner(&phone.find_runner(&"toy".parse().unwrap(), &Backend::cpu()).unwrap())
+        .unwrap();
     (phone, runner)
 }
 
@@ -49,7 +50,7 @@ fn a_phones_runner_starts_in_its_folder_with_its_libraries() {
         play_android(34, "arm64-v8a");
         let place = "runners/aarch64-linux-android/toy";
         assert_refused(
-            phone().find_runner(&"toy".parse().unwrap()),
+            phone().find_runner(&"toy".parse().unwrap(), &Backend::cpu()),
             &[place, "pocketbench build toy --backend cpu --device adb"],
         );
 
@@ -58,7 +59,7 @@ fn a_phones_runner_starts_in_its_folder_with_its_libraries() {
             place,
             r#"read job; echo "{\"type\":\"detokenized\",\"text\":\"$(cat $LD_LIBRARY_PATH/*.so) ${#job} $HOME\"}""#,
         );
-        let answer = phone.start(&runner, limits()).unwrap().ask(&job(), &mut || {});
+        let answer = phone.start(&runner, limits()).unwrap().ask(&job());
         let Ok(Event::Detokenized { text }) = answer else { panic!("{answer:?}") };
         let length = serde_json::to_string(&job()).unwrap().len();
         let expected = format!("library {length} /data/local/tmp/pocketbench/runners/toy-");
@@ -84,9 +85,9 @@ fn pocketbench_runners_comes_before_the_programs_own_folder() {
 fn a_signal_on_the_phone_is_explained() {
     with_phones(1, &[], || {
         let (phone, runner) = install(".", "echo last words >&2; kill -KILL $$");
-        let failure = phone.start(&runner, limits()).unwrap().ask(&job(), &mut || {}).unwrap_err();
-        assert!(failure.message.contains("SIGKILL"), "{failure}");
-        assert!(failure.message.ends_with("stderr: last words"), "{failure}");
+        let failure = phone.start(&runner, limits()).unwrap().ask(&job()).unwrap_err();
+        assert!(failure.to_string().contains("SIGKILL"), "{failure}");
+        assert!(failure.to_string().ends_with("stderr: last words"), "{failure}");
     });
 }
 
@@ -98,12 +99,12 @@ fn a_lost_connection_is_explained_without_the_serial() {
         // A hang-up that reaches the shell just before its `exec` is lost.
         wait_for_sleepers(1);
         shell("adb disconnect");
-        let failure = session.ask(&job(), &mut || {}).unwrap_err();
-        assert!(failure.message.contains("connection to the device was lost"), "{failure}");
+        let failure = session.ask(&job()).unwrap_err();
+        assert!(failure.to_string().contains("connection to the device was lost"), "{failure}");
         wait_for_sleepers(0);
 
         let failure = phone.start(&runner, limits()).err().unwrap();
-        assert!(failure.message.contains("'<serial>' not found"), "{failure}");
+        assert!(failure.to_string().contains("'<serial>' not found"), "{failure}");
     });
 }
 
@@ -120,8 +121,8 @@ fn no_runner_is_left_on_the_phone() {
         let limits = limits();
         let mut session = phone.start(&runner, limits.clone()).unwrap();
         wait_for_sleepers(2);
-        let answer = session.ask(&job(), &mut || limits.interrupted.store(true, Ordering::Relaxed));
-        assert_eq!(answer.unwrap_err().message, "interrupted");
+        limits.interrupted.store(true, Ordering::Relaxed);
+        assert!(matches!(session.ask(&job()), Err(Stop::Interrupted)));
         wait_for_sleepers(0);
     });
 }

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, ensure};
 use pocketbench_protocol::{Failure, TokenId};
 use pocketbench_runner::argmax;
 
-use super::Drafter;
+use super::drafter::Drafter;
 use crate::batch::Outputs;
 use crate::context::{Context, Recipe};
 use crate::model::Model;

@@ -1,40 +1,24 @@
 //! Speculative decoding: a drafter proposes a few tokens, and the model checks them all in one batch.
 
 mod draft_model;
+mod drafter;
 mod mtp;
 
 use std::ffi::CString;
-use std::ptr::{self, NonNull};
+use std::ptr;
+use std::ptr::NonNull;
 
 use anyhow::{Result, ensure};
+use draft_model::DraftModel;
+use drafter::Drafter;
 use llama_cpp_sys_2 as sys;
+use mtp::Mtp;
 use pocketbench_protocol::{DraftMethod, Drafting, Failure, TokenId};
 use pocketbench_runner::Driver;
 
 use crate::batch::Outputs;
 use crate::context::{Context, Recipe};
 use crate::log;
-use draft_model::DraftModel;
-use mtp::Mtp;
-
-trait Drafter {
-    fn reset(&mut self);
-
-    /// Told of every batch that the model has decoded, the prompt's too.
-    fn follow(&mut self, _batch: &sys::llama_batch) -> Result<()> {
-        Ok(())
-    }
-
-    /// The model has read `prompt`.
-    fn begin(&mut self, prompt: &[TokenId]) -> Result<()>;
-
-    /// `tokens` holds the latest token, which the model will read at `position`. Appends up to `most`
-    /// that may follow it.
-    fn draft(&mut self, tokens: &mut Vec<TokenId>, position: i32, most: usize) -> Result<()>;
-
-    /// The model kept the latest token and `accepted` of the draft, and now ends before `position`.
-    fn settle(&mut self, accepted: usize, position: i32) -> Result<()>;
-}
 
 pub(crate) struct Speculator {
     pub(crate) method: DraftMethod,
@@ -124,9 +108,9 @@ fn method_of(path: &str) -> Result<DraftMethod> {
         let key = sys::gguf_find_key(header, c"general.architecture".as_ptr());
         let is_text = key >= 0 && sys::gguf_get_kv_type(header, key) == sys::GGUF_TYPE_STRING;
         let architecture =
-            is_text.then(|| crate::library::text(sys::gguf_get_val_str(header, key)));
+            is_text.then(|| crate::c_string::text(sys::gguf_get_val_str(header, key)));
         let names: Vec<_> = (0..sys::gguf_get_n_tensors(header))
-            .map(|index| crate::library::text(sys::gguf_get_tensor_name(header, index)))
+            .map(|index| crate::c_string::text(sys::gguf_get_tensor_name(header, index)))
             .collect();
         sys::gguf_free(header);
 

@@ -1,14 +1,15 @@
 //! Multi-token prediction, by llama.cpp's own code: heads or an assistant go on from the model's
 //! hidden state.
 
-use std::ptr::{self, NonNull};
+use std::ptr;
+use std::ptr::NonNull;
 use std::rc::Rc;
 
 use anyhow::{Context as _, Result, ensure};
 use llama_cpp_sys_2 as sys;
 use pocketbench_protocol::{DraftMethod, Drafting, Failure, TokenId};
 
-use super::Drafter;
+use super::drafter::Drafter;
 use crate::context::{Context, Recipe};
 use crate::log;
 use crate::model::Model;

@@ -1,13 +1,13 @@
 //! A preprocessed image or recording: its slices, and the marker tokens between them.
 
 use std::marker::PhantomData;
-use std::ptr::{self, NonNull};
+use std::ptr;
+use std::ptr::NonNull;
 
 use anyhow::{Context, Result, ensure};
 use llama_cpp_sys_2 as sys;
 use pocketbench_protocol::TokenId;
 
-use super::Bitmap;
 use crate::log;
 
 type Mtmd = NonNull<sys::mtmd_context>;
@@ -123,5 +123,15 @@ impl Drop for Encoded<'_> {
     fn drop(&mut self) {
         // SAFETY: nothing uses the batches after this.
         self.0.iter().for_each(|batch| unsafe { sys::mtmd_batch_free(batch.as_ptr()) });
+    }
+}
+
+/// Pixels or sound, decoded from a file.
+pub(super) struct Bitmap(pub(super) NonNull<sys::mtmd_bitmap>);
+
+impl Drop for Bitmap {
+    fn drop(&mut self) {
+        // SAFETY: nothing uses the bitmap after this.
+        unsafe { sys::mtmd_bitmap_free(self.0.as_ptr()) }
     }
 }

@@ -5,10 +5,12 @@
 mod chunks;
 
 use std::ffi::CString;
-use std::ptr::{self, NonNull};
+use std::ptr;
+use std::ptr::NonNull;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
+use chunks::{Bitmap, Chunk, Chunks, Encoded};
 use llama_cpp_sys_2 as sys;
 use pocketbench_protocol::{Failure, MediaFacts, MediaKind, TokenId};
 use pocketbench_runner::{Driver, Stage};
@@ -18,7 +20,6 @@ use crate::batch::Outputs;
 use crate::context::{Context, Recipe};
 use crate::model::Model;
 use crate::{log, settings};
-use chunks::{Chunk, Chunks, Encoded};
 
 /// ggml's threads spin after their last work, for about 0.15 s on the slowest x86 cores.
 const SPIN: Duration = Duration::from_millis(300);
@@ -28,9 +29,6 @@ pub(crate) struct Projector {
     mtmd: NonNull<sys::mtmd_context>,
     open: Option<Bitmap>,
 }
-
-/// Pixels or sound, decoded from a file.
-struct Bitmap(NonNull<sys::mtmd_bitmap>);
 
 impl Projector {
     pub(crate) fn new(recipe: &Recipe, model: &Model, path: &str) -> Result<Self> {
@@ -155,12 +153,5 @@ impl Drop for Projector {
     fn drop(&mut self) {
         // SAFETY: nothing uses the projector after this.
         unsafe { sys::mtmd_free(self.mtmd.as_ptr()) }
-    }
-}
-
-impl Drop for Bitmap {
-    fn drop(&mut self) {
-        // SAFETY: nothing uses the bitmap after this.
-        unsafe { sys::mtmd_bitmap_free(self.0.as_ptr()) }
     }
 }

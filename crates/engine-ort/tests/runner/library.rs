@@ -1,6 +1,8 @@
 use std::fs;
 use std::path::Path;
 
+use pocketbench_protocol::Hello;
+
 use super::*;
 
 #[track_caller]
@@ -20,9 +22,9 @@ fn compile(source: &str, library: &Path) {
 #[test]
 fn the_library_beside_the_runner_is_the_pinned_one() {
     let events = converse(Command::new(RUNNER).env("ORT_DYLIB_PATH", ""), &[]);
-    let [Event::Hello { engine, .. }] = &events[..] else { panic!("{events:?}") };
+    let [Event::Hello(Hello { engine, .. })] = &events[..] else { panic!("{events:?}") };
     let version = engine.version.split(' ').nth(2).unwrap();
-    assert!(include_str!("../../prebuilt.toml").contains(&format!("version = \"{version}\"")));
+    assert!(include_str!("../../engine.toml").contains(&format!("version = \"{version}\"")));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use pocketbench_protocol::{Backend, LoadSpec};
+use pocketbench_protocol::{Backend, LoadSpec, Scored};
 
 use super::attention::*;
 use super::graph::*;
@@ -24,21 +24,19 @@ fn run(model: &[u8], files: &[(&str, &str)], jobs: &[Job]) -> Vec<Event> {
     for (name, text) in files {
         fs::write(folder.path().join(name), text).unwrap();
     }
-    let load = Job::Load(LoadSpec {
-        plain_rope: false,
-        model: path.to_str().unwrap().into(),
-        companions: Vec::new(),
-        backend: Backend::cpu(),
-        threads: 1,
-        context: SIZE as u32,
-    });
+    let load =
+        Job::Load(LoadSpec::new(&[path.to_str().unwrap().into()], Backend::cpu(), 1, SIZE as u32));
     let mut events = converse(&mut Command::new(RUNNER), &[&[load], jobs].concat());
-    assert!(matches!(events[0], Event::Hello { .. }), "{events:?}");
+    assert!(matches!(events[0], Event::Hello(_)), "{events:?}");
     events.split_off(1)
 }
 
 fn score(prompt: usize, ids: &[u32]) -> Job {
-    Job::Score { prompt_ids: ids[..prompt].into(), forced_ids: ids[prompt..].into() }
+    Job::Score {
+        prompt_ids: ids[..prompt].into(),
+        forced_ids: ids[prompt..].into(),
+        media_at: None,
+    }
 }
 
 /// `expected` takes the tokens so far, whether the step is the first, and a logit's index.
@@ -50,7 +48,7 @@ fn assert_logits(
     let events = run(&graph.model(), files, &CASES.map(|(prompt, ids)| score(prompt, ids)));
     assert_eq!(events.len(), 1 + CASES.len());
     for (event, (prompt, ids)) in events[1..].iter().zip(CASES) {
-        let Event::Scored { steps } = event else { panic!("{events:?}") };
+        let Event::Scored(Scored { steps, .. }) = event else { panic!("{events:?}") };
         assert_eq!(steps.len(), ids.len() - prompt);
         for (step, logits) in steps.iter().enumerate() {
             assert_eq!(logits.sample.len(), SIZE as usize);
@@ -129,7 +127,7 @@ fn a_token_outside_the_vocabulary_fails_its_case_alone() {
     let jobs = [score(1, &[1, 2]), score(1, &[1, u32::MAX, 2]), score(1, &[1, 2])];
     let events = run(&attending().model(), &[SHARING], &jobs);
     assert_error(&events[2], FailureKind::Failed, &["can't evaluate"]);
-    assert!(matches!(events[1], Event::Scored { .. }) && events[1] == events[3], "{events:?}");
+    assert!(matches!(events[1], Event::Scored(_)) && events[1] == events[3], "{events:?}");
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::{Quant, hash, name};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Entry {
+pub(crate) struct CatalogEntry {
     pub name: String,
     pub repo: String,
     pub licence: String,
@@ -46,7 +46,7 @@ pub(crate) struct ProjectorEntry {
     pub takes: Vec<MediaKind>,
 }
 
-impl Entry {
+impl CatalogEntry {
     /// Those that can be downloaded or made. Synthetic weights come in all.
     pub fn quants(&self) -> Vec<Quant> {
         let is_available = |quant: &Quant| {

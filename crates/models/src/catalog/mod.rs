@@ -8,8 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 
-pub(crate) use self::entry::Entry;
-use crate::text;
+pub(crate) use self::entry::CatalogEntry;
 
 /// Room for two thousand entries.
 const MAX_BYTES: u64 = 1 << 20;
@@ -18,7 +17,7 @@ const MAX_BYTES: u64 = 1 << 20;
 #[serde(deny_unknown_fields)]
 pub(crate) struct Catalog {
     #[serde(default, rename = "model")]
-    pub entries: Vec<Entry>,
+    pub entries: Vec<CatalogEntry>,
 }
 
 impl Catalog {
@@ -30,7 +29,7 @@ impl Catalog {
     /// The built-in catalog, extended by the file at `path` if there is one.
     pub fn load(path: &Path) -> Result<Catalog> {
         let mut catalog = Catalog::built_in()?;
-        let theirs = match text::read(path, MAX_BYTES) {
+        let theirs = match pocketbench_files::read_text(path, MAX_BYTES) {
             Err(error)
                 if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
             {
@@ -66,11 +65,11 @@ impl Catalog {
         Ok(catalog)
     }
 
-    pub fn find(&self, name: &str) -> Option<&Entry> {
+    pub fn find(&self, name: &str) -> Option<&CatalogEntry> {
         self.entries.iter().find(|entry| entry.name.eq_ignore_ascii_case(name))
     }
 
-    pub fn nearest(&self, name: &str) -> Option<&Entry> {
+    pub fn nearest(&self, name: &str) -> Option<&CatalogEntry> {
         let name = name.to_lowercase();
         self.entries.iter().min_by_key(|entry| strsim::damerau_levenshtein(&entry.name, &name))
     }

@@ -1,9 +1,10 @@
 use std::fs;
 
+use pocketbench_testkit::damaged_bytes;
 use proptest::prelude::*;
 
 use super::*;
-use crate::{Quant, damage, name};
+use crate::{Quant, name};
 
 const MINE: &str = "[[model]]\nname = \"Mine\"\nrepo = \"a/b\"\nlicence = \"mit\"\n\
     default_quant = \"q4_0\"\n\n[model.files]\nq4_0 = \"m.gguf\"\n";
@@ -84,7 +85,7 @@ fn mistakes_are_named() {
 }
 
 proptest! {
-    #![proptest_config(damage::seeded(64))]
+    #![proptest_config(pocketbench_testkit::seeded_cases(64))]
 
     #[test]
     fn any_size_is_refused_or_can_be_counted(
@@ -103,7 +104,7 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_file_is_refused_or_names_only_plain_folders(bytes in damage::bytes(MINE.into())) {
+    fn a_damaged_file_is_refused_or_names_only_plain_folders(bytes in damaged_bytes(MINE.into())) {
         match load(bytes) {
             Ok(catalog) => prop_assert!(catalog.entries.iter().all(|entry| name::is_plain(&entry.name))),
             Err(error) => prop_assert!(error.to_string().starts_with("catalog '")),

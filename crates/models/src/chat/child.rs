@@ -1,17 +1,20 @@
 //! A template is a stranger's program, and minijinja can't limit the memory or the time of one of its
 //! instructions. So it runs in a second copy of this executable, which ends itself at either limit.
 
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{BufWriter, Read, Write};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc;
+use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, io, thread};
 
 use anyhow::{Context, Result};
 
-use super::allocator::{self, OUT_OF_MEMORY};
-use super::{ChatFormat, Message, Refusal};
+use super::allocator;
+use super::allocator::OUT_OF_MEMORY;
+use super::format::{ChatFormat, Refusal};
+use super::message::Message;
 
 /// The child's only argument.
 const ARGUMENT: &str = "--render-chat-template";

@@ -1,7 +1,8 @@
+use pocketbench_testkit::damaged;
 use proptest::prelude::*;
 
 use super::*;
-use crate::damage;
+use crate::gguf::{Metadata, key};
 
 fn render_chat(template: &str, messages: &[(&str, &str)]) -> Result<String, String> {
     let mut metadata = Metadata::default();
@@ -97,10 +98,12 @@ const TEMPLATE: &str = "{% for m in messages[1:] %}{% generation %}{{ m.role.upp
     {%- endgeneration %}{{ m | tojson(indent=2) }}{% endfor %}{{ strftime_now('%-d %b') }}";
 
 proptest! {
-    #![proptest_config(damage::seeded(256))]
+    #![proptest_config(pocketbench_testkit::seeded())]
 
     #[test]
-    fn a_damaged_template_renders_the_same_twice_or_fails_in_one_line(template in damage::text(TEMPLATE)) {
+    fn a_damaged_template_renders_the_same_twice_or_fails_in_one_line(template in damaged(TEMPLATE)) {
+        // Only the child process has a limit on memory, which an indent of billions would need.
+        prop_assume!(!template.as_bytes().windows(7).any(|run| run.iter().all(u8::is_ascii_digit)));
         match render(&template) {
             Ok(prompt) => prop_assert_eq!(prompt, render(&template).unwrap()),
             Err(error) => prop_assert!(!error.contains('\n'), "{}", error),

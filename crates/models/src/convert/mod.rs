@@ -3,6 +3,7 @@
 
 mod checkpoint;
 mod config;
+mod files;
 mod tokenizer;
 mod transfer;
 mod vision;
@@ -10,19 +11,16 @@ mod vision;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use files::{CONFIG, PREPROCESSOR_CONFIG, TOKENIZER, TOKENIZER_CONFIG};
 
 use self::checkpoint::Checkpoint;
 use self::config::{Decoder, Family};
 use self::transfer::Transfer;
 use self::vision::Vision;
-use crate::catalog::Entry;
+use crate::catalog::CatalogEntry;
 use crate::shape::{Role, Weight};
 use crate::text;
 
-const CONFIG: &str = "config.json";
-const PREPROCESSOR_CONFIG: &str = "preprocessor_config.json";
-const TOKENIZER: &str = "tokenizer.json";
-const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
 const WEIGHTS: &str = "model.safetensors";
 
 /// What a conversion reads. The large file is last, so that a repository that lacks one fails early.
@@ -49,7 +47,7 @@ const NAMES: [(&str, &str); 11] = [
 ];
 
 /// `folder` holds [`FILES`].
-pub(crate) fn to_f16(entry: &Entry, folder: &Path, target: &Path) -> Result<()> {
+pub(crate) fn to_f16(entry: &CatalogEntry, folder: &Path, target: &Path) -> Result<()> {
     let Decoder { shape, family } = config::parse(&read(folder, CONFIG)?).context(CONFIG)?;
     let vocabulary = tokenizer::parse(
         &read(folder, TOKENIZER)?,
@@ -78,7 +76,7 @@ pub(crate) fn to_f16(entry: &Entry, folder: &Path, target: &Path) -> Result<()> 
 }
 
 /// `folder` holds [`PROJECTOR_FILES`].
-pub(crate) fn to_projector(entry: &Entry, folder: &Path, target: &Path) -> Result<()> {
+pub(crate) fn to_projector(entry: &CatalogEntry, folder: &Path, target: &Path) -> Result<()> {
     let config = read(folder, CONFIG)?;
     let Decoder { shape, family } = config::parse(&config).context(CONFIG)?;
     ensure!(
@@ -100,10 +98,11 @@ pub(crate) fn to_projector(entry: &Entry, folder: &Path, target: &Path) -> Resul
 
 fn read(folder: &Path, name: &str) -> Result<String> {
     let limit = if name == TOKENIZER { text::MAX_TOKENIZER_BYTES } else { text::MAX_CONFIG_BYTES };
-    text::read(&folder.join(name), limit).with_context(|| format!("can't read {name}"))
+    pocketbench_files::read_text(&folder.join(name), limit)
+        .with_context(|| format!("can't read {name}"))
 }
 
-fn title(entry: &Entry) -> &str {
+fn title(entry: &CatalogEntry) -> &str {
     entry.repo.rsplit('/').next().unwrap_or(&entry.name)
 }
 

@@ -2,6 +2,7 @@ use std::collections::HashMap;
 use std::fs;
 
 use half::{bf16, f16};
+use pocketbench_testkit::{damaged_bytes, damaged_json};
 use proptest::prelude::*;
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
@@ -9,8 +10,8 @@ use serde_json::json;
 
 use super::*;
 use crate::catalog::Catalog;
-use crate::damage;
-use crate::gguf::{self, Header, TensorType, Value, ValueType, key};
+use crate::gguf;
+use crate::gguf::{Header, TensorType, Value, ValueType, key};
 
 pub type Files = HashMap<&'static str, Vec<u8>>;
 
@@ -151,7 +152,7 @@ pub fn damaged(files: Files, names: &[&'static str]) -> impl Strategy<Value = Fi
     prop::sample::select(names.to_vec()).prop_flat_map(move |name| {
         let contents = match name {
             WEIGHTS => damaged_weights(&files[name]).boxed(),
-            _ => damage::json(&files[name]).boxed(),
+            _ => damaged_json(&files[name]).boxed(),
         };
         (Just(files.clone()), contents).prop_map(move |(mut files, contents)| {
             files.insert(name, contents);
@@ -163,14 +164,14 @@ pub fn damaged(files: Files, names: &[&'static str]) -> impl Strategy<Value = Fi
 fn damaged_weights(file: &[u8]) -> impl Strategy<Value = Vec<u8>> + use<> {
     let (length, rest) = file.split_first_chunk().unwrap();
     let (header, data) = rest.split_at(u64::from_le_bytes(*length) as usize);
-    let reframed = (damage::json(header), Just(data.to_vec())).prop_map(|(header, data)| {
+    let reframed = (damaged_json(header), Just(data.to_vec())).prop_map(|(header, data)| {
         [(header.len() as u64).to_le_bytes().to_vec(), header, data].concat()
     });
-    prop_oneof![reframed, damage::bytes(file.to_vec())]
+    prop_oneof![reframed, damaged_bytes(file.to_vec())]
 }
 
 proptest! {
-    #![proptest_config(damage::seeded(256))]
+    #![proptest_config(pocketbench_testkit::seeded())]
 
     #[test]
     fn a_damaged_checkpoint_is_refused_or_loses_no_tensor(files in damaged(checkpoint(), &FILES)) {

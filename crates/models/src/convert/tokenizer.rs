@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{TOKENIZER, TOKENIZER_CONFIG};
+use super::files::{TOKENIZER, TOKENIZER_CONFIG};
 use crate::vocabulary::{Algorithm, TokenKind, Vocabulary};
 
 #[derive(Deserialize)]

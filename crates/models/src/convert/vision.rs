@@ -3,8 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::{CONFIG, PREPROCESSOR_CONFIG, Transfer};
-use crate::gguf::{self, Metadata, TensorSpec, TensorType, Value, ValueType, key};
+use super::Transfer;
+use super::files::{CONFIG, PREPROCESSOR_CONFIG};
+use crate::gguf;
+use crate::gguf::{Metadata, TensorSpec, TensorType, Value, ValueType, key};
 
 const ENCODER: &str = "model.vision_model.";
 const CONNECTOR: &str = "model.connector.";

@@ -6,8 +6,8 @@ use serde_json::json;
 use super::tests::{Files, TENSORS, damaged, safetensors};
 use super::*;
 use crate::catalog::Catalog;
-use crate::damage;
-use crate::gguf::{self, Header, TensorType};
+use crate::gguf;
+use crate::gguf::{Header, TensorType};
 
 fn tensors() -> Vec<(String, Vec<usize>)> {
     let mut tensors: Vec<_> = (TENSORS.iter())
@@ -123,7 +123,7 @@ fn a_vision_checkpoint_that_would_convert_wrongly_is_refused() {
 }
 
 proptest! {
-    #![proptest_config(damage::seeded(128))]
+    #![proptest_config(pocketbench_testkit::seeded_cases(128))]
 
     #[test]
     fn a_damaged_vision_checkpoint_is_refused_or_loses_no_tensor(

@@ -1,10 +1,10 @@
 use std::fs;
 
+use pocketbench_testkit::damaged_bytes;
 use proptest::prelude::*;
 
 use super::read::read;
 use super::*;
-use crate::damage;
 
 fn metadata() -> Metadata {
     let mut metadata = Metadata::default();
@@ -188,7 +188,7 @@ fn values() -> impl Strategy<Value = Value> {
 }
 
 proptest! {
-    #![proptest_config(damage::seeded(256))]
+    #![proptest_config(pocketbench_testkit::seeded())]
 
     #[test]
     fn what_is_written_is_read_back(entries in prop::collection::btree_map("\\w{0,8}", values(), 0..8), shift in 0..9u32) {
@@ -207,7 +207,7 @@ proptest! {
 
     #[test]
     fn a_damaged_header_is_refused_in_one_line_or_stays_within_the_file(
-        start in damage::bytes(encode(&metadata(), &specs())[..256].to_vec()),
+        start in damaged_bytes(encode(&metadata(), &specs())[..256].to_vec()),
     ) {
         let bytes = [start, vec![0; 3500]].concat();
         match parse(&bytes) {

@@ -88,10 +88,10 @@ fn holds(stem: &str, quant: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use pocketbench_testkit::damaged;
     use proptest::prelude::*;
 
     use super::*;
-    use crate::damage;
 
     fn pick(files: &[&str], quant: Option<&str>) -> String {
         let files: Vec<_> = files.iter().map(|&file| file.to_owned()).collect();
@@ -144,11 +144,11 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(damage::seeded(256))]
+        #![proptest_config(pocketbench_testkit::seeded())]
 
         #[test]
         fn any_listing_gives_one_line_or_a_gguf_within_the_repository(
-            files in prop::collection::vec(damage::text("q4/mtp-é-Q4_0-00002-of-65535.gguf"), 0..4),
+            files in prop::collection::vec(damaged("q4/mtp-é-Q4_0-00002-of-65535.gguf"), 0..4),
             quant in prop::option::of("q4_0|[a-z0-9_.-]{1,3}"),
         ) {
             match choose("a/b", &files, quant.as_deref()) {

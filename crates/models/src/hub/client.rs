@@ -8,8 +8,9 @@ use ureq::http::{HeaderMap, Method, Request, Response, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
-use super::retry::{Failure, retry};
-use super::{REVISION, Settings, status};
+use super::retry::{Setback, retry};
+use super::{HubSettings, status};
+use crate::hub::status::header;
 
 /// The hub takes up to three: a renamed repository, its resolver, then its storage.
 const MAX_REDIRECTS: usize = 10;
@@ -19,7 +20,7 @@ const MAX_LISTING_BYTES: u64 = 64 << 20;
 
 pub(super) struct Client<'a> {
     agent: Agent,
-    settings: &'a Settings,
+    settings: &'a HubSettings,
     listing_bytes_left: Cell<u64>,
 }
 
@@ -39,7 +40,7 @@ pub(super) struct Page {
 }
 
 impl Client<'_> {
-    pub fn new(settings: &Settings) -> Client<'_> {
+    pub fn new(settings: &HubSettings) -> Client<'_> {
         // Deprecated for lacking post-quantum key exchange. The provider that has it, aws-lc, is a large
         // C build that every user would wait for.
         #[allow(deprecated)]
@@ -75,11 +76,11 @@ impl Client<'_> {
             let next = header(response.headers(), "link").and_then(next_link).map(str::to_owned);
             match response.into_body().into_with_config().limit(left).read_to_vec() {
                 Ok(body) => Ok(Page { body, next }),
-                Err(ureq::Error::BodyExceedsLimit(_)) => Err(Failure::Final(anyhow!(
+                Err(ureq::Error::BodyExceedsLimit(_)) => Err(Setback::Final(anyhow!(
                     "its list of files is over {MAX_LISTING_BYTES} bytes: name the file"
                 ))),
                 Err(error) => {
-                    Err(Failure::Passing(anyhow!("its list of files broke off: {error}")))
+                    Err(Setback::Passing(anyhow!("its list of files broke off: {error}")))
                 }
             }
         })?;
@@ -112,19 +113,19 @@ impl Client<'_> {
     }
 
     /// Asks for the file from byte `start`. The server may send all of it instead.
-    pub fn get(&self, remote: &RemoteFile, start: u64) -> Result<Response<Body>, Failure> {
+    pub fn get(&self, remote: &RemoteFile, start: u64) -> Result<Response<Body>, Setback> {
         self.send(Method::GET, &remote.url, start)
     }
 
-    fn ask<T>(&self, mut question: impl FnMut() -> Result<T, Failure>) -> Result<T> {
+    fn ask<T>(&self, mut question: impl FnMut() -> Result<T, Setback>) -> Result<T> {
         retry(self.settings.first_backoff, || match question() {
-            Err(Failure::Passing(error)) if !self.settings.asks_again => Err(Failure::Final(error)),
+            Err(Setback::Passing(error)) if !self.settings.asks_again => Err(Setback::Final(error)),
             answer => answer,
         })
     }
 
     /// The answer carries the hub's own headers from the redirects that led to it.
-    fn send(&self, method: Method, url: &str, start: u64) -> Result<Response<Body>, Failure> {
+    fn send(&self, method: Method, url: &str, start: u64) -> Result<Response<Body>, Setback> {
         let address = |url: &str| {
             let uri = url.parse::<Uri>().ok();
             uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")))
@@ -173,10 +174,6 @@ impl Client<'_> {
     }
 }
 
-pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name)?.to_str().ok()
-}
-
 /// From a value such as `<https://hub/page/2>; rel="next"`, which may list other links too.
 fn next_link(links: &str) -> Option<&str> {
     links.split('<').find_map(|link| {
@@ -198,7 +195,7 @@ fn escape(path: &str) -> String {
 }
 
 /// Names only the host: the rest of an address can hold a password or a signature.
-fn unreachable_host(uri: &Uri, error: ureq::Error) -> Failure {
+fn unreachable_host(uri: &Uri, error: ureq::Error) -> Setback {
     let host = uri.host().unwrap_or_default();
     let is_tls = match &error {
         ureq::Error::Rustls(_) | ureq::Error::Tls(_) => true,
@@ -206,11 +203,11 @@ fn unreachable_host(uri: &Uri, error: ureq::Error) -> Failure {
         _ => false,
     };
     if is_tls {
-        Failure::Final(anyhow!(
+        Setback::Final(anyhow!(
             "no secure connection to {host} ({error}): check the system's certificates and clock, and any proxy"
         ))
     } else {
-        Failure::Passing(anyhow!("can't reach {host}: {error}"))
+        Setback::Passing(anyhow!("can't reach {host}: {error}"))
     }
 }
 
@@ -228,19 +225,22 @@ fn follow(base: &Uri, location: &str) -> Option<Uri> {
     url.parse().ok()
 }
 
+/// The branch that models are taken from.
+pub(super) const REVISION: &str = "main";
+
 #[cfg(test)]
 mod tests {
+    use pocketbench_testkit::damaged;
     use proptest::prelude::*;
 
     use super::*;
-    use crate::damage;
 
     proptest! {
-        #![proptest_config(damage::seeded(256))]
+        #![proptest_config(pocketbench_testkit::seeded())]
 
         #[test]
         fn a_redirect_is_broken_or_leads_to_a_web_address(
-            location in prop_oneof![damage::text("https://a:1/b?c"), damage::text("//a/b"), damage::text("../b")],
+            location in prop_oneof![damaged("https://a:1/b?c"), damaged("//a/b"), damaged("../b")],
         ) {
             if let Some(uri) = follow(&Uri::from_static("http://hub/a/b"), &location) {
                 prop_assert!(matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some());
@@ -248,7 +248,7 @@ mod tests {
         }
 
         #[test]
-        fn the_next_page_is_one_of_the_links(links in damage::text(r#"<a>; rel="prev", <b>; rel="next""#)) {
+        fn the_next_page_is_one_of_the_links(links in damaged(r#"<a>; rel="prev", <b>; rel="next""#)) {
             if let Some(url) = next_link(&links) {
                 let link = format!("<{url}>");
                 prop_assert!(links.contains(&link) || links.starts_with(&link[1..]));

@@ -1,6 +1,7 @@
 //! Downloads one file, resuming where an earlier attempt or run stopped.
 
-use std::fs::{self, File};
+use std::fs;
+use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -8,8 +9,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use indicatif::ProgressBar;
 
-use super::client::{Client, RemoteFile, header};
-use super::retry::{Failure, retry};
+use super::client::{Client, RemoteFile};
+use super::retry::{Setback, retry};
+use super::status::header;
 use crate::{hash, progress};
 
 /// About what one read from a socket gives.
@@ -82,7 +84,7 @@ impl Transfer {
         Ok(())
     }
 
-    fn attempt(&mut self, client: &Client, remote: &RemoteFile) -> Result<(), Failure> {
+    fn attempt(&mut self, client: &Client, remote: &RemoteFile) -> Result<(), Setback> {
         if self.length == remote.size {
             return Ok(());
         }
@@ -93,7 +95,7 @@ impl Transfer {
         };
         let Some(start) = start.filter(|&start| start <= self.length) else {
             self.continue_from(0)?;
-            return Err(Failure::Passing(anyhow!("the server sent the wrong part of the file")));
+            return Err(Setback::Passing(anyhow!("the server sent the wrong part of the file")));
         };
         self.continue_from(start)?;
 
@@ -119,9 +121,9 @@ impl Transfer {
             Ok(())
         } else if self.length > self.furthest {
             self.furthest = self.length;
-            Err(Failure::Advanced)
+            Err(Setback::Advanced)
         } else {
-            Err(Failure::Passing(anyhow!(
+            Err(Setback::Passing(anyhow!(
                 "the download stopped at {} of {} bytes",
                 self.length,
                 remote.size

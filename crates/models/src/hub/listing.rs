@@ -4,8 +4,7 @@ use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::REVISION;
-use super::client::Client;
+use super::client::{Client, REVISION};
 
 /// A repository's summary may leave files out beyond this many. The figure is huggingface_hub's.
 const MAX_SUMMARISED: usize = 1000;
@@ -14,7 +13,7 @@ const MAX_SUMMARISED: usize = 1000;
 pub(super) const MAX_PAGES: usize = 200;
 
 #[derive(Deserialize)]
-struct Summary {
+struct RepoSummary {
     siblings: Option<Vec<Sibling>>,
 }
 
@@ -33,7 +32,7 @@ struct TreeEntry {
 /// The paths of its files, as the server gives them: they may be anything.
 pub(super) fn list(client: &Client, repo: &str) -> Result<Vec<String>> {
     let api = format!("{}/api/models/{repo}", client.endpoint());
-    let summary: Summary = parse(&client.page(&format!("{api}/revision/{REVISION}"))?.body)?;
+    let summary: RepoSummary = parse(&client.page(&format!("{api}/revision/{REVISION}"))?.body)?;
     let siblings = summary.siblings.unwrap_or_default();
     if (1..=MAX_SUMMARISED).contains(&siblings.len()) {
         return Ok(siblings.into_iter().map(|sibling| sibling.rfilename).collect());

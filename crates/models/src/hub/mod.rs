@@ -23,19 +23,17 @@ use self::choose::{choose, is_drafter, shards};
 use self::client::{Client, RemoteFile};
 pub(crate) use self::outstanding::{Outstanding, Refusal};
 use self::repo_cache::RepoCache;
-pub(crate) use self::settings::Settings;
-use crate::gguf::{self, Shards};
+pub(crate) use self::settings::HubSettings;
+use crate::gguf;
+use crate::gguf::Shards;
 use crate::lock::Lock;
 
-/// The branch that models are taken from.
-const REVISION: &str = "main";
-
 pub(crate) struct Hub<'a> {
-    settings: &'a Settings,
+    settings: &'a HubSettings,
 }
 
 impl Hub<'_> {
-    pub fn new(settings: &Settings) -> Hub<'_> {
+    pub fn new(settings: &HubSettings) -> Hub<'_> {
         Hub { settings }
     }
 

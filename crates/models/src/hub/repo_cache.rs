@@ -16,10 +16,9 @@ use std::{fs, io, iter};
 
 use anyhow::{Context, Result};
 
-use super::REVISION;
-use super::client::RemoteFile;
+use super::client::{REVISION, RemoteFile};
 use crate::lock::Lock;
-use crate::{name, text};
+use crate::name;
 
 /// A commit takes 40.
 const MAX_REF_BYTES: u64 = 256;
@@ -53,7 +52,9 @@ impl RepoCache {
 
     /// The snapshot of the last known commit, if it holds all of `files`.
     pub fn snapshot_with(&self, files: &[&str]) -> Option<PathBuf> {
-        let commit = text::read(&self.folder.join("refs").join(REVISION), MAX_REF_BYTES).ok()?;
+        let commit =
+            pocketbench_files::read_text(&self.folder.join("refs").join(REVISION), MAX_REF_BYTES)
+                .ok()?;
         // Other tools can leave it empty, which would make one snapshot of them all.
         let snapshot = self.snapshot(Some(commit.trim()).filter(|commit| name::is_plain(commit))?);
         files.iter().all(|file| snapshot.join(file).is_file()).then_some(snapshot)

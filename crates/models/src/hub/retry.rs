@@ -8,7 +8,7 @@ use anyhow::{Error, Result};
 /// Failures in a row that got no further. Enough to ride out a blip, few enough to report an outage soon.
 pub(super) const ATTEMPTS: u32 = 4;
 
-pub(super) enum Failure {
+pub(super) enum Setback {
     /// The network or the server faltered.
     Passing(Error),
     /// The same, but further into a download than ever before. That can happen only so often, so it
@@ -17,23 +17,23 @@ pub(super) enum Failure {
     Final(Error),
 }
 
-impl<E: Into<Error>> From<E> for Failure {
-    fn from(error: E) -> Failure {
-        Failure::Final(error.into())
+impl<E: Into<Error>> From<E> for Setback {
+    fn from(error: E) -> Setback {
+        Setback::Final(error.into())
     }
 }
 
 pub(super) fn retry<T>(
     first_backoff: Duration,
-    mut attempt: impl FnMut() -> Result<T, Failure>,
+    mut attempt: impl FnMut() -> Result<T, Setback>,
 ) -> Result<T> {
     let mut failures = 0;
     loop {
         match attempt() {
             Ok(value) => return Ok(value),
-            Err(Failure::Final(error)) => return Err(error),
-            Err(Failure::Advanced) => failures = 0,
-            Err(Failure::Passing(error)) => {
+            Err(Setback::Final(error)) => return Err(error),
+            Err(Setback::Advanced) => failures = 0,
+            Err(Setback::Passing(error)) => {
                 failures += 1;
                 anyhow::ensure!(
                     failures < ATTEMPTS,

@@ -24,7 +24,7 @@ const MAX_TOKEN_BYTES: u64 = 64 << 10;
 
 /// Not `Debug`, so that the token can't be printed by accident.
 #[derive(Clone)]
-pub(crate) struct Settings {
+pub(crate) struct HubSettings {
     pub endpoint: String,
     pub cache: Option<PathBuf>,
     /// Where releases that ignored `HUGGINGFACE_HUB_CACHE` downloaded to. A repository that is there stays.
@@ -38,21 +38,28 @@ pub(crate) struct Settings {
     pub asks_again: bool,
 }
 
-impl Settings {
-    pub fn from_environment() -> Settings {
-        let settings = Settings::from_variables(
+impl HubSettings {
+    pub fn from_environment() -> HubSettings {
+        let settings = HubSettings::from_variables(
             |name| std::env::var_os(name),
             std::env::home_dir().as_deref(),
         );
-        Settings { proxy: ureq::Proxy::try_from_env(), ..settings }
+        HubSettings { proxy: ureq::Proxy::try_from_env(), ..settings }
     }
 
     /// For questions whose answers are not worth waiting for.
-    pub fn impatient(&self) -> Settings {
-        Settings { timeout: self.timeout.min(IMPATIENT_TIMEOUT), asks_again: false, ..self.clone() }
+    pub fn impatient(&self) -> HubSettings {
+        HubSettings {
+            timeout: self.timeout.min(IMPATIENT_TIMEOUT),
+            asks_again: false,
+            ..self.clone()
+        }
     }
 
-    fn from_variables(lookup: impl Fn(&str) -> Option<OsString>, home: Option<&Path>) -> Settings {
+    fn from_variables(
+        lookup: impl Fn(&str) -> Option<OsString>,
+        home: Option<&Path>,
+    ) -> HubSettings {
         let value = |name| lookup(name).filter(|value| !value.is_empty());
         let text = |name| value(name).map(|value| value.to_string_lossy().trim().to_owned());
         let path = |name| {
@@ -72,7 +79,7 @@ impl Settings {
                 return None;
             }
             let file = path("HF_TOKEN_PATH").or_else(|| in_hf_home("token"))?;
-            token(&text::bytes(&file, MAX_TOKEN_BYTES).ok()?)
+            token(&pocketbench_files::read_file(&file, MAX_TOKEN_BYTES).ok()?)
         };
         let (cache, former_cache) = match (path("HF_HUB_CACHE"), path("HUGGINGFACE_HUB_CACHE")) {
             (None, Some(legacy)) => (Some(legacy), in_hf_home("hub")),
@@ -80,7 +87,7 @@ impl Settings {
         };
         let timeout = text("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse().ok());
         let timeout = timeout.filter(|&seconds| seconds > 0).unwrap_or(DEFAULT_TIMEOUT);
-        Settings {
+        HubSettings {
             endpoint: text("HF_ENDPOINT")
                 .as_deref()
                 .unwrap_or(DEFAULT_ENDPOINT)
@@ -107,11 +114,11 @@ fn token(bytes: &[u8]) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn settings(home: &Path, variables: &[(&str, &str)]) -> Settings {
+    fn settings(home: &Path, variables: &[(&str, &str)]) -> HubSettings {
         let lookup = |name: &str| {
             variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.into())
         };
-        Settings::from_variables(lookup, Some(home))
+        HubSettings::from_variables(lookup, Some(home))
     }
 
     #[test]

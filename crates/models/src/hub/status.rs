@@ -3,8 +3,7 @@
 use anyhow::anyhow;
 use ureq::http::{HeaderMap, StatusCode};
 
-use super::client::header;
-use super::retry::Failure;
+use super::retry::Setback;
 
 /// Seconds. The retries are over by then, so a rate limit that lasts longer is reported at once.
 const MAX_WAIT: u64 = 3;
@@ -13,11 +12,11 @@ pub(super) fn check(
     status: StatusCode,
     headers: &HeaderMap,
     has_token: bool,
-) -> Result<(), Failure> {
+) -> Result<(), Setback> {
     let is_page = header(headers, "content-type").is_some_and(|kind| kind.starts_with("text/html"));
     let is_disabled =
         header(headers, "x-error-message") == Some("Access to this resource is disabled.");
-    Err(Failure::Final(match (status.as_u16(), header(headers, "x-error-code")) {
+    Err(Setback::Final(match (status.as_u16(), header(headers, "x-error-code")) {
         (200 | 206, _) if !is_page => return Ok(()),
         (200 | 206, _) => {
             anyhow!("got an HTML page, not the file: sign in to the network, or check HF_ENDPOINT")
@@ -52,7 +51,7 @@ pub(super) fn check(
                     "the hub's rate limit is reached ({status}): run again in {seconds} seconds"
                 )
             }
-            _ => return Err(Failure::Passing(anyhow!("the server answered {status}"))),
+            _ => return Err(Setback::Passing(anyhow!("the server answered {status}"))),
         },
         _ => anyhow!("the server answered {status}: check HF_ENDPOINT and any proxy"),
     }))
@@ -67,4 +66,8 @@ fn seconds_to_wait(headers: &HeaderMap) -> Option<u64> {
     };
     (part("t").filter(|_| part("r") == Some(0)))
         .or_else(|| header(headers, "retry-after")?.parse().ok())
+}
+
+pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
 }

@@ -2,13 +2,14 @@ use std::fs;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use pocketbench_testkit::damaged_json;
 use proptest::prelude::*;
 use serde_json::json;
 use tempfile::TempDir;
 
 use super::test_server::{COMMIT, Reply, Request, Server};
 use super::*;
-use crate::{damage, hash};
+use crate::hash;
 
 fn contents() -> Vec<u8> {
     (0..1000u32).map(|index| (index % 251) as u8).collect()
@@ -21,7 +22,7 @@ fn whole(request: &Request) -> Reply {
 struct Fixture {
     server: Server,
     cache: TempDir,
-    settings: Settings,
+    settings: HubSettings,
 }
 
 impl Fixture {
@@ -293,7 +294,7 @@ const HEADERS: [&str; 9] = [
 ];
 
 proptest! {
-    #![proptest_config(damage::seeded(64))]
+    #![proptest_config(pocketbench_testkit::seeded_cases(64))]
 
     #[test]
     fn any_answer_gives_one_line_or_the_start_of_the_file_within_the_cache(
@@ -319,8 +320,8 @@ proptest! {
 
     #[test]
     fn a_damaged_listing_gives_a_remedy_or_no_more_files_than_it_had(
-        summary in damage::json(br#"{"siblings": [{"rfilename": "a"}]}"#),
-        tree in damage::json(br#"[{"type": "file", "path": "b"}]"#),
+        summary in damaged_json(br#"{"siblings": [{"rfilename": "a"}]}"#),
+        tree in damaged_json(br#"[{"type": "file", "path": "b"}]"#),
     ) {
         let hub = Fixture::new(move |request| {
             Reply::file(request, if request.path.contains("/tree/") { &tree } else { &summary })

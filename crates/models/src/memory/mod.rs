@@ -2,22 +2,19 @@
 
 mod kv_cache;
 mod repack;
+mod tensors;
 mod traffic;
 
 use std::collections::BTreeMap;
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
-use pocketbench_protocol::{Bytes, MemoryNeed, ModelFormat};
+use pocketbench_protocol::{Bytes, ModelFormat};
+use pocketbench_results::MemoryNeed;
+use tensors::{multiplied, sum};
 
-use crate::Model;
-use crate::gguf::{self, Header, Shards, TensorSpec};
-
-const EMBEDDING: &str = "token_embd.weight";
-
-/// Their rows are looked up, not multiplied.
-const TABLES: [&str; 4] =
-    [EMBEDDING, "per_layer_token_embd.weight", "position_embd.weight", "token_types.weight"];
+use crate::gguf::Shards;
+use crate::{Model, gguf};
 
 impl Model {
     /// For a GGUF that runs `context` tokens. Only its headers are read. Where they leave doubt, the
@@ -62,17 +59,6 @@ fn weights(shards: &Shards) -> Result<u64> {
             fs::metadata(path).with_context(|| format!("can't read '{}'", path.display()))?;
         Ok(total.saturating_add(file.len().saturating_sub(start)))
     })
-}
-
-/// All but the tables, though with an embedding that is the output matrix too.
-fn multiplied(header: &Header) -> impl Iterator<Item = &TensorSpec> {
-    let specs = header.tensors.iter().map(|tensor| &tensor.spec);
-    let is_tied = specs.clone().all(|spec| spec.name != "output.weight");
-    specs.filter(move |spec| !TABLES.contains(&&*spec.name) || (is_tied && spec.name == EMBEDDING))
-}
-
-fn sum(sizes: impl IntoIterator<Item = u64>) -> u64 {
-    sizes.into_iter().fold(0, u64::saturating_add)
 }
 
 #[cfg(test)]

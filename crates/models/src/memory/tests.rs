@@ -4,7 +4,7 @@ use super::*;
 use crate::Quant;
 use crate::gguf::{Header, Metadata, Tensor, TensorSpec, TensorType, Value, ValueType, key};
 use crate::hash::HashCache;
-use crate::synthetic::{Tiny, write_tiny_of};
+use crate::synthetic::write_tiny;
 
 fn tensor(name: &str, dimensions: &[u64], kind: TensorType) -> Tensor {
     let spec = TensorSpec { name: name.into(), dimensions: dimensions.into(), kind };
@@ -34,7 +34,7 @@ fn cache(keys: &[(&str, Value)]) -> u64 {
 
 fn tiny(folder: &tempfile::TempDir) -> Model {
     let path = folder.path().join("m.gguf");
-    write_tiny_of(&path, Tiny::Llama, Quant::Q4_0Pure).unwrap();
+    write_tiny(&path, Quant::Q4_0Pure).unwrap();
     let shards = gguf::open_shards(&path).unwrap();
     Model::from_gguf("m".into(), &shards, &HashCache { folder: folder.path().into() }).unwrap()
 }
@@ -138,7 +138,7 @@ const KEYS: [&str; 11] = [
 ];
 
 proptest! {
-    #![proptest_config(crate::damage::seeded(256))]
+    #![proptest_config(pocketbench_testkit::seeded())]
 
     #[test]
     fn no_header_makes_a_longer_context_need_less(

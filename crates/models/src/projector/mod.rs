@@ -8,18 +8,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use pocketbench_protocol::{Bytes, MediaKind, ProjectorInfo};
+use pocketbench_protocol::{Bytes, MediaKind};
+use pocketbench_results::ProjectorInfo;
 
 pub(crate) use self::header::ProjectorHeader;
 pub(crate) use self::pairing::{is_projector_name, pair, precision};
-use crate::catalog::Entry;
+use crate::catalog::CatalogEntry;
 use crate::hash::HashCache;
 use crate::source::{self, Origin};
 use crate::{ModelFile, Source};
 
 /// A projector that is ready to run.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Projector {
     pub file: ModelFile,
     pub info: ProjectorInfo,
@@ -39,7 +39,7 @@ pub(crate) enum ProjectorOrigin {
         file: String,
     },
     /// From the safetensors that the model is converted from.
-    Converted(Box<Entry>),
+    Converted(Box<CatalogEntry>),
     /// Whichever of the repository's goes with the model, if any does.
     HubRepo {
         repo: String,

@@ -152,7 +152,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::damage::seeded(128))]
+        #![proptest_config(pocketbench_testkit::seeded_cases(128))]
 
         #[test]
         fn the_order_of_a_folders_files_changes_nothing(

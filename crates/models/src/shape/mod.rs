@@ -1,14 +1,18 @@
 //! A model's architecture and sizes, and the metadata and tensors that follow from them.
 
+mod architecture;
 mod rope;
 mod weights;
 
 use anyhow::{Result, ensure};
+pub use architecture::Architecture;
+use rope::is_positive;
 use serde::Deserialize;
 
-pub(crate) use self::rope::RopeScaling;
+pub use self::rope::RopeScaling;
 pub(crate) use self::weights::{Role, Weight};
-use crate::gguf::{self, Metadata, key};
+use crate::gguf;
+use crate::gguf::{Metadata, key};
 
 /// Each is several times the largest published model's, and bounds what a slip can allocate.
 const MAX_LAYERS: u32 = 1024;
@@ -17,7 +21,7 @@ const MAX_LENGTH: u32 = 1 << 21;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Shape {
+pub struct Shape {
     pub architecture: Architecture,
     pub layers: u32,
     pub width: u32,
@@ -32,29 +36,6 @@ pub(crate) struct Shape {
     pub norm_epsilon: f32,
     /// The embedding also serves as the output matrix.
     pub tied: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Architecture {
-    Llama,
-    /// Adds biases to queries, keys and values.
-    Qwen2,
-    /// Normalises each head of the queries and keys.
-    Qwen3,
-    /// Fuses query, key and value into one matrix, and gate and up into another.
-    Phi3,
-}
-
-impl Architecture {
-    fn name(self) -> &'static str {
-        match self {
-            Architecture::Llama => "llama",
-            Architecture::Qwen2 => "qwen2",
-            Architecture::Qwen3 => "qwen3",
-            Architecture::Phi3 => "phi3",
-        }
-    }
 }
 
 impl Shape {
@@ -86,7 +67,9 @@ impl Shape {
             is_positive(self.rope_base) && is_positive(self.norm_epsilon),
             "rope_base and norm_epsilon must be above 0"
         );
-        self.rope_scaling.iter().try_for_each(|scaling| scaling.check(self))
+        self.rope_scaling.iter().try_for_each(|scaling| {
+            scaling.check(self.architecture, self.head_size, self.rope_base)
+        })
     }
 
     pub fn parameters(&self) -> u64 {
@@ -124,8 +107,4 @@ impl Shape {
         }
         metadata
     }
-}
-
-fn is_positive(number: f32) -> bool {
-    number.is_finite() && number > 0.0
 }

@@ -5,12 +5,12 @@ use std::f32::consts::TAU;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::{Architecture, Shape, is_positive};
+use super::architecture::Architecture;
 use crate::gguf::Value;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
-pub(crate) enum RopeScaling {
+pub enum RopeScaling {
     /// Slows the waves that are long beside the original context, and leaves the short ones.
     Llama3 { factor: f32, low_frequency: f32, high_frequency: f32, original_context: u32 },
     /// `long` applies when an engine's context exceeds the original one, and `short` otherwise.
@@ -18,7 +18,7 @@ pub(crate) enum RopeScaling {
 }
 
 impl RopeScaling {
-    pub(super) fn check(&self, shape: &Shape) -> Result<()> {
+    pub(super) fn check(&self, own: Architecture, head_size: u32, base: f32) -> Result<()> {
         let (name, architecture, is_sound) = match *self {
             RopeScaling::Llama3 { low_frequency, high_frequency, .. } => {
                 ("llama3", Architecture::Llama, low_frequency < high_frequency)
@@ -27,12 +27,12 @@ impl RopeScaling {
                 ("longrope", Architecture::Phi3, is_positive(attention_factor))
             }
         };
-        ensure!(shape.architecture == architecture, "{name} is for {}", architecture.name());
-        let count = shape.head_size as usize / 2;
+        ensure!(own == architecture, "{name} is for {}", architecture.name());
+        let count = head_size as usize / 2;
         let fits =
             |factors: &[f32]| factors.len() == count && factors.iter().all(|&f| is_positive(f));
         ensure!(
-            is_sound && self.tensors(shape).iter().all(|(_, factors)| fits(factors)),
+            is_sound && self.tensors(head_size, base).iter().all(|(_, factors)| fits(factors)),
             "{name} must give {count} factors, all above 0"
         );
         Ok(())
@@ -49,17 +49,17 @@ impl RopeScaling {
         }
     }
 
-    pub(super) fn tensors(&self, shape: &Shape) -> Vec<(&'static str, Vec<f32>)> {
+    pub(super) fn tensors(&self, head_size: u32, base: f32) -> Vec<(&'static str, Vec<f32>)> {
         match self {
             RopeScaling::Llama3 { factor, low_frequency, high_frequency, original_context } => {
                 let divisor = |pair: u32| {
-                    let exponent = 2.0 * pair as f32 / shape.head_size as f32;
-                    let turns = *original_context as f32 / (TAU * shape.rope_base.powf(exponent));
+                    let exponent = 2.0 * pair as f32 / head_size as f32;
+                    let turns = *original_context as f32 / (TAU * base.powf(exponent));
                     let kept = (turns - low_frequency) / (high_frequency - low_frequency);
                     let kept = kept.clamp(0.0, 1.0);
                     (kept + (1.0 - kept) / factor).recip()
                 };
-                vec![("rope_freqs.weight", (0..shape.head_size / 2).map(divisor).collect())]
+                vec![("rope_freqs.weight", (0..head_size / 2).map(divisor).collect())]
             }
             RopeScaling::LongRope { short, long, .. } => vec![
                 ("rope_factors_long.weight", long.clone()),
@@ -67,4 +67,8 @@ impl RopeScaling {
             ],
         }
     }
+}
+
+pub(super) fn is_positive(number: f32) -> bool {
+    number.is_finite() && number > 0.0
 }

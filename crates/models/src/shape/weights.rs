@@ -1,6 +1,7 @@
 //! The tensors that each architecture has.
 
-use super::{Architecture, Shape};
+use super::Shape;
+use super::architecture::Architecture;
 use crate::gguf::{TensorSpec, TensorType};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,7 +31,7 @@ pub(crate) struct Weight {
 
 impl Shape {
     /// The tensors of an f16 file. Vectors stay in f32, the only type that ggml applies them in.
-    pub fn weights(&self) -> Vec<Weight> {
+    pub(crate) fn weights(&self) -> Vec<Weight> {
         let [width, vocabulary] = [self.width, self.vocabulary].map(u64::from);
         let mut weights = Vec::new();
         let mut add = |layer: Option<u32>, name: &str, role, dimensions: Vec<u64>| {
@@ -38,7 +39,11 @@ impl Shape {
             let kind = if dimensions.len() == 1 { TensorType::F32 } else { TensorType::F16 };
             weights.push(Weight { spec: TensorSpec { name, dimensions, kind }, role, layer });
         };
-        for (name, factors) in self.rope_scaling.iter().flat_map(|scaling| scaling.tensors(self)) {
+        for (name, factors) in self
+            .rope_scaling
+            .iter()
+            .flat_map(|scaling| scaling.tensors(self.head_size, self.rope_base))
+        {
             let length = factors.len() as u64;
             add(None, name, Role::RopeFactors(factors), vec![length]);
         }

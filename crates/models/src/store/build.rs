@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::seal::Seal;
 use super::{Store, publish};
-use crate::catalog::Entry;
+use crate::catalog::CatalogEntry;
 use crate::gguf::Shards;
 use crate::hub::Hub;
 use crate::projector::ProjectorHeader;
@@ -15,7 +15,7 @@ use crate::{Quant, Quantizer, convert, gguf, hash, progress, synthetic};
 
 impl Store {
     /// Goes by the header alone, so that nothing is hashed.
-    pub(super) fn holds(&self, entry: &Entry, quant: Quant) -> bool {
+    pub(super) fn holds(&self, entry: &CatalogEntry, quant: Quant) -> bool {
         match entry.files.get(&quant) {
             Some(file) => Hub::new(&self.hub).cached_gguf(&entry.repo, file).is_some(),
             None => check(&self.path(entry, quant), quant).is_ok(),
@@ -49,7 +49,7 @@ impl Store {
 
     pub(super) fn build(
         &self,
-        entry: &Entry,
+        entry: &CatalogEntry,
         quant: Quant,
         quantizer: &dyn Quantizer,
     ) -> Result<Shards> {
@@ -97,15 +97,15 @@ impl Store {
         self.folder.join(name).join(format!("{name}-{quant}-synthetic-{recipe}.gguf"))
     }
 
-    pub(super) fn path(&self, entry: &Entry, quant: Quant) -> PathBuf {
+    pub(super) fn path(&self, entry: &CatalogEntry, quant: Quant) -> PathBuf {
         self.folder.join(entry.folder()).join(format!("{}-{quant}.gguf", entry.name))
     }
 
-    pub(super) fn projector_path(&self, entry: &Entry) -> PathBuf {
+    pub(super) fn projector_path(&self, entry: &CatalogEntry) -> PathBuf {
         self.folder.join(entry.folder()).join(format!("mmproj-{}-f16.gguf", entry.name))
     }
 
-    pub(super) fn convert_projector(&self, entry: &Entry) -> Result<PathBuf> {
+    pub(super) fn convert_projector(&self, entry: &CatalogEntry) -> Result<PathBuf> {
         let (name, target) = (&entry.name, self.projector_path(entry));
         let check = |path: &Path| ProjectorHeader::open(path).map(drop);
         let is_sound = || check(&target).is_ok() && self.is_unaltered(&target);
@@ -125,7 +125,7 @@ impl Store {
         Ok(target)
     }
 
-    fn fetch(&self, Entry { repo, .. }: &Entry, files: &[&str]) -> Result<PathBuf> {
+    fn fetch(&self, CatalogEntry { repo, .. }: &CatalogEntry, files: &[&str]) -> Result<PathBuf> {
         let snapshot = Hub::new(&self.hub).fetch(repo, files);
         let snapshot = snapshot.with_context(|| format!("can't download {repo}"))?;
         files.iter().try_for_each(|file| self.check_download(&snapshot.join(file)))?;
@@ -133,7 +133,7 @@ impl Store {
     }
 
     /// The caller holds the entry's lock.
-    fn convert(&self, entry: &Entry) -> Result<PathBuf> {
+    fn convert(&self, entry: &CatalogEntry) -> Result<PathBuf> {
         let f16 = self.path(entry, Quant::F16);
         if self.sound(&f16, Quant::F16).is_none() {
             let snapshot = self.fetch(entry, &convert::FILES)?;

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::seal::{self, Seal};
 use super::{DERIVED, HASHES, Store};
 use crate::Quant;
-use crate::catalog::{Catalog, Entry};
+use crate::catalog::{Catalog, CatalogEntry};
 use crate::hash::{is_sha256, is_short};
 
 /// What a derived folder can hold if it is from before seals, which list a folder's files.
@@ -49,8 +49,9 @@ fn clean_model(folder: &Path, folder_name: &str, catalog: &Catalog) -> Result<()
 
     // Published files are never copied here.
     let is_made = |quant: &Quant| built_in.is_none_or(|entry| !entry.files.contains_key(quant));
-    let converts_projector =
-        |entry: &Entry| entry.projector.as_ref().is_some_and(|projector| projector.file.is_none());
+    let converts_projector = |entry: &CatalogEntry| {
+        entry.projector.as_ref().is_some_and(|projector| projector.file.is_none())
+    };
     let made = Quant::ALL.into_iter().filter(is_made).map(|quant| format!("{name}-{quant}"));
     let projector = built_in.is_none_or(converts_projector).then(|| format!("mmproj-{name}-f16"));
     let made: Vec<_> = made.chain(projector).filter(|_| is_known).collect();

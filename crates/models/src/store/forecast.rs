@@ -6,7 +6,7 @@ use pocketbench_protocol::Bytes;
 
 use super::space::{self, Planned};
 use super::{Store, file_stem};
-use crate::catalog::Entry;
+use crate::catalog::CatalogEntry;
 use crate::gguf::{self, Shards};
 use crate::hub::{Hub, Outstanding, Refusal};
 use crate::model::trained_context;
@@ -16,7 +16,6 @@ use crate::source::Origin;
 use crate::{ProjectorSource, Quant, Source, convert, synthetic};
 
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Forecast {
     /// As in results, or the repository's if its file isn't known.
     pub name: String,
@@ -85,7 +84,7 @@ impl Store {
         }
     }
 
-    fn forecast_conversion(&self, hub: &Hub, entry: &Entry) -> Forecast {
+    fn forecast_conversion(&self, hub: &Hub, entry: &CatalogEntry) -> Forecast {
         let target = self.projector_path(entry);
         if let Ok(forecast) = Forecast::ready_projector(&target) {
             return forecast;
@@ -103,7 +102,7 @@ impl Store {
         }
     }
 
-    fn forecast_build(&self, hub: &Hub, entry: &Entry, quant: Quant) -> Forecast {
+    fn forecast_build(&self, hub: &Hub, entry: &CatalogEntry, quant: Quant) -> Forecast {
         let target = self.path(entry, quant);
         if let Ok(shards) = gguf::open_shards(&target) {
             return Forecast::ready(&shards);

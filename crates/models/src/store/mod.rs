@@ -14,7 +14,7 @@
 
 mod build;
 mod clean;
-mod extras;
+mod companions;
 mod forecast;
 mod preflight;
 mod publish;
@@ -24,14 +24,14 @@ mod space;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use pocketbench_protocol::{DraftMethod, MediaKind};
 
 pub use self::clean::remove_own_files;
-pub use self::extras::Extras;
 pub use self::forecast::Forecast;
-use crate::catalog::{Catalog, Entry};
+use crate::catalog::{Catalog, CatalogEntry};
 use crate::gguf::{self, ShardName, Shards};
 use crate::hash::HashCache;
-use crate::hub::{Hub, Settings};
+use crate::hub::{Hub, HubSettings};
 use crate::shape::Shape;
 use crate::source::{self, Origin};
 use crate::{Model, Quant, Quantizer, Source};
@@ -46,7 +46,7 @@ const HASHES: &str = ".hashes";
 pub struct Store {
     folder: PathBuf,
     users_catalog: PathBuf,
-    hub: Settings,
+    hub: HubSettings,
 }
 
 /// One model of the catalog.
@@ -55,24 +55,27 @@ pub struct Listing {
     pub name: String,
     /// The hub repository that it is downloaded from.
     pub source: String,
-    /// 0 if its entry gives no shape.
-    pub parameters: u64,
+    /// `None` if its entry gives no shape.
+    pub parameters: Option<u64>,
     pub quants: Vec<Quant>,
     pub licence: String,
     /// Whether the licence allows it; `None` if a user's entry doesn't say.
     pub commercial_use: Option<bool>,
     /// The quantisations that are on disk, not counting synthetic ones.
     pub prepared: Vec<Quant>,
+    /// What it can do beyond plain text, as is the next.
+    pub takes: Vec<MediaKind>,
+    pub drafts_with: Option<DraftMethod>,
 }
 
 impl Store {
     /// Keeps models under `home/models`, which is made when first needed. The hub's settings are read
     /// from the environment.
     pub fn new(home: PathBuf) -> Store {
-        Store::with_hub(home, Settings::from_environment())
+        Store::with_hub(home, HubSettings::from_environment())
     }
 
-    fn with_hub(home: PathBuf, hub: Settings) -> Store {
+    fn with_hub(home: PathBuf, hub: HubSettings) -> Store {
         let home = std::path::absolute(&home).unwrap_or(home);
         Store {
             folder: home.join("models").join(LAYOUT),
@@ -114,14 +117,17 @@ impl Store {
     }
 
     pub fn catalog(&self) -> Result<Vec<Listing>> {
-        let list = |entry: Entry| Listing {
+        let list = |entry: CatalogEntry| Listing {
             quants: entry.quants(),
             prepared: entry
                 .quants()
                 .into_iter()
                 .filter(|&quant| self.holds(&entry, quant))
                 .collect(),
-            parameters: entry.shape.as_ref().map_or(0, Shape::parameters),
+            parameters: entry.shape.as_ref().map(Shape::parameters),
+            takes: entry.projector.map(|projector| projector.takes).unwrap_or_default(),
+            drafts_with: (entry.assistant.map(|_| DraftMethod::Assistant))
+                .or(entry.mtp_heads.then_some(DraftMethod::MtpHeads)),
             name: entry.name,
             source: entry.repo,
             licence: entry.licence,
@@ -156,7 +162,7 @@ fn file_stem(path: &Path) -> String {
 }
 
 #[cfg(test)]
-mod extras_tests;
+mod companions_tests;
 #[cfg(test)]
 mod preflight_tests;
 #[cfg(test)]

@@ -8,26 +8,15 @@ use pocketbench_protocol::Bytes;
 
 use super::space::{self, Planned, Probe};
 use super::{DERIVED, Store, publish};
-use crate::catalog::Entry;
+use crate::catalog::CatalogEntry;
 use crate::hub::{Hub, Outstanding, Refusal};
 use crate::projector::ProjectorOrigin;
 use crate::source::Origin;
 use crate::{ProjectorSource, Quant, Source, convert, synthetic};
 
 impl Store {
-    /// Checks that the hub will give every file that `sources` still lack, and that there is room for all
-    /// that [`prepare`](Self::prepare) would write. Nothing is written. A file that exists is not read,
-    /// and the hub is not asked about it.
-    pub fn preflight(&self, sources: &[&Source]) -> Result<()> {
-        self.preflight_with(sources, &[])
-    }
-
     /// The same for models and projectors together.
-    pub fn preflight_with(
-        &self,
-        sources: &[&Source],
-        projectors: &[&ProjectorSource],
-    ) -> Result<()> {
+    pub fn preflight(&self, sources: &[&Source], projectors: &[&ProjectorSource]) -> Result<()> {
         self.preflight_on(sources, projectors, &space::disk)
     }
 
@@ -115,7 +104,7 @@ impl Store {
     pub(super) fn plan_build(
         &self,
         hub: &Hub,
-        entry: &Entry,
+        entry: &CatalogEntry,
         quant: Quant,
     ) -> Result<Vec<Planned>, Refusal> {
         if let Some(file) = entry.files.get(&quant) {
@@ -140,7 +129,12 @@ impl Store {
     }
 
     /// The count of `weights` serves only an entry that has no shape.
-    pub(super) fn plan_made(&self, entry: &Entry, quant: Quant, weights: u64) -> Vec<Planned> {
+    pub(super) fn plan_made(
+        &self,
+        entry: &CatalogEntry,
+        quant: Quant,
+        weights: u64,
+    ) -> Vec<Planned> {
         let needs_f16 = entry.unquantised().is_none() && quant != Quant::F16;
         let steps = needs_f16.then_some(Quant::F16).into_iter().chain([quant]);
         let made = steps.filter_map(|quant| {

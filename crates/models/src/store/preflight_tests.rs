@@ -168,7 +168,7 @@ fn what_is_cached_needs_no_network_and_no_room() {
     save(&repo.join("refs/main"), COMMIT.as_bytes());
     let file = repo.join("snapshots").join(COMMIT).join("m.gguf");
     save(&file, b"");
-    synthetic::write_tiny(&file, synthetic::Tokenizer::Bpe).unwrap();
+    synthetic::write_tiny(&file, Quant::F16).unwrap();
     save(&path(&store, "converted"), b"GGUF");
     let names = ["published", "converted", "hf:a/b", "hf:a/b/m.gguf", file.to_str().unwrap()];
     check(&store, &resolve(&store, &names), 0).unwrap();

@@ -7,10 +7,10 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::*;
-use crate::gguf::{self, Metadata, Tensor, Value, key};
-use crate::hash;
+use crate::gguf::{Metadata, Tensor, Value, key};
 use crate::hub::test_server::{Reply, Server};
-use crate::synthetic::{Tiny, write_tiny_of};
+use crate::synthetic::write_tiny;
+use crate::{gguf, hash};
 
 const SHARDS: [&str; 3] =
     ["m-00001-of-00003.gguf", "m-00002-of-00003.gguf", "m-00003-of-00003.gguf"];
@@ -21,14 +21,14 @@ struct Regenerate;
 impl Quantizer for Regenerate {
     fn quantize(&self, source: &Path, target: &Path, quant: Quant) -> Result<()> {
         assert_eq!(gguf::open_shards(source)?.header.quant(), "f16");
-        write_tiny_of(target, Tiny::Llama, quant)
+        write_tiny(target, quant)
     }
 }
 
 /// A model as one file, and as three shards with its tensors reversed and none in the first.
 fn model(quant: Quant) -> (Vec<u8>, Vec<Vec<u8>>) {
     let file = tempfile::NamedTempFile::new().unwrap();
-    write_tiny_of(file.path(), Tiny::Llama, quant).unwrap();
+    write_tiny(file.path(), quant).unwrap();
     let (mut header, whole) = (gguf::open(file.path()).unwrap(), fs::read(&file).unwrap());
     header.tensors.reverse();
     let shard = |(index, tensors): (usize, &[Tensor])| {
@@ -102,8 +102,8 @@ fn any_shard_gives_the_whole_model_with_the_same_fingerprint() {
     assert_eq!((&*split.name, &*split.quant), ("m", "q4_0-pure"));
     assert!(split.files.iter().map(|file| file.path.display().to_string()).eq(paths));
     let hashes: String = shards.iter().map(|shard| hash::of_bytes(shard)).collect();
-    assert_eq!(split.info.sha256, hash::of_bytes(hashes.as_bytes()));
-    assert_eq!(split.info.bytes.0, shards.concat().len() as u64);
+    assert_eq!(split.info.sha256.unwrap(), hash::of_bytes(hashes.as_bytes()));
+    assert_eq!(split.info.bytes.unwrap().0, shards.concat().len() as u64);
     assert_eq!(split.info.parameters, single.info.parameters);
     assert_eq!(split.info.fingerprint, single.info.fingerprint);
 

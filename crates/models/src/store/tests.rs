@@ -1,4 +1,5 @@
-use std::fs::{self, File};
+use std::fs;
+use std::fs::File;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use tempfile::TempDir;
@@ -6,7 +7,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::gguf::key;
 use crate::hub::test_server::{Reply, Server};
-use crate::synthetic::{Tokenizer, write_tiny};
+use crate::synthetic::{TINY, Tokenizer, write_with};
 use crate::{DEFAULT_MODEL, Message, convert, hash};
 
 /// Copies the file and relabels it as q4_0, less `cut` bytes of its end.
@@ -108,20 +109,23 @@ fn a_users_file_is_described_under_the_name_they_gave() {
         (Tokenizer::SentencePiece, "<s>user: Hi</s>assistant:"),
     ];
     for (tokenizer, prompt) in prompts {
-        write_tiny(&blob, tokenizer).unwrap();
+        write_with(&blob, &TINY, Quant::F16, tokenizer, |_| ()).unwrap();
         let bytes = fs::read(&blob).unwrap();
         // Written twice, to show that the bytes don't vary.
-        write_tiny(&blob, tokenizer).unwrap();
+        write_with(&blob, &TINY, Quant::F16, tokenizer, |_| ()).unwrap();
         let model = prepare(&store, link.to_str().unwrap(), &Relabel::default()).unwrap();
         assert_eq!(
             (&*model.name, &*model.quant, &model.files[0].path),
             ("My Model:v1.5", "f16", &link)
         );
         assert_eq!(
-            (model.info.sha256, model.info.bytes.0),
+            (model.sha256(), model.info.bytes.unwrap().0),
             (hash::of_bytes(&bytes), bytes.len() as u64)
         );
-        assert_eq!((&*model.info.architecture, model.info.parameters), ("llama", Some(1_443_072)));
+        assert_eq!(
+            (model.info.architecture.as_deref(), model.info.parameters),
+            (Some("llama"), Some(1_443_072))
+        );
         assert_eq!((model.info.synthetic, model.trained_context), (true, Some(2048)));
         assert_eq!(
             model
@@ -157,7 +161,7 @@ fn synthetic_weights_need_no_hub_or_quantiser_and_follow_the_shape() {
             (&*model.name, &*model.quant, model.info.synthetic),
             ("mine", quant.name(), true)
         );
-        assert_eq!(model.info.parameters, Some(store.catalog().unwrap().pop().unwrap().parameters));
+        assert_eq!(model.info.parameters, store.catalog().unwrap().pop().unwrap().parameters);
     }
     let first = generate("mine");
     File::options().write(true).open(&first.files[0].path).unwrap().set_len(100).unwrap();

@@ -2,10 +2,8 @@
 
 mod blocks;
 mod mix;
-mod specimen;
-mod tiny;
-mod values;
-mod vocabulary;
+pub mod values;
+pub mod vocabulary;
 
 use std::fs::File;
 use std::io::BufWriter;
@@ -14,14 +12,12 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 
-pub use self::specimen::{Specimen, write_specimen};
-pub use self::tiny::Tiny;
 use crate::Quant;
 use crate::gguf::{self, key};
 use crate::shape::{Architecture, Shape};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tokenizer {
+pub(crate) enum Tokenizer {
     /// Byte-level, with a ChatML template and no BOS token.
     Bpe,
     /// With byte fallback, and a BOS token that the template writes too, as Llama's and Mistral's do.
@@ -29,7 +25,7 @@ pub enum Tokenizer {
 }
 
 /// Part of a cached model's name. Change it whenever the same shape would give other bytes.
-pub(crate) const SEED: u64 = 1;
+pub const SEED: u64 = 1;
 
 /// Room for every byte and visible ASCII character, the special tokens and some pairs of letters.
 const MIN_VOCABULARY: u32 = 512;
@@ -37,14 +33,26 @@ const MIN_VOCABULARY: u32 = 512;
 /// Large enough that system calls vanish beside the generating.
 const WRITE_BUFFER: usize = 1 << 20;
 
-/// Writes a 3 MB f16 GGUF of the llama architecture, the same bytes every time.
-pub fn write_tiny(path: &Path, tokenizer: Tokenizer) -> Result<()> {
-    write_with(path, &Tiny::Llama.shape(), Quant::F16, tokenizer, |_| ())
-}
+/// Rows are multiples of 256, so that K-quants apply rather than fall back.
+pub const TINY: Shape = Shape {
+    architecture: Architecture::Llama,
+    layers: 2,
+    width: 256,
+    feed_forward: 512,
+    heads: 4,
+    kv_heads: 2,
+    head_size: 64,
+    vocabulary: 512,
+    context: 2048,
+    rope_base: 10_000.0,
+    rope_scaling: None,
+    norm_epsilon: 1e-5,
+    tied: false,
+};
 
-/// Writes a GGUF of two layers, width 256, head size 64, 512 tokens and a context of 2,048.
-pub fn write_tiny_of(path: &Path, tiny: Tiny, quant: Quant) -> Result<()> {
-    write(path, &tiny.shape(), quant, |_| ())
+/// Writes a GGUF of that shape, the same bytes every time. In f16 it is 3 MB.
+pub fn write_tiny(path: &Path, quant: Quant) -> Result<()> {
+    write(path, &TINY, quant, |_| ())
 }
 
 /// The size of the tensors that [`write`] makes.
@@ -53,7 +61,7 @@ pub(crate) fn bytes(shape: &Shape, quant: Quant) -> u64 {
 }
 
 /// `written` hears the size of each tensor that is done.
-pub(crate) fn write(path: &Path, shape: &Shape, quant: Quant, written: impl Fn(u64)) -> Result<()> {
+pub fn write(path: &Path, shape: &Shape, quant: Quant, written: impl Fn(u64)) -> Result<()> {
     let tokenizer = match shape.architecture {
         Architecture::Phi3 => Tokenizer::SentencePiece,
         Architecture::Llama | Architecture::Qwen2 | Architecture::Qwen3 => Tokenizer::Bpe,
@@ -61,7 +69,7 @@ pub(crate) fn write(path: &Path, shape: &Shape, quant: Quant, written: impl Fn(u
     write_with(path, shape, quant, tokenizer, written)
 }
 
-fn write_with(
+pub(crate) fn write_with(
     path: &Path,
     shape: &Shape,
     quant: Quant,

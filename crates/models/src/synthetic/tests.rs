@@ -1,5 +1,4 @@
 use std::collections::HashSet;
-use std::fs;
 
 use half::f16;
 
@@ -77,24 +76,10 @@ fn the_mix_is_llama_cpps() {
     assert_eq!(kinds(&smol, Quant::Q4_0, Role::Embedding), ["q8_0"]);
     assert_eq!(kinds(&smol, Quant::Q4_0Pure, Role::Embedding), ["q4_0"]);
 
-    let phi = Tiny::Phi3.shape();
+    let phi = Shape { architecture: Architecture::Phi3, kv_heads: 4, ..TINY };
     assert_eq!(kinds(&phi, Quant::Q4KM, Role::QueryKeyValue), ["q4_k", "q6_k"]);
     assert_eq!(kinds(&phi, Quant::Q4_0, Role::Embedding), ["q4_0"]);
     assert_eq!(kinds(&phi, Quant::Q4_0, Role::Output), ["q6_k"]);
-}
-
-#[test]
-fn every_tiny_model_opens_as_what_it_is_and_never_varies() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    for (tiny, quant) in Tiny::ALL.into_iter().zip(Quant::ALL.into_iter().cycle()) {
-        let [first, second] = [(); 2].map(|()| {
-            write_tiny_of(file.path(), tiny, quant).unwrap();
-            fs::read(file.path()).unwrap()
-        });
-        assert!(first == second, "{tiny:?}");
-        assert_eq!(gguf::open(file.path()).unwrap().quant(), quant.name());
-        tiny.shape().check().unwrap();
-    }
 }
 
 #[test]

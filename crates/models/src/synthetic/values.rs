@@ -23,7 +23,7 @@ const ATTENTION_VARIANCE: f32 = 6.0;
 /// The variance that all feed-forward branches add.
 const FEED_FORWARD_VARIANCE: f32 = 2.0;
 /// The variance of silu(gate) × up, when both are standard normal.
-pub(super) const GATED_VARIANCE: f32 = 0.356;
+pub const GATED_VARIANCE: f32 = 0.356;
 /// Norms and biases vary enough that an engine which skipped them would be noticed.
 const NORM_DEVIATION: f32 = 0.2;
 const BIAS_DEVIATION: f32 = 0.25;
@@ -68,11 +68,11 @@ pub(super) fn write(
     Ok(output.write_all(&TensorType::F32.encode(&vector)?)?)
 }
 
-pub(super) fn gain(rng: &mut Rng) -> f32 {
+pub fn gain(rng: &mut Rng) -> f32 {
     1.0 + NORM_DEVIATION * standard(rng)
 }
 
 /// Uniform, with a mean of 0 and a variance of 1.
-pub(super) fn standard(rng: &mut Rng) -> f32 {
+pub fn standard(rng: &mut Rng) -> f32 {
     (rng.f32() - 0.5) * 12f32.sqrt()
 }

@@ -14,7 +14,7 @@ const CHATML_TEMPLATE: &str = "{% for message in messages %}<|im_start|>{{ messa
 const LABELLED_TEMPLATE: &str = "{{ bos_token }}{% for message in messages %}{{ message.role }}: \
     {{ message.content }}{{ eos_token }}{% endfor %}{% if add_generation_prompt %}assistant:{% endif %}";
 
-pub(super) fn bpe(size: usize) -> Vocabulary {
+pub fn bpe(size: usize) -> Vocabulary {
     let mut tokens = Vec::from(
         ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
             .map(|text| (text.to_owned(), TokenKind::Control)),
@@ -38,7 +38,7 @@ pub(super) fn bpe(size: usize) -> Vocabulary {
     }
 }
 
-pub(super) fn sentence_piece(size: usize) -> Vocabulary {
+pub fn sentence_piece(size: usize) -> Vocabulary {
     let mut tokens = vec![
         ("<unk>".to_owned(), TokenKind::Unknown),
         ("<s>".to_owned(), TokenKind::Control),

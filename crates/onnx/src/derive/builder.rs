@@ -1,9 +1,9 @@
 //! Adds operators and their weights to a graph. Each method returns the name of the value that it made.
 
-use super::DATA_FILE;
 use super::blocks::Form;
 use super::source::Rows;
 use super::weights::{Layout, Placed};
+use crate::files::DATA_FILE;
 use crate::proto::{Attribute, Graph, Model, Node, OperatorSet, Tensor, element};
 
 /// Old enough for every runtime that has the fused operators.

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::builder::Builder;
 use super::hyper::{Architecture, EMBEDDING, Hyper};
-use super::rope::{self, Rope};
-use super::source::{Rows, Source};
-use super::unsupported;
+use super::rope;
+use super::rope::Rope;
+use super::source::{Rows, Source, unsupported};
 use super::weights::Layout;
 use crate::proto::{Attribute, Model, Tensor, ValueInfo, element};
 

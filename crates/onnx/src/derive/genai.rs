@@ -3,8 +3,8 @@
 use pocketbench_models::gguf::{Metadata, key};
 use serde_json::{Value, json};
 
-use super::GRAPH_FILE;
 use super::hyper::Hyper;
+use crate::files::GRAPH_FILE;
 
 pub(super) fn config(metadata: &Metadata, hyper: &Hyper, context: u32) -> Value {
     let eos = metadata.number(key::EOS).unwrap_or(0);

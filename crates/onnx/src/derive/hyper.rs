@@ -3,8 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use pocketbench_models::gguf::{Metadata, Value, key};
 
-use super::source::Source;
-use super::unsupported;
+use super::source::{Source, unsupported};
 
 pub(super) const EMBEDDING: &str = "token_embd.weight";
 

@@ -17,23 +17,22 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use pocketbench_models::{Model, Store, progress};
-use pocketbench_protocol::{Failure, ModelFormat, ModelInfo};
-use prost::Message;
-
-use crate::files::{FileSet, GENAI_CONFIG, sha256_of};
 use hyper::Hyper;
+use pocketbench_models::{Model, Store, progress};
+use pocketbench_protocol::ModelFormat;
+use pocketbench_results::ModelInfo;
+use prost::Message;
 use rope::Rope;
 use source::Source;
 use twin::{Requantisation, Twin};
+
+use crate::files::{DATA_FILE, FileSet, GENAI_CONFIG, GRAPH_FILE, sha256_of};
 
 /// Part of every cache key. Raise it whenever the same GGUF would give other bytes.
 const VERSION: u32 = 1;
 /// The same for requantising alone, which leaves the models that need none in the cache.
 const ROUNDING_VERSION: u32 = 2;
 
-const GRAPH_FILE: &str = "model.onnx";
-const DATA_FILE: &str = "model.onnx.data";
 const TWIN_FILE: &str = "requantised.gguf";
 
 /// The ONNX form of a GGUF model, cached in the store, that can run `context` tokens. If it can't hold
@@ -47,7 +46,7 @@ pub fn derive(store: &Store, gguf: &Model, context: u32) -> Result<Model> {
     let (graph, layout) = decoder::build(&source, &hyper, &rope)?;
 
     let requantised = Requantisation::of(&source);
-    let numbers = if requantised.is_some() { rounded_key(gguf) } else { gguf.info.sha256.clone() };
+    let numbers = if requantised.is_some() { rounded_key(gguf) } else { gguf.sha256() };
     let weights_key = format!("onnx{VERSION}-{numbers}");
     let folder = store
         .derive(&format!("{weights_key}-{}", rope.variant()), |folder| {
@@ -67,7 +66,12 @@ pub fn derive(store: &Store, gguf: &Model, context: u32) -> Result<Model> {
     let FileSet { files, sha256, bytes } = FileSet::hash(store, paths).with_context(|| {
         format!("the cached ONNX model is damaged (delete '{}')", folder.display())
     })?;
-    let info = ModelInfo { format: ModelFormat::Onnx, sha256, bytes, ..gguf.info.clone() };
+    let info = ModelInfo {
+        format: ModelFormat::Onnx,
+        sha256: Some(sha256),
+        bytes: Some(bytes),
+        ..gguf.info.clone()
+    };
     let model = Model { files, info, ..gguf.clone() };
     Ok(match requantised {
         Some(requantised) => relabel(model, requantised),
@@ -91,12 +95,12 @@ pub fn requantised_gguf(store: &Store, gguf: &Model) -> Result<Option<Model>> {
         .with_context(|| format!("can't requantise {} for its answer check", gguf.name))?;
     let FileSet { files, sha256, bytes } = FileSet::hash(store, [folder.join(TWIN_FILE)])
         .with_context(|| format!("the cached model is damaged (delete '{}')", folder.display()))?;
-    let info = ModelInfo { sha256, bytes, ..gguf.info.clone() };
+    let info = ModelInfo { sha256: Some(sha256), bytes: Some(bytes), ..gguf.info.clone() };
     Ok(Some(relabel(Model { files, info, ..gguf.clone() }, requantised)))
 }
 
 fn rounded_key(gguf: &Model) -> String {
-    format!("rounded{ROUNDING_VERSION}-{}", gguf.info.sha256)
+    format!("rounded{ROUNDING_VERSION}-{}", gguf.sha256())
 }
 
 fn relabel(model: Model, Requantisation { quant, description }: Requantisation) -> Model {
@@ -114,10 +118,6 @@ fn share(weights: &Path, link: &Path) -> Result<()> {
     fs::hard_link(weights, link)
         .or_else(|_| fs::copy(weights, link).map(drop))
         .with_context(|| format!("can't copy '{}'", weights.display()))
-}
-
-fn unsupported(reason: String) -> anyhow::Error {
-    Failure::unsupported(format!("no ONNX model can be derived from a GGUF with {reason}")).into()
 }
 
 #[cfg(test)]

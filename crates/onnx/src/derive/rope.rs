@@ -5,8 +5,7 @@ use pocketbench_models::gguf::Value;
 
 use super::blocks::Converted;
 use super::hyper::{Architecture, Hyper, Keys};
-use super::source::Source;
-use super::unsupported;
+use super::source::{Source, unsupported};
 
 const FACTORS: &str = "rope_freqs.weight";
 const LONG_FACTORS: &str = "rope_factors_long.weight";

@@ -7,11 +7,11 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use pocketbench_models::Model;
-use pocketbench_models::gguf::{self, Metadata, Tensor, TensorSpec};
+use pocketbench_models::gguf::{Metadata, Tensor, TensorSpec};
+use pocketbench_models::{Model, gguf};
+use pocketbench_protocol::Failure;
 
 use super::blocks::Kind;
-use super::unsupported;
 
 /// Whole blocks of every type, and a few megabytes at most.
 const CHUNK_ELEMENTS: u64 = 1 << 20;
@@ -123,4 +123,8 @@ impl Rows {
         }
         Ok(())
     }
+}
+
+pub(super) fn unsupported(reason: String) -> anyhow::Error {
+    Failure::unsupported(format!("no ONNX model can be derived from a GGUF with {reason}")).into()
 }

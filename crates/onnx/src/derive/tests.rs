@@ -2,17 +2,18 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::PathBuf;
 
-use pocketbench_models::gguf::{self, Header, TensorType};
-use pocketbench_models::synthetic::{Tiny, write_tiny_of};
-use pocketbench_models::{Quant, Quantizer};
-use pocketbench_protocol::FailureKind;
+use pocketbench_models::gguf::{Header, TensorType};
+use pocketbench_models::{Quant, Quantizer, gguf};
+use pocketbench_protocol::{Failure, FailureKind};
+use pocketbench_testkit::{Tiny, write_tiny_of};
 use proptest::prelude::*;
 use tempfile::TempDir;
 
 use super::blocks::tests::{ggml_weights, onnx_weights};
 use super::blocks::{Form, Kind};
 use super::*;
-use crate::proto::{self, Graph, Node, Tensor};
+use crate::proto;
+use crate::proto::{Graph, Node, Tensor};
 
 struct Fixture {
     _home: TempDir,
@@ -261,7 +262,7 @@ fn a_requantised_model_is_named_after_its_fewest_bits_and_has_a_gguf_of_its_numb
 fn a_model_that_was_rounded_in_another_way_is_not_reused_and_an_exact_one_is() {
     for (quant, is_reused) in [(Quant::Q4KM, false), (Quant::Q4_0, true)] {
         let fixture = Fixture::new(Tiny::Llama, quant);
-        let key = format!("onnx1-{}", fixture.gguf().info.sha256);
+        let key = format!("onnx1-{}", fixture.gguf().sha256());
         fixture.store.derive(&key, |folder| Ok(fs::write(folder.join(DATA_FILE), "old")?)).unwrap();
         let data = fs::read(&fixture.derive(512).unwrap().files[1].path).unwrap();
         assert_eq!(data == b"old", is_reused, "{quant}");
@@ -417,7 +418,7 @@ fn any_metadata_is_refused_or_plans_the_same_weights() {
         Just(gguf::Value::from("text")),
     ];
     let edits = prop::collection::vec((prop::sample::select(&KEYS[..]), values), 1..3);
-    proptest!(crate::damage::seeded(64), |(edits in edits)| {
+    proptest!(pocketbench_testkit::seeded_cases(64), |(edits in edits)| {
         prop_assert!(plan(&edits).ok().is_none_or(|bytes| bytes == expected));
     });
 }

@@ -1,8 +1,8 @@
 //! What an export's JSON files say about the model, its special tokens and its chat template.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use pocketbench_models::ChatFormat;
 use pocketbench_models::text::MAX_CONFIG_BYTES;
 use pocketbench_protocol::TokenId;
@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::data;
 use super::folder::Folder;
 use super::kv_cache::KvCache;
+use crate::export::data::json;
 use crate::files::GENAI_CONFIG;
 
 const CONFIG: &str = "config.json";
@@ -91,11 +92,4 @@ fn template(value: &Value) -> Option<String> {
         one => one,
     };
     chosen.as_str().map(str::to_owned)
-}
-
-pub(super) fn json(path: &Path) -> Result<Value> {
-    serde_json::from_str(&data::text(path, MAX_CONFIG_BYTES)?).with_context(|| {
-        let name = path.file_name().unwrap_or_default().display();
-        format!("{name} is not valid JSON (download or export it again)")
-    })
 }

@@ -1,12 +1,15 @@
 //! Opens an export's files, and says what is wrong with those that are not whole.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs;
+use std::fs::File;
 use std::io::{BufReader, ErrorKind, Read, Seek};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use pocketbench_models::text;
+use pocketbench_models::text::MAX_CONFIG_BYTES;
+use serde_json::Value;
 
 use super::outline::Outline;
 
@@ -38,7 +41,8 @@ pub(super) fn open(path: &Path) -> Result<(File, u64)> {
 pub(super) fn text(path: &Path, limit: u64) -> Result<String> {
     open(path)?;
     let name = path.file_name().unwrap_or_default().display();
-    let text = text::read(path, limit).with_context(|| format!("can't read {name}"))?;
+    let text =
+        pocketbench_files::read_text(path, limit).with_context(|| format!("can't read {name}"))?;
     Ok(text.replace("\r\n", "\n"))
 }
 
@@ -90,4 +94,11 @@ pub(super) fn plain_name(location: &str) -> Result<&OsStr> {
             "it refers to {location:?}, which is not in its own folder: export it with its files side by side"
         ),
     }
+}
+
+pub(super) fn json(path: &Path) -> Result<Value> {
+    serde_json::from_str(&text(path, MAX_CONFIG_BYTES)?).with_context(|| {
+        let name = path.file_name().unwrap_or_default().display();
+        format!("{name} is not valid JSON (download or export it again)")
+    })
 }

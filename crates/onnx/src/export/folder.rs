@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{config, data};
+use super::data;
 use crate::files::GENAI_CONFIG;
 
 /// Where Optimum's and transformers.js's repositories keep their graphs.
@@ -50,7 +50,7 @@ impl Folder {
 fn graph_in(folder: &Path) -> Result<PathBuf> {
     let genai = folder.join(GENAI_CONFIG);
     if genai.exists() {
-        let config = config::json(&genai)?;
+        let config = data::json(&genai)?;
         let name = config["model"]["decoder"]["filename"].as_str().with_context(|| {
             format!("{GENAI_CONFIG} has no model.decoder.filename: name the .onnx file itself")
         })?;

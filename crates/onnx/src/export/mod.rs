@@ -11,13 +11,14 @@ mod wire;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use pocketbench_models::{Model, Store};
-use pocketbench_protocol::{Bytes, MemoryNeed, ModelFormat, ModelInfo, TokenId};
-
-use crate::files::FileSet;
 use config::Config;
 use folder::Folder;
+use pocketbench_models::{Model, Store};
+use pocketbench_protocol::{Bytes, ModelFormat, TokenId};
+use pocketbench_results::{MemoryNeed, ModelInfo};
 use tokenizer::Tokenizer;
+
+use crate::files::FileSet;
 
 const APPROXIMATION: &str = "the user's own export, not a GGUF's weights";
 
@@ -80,9 +81,9 @@ impl Export {
             files,
             info: ModelInfo {
                 format: ModelFormat::Onnx,
-                sha256,
-                bytes,
-                architecture: self.config.architecture.clone(),
+                sha256: Some(sha256),
+                bytes: Some(bytes),
+                architecture: Some(self.config.architecture.clone()),
                 parameters: None,
                 synthetic: false,
                 fingerprint: None,

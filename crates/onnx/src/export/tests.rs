@@ -2,6 +2,7 @@ use std::fs;
 use std::io::{BufReader, Cursor};
 
 use pocketbench_models::Message;
+use pocketbench_testkit::damaged_bytes;
 use proptest::prelude::*;
 use prost::Message as _;
 use serde_json::json;
@@ -9,8 +10,8 @@ use tempfile::TempDir;
 
 use super::outline::Outline;
 use super::*;
-use crate::damage;
-use crate::proto::{self, Attribute, Graph, Node, OperatorSet, Tensor, element};
+use crate::proto;
+use crate::proto::{Attribute, Graph, Node, OperatorSet, Tensor, element};
 
 const GENAI: &str = r#"{"model": {"type": "phi3", "context_length": 4096, "eos_token_id": [2, 5],
     "decoder": {"filename": "phi.onnx"}}}"#;
@@ -103,7 +104,10 @@ fn a_genai_folder_runs_the_file_that_its_config_names() {
     ]);
     let model = model(&home, &folder);
     assert_eq!(names(&model), ["phi.onnx", "phi.onnx.data", "genai_config.json", "config.json"]);
-    assert_eq!([&model.name, &model.quant, &model.info.architecture], ["mine", "f32", "phi3"]);
+    assert_eq!(
+        [&model.name, &model.quant, model.info.architecture.as_ref().unwrap()],
+        ["mine", "f32", "phi3"]
+    );
     assert_eq!((model.trained_context, model.info.fingerprint), (Some(4096), None));
     assert!(model.info.approximation.unwrap().contains("own export"));
 }
@@ -303,7 +307,7 @@ fn a_file_too_large_for_its_kind_is_refused_unread() {
     let (_home, folder) = export(&[("m.onnx", &graph(vec![], vec![]))]);
     let config = fs::File::options().write(true).open(folder.join("config.json")).unwrap();
     config.set_len((64 << 20) + 1).unwrap();
-    assert_refused(&folder, "config.json: it is larger than 64.00 MiB");
+    assert_refused(&folder, "config.json: it is over 64 MiB");
     let error = Outline::read(BufReader::new(Cursor::new([])), 3 << 30).unwrap_err();
     assert!(error.to_string().contains("only 2 GiB"));
 }
@@ -345,7 +349,7 @@ const SIZES: [&str; 11] = [
 ];
 
 proptest! {
-    #![proptest_config(damage::seeded(256))]
+    #![proptest_config(pocketbench_testkit::seeded())]
 
     #[test]
     fn a_short_graph_never_passes(place in any::<prop::sample::Index>()) {
@@ -356,10 +360,10 @@ proptest! {
     #[test]
     fn an_export_with_a_damaged_file_is_refused_or_claims_no_more_than_it_holds(
         (name, bytes) in prop_oneof![
-            (Just("phi.onnx"), damage::bytes(full_graph())),
-            (Just("genai_config.json"), damage::bytes(GENAI.into())),
-            (Just("tokenizer.json"), damage::bytes(tokenizer(true))),
-            (Just("tokenizer_config.json"), damage::bytes(
+            (Just("phi.onnx"), damaged_bytes(full_graph())),
+            (Just("genai_config.json"), damaged_bytes(GENAI.into())),
+            (Just("tokenizer.json"), damaged_bytes(tokenizer(true))),
+            (Just("tokenizer_config.json"), damaged_bytes(
                 br#"{"bos_token": {"content": "<s>"}, "chat_template": [{"name": "default"}]}"#.into(),
             )),
         ],

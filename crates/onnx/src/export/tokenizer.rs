@@ -1,6 +1,7 @@
 //! An export's tokenizer.json, made to treat special tokens as llama.cpp does for a GGUF.
 
-use std::panic::{self, AssertUnwindSafe};
+use std::panic;
+use std::panic::AssertUnwindSafe;
 use std::path::Path;
 
 use anyhow::{Result, anyhow};

@@ -1,12 +1,12 @@
 //! What became of a cell's answer check.
 
-use pocketbench_protocol::{Check, Row, Verdict};
+use pocketbench_results::{Check, Summary, Verdict};
 
 /// Of the logits' size. Other kernels' rounding alone has moved them by up to 0.08.
 const FURTHER_OFF: f64 = 0.10;
 
 /// How the answers got worse, if they did.
-pub(super) fn worsened(old: &Row, new: &Row) -> Option<String> {
+pub(super) fn worsened(old: &Summary, new: &Summary) -> Option<String> {
     let (before, after) = (checked(old)?, checked(new)?);
     let errors = before.agreement.zip(after.agreement).map(|(old, new)| (old.error, new.error));
     let how = match (before.verdict, after.verdict) {
@@ -25,10 +25,10 @@ pub(super) fn worsened(old: &Row, new: &Row) -> Option<String> {
 }
 
 /// Only one side was checked, so a change in the answers can't show.
-pub(super) fn are_one_sided(old: &Row, new: &Row) -> bool {
+pub(super) fn are_one_sided(old: &Summary, new: &Summary) -> bool {
     checked(old).is_some() != checked(new).is_some()
 }
 
-fn checked(row: &Row) -> Option<&Check> {
+fn checked(row: &Summary) -> Option<&Check> {
     row.cell.check.as_ref().filter(|check| check.verdict != Verdict::Unchecked)
 }

@@ -1,24 +1,24 @@
 //! From pairs of cells to their changes, names and marks.
 
-use pocketbench_protocol::{EngineInfo, Row, Status};
+use pocketbench_protocol::EngineInfo;
+use pocketbench_results::Summary;
+use pocketbench_results::facet::SAME_WEIGHTS;
 
 use super::cells::Pair;
-use super::devices::Device;
-use super::figures::Limits;
+use super::devices::DevicePair;
+use super::figures::GateLimits;
 use super::{CellChange, CellState, CompareOptions, answers, figures};
-use crate::page::incomplete;
-use crate::page::wording::{self, Wording};
-use crate::repeats;
+use crate::page::wording::Wording;
 
 pub(super) fn describe(
-    device: &Device,
+    device: &DevicePair,
     pairs: &[Pair],
     options: &CompareOptions,
     notes: &mut Vec<String>,
 ) -> Vec<CellChange> {
     // Where a side has no row, the other stands in, so that places agree.
-    let olds: Vec<&Row> = pairs.iter().filter_map(|pair| pair.old.or(pair.new)).collect();
-    let news: Vec<&Row> = pairs.iter().filter_map(|pair| pair.new.or(pair.old)).collect();
+    let olds: Vec<&Summary> = pairs.iter().filter_map(|pair| pair.old.or(pair.new)).collect();
+    let news: Vec<&Summary> = pairs.iter().filter_map(|pair| pair.new.or(pair.old)).collect();
     let (before, after) = (Wording::among(&olds), Wording::among(&news));
     let mut note = |text: String| {
         if !notes.contains(&text) {
@@ -36,11 +36,11 @@ pub(super) fn describe(
             // An unfinished cell fails for that alone, and not as noise too.
             let limit = options.fail_over_percent.filter(|_| state == CellState::Compared);
             spoilt = why_spoilt(old, new);
-            let limits = Limits { memory: limit, time: limit.filter(|_| spoilt.is_none()) };
+            let limits = GateLimits { memory: limit, time: limit.filter(|_| spoilt.is_none()) };
             changes =
                 figures::changes((old, new), limits, &mut |text| note(format!("{name}, {text}")));
             marks.extend(device.unlike.then(|| "other device".to_owned()));
-            let weights = repeats::weights(old) != repeats::weights(new);
+            let weights = !old.cell.is_like(&new.cell, SAME_WEIGHTS);
             let own = [
                 ("other workload", pair.unlike_workloads()),
                 ("weights changed", weights.then(|| "OLD and NEW ran different files".into())),
@@ -79,13 +79,13 @@ pub(super) fn describe(
 }
 
 /// A few slowed samples widen an interval. If most were, the rounds agree with each other and mislead.
-fn why_spoilt(old: &Row, new: &Row) -> Option<String> {
-    let is_most = |row: &Row, count: u32| {
+fn why_spoilt(old: &Summary, new: &Summary) -> Option<String> {
+    let is_most = |row: &Summary, count: u32| {
         2 * u64::from(count) > u64::from(row.rounds) * row.cases.len() as u64
     };
-    let throttled = |row: &Row| row.details.conditions.as_ref().map_or(0, |seen| seen.throttled);
-    let cause = |(side, own, other): (&str, &Row, &Row)| {
-        let how = if is_most(own, own.details.disturbed) {
+    let throttled = |row: &Summary| row.conditions.as_ref().map_or(0, |seen| seen.throttled);
+    let cause = |(side, own, other): (&str, &Summary, &Summary)| {
+        let how = if is_most(own, own.disturbed) {
             "disturbed"
         } else {
             // A sustained workload throttles both sides, as it is meant to.
@@ -99,17 +99,17 @@ fn why_spoilt(old: &Row, new: &Row) -> Option<String> {
 }
 
 /// A failure is read alone in a log, so it names its model even if all cells share it.
-fn name(row: &Row, among_others: &str) -> String {
+fn name(row: &Summary, among_others: &str) -> String {
     let (model, quant) = (&row.cell.model, &row.cell.quant);
     let rest = among_others.replacen(&format!(", model {model}"), "", 1);
-    let quant_named = format!(", quant {}", if quant.is_empty() { "-" } else { quant });
-    format!("{} on {}", wording::model(model, quant), rest.replacen(&quant_named, "", 1))
+    let quant_named = format!(", quant {}", quant.as_deref().unwrap_or("-"));
+    format!("{} on {}", row.cell.model_name(), rest.replacen(&quant_named, "", 1))
 }
 
 fn state(pair: &Pair) -> CellState {
-    let ok = |row: &Row| row.status == Status::Ok;
+    let ok = |row: &Summary| row.is_ok();
     match (pair.old.map(ok), pair.new.map(ok)) {
-        _ if pair.new.is_some_and(incomplete) => CellState::Unfinished,
+        _ if pair.new.is_some_and(Summary::is_incomplete) => CellState::Unfinished,
         (None, _) => CellState::Added,
         (_, None) => CellState::Missing,
         (Some(true), Some(true)) => CellState::Compared,
@@ -119,7 +119,7 @@ fn state(pair: &Pair) -> CellState {
     }
 }
 
-fn builds(old: &Row, new: &Row) -> Vec<String> {
+fn builds(old: &Summary, new: &Summary) -> Vec<String> {
     let Some((before, after)) = old.cell.runner.as_ref().zip(new.cell.runner.as_ref()) else {
         return Vec::new();
     };

@@ -1,16 +1,15 @@
 //! Which of the old devices is which of the new ones.
 
 use anyhow::{Result, ensure};
-use pocketbench_protocol::{DeviceProfile, Row};
+use pocketbench_results::{DeviceProfile, Summary, repeats};
 
-use crate::page::wording;
-use crate::repeats;
+use crate::page::devices::name as device_name;
 
 /// A device that only one side has has no rows on the other.
-pub(super) struct Device<'a> {
+pub(super) struct DevicePair<'a> {
     pub name: String,
-    pub old: Vec<&'a Row>,
-    pub new: Vec<&'a Row>,
+    pub old: Vec<&'a Summary>,
+    pub new: Vec<&'a Summary>,
     pub unlike: bool,
     pub notes: Vec<String>,
 }
@@ -20,10 +19,10 @@ type Likeness<'a> = &'a dyn Fn(&DeviceProfile, &DeviceProfile) -> bool;
 /// Ids are salted for each installation, so two machines of one model are taken for one device,
 /// unless a side has several of that model.
 pub(super) fn pair<'a>(
-    old: &[&'a Row],
-    new: &[&'a Row],
+    old: &[&'a Summary],
+    new: &[&'a Summary],
     allow_unlike: bool,
-) -> Result<Vec<Device<'a>>> {
+) -> Result<Vec<DevicePair<'a>>> {
     let (olds, news) = (repeats::devices(old), repeats::devices(new));
     let same_model = |a: &DeviceProfile, b: &DeviceProfile| differences(a, b).is_empty();
     let alone = |device: &DeviceProfile, all: &[&DeviceProfile]| {
@@ -43,13 +42,13 @@ pub(super) fn pair<'a>(
     }
     pairs.extend(left.into_iter().map(|device| (None, Some(device))));
 
-    let rows_of = |rows: &[&'a Row], device: Option<&DeviceProfile>| {
+    let rows_of = |rows: &[&'a Summary], device: Option<&DeviceProfile>| {
         device.map(|device| repeats::on_device(rows, device)).unwrap_or_default()
     };
     let mut devices = Vec::new();
     for (before, after) in pairs {
-        let name = after.map(|it| wording::device(it, &news));
-        let name = name.or_else(|| Some(wording::device(before?, &olds))).unwrap_or_default();
+        let name = after.map(|it| device_name(it, &news));
+        let name = name.or_else(|| Some(device_name(before?, &olds))).unwrap_or_default();
         let (mut notes, mut unlike) = (Vec::new(), false);
         if let Some((before, after)) = before.zip(after) {
             unlike = !alike(before, after);
@@ -63,7 +62,7 @@ pub(super) fn pair<'a>(
             }
             notes.extend(updates(before, after).map(|update| format!("On {name}: {update}.")));
         }
-        devices.push(Device {
+        devices.push(DevicePair {
             name,
             old: rows_of(old, before),
             new: rows_of(new, after),
@@ -79,9 +78,9 @@ fn differences(old: &DeviceProfile, new: &DeviceProfile) -> Vec<String> {
     let facts = |it: &DeviceProfile| {
         [
             ("name", it.name.clone()),
-            ("SoC", it.soc.clone().unwrap_or_else(|| "unknown".into())),
-            ("architecture", it.arch.clone()),
-            ("cores", it.cores.to_string()),
+            ("SoC", or_unknown(it.soc.as_ref())),
+            ("architecture", or_unknown(it.arch.as_ref())),
+            ("cores", or_unknown(it.cores)),
             ("connection", format!("{:?}", it.connection).to_lowercase()),
             ("emulated", it.emulated.to_string()),
         ]
@@ -103,8 +102,18 @@ fn why_unlike(old: &DeviceProfile, new: &DeviceProfile) -> String {
 fn updates(old: &DeviceProfile, new: &DeviceProfile) -> impl Iterator<Item = String> {
     let changes = [
         (old.id != new.id).then(|| "the device's id differs, so it may be another unit".into()),
-        (old.os != new.os).then(|| format!("the system was {}, and is {}", old.os, new.os)),
+        (old.os != new.os).then(|| {
+            format!(
+                "the system was {}, and is {}",
+                or_unknown(old.os.as_ref()),
+                or_unknown(new.os.as_ref())
+            )
+        }),
         (old.cpu_features != new.cpu_features).then(|| "the CPU reports other features".into()),
     ];
     changes.into_iter().flatten()
+}
+
+fn or_unknown(fact: Option<impl ToString>) -> String {
+    fact.map_or("unknown".into(), |fact| fact.to_string())
 }

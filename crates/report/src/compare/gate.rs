@@ -1,23 +1,16 @@
 //! Which changes are beyond doubt, and which are too noisy to pass.
 
+use pocketbench_results::stats;
+use pocketbench_results::stats::Test;
+
 use super::figures::{factor_of, percent_of};
-use super::{CellChange, Change, Finding};
-use crate::stats::{self, Difference, Test};
+use super::{CellChange, Change, Judgement};
+use crate::compare::comparison::{Family, Trial};
 
 /// The share of a 95% interval's misses that lie above it.
 const ABOVE_INTERVAL: f64 = 0.025;
 /// Nobody runs more, so a larger estimate is no advice.
 const MOST_ROUNDS: u32 = 1000;
-
-/// Each has its own share of the false alarms, so that many cases don't blunt the speeds' test.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Family {
-    Speeds,
-    /// TTFT, load and peak RSS.
-    Costs,
-    /// One case's decode, prefill or TTFT.
-    Cases,
-}
 
 impl Family {
     /// The chance of any false alarm. The sum is well under 5%, because Welch's test is only
@@ -29,16 +22,6 @@ impl Family {
             Self::Cases => 0.005,
         }
     }
-}
-
-/// What a gated figure is judged on. The percentages are of the old time or memory.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Trial {
-    pub difference: Difference,
-    pub family: Family,
-    pub limit: f64,
-    /// A pass must rule out a change of this much.
-    pub unseen: f64,
 }
 
 pub(super) fn judge(cells: &mut [CellChange]) {
@@ -76,14 +59,14 @@ fn judge_together(tests: Vec<(&mut Change, Trial, Test)>, level: f64) {
         change.p_value = Some(p_value);
         change.fails_from_percent = Some(significant);
         if p_value <= level && percent > trial.limit {
-            change.finding = Finding::Regressed;
+            change.finding = Judgement::Regressed;
         } else if trial.family != Family::Cases {
             if headroom > 0.0 {
                 change.fails_from_percent = Some(significant.min(percent_of(headroom.exp())));
             }
             // A lucky estimate doesn't make up for noise, but a proven gain does.
             if log(percent).max(0.0) >= headroom && high >= 0.0 {
-                change.finding = Finding::TooNoisy;
+                change.finding = Judgement::TooNoisy;
                 change.rounds_to_settle = None;
                 change.rounds_needed = rounds_needed(&trial, alone);
             }
@@ -112,7 +95,7 @@ fn rounds_needed(trial: &Trial, level: f64) -> Option<u32> {
 fn keep_telling_cases(changes: &mut Vec<Change>) {
     let mut whole_regressed = false;
     changes.retain(|change| {
-        let regressed = change.finding == Finding::Regressed;
+        let regressed = change.finding == Judgement::Regressed;
         if change.case.is_none() {
             whole_regressed = regressed;
         }

@@ -1,9 +1,9 @@
 //! A comparison in each format.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::figures::speed_percent;
-use super::{CellChange, CellState, Change, Comparison, Finding, GateVerdict};
+use super::{CellChange, CellState, Change, Comparison, GateVerdict, Judgement};
 use crate::Format;
 use crate::page::figures::{figure, figure_or_dash};
 use crate::page::{Block, Column, Table};
@@ -23,6 +23,7 @@ impl Comparison {
                 serde_json::to_string_pretty(self).context("cannot write the comparison as JSON")?
                     + "\n"
             }
+            Format::Csv | Format::Html => bail!("a comparison is a table, Markdown or JSON"),
         })
     }
 
@@ -91,14 +92,14 @@ pub(super) fn signed(change: &Change) -> String {
 
 fn verdict(change: &Change) -> String {
     let word = match change.finding {
-        Finding::Regressed => "REGRESSED",
-        Finding::TooNoisy => "too noisy",
-        Finding::Worse => "worse",
-        Finding::Better => "better",
-        Finding::Tie => "tie",
-        Finding::Inconclusive => "inconclusive",
-        Finding::NoInterval => "no interval",
-        Finding::NotMeasured => "not measured",
+        Judgement::Regressed => "REGRESSED",
+        Judgement::TooNoisy => "too noisy",
+        Judgement::Worse => "worse",
+        Judgement::Better => "better",
+        Judgement::Tie => "tie",
+        Judgement::Inconclusive => "inconclusive",
+        Judgement::NoInterval => "no interval",
+        Judgement::NotMeasured => "not measured",
     };
     let rounds = change.rounds_needed.or(change.rounds_to_settle);
     rounds.map_or(word.into(), |rounds| format!("{word}, needs {rounds} rounds"))

@@ -2,7 +2,7 @@
 
 use super::figures::unseen_percent;
 use super::text::signed;
-use super::{CellChange, CellState, Change, Comparison, Finding, GateVerdict};
+use super::{CellChange, CellState, Change, Comparison, GateVerdict, Judgement};
 
 /// With fewer, an interval is too wide to rule much out.
 const USUAL_ROUNDS: u32 = 5;
@@ -71,10 +71,10 @@ impl<'a> Cells<'a> {
         let spoilt = cell.spoilt.clone().map(|why| (TooNoisy, why));
         let gated = cell.changes.iter().filter(|change| change.gated);
         let figures = gated.filter_map(|change| match change.finding {
-            Finding::Regressed => {
+            Judgement::Regressed => {
                 Some((Regressed, format!("{} regressed: {}", change.name(), signed(change))))
             }
-            Finding::NotMeasured => {
+            Judgement::NotMeasured => {
                 Some((Incomplete, format!("{} is no longer measured", change.name())))
             }
             _ => None,
@@ -86,8 +86,8 @@ impl<'a> Cells<'a> {
     /// One fault for all that is too noisy, with the rounds that the worst of it needs.
     fn noise(&self, limit: f64) -> Option<(Option<u32>, String)> {
         let noisy = self.gated().filter_map(|(cell, change)| match change.finding {
-            Finding::NoInterval => Some((cell, change, Some(USUAL_ROUNDS))),
-            Finding::TooNoisy => Some((cell, change, change.rounds_needed)),
+            Judgement::NoInterval => Some((cell, change, Some(USUAL_ROUNDS))),
+            Judgement::TooNoisy => Some((cell, change, change.rounds_needed)),
             _ => None,
         });
         let noisy: Vec<_> = noisy.collect();
@@ -95,7 +95,7 @@ impl<'a> Cells<'a> {
             noisy.iter().rev().max_by_key(|(.., rounds)| rounds.unwrap_or(u32::MAX))?;
         let figure = format!("{} of {}", change.name(), self.name(cell));
         let remedy = match (change.finding, rounds) {
-            (Finding::NoInterval, _) => format!(
+            (Judgement::NoInterval, _) => format!(
                 "{figure} has no interval: run both sides with --rounds {USUAL_ROUNDS}, and keep \
                  their samples"
             ),
@@ -117,13 +117,15 @@ impl<'a> Cells<'a> {
 
     fn unproved(&self) -> impl Iterator<Item = String> {
         let open = self.gated().filter(|(_, change)| change.rounds_to_settle.is_some());
-        open.filter(|(_, change)| change.finding == Finding::Inconclusive).map(|(cell, change)| {
-            format!(
-                "{}: {} changed by {}, which is over the limit but may be noise",
-                self.name(cell),
-                change.name(),
-                signed(change)
-            )
-        })
+        open.filter(|(_, change)| change.finding == Judgement::Inconclusive).map(
+            |(cell, change)| {
+                format!(
+                    "{}: {} changed by {}, which is over the limit but may be noise",
+                    self.name(cell),
+                    change.name(),
+                    signed(change)
+                )
+            },
+        )
     }
 }

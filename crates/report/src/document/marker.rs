@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::{Facet, Filter, Limits, Show, parse_limit, parse_size};
+use crate::{Attribute, Filter, Limits, Show, parse_limit, parse_size};
 
 pub(super) const OPEN: &str = "<!-- pocketbench:table -->";
 pub(super) const CLOSE: &str = "<!-- /pocketbench:table -->";
@@ -67,8 +67,10 @@ impl Selection {
             options = rest;
             ensure!(!keys.contains(&key), "{key:?} is given twice: keep one");
             keys.push(key);
-            if let Some(facet) = Facet::ALL.into_iter().find(|facet| facet.word() == key) {
-                selection.filter = selection.filter.with(facet, [value]);
+            if let Some(attribute) =
+                Attribute::ALL.into_iter().find(|attribute| attribute.word() == key)
+            {
+                selection.filter = selection.filter.with(attribute, [value]);
             } else if key == "show" {
                 selection.show = value.parse()?;
             } else {

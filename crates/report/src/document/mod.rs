@@ -5,28 +5,18 @@ mod marker;
 use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use pocketbench_protocol::{Row, Summary};
+use marker::{CLOSE, Marker, OPEN, Selection};
+use pocketbench_results::visible;
 use pulldown_cmark::{Event, Parser, Tag};
 
-use crate::visible::visible;
-use crate::{Output, Report};
-use marker::{CLOSE, Marker, OPEN, Selection};
+use crate::{Format, Report};
 
 /// Far beyond a write-up, even with its pictures inside it.
 const LARGEST_MIB: usize = 64;
 
-/// [`update_document_rows`] for summaries that have no details.
-pub fn update_document(document: &str, summaries: &[Summary]) -> Result<String> {
-    update_document_rows(document, &summaries.iter().cloned().map(Row::from).collect::<Vec<_>>())
-}
-
 /// Rewrites what lies between each `<!-- pocketbench:table -->` line and its
-/// `<!-- /pocketbench:table -->`. Every other byte stays.
-pub fn update_document_rows(document: &str, rows: &[Row]) -> Result<String> {
-    update(document, &Report::new(rows))
-}
-
-pub(crate) fn update(document: &str, report: &Report) -> Result<String> {
+/// `<!-- /pocketbench:table -->`. Every other byte stays. Each marker chooses its own tables and limits.
+pub fn update(document: &str, report: &Report) -> Result<String> {
     ensure!(
         document.len() <= LARGEST_MIB << 20,
         "over {LARGEST_MIB} MiB: give a Markdown document"
@@ -80,12 +70,10 @@ pub(crate) fn update(document: &str, report: &Report) -> Result<String> {
 /// The report, with the opening line's ending and indent, which keeps it inside a list item.
 fn generate(opening: &str, selection: Selection, report: &Report) -> Result<String> {
     let mut chosen = report.clone().filter(&selection.filter)?.show(selection.show);
-    if let Some(limits) = selection.limits {
-        chosen = chosen.recommend(limits);
-    }
+    chosen.limits = selection.limits;
     ensure!(!chosen.is_empty(), "no result matches {}: name some results", visible(opening.trim()));
     let ending = if opening.ends_with("\r\n") { "\r\n" } else { "\n" };
-    let report = format!("\n{}\n", chosen.render(Output::Markdown)?);
+    let report = format!("\n{}\n", chosen.render(Format::Markdown)?);
     let lines = report.lines().map(|line| {
         let indent = if line.is_empty() { "" } else { indent(opening) };
         [indent, line, ending].concat()

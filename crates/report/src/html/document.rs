@@ -3,25 +3,29 @@
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::{Value, context};
-use pocketbench_protocol::Row;
+use pocketbench_results::facet::SAME_CELL;
+use pocketbench_results::{Summary, repeats, visible};
 use sha2::{Digest, Sha256};
 
-use super::chart::{self, Figure};
-use super::draw::{self, Frame, palette};
+use super::chart::figure::Figure;
+use super::draw::{Frame, palette};
 use super::template::Templates;
+use super::{chart, draw};
 use crate::page::{Block, Table, labels};
-use crate::repeats;
-use crate::visible::visible;
 
 /// What a 360 px phone leaves inside a card, so that no text is scaled down there.
 const CHART_WIDTH: i32 = 320;
 /// A longer cell is prose, and may wrap.
 const LONGEST_UNBROKEN: usize = 32;
 
-pub(crate) fn page(rows: &[&Row], recommendation: &[Block], tables: &[Block]) -> Result<String> {
+pub(crate) fn page(
+    rows: &[&Summary],
+    recommendation: &[Block],
+    tables: &[Block],
+) -> Result<String> {
     let templates = Templates::new()?;
     let hues = palette::Hues::among(rows);
-    let all = labels::by_device(&repeats::latest(rows.iter().copied()));
+    let all = labels::by_device(&repeats::latest(rows.iter().copied(), SAME_CELL));
     let mut devices = Vec::new();
     for device in &all {
         let card = |figure: &Figure| {

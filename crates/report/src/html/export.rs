@@ -1,15 +1,15 @@
 //! Charts as files of their own.
 
 use anyhow::Result;
-use pocketbench_protocol::Row;
+use pocketbench_results::facet::SAME_CELL;
+use pocketbench_results::{Summary, repeats, visible};
 use sha2::{Digest, Sha256};
 
-use super::chart;
-use super::draw::{self, Frame, palette};
+use super::draw::{Frame, palette};
 use super::template::Templates;
-use crate::page::labels::{self, Device};
-use crate::repeats;
-use crate::visible::visible;
+use super::{chart, draw};
+use crate::page::labels;
+use crate::page::labels::DeviceRows;
 
 /// Two fit side by side in a README, and one is still legible when a phone shrinks it.
 const WIDTH: i32 = 400;
@@ -17,7 +17,6 @@ const WIDTH: i32 = 400;
 const LONGEST_SLUG: usize = 40;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Chart {
     /// Lower-case ASCII letters, digits and hyphens, then `.svg`. It depends on the device and the
     /// kind of chart alone, so links to it outlive new results.
@@ -29,13 +28,8 @@ pub struct Chart {
 }
 
 /// Each device's charts, where it has the data for them. The same rows give the same bytes.
-pub fn charts(rows: &[Row]) -> Result<Vec<Chart>> {
-    charts_of(&Vec::from_iter(rows))
-}
-
-/// [`charts`] for rows that are not side by side.
-pub(crate) fn charts_of(rows: &[&Row]) -> Result<Vec<Chart>> {
-    let rows = repeats::latest(rows.iter().copied());
+pub(crate) fn charts(rows: &[&Summary]) -> Result<Vec<Chart>> {
+    let rows = repeats::latest(rows.iter().copied(), SAME_CELL);
     let templates = Templates::new()?;
     let hues = palette::Hues::among(&rows);
     let mut charts = Vec::new();
@@ -54,14 +48,20 @@ pub(crate) fn charts_of(rows: &[&Row]) -> Result<Vec<Chart>> {
 }
 
 /// The hash keeps apart two phones of one model, and one phone before and after an update.
-fn stem(device: &Device) -> String {
+fn stem(device: &DeviceRows) -> String {
     let Some(profile) = device.rows.first().map(|first| &first.row.cell.device) else {
         return String::new();
     };
     let words = profile.name.split(|c: char| !c.is_ascii_alphanumeric());
     let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
     let name: String = name.to_ascii_lowercase().chars().take(LONGEST_SLUG).collect();
-    let identity = (&profile.id, &profile.name, &profile.os, profile.cores, profile.connection);
+    let identity = (
+        &profile.id,
+        &profile.name,
+        profile.os.as_deref().unwrap_or_default(),
+        profile.cores.unwrap_or(0),
+        profile.connection,
+    );
     let hash = Sha256::digest(serde_json::json!(identity).to_string());
     let hash: String = hash.iter().take(4).map(|byte| format!("{byte:02x}")).collect();
     let name = if name.is_empty() { "device" } else { name.trim_end_matches('-') };

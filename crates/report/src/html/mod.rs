@@ -7,5 +7,5 @@ mod export;
 mod template;
 
 pub(crate) use document::page;
-pub(crate) use export::charts_of;
-pub use export::{Chart, charts};
+pub use export::Chart;
+pub(crate) use export::charts;

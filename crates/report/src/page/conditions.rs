@@ -1,9 +1,9 @@
 //! What a report says about heat and power: marks on rows, and a line for the device.
 
-use pocketbench_protocol::{ConditionsSummary, Row, Status};
+use pocketbench_results::{ConditionsSummary, Summary};
 
-use super::likeness;
-use super::marks::Mark;
+use crate::page::grouping;
+use crate::page::mark::Mark;
 
 /// A state that changes speed, and the words for it.
 struct State {
@@ -18,16 +18,16 @@ const STATES: [State; 2] = [
 ];
 
 /// Only a row with figures has conditions that bear on anything.
-pub(super) fn of(row: &Row) -> Option<&ConditionsSummary> {
-    row.details.conditions.as_ref().filter(|_| row.status == Status::Ok)
+pub(super) fn of(row: &Summary) -> Option<&ConditionsSummary> {
+    row.conditions.as_ref().filter(|_| row.is_ok())
 }
 
 /// A row for each steady state of power in the section, which is all that [`marks`] needs of it.
-pub(super) fn kinds<'a>(section: &[&'a Row]) -> Vec<&'a Row> {
-    likeness::kinds(section, |row| STATES.map(|state| state.steady(of(row)?)))
+pub(super) fn kinds<'a>(section: &[&'a Summary]) -> Vec<&'a Summary> {
+    grouping::kinds(section, |row| STATES.map(|state| state.steady(of(row)?)))
 }
 
-pub(super) fn marks(row: &Row, section: &[&Row]) -> Vec<Mark> {
+pub(super) fn marks(row: &Summary, section: &[&Summary]) -> Vec<Mark> {
     let Some(seen) = of(row) else {
         return Vec::new();
     };
@@ -60,7 +60,7 @@ pub(super) fn marks(row: &Row, section: &[&Row]) -> Vec<Mark> {
 }
 
 /// `None` for a device that wasn't watched.
-pub(super) fn line(section: &[&Row]) -> Option<String> {
+pub(super) fn line(section: &[&Summary]) -> Option<String> {
     let all: Vec<_> = section.iter().filter_map(|row| of(row)).collect();
     if all.is_empty() {
         return None;
@@ -92,7 +92,7 @@ impl State {
         (count == 0 || count >= seen.samples).then_some(count > 0)
     }
 
-    fn mixed(&self, seen: &ConditionsSummary, section: &[&Row]) -> Option<String> {
+    fn mixed(&self, seen: &ConditionsSummary, section: &[&Summary]) -> Option<String> {
         let Some(on) = self.steady(seen) else {
             return self.overall(&[seen]);
         };

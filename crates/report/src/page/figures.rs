@@ -1,6 +1,6 @@
 //! How numbers are written.
 
-use crate::stats::is_usable;
+use pocketbench_results::stats::is_usable;
 
 /// Stands for a figure that wasn't measured.
 pub(super) const DASH: &str = "-";

@@ -1,12 +1,15 @@
 //! The tables' words for devices and rows, for charts to use.
 
-use pocketbench_protocol::Row;
+use itertools::Itertools;
+use pocketbench_results::Summary;
 
 use super::marks::Marks;
 use super::settings::Settings;
-use super::{distinct, sections};
+use crate::page::devices::{section_of, sections};
+use crate::page::grouping::groups;
+use crate::page::mark;
 
-pub(crate) struct Device<'a> {
+pub(crate) struct DeviceRows<'a> {
     pub heading: String,
     /// The settings that all its rows have.
     pub shared: Option<String>,
@@ -14,25 +17,38 @@ pub(crate) struct Device<'a> {
 }
 
 pub(crate) struct Labelled<'a> {
-    pub row: &'a Row,
+    pub row: &'a Summary,
     /// The title and value of each setting that varies on the device, in one order for all rows.
     pub settings: Vec<(String, String)>,
     pub marks: Vec<String>,
 }
 
 /// In the order that devices are met.
-pub(crate) fn by_device<'a>(rows: &[&'a Row]) -> Vec<Device<'a>> {
+pub(crate) fn by_device<'a>(rows: &[&'a Summary]) -> Vec<DeviceRows<'a>> {
     let marks = Marks::among(rows);
-    let label = |(heading, own): (String, Vec<&'a Row>)| {
+    let label = |(heading, own): (String, Vec<&'a Summary>)| {
         let settings = Settings::of(&own, None);
         let titles = || settings.columns().into_iter().map(|column| column.title);
         let marked = own.iter().zip(marks.in_section(&own, |_| String::new())).enumerate();
         let rows = marked.map(|(index, (row, marks))| Labelled {
             row,
             settings: titles().zip(settings.values(index)).collect(),
-            marks: distinct(marks.into_iter().map(|mark| mark.label)),
+            marks: marks.into_iter().map(|mark| mark.label).unique().collect(),
         });
-        Device { heading, shared: settings.shared_line(), rows: rows.collect() }
+        DeviceRows { heading, shared: settings.shared_line(), rows: rows.collect() }
     };
     sections(rows).into_iter().map(label).collect()
+}
+
+/// Each row's marks, as its device's tables have them.
+pub(crate) fn mark_labels(rows: &[&Summary]) -> Vec<String> {
+    let marks = Marks::among(rows);
+    let mut labels = Vec::new();
+    for device in groups(rows.iter().copied().enumerate(), |&(_, row)| section_of(row)) {
+        let (places, rows): (Vec<usize>, Vec<&Summary>) = device.into_iter().unzip();
+        let marks = marks.in_section(&rows, |_| String::new());
+        labels.extend(places.into_iter().zip(marks.iter().map(mark::labels)));
+    }
+    labels.sort();
+    labels.into_iter().map(|(_, labels)| labels).collect()
 }

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use pocketbench_protocol::{Row, Status};
+use itertools::Itertools;
+use pocketbench_results::{Status, Summary};
 
-use super::distinct;
-use super::likeness::groups;
-use super::marks::Mark;
+use super::grouping::groups;
+use crate::page::mark::Mark;
 
 pub(super) const NO_REASON: &str = "no reason was recorded";
 
@@ -29,8 +29,8 @@ pub(crate) fn status_word(status: Status) -> &'static str {
 
 impl Notes {
     /// Such as `failed (1)`; `None` for an ok row.
-    pub(super) fn status(&mut self, row: &Row) -> Option<String> {
-        let status = (row.status != Status::Ok).then(|| status_word(row.status))?;
+    pub(super) fn status(&mut self, row: &Summary) -> Option<String> {
+        let status = (!row.is_ok()).then(|| status_word(row.status))?;
         let lines = row.reason.as_deref().unwrap_or(NO_REASON).lines().map(str::trim);
         let reason = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" / ");
         Some(format!("{status} {}", self.number(format!("{} {status}: {reason}", row.cell.engine))))
@@ -49,7 +49,7 @@ impl Notes {
 
     pub(super) fn into_lines(self) -> Vec<String> {
         let reasons = (1..).zip(self.reasons).map(|(number, text)| format!("({number}) {text}"));
-        reasons.chain(distinct(self.marks)).collect()
+        reasons.chain(self.marks.into_iter().unique()).collect()
     }
 
     /// A label that points to `text`.
@@ -63,7 +63,7 @@ impl Notes {
 }
 
 /// A line for each build of each engine. Where an engine has several, each names its runs.
-pub(super) fn runners(rows: &[&Row]) -> Vec<String> {
+pub(super) fn runners(rows: &[&Summary]) -> Vec<String> {
     let started = rows.iter().filter_map(|&row| Some((&row.cell, runner(row)?)));
     let builds = groups(started, |&(cell, ref line)| (&cell.engine, line.clone()));
     let mut counts = HashMap::new();
@@ -75,20 +75,20 @@ pub(super) fn runners(rows: &[&Row]) -> Vec<String> {
         if counts.get(&cell.engine) == Some(&1) {
             return Some(line.clone());
         }
-        let runs = distinct(users.iter().map(|(cell, _)| cell.key.run.as_str()));
-        Some(format!("{line} (run {})", runs.join(", ")))
+        let runs = users.iter().map(|(cell, _)| &cell.key.run).unique().join(", ");
+        Some(format!("{line} (run {runs})"))
     });
     described.collect()
 }
 
-pub(super) fn has_several_builds_of_an_engine(rows: &[&Row]) -> bool {
+pub(super) fn has_several_builds_of_an_engine(rows: &[&Summary]) -> bool {
     let started = rows.iter().filter(|row| row.cell.runner.is_some());
-    runners(rows).len() > distinct(started.map(|row| &row.cell.engine)).len()
+    runners(rows).len() > started.unique_by(|row| &row.cell.engine).count()
 }
 
-fn runner(row: &Row) -> Option<String> {
+fn runner(row: &Summary) -> Option<String> {
     let info = row.cell.runner.as_ref()?;
-    if let Some(outside) = &row.details.cell.outside {
+    if let Some(outside) = &row.cell.external {
         let told = outside.version.as_ref().map(|version| format!("{version}, "));
         return Some(format!("{} {}{}", row.cell.engine, told.unwrap_or_default(), info.version));
     }

@@ -1,25 +1,26 @@
 //! Where an accelerator's row really ran, on the engine's own evidence.
 
-use pocketbench_protocol::{Backend, Evidence, Row, Share, Status};
+use pocketbench_protocol::{Evidence, Share};
+use pocketbench_results::Summary;
 
 use super::figures::{figure, percent};
-use super::marks::Mark;
-use super::outside;
+use crate::page::external;
+use crate::page::mark::Mark;
 
 pub(super) const MEMORY_COLUMN: &str = "accel. MiB";
 
 /// Rounding in an engine's log, and its few bookkeeping nodes, leave a whole offload just short of 1.
 const WHOLE: f64 = 0.99;
 
-pub(super) fn marks(row: &Row) -> Vec<Mark> {
-    if row.status != Status::Ok || row.cell.backend == Backend::cpu() || outside::is_served(row) {
+pub(super) fn marks(row: &Summary) -> Vec<Mark> {
+    if !row.is_ok() || row.cell.backend.is_cpu() || row.cell.is_served() {
         return Vec::new();
     }
-    let evidence = row.details.cell.evidence.as_ref();
+    let evidence = row.cell.evidence.as_ref();
     let share = evidence.and_then(Evidence::share);
     let partial = share.filter(|&share| share < WHOLE).map(|share| percent(100.0 * share));
     let label = format!("{}% offloaded", partial.as_deref().unwrap_or_default());
-    let teller = if outside::of(row).is_some() { "tool" } else { "runner" };
+    let teller = if external::of(row).is_some() { "tool" } else { "runner" };
     let software = evidence.filter(|it| it.emulated);
     Mark::those_that_apply([
         (
@@ -38,15 +39,14 @@ pub(super) fn marks(row: &Row) -> Vec<Mark> {
     ])
 }
 
-pub(super) fn memory(row: &Row) -> Option<String> {
-    let evidence = row.details.cell.evidence.as_ref().filter(|_| row.status == Status::Ok)?;
+pub(super) fn memory(row: &Summary) -> Option<String> {
+    let evidence = row.cell.evidence.as_ref().filter(|_| row.is_ok())?;
     Some(figure(evidence.memory_bytes?.as_mib()))
 }
 
 /// Such as `ran on Adreno 740: 100% of the weights, 2 graph splits`.
-pub(super) fn proof(row: &Row) -> Option<String> {
-    let Evidence { device, weights, nodes, graph_splits, .. } =
-        row.details.cell.evidence.as_ref()?;
+pub(super) fn proof(row: &Summary) -> Option<String> {
+    let Evidence { device, weights, nodes, graph_splits, .. } = row.cell.evidence.as_ref()?;
     let of = |share: &Share| percent(100.0 * share.on_device as f64 / share.total.max(1) as f64);
     let facts = [
         weights.map(|it| format!("{}% of the weights", of(&it))),

@@ -1,11 +1,11 @@
 //! Rows that were to reach a precision, and didn't.
 
-use pocketbench_protocol::{Row, Status};
+use pocketbench_results::Summary;
 
-use super::marks::Mark;
+use crate::page::mark::Mark;
 
-pub(super) fn marks(row: &Row) -> Vec<Mark> {
-    let Some(asked) = row.details.cell.precision.filter(|_| row.status == Status::Ok) else {
+pub(super) fn marks(row: &Summary) -> Vec<Mark> {
+    let Some(asked) = row.cell.precision.filter(|_| row.is_ok()) else {
         return Vec::new();
     };
     let phases = [

@@ -1,16 +1,15 @@
 //! Marks for what a runner lacked or left unused: cores, memory and CPU kernels.
 
-use pocketbench_protocol::{Row, Status};
+use pocketbench_manifest::Kernels;
+use pocketbench_results::Summary;
+use pocketbench_results::kernels::{lists, unused_features};
+use pocketbench_results::stats::count;
 
 use super::figures::figure;
-use super::marks::Mark;
-use crate::kernels::{lists, unused_features};
-use crate::stats::count;
+use crate::page::mark::Mark;
 
-const KLEIDIAI: &str = "kleidiai";
-
-pub(super) fn marks(row: &Row) -> Vec<Mark> {
-    let kills = row.details.kills;
+pub(super) fn marks(row: &Summary) -> Vec<Mark> {
+    let kills = row.kills;
     let times = if kills == 1 { "once".into() } else { format!("{kills} times") };
     let mut marks = Mark::those_that_apply([
         ("oversubscribed", too_few_cores(row)),
@@ -18,62 +17,65 @@ pub(super) fn marks(row: &Row) -> Vec<Mark> {
         ("low memory", low_memory(row)),
         ("disturbed", disturbed(row)),
     ]);
-    if row.status == Status::Ok {
-        marks.extend(Mark::those_that_apply([("slow kernels", slow_kernels(row)), kleidiai(row)]));
+    if row.is_ok() {
+        marks.extend(Mark::those_that_apply([("slow kernels", slow_kernels(row))]));
+        marks.extend(
+            pocketbench_manifest::kernels().filter_map(|kernels| optional_kernels(row, kernels)),
+        );
     }
     marks
 }
 
 /// Only where the device itself has enough, which is otherwise the plainer thing to say.
-fn too_few_cores(row: &Row) -> Option<String> {
-    let threads = row.cell.threads;
-    let asked = Some(count(&row.details.cell.launch.cpus)).filter(|&cores| cores > 0);
-    let allowed = row.details.conditions.as_ref().and_then(|seen| seen.allowed_cores);
+fn too_few_cores(row: &Summary) -> Option<String> {
+    let threads = row.cell.threads?;
+    let asked = Some(count(&row.cell.launch.cpus)).filter(|&cores| cores > 0);
+    let allowed = row.conditions.as_ref().and_then(|seen| seen.allowed_cores);
     let limits = [(asked, "--cpus"), (allowed, "the system")].into_iter();
     let (cores, giver) =
         limits.filter_map(|(cores, giver)| Some((cores?, giver))).min_by_key(|limit| limit.0)?;
-    (cores < threads && threads <= row.cell.device.cores)
+    (cores < threads && Some(threads) <= row.cell.device.cores)
         .then(|| format!("{threads} threads, but {giver} allowed only {cores} of the cores"))
 }
 
-fn disturbed(row: &Row) -> Option<String> {
-    let (spoilt, all) = (row.details.disturbed, u64::from(row.rounds) * row.cases.len() as u64);
-    (spoilt > 0 && row.status == Status::Ok).then(|| {
+fn disturbed(row: &Summary) -> Option<String> {
+    let (spoilt, all) = (row.disturbed, u64::from(row.rounds) * row.cases.len() as u64);
+    (spoilt > 0 && row.is_ok()).then(|| {
         format!("other work took its cores in {spoilt} of {all} samples: run it again on a quiet machine")
     })
 }
 
-fn low_memory(row: &Row) -> Option<String> {
-    let available = row.details.available_bytes?;
-    let need = row.details.cell.memory_need?.with_repacking();
+fn low_memory(row: &Summary) -> Option<String> {
+    let available = row.available_bytes?;
+    let need = row.cell.memory_need?.with_repacking();
     (available < need).then(|| {
         let (available, need) = (figure(available.as_mib()), figure(need.as_mib()));
         format!("{available} MiB was available, and the model may need {need} MiB")
     })
 }
 
-fn slow_kernels(row: &Row) -> Option<String> {
+fn slow_kernels(row: &Summary) -> Option<String> {
     let unused = unused_features(&row.cell.device, row.cell.runner.as_ref()?).join(" or ");
-    (!unused.is_empty()).then(|| match &row.details.cell.launch.cpu_variant {
+    (!unused.is_empty()).then(|| match &row.cell.launch.cpu_variant {
         Some(variant) => format!("{variant} was forced, and doesn't use this CPU's {unused}"),
         None => format!("its kernels don't use this CPU's {unused}"),
     })
 }
 
-/// A build with KleidiAI lists it whatever the model. Only weights in its buffer show that it ran.
-fn kleidiai(row: &Row) -> (&'static str, Option<String>) {
-    let Some(placement) = &row.details.placement else {
-        return (KLEIDIAI, None);
-    };
-    let buffers =
-        placement.buffers.iter().filter(|buffer| buffer.name.to_lowercase().contains(KLEIDIAI));
+/// A build that has them lists them whatever the model. Only weights in their buffer show that they ran.
+fn optional_kernels(row: &Summary, Kernels { name, title, .. }: &Kernels) -> Option<Mark> {
+    let buffers = row
+        .placement
+        .as_ref()?
+        .buffers
+        .iter()
+        .filter(|buffer| buffer.name.to_lowercase().contains(name));
     let mib: f64 = buffers.map(|buffer| buffer.bytes.as_mib()).sum();
     if mib > 0.0 {
-        return (
-            KLEIDIAI,
-            Some(format!("{} MiB of weights are in KleidiAI's buffer", figure(mib))),
-        );
+        let meaning = format!("{} MiB of weights are in {title}'s buffer", figure(mib));
+        return Some(Mark { label: name.clone(), meaning });
     }
-    let listed = row.cell.runner.as_ref().is_some_and(|runner| lists(&runner.kernels, KLEIDIAI));
-    ("kleidiai unused", listed.then(|| "the runner has KleidiAI, but no weights went to it".into()))
+    let meaning = format!("the runner has {title}, but no weights went to it");
+    lists(&row.cell.runner.as_ref()?.kernels, name)
+        .then(|| Mark { label: format!("{name} unused"), meaning })
 }

@@ -1,222 +1,100 @@
-//! One device's tables, or those that rank devices.
+//! What a device's tables are made from, and the notes that they gather.
 
-use pocketbench_protocol::{Row, Status};
+use std::collections::BTreeMap;
 
-use super::figures::DASH;
-use super::marks::{self, Mark, Marks};
-use super::medians::{self, Layout, case_figures, logit_error};
-use super::notes::{self, Notes};
-use super::ranking::Contest;
-use super::settings::Settings;
-use super::topic::{Figures, Source, Topic, numbers};
-use super::{
-    Block, Column, Show, Table, bandwidth, conditions, cpu, distinct, energy, media, models,
-    outside, placement, prefill, sizes, slowdown, speculation, tokens,
-};
+use itertools::Itertools;
+use pocketbench_results::Summary;
 
-const CASE_COLUMNS: [&str; 5] = ["prompt", "generated", "prefill tok/s", "decode tok/s", "TTFT ms"];
-const NO_FIGURES: &str = "No row has figures for this table.";
+use crate::page::figures::DASH;
+use crate::page::mark::Mark;
+use crate::page::marks::Marks;
+use crate::page::notes::Notes;
+use crate::page::settings::Settings;
+use crate::page::{Block, Column, Table, mark, media};
 
-type Topics = fn(&mut Source) -> Vec<Topic>;
-const TOPICS: [(Show, Topics); 6] = [
-    (Show::Prefill, prefill::topics),
-    (Show::Latency, tokens::latency),
-    (Show::Position, tokens::positions),
-    (Show::Slowdown, slowdown::topics),
-    (Show::Speculation, speculation::topics),
-    (Show::Media, media::topics),
-];
+/// A line's figures, by the index of its row in the section.
+pub(super) type Figures = (usize, Vec<String>);
 
-pub(super) fn lay_out(rows: &[&Row], marks: &Marks, show: Show) -> Vec<Block> {
-    let mut section = Section::new(rows, Settings::of(rows, None), marks, !show.is_several());
-    let mut blocks = Vec::from_iter(section.settings.shared_line().map(Block::Line));
-    let shows = |table| show == table || show.is_several();
-    if shows(Show::Summary) {
-        blocks.push(Block::Table(section.summary_table()));
-        section.legend.extend(medians::legend(rows));
-        section.legend.extend(medians::working_set_legend(rows));
-        if rows.iter().any(|row| outside::cpu(row).is_some()) {
-            section.legend.push(outside::CPU_LEGEND.into());
-        }
-        if rows.iter().any(|row| logit_error(row).is_some()) {
-            section
-                .legend
-                .push("Error is how far the logits are from llama.cpp's on the host's CPU.".into());
-        }
-    }
-    blocks.extend(section.comparisons(show));
-    if shows(Show::Cases) {
-        let table = section.case_table();
-        if !table.rows.is_empty() {
-            blocks.extend([Block::Line("Medians by case:".into()), Block::Table(table)]);
-        }
-    }
-    let prefills = [Show::Models, Show::Engines, Show::Sizes, Show::Accelerators];
-    if [Show::Summary, Show::Cases, Show::Prefill].into_iter().chain(prefills).any(shows) {
-        section.legend.extend(media::caveat(rows));
-    }
-    for (_, topics) in TOPICS.into_iter().filter(|(topic, _)| shows(*topic)) {
-        blocks.extend(section.topic_tables(topics, Settings::among));
-    }
-    let proof = |(index, row): (usize, &&Row)| {
-        Some(format!("{} {}", section.settings.name(index), placement::proof(row)?))
-    };
-    let proofs = rows.iter().enumerate().filter_map(proof);
-    let mut device: Vec<_> = proofs.chain(conditions::line(rows)).collect();
-    if shows(Show::Summary) || show == Show::Energy {
-        if energy::has_figure(rows) {
-            blocks.extend([
-                Block::Line(energy::TITLE.into()),
-                Block::Table(section.energy_table(show == Show::Energy)),
-            ]);
-            section.legend.push(energy::LEGEND.into());
-        } else {
-            device.extend(energy::absence(rows));
-        }
-    }
-    // A table of cases that has no lines has always gone unremarked, and documents hold that.
-    if section.asked && show != Show::Cases && !has_table(&blocks) {
-        blocks.push(Block::Line(NO_FIGURES.into()));
-    }
-    blocks.extend(section.into_notes(device, notes::runners(rows)));
-    blocks
-}
-
-/// `names` has that of each row's device. Nothing, unless it was `asked` for or has a table.
-pub(super) fn across_devices(
-    rows: &[&Row],
-    names: Vec<String>,
-    marks: &Marks,
-    asked: bool,
-) -> Vec<Block> {
-    let mut section = Section::new(rows, Settings::of(rows, Some(names)), marks, asked);
-    let tables =
-        section.topic_tables(|source| Contest::Devices.topics(source, true), Settings::briefly);
-    let mut blocks = vec![Block::Heading("Devices on the same cell".into())];
-    if tables.is_empty() {
-        blocks.push(Block::Line("No cell has figures from several devices.".into()));
-        return if asked { blocks } else { Vec::new() };
-    }
-    blocks.extend(section.settings.shared_line().map(Block::Line));
-    blocks.extend(tables);
-    section.legend.extend(media::caveat(rows));
-    blocks.extend(section.into_notes(Vec::new(), Vec::new()));
-    blocks
-}
-
-fn has_table(blocks: &[Block]) -> bool {
-    blocks.iter().any(|block| matches!(block, Block::Table(_)))
-}
-
-struct Section<'a> {
-    rows: &'a [&'a Row],
+pub(super) struct Section<'a> {
+    pub rows: &'a [&'a Summary],
     /// Those of each row.
-    marks: Vec<Vec<Mark>>,
-    settings: Settings,
-    notes: Notes,
-    legend: Vec<String>,
-    /// The page is for one table, which was asked for by name.
-    asked: bool,
+    pub marks: Vec<Vec<Mark>>,
+    pub settings: Settings,
+    pub notes: Notes,
+    /// Lines about the device, which go above the legend.
+    pub remarks: Vec<String>,
+    pub legend: Vec<String>,
+    /// The page is for one table, which was asked for by name, so that has every row that can be in it.
+    pub asked: bool,
+    /// A table other than the summary has given the speeds, and none is printed a third time.
+    pub has_speeds: bool,
+    pub has_summary: bool,
+}
+
+/// A table about some of a section's rows.
+pub(super) struct Topic {
+    pub title: &'static str,
+    pub columns: Vec<Column>,
+    pub lines: Vec<Figures>,
+    pub legend: Vec<String>,
 }
 
 impl<'a> Section<'a> {
-    fn new(rows: &'a [&'a Row], settings: Settings, marks: &Marks, asked: bool) -> Self {
+    pub(super) fn new(
+        rows: &'a [&'a Summary],
+        settings: Settings,
+        marks: &Marks,
+        asked: bool,
+    ) -> Self {
         let marks = marks.in_section(rows, |index| settings.name(index) + ": ");
-        Self { rows, marks, settings, notes: Notes::default(), legend: Vec::new(), asked }
+        Self {
+            rows,
+            marks,
+            settings,
+            notes: Notes::default(),
+            remarks: Vec::new(),
+            legend: Vec::new(),
+            asked,
+            has_speeds: false,
+            has_summary: false,
+        }
     }
 
-    fn into_notes(self, device: Vec<String>, runners: Vec<String>) -> Option<Block> {
-        let lines = [self.notes.into_lines(), device, distinct(self.legend), runners].concat();
+    pub(super) fn into_notes(self, runners: Vec<String>) -> Option<Block> {
+        let legend = self.legend.into_iter().unique().collect();
+        let lines = [self.notes.into_lines(), self.remarks, legend, runners].concat();
         (!lines.is_empty()).then_some(Block::Notes(lines))
     }
 
-    /// The tables that `run` doesn't print. A whole report leaves out those of models and of CPU use,
-    /// whose figures are the summary's.
-    fn comparisons(&mut self, show: Show) -> Vec<Block> {
-        let shows = |table| show == table || show == Show::Report;
-        let mut blocks = Vec::new();
-        if shows(Show::Sizes) {
-            let Self { rows, marks, settings, notes, legend, asked } = self;
-            blocks =
-                sizes::blocks(&mut Source { rows, settings, notes, asked: *asked }, marks, legend);
-        }
-        // No speed is printed a third time.
-        let mut speeds = blocks.is_empty();
-        for (table, contest) in
-            [(Show::Engines, Contest::Engines), (Show::Accelerators, Contest::Accelerators)]
-        {
-            if shows(table) {
-                let tables =
-                    self.topic_tables(|source| contest.topics(source, speeds), Settings::briefly);
-                speeds &= tables.is_empty();
-                blocks.extend(tables);
-            }
-        }
-        let topics: Topics = match show {
-            Show::Models => models::topics,
-            Show::Cpu => cpu::topics,
-            Show::Bandwidth | Show::Report => bandwidth::topics,
-            _ => return blocks,
-        };
-        blocks.extend(self.topic_tables(topics, Settings::briefly));
-        blocks
+    pub(super) fn ok_rows(&self) -> impl Iterator<Item = (usize, &'a Summary)> + use<'a> {
+        self.rows.iter().copied().enumerate().filter(|(_, row)| row.is_ok())
     }
 
-    fn summary_table(&mut self) -> Table {
-        let checked = self.rows.iter().any(|row| logit_error(row).is_some());
-        let layout = Layout::among(self.rows);
-        let figures = self.rows.iter().enumerate().map(|(index, row)| {
-            let status = self.notes.status(row).map(|status| vec![status]);
-            let figures = status.unwrap_or_else(|| {
-                let mut figures = layout.figures(row, &mut self.notes);
-                figures.extend(checked.then(|| logit_error(row).unwrap_or_else(|| DASH.into())));
-                figures
-            });
-            (index, figures)
-        });
-        let figures = figures.collect();
-        let mut titles = layout.titles();
-        titles.extend(checked.then_some("error"));
-        self.table(None, numbers(&titles), figures)
-    }
-
-    /// Beside the summary table, it has only the cells about which it says more.
-    fn case_table(&mut self) -> Table {
-        let mut figures = Vec::new();
-        for (index, row) in self.rows.iter().enumerate() {
-            let says_more = row.status == Status::Ok && row.cases.len() > 1;
-            if !self.asked && (!says_more || prefill::is_sweep(row)) {
-                continue;
-            }
-            match self.notes.status(row) {
-                Some(status) => figures.push((index, vec![status])),
-                None => figures.extend(
-                    row.cases.iter().map(|case| (index, case_figures(row, case, &mut self.notes))),
-                ),
-            }
-        }
-        self.table(None, numbers(&CASE_COLUMNS), figures)
-    }
-
-    /// `alone`, it has the rows that failed too, as no summary tells of them.
-    fn energy_table(&mut self, alone: bool) -> Table {
-        let figures = self.rows.iter().enumerate().filter_map(|(index, row)| {
-            if alone && let Some(status) = self.notes.status(row) {
-                return Some((index, vec![status]));
-            }
-            Some((index, energy::figures(energy::of(row)?, &mut self.notes)))
-        });
-        let figures = figures.collect();
-        self.table(None, numbers(&energy::COLUMNS), figures)
-    }
-
-    fn topic_tables(
+    /// The text, or a dash that points to the reason under `field`.
+    pub(super) fn or_reason(
         &mut self,
-        topics: impl FnOnce(&mut Source) -> Vec<Topic>,
+        text: Option<String>,
+        missing: &BTreeMap<String, String>,
+        field: &str,
+    ) -> String {
+        text.unwrap_or_else(|| self.dash(missing.get(field)))
+    }
+
+    pub(super) fn dash(&mut self, reason: Option<&String>) -> String {
+        format!("{DASH} {}", self.notes.missing(reason))
+    }
+
+    /// For a table that has prefill speeds. On a page of several, the table of cases says it.
+    pub(super) fn warn_of_media(&mut self) {
+        self.legend.extend(media::caveat(self.rows).filter(|_| self.asked));
+    }
+
+    /// Each that has lines, under its title and with the settings that `narrow` leaves it.
+    pub(super) fn draw(
+        &mut self,
+        topics: Vec<Topic>,
         narrow: fn(&Settings, &[usize]) -> Settings,
     ) -> Vec<Block> {
-        let Self { rows, settings, notes, asked, .. } = self;
-        let topics = topics(&mut Source { rows, settings, notes, asked: *asked });
         let mut blocks = Vec::new();
         for topic in topics.into_iter().filter(|topic| !topic.lines.is_empty()) {
             let rows: Vec<usize> = topic.lines.iter().map(|(index, _)| *index).collect();
@@ -230,7 +108,7 @@ impl<'a> Section<'a> {
 
     /// Puts each row's settings before its figures, and its marks after them. The settings are
     /// the section's, unless the table has its `own`.
-    fn table(
+    pub(super) fn table(
         &mut self,
         own: Option<&Settings>,
         titles: Vec<Column>,
@@ -247,7 +125,7 @@ impl<'a> Section<'a> {
             row.resize(width, String::new());
             let marks = self.marks.get(index).map_or(&[][..], Vec::as_slice);
             self.notes.marks(marks);
-            row.push(marks::labels(marks));
+            row.push(mark::labels(marks));
             rows.push(row);
         }
         Table::with_marks(columns, rows)

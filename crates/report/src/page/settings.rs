@@ -2,12 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use pocketbench_protocol::{self as protocol, Case, Row};
+use pocketbench_results::facet::{Key, SAME_CASES};
+use pocketbench_results::label::short_hash;
+use pocketbench_results::{Case, Summary};
 
 use super::figures::DASH;
-use super::marks::incomplete;
 use super::notes::has_several_builds_of_an_engine;
-use super::{Block, Column, likeness, media, outside, short_hash, speculation};
+use super::{Block, Column, media, speculation};
+use crate::page::grouping;
 
 const ENGINE: &str = "engine";
 const WEIGHTS: &str = "weights";
@@ -31,41 +33,44 @@ struct Setting {
 
 impl Settings {
     /// `devices` names each row's, in a section that has several.
-    pub(super) fn of(rows: &[&Row], devices: Option<Vec<String>>) -> Self {
-        let setting = |column, value: &dyn Fn(&Row) -> String| Setting {
+    pub(super) fn of(rows: &[&Summary], devices: Option<Vec<String>>) -> Self {
+        let setting = |column, value: &dyn Fn(&Summary) -> String| Setting {
             column,
             values: rows.iter().map(|row| value(row)).collect(),
         };
         let workloads = workloads(rows);
         let (drafters, files) = (speculation::kinds(rows), media::kinds(rows));
-        let if_set = |title, unset: &str, value: &dyn Fn(&Row) -> Option<String>| {
-            let or_unset = |row: &Row| value(row).unwrap_or_else(|| unset.into());
+        let if_set = |title, unset: &str, value: &dyn Fn(&Summary) -> Option<String>| {
+            let or_unset = |row: &Summary| value(row).unwrap_or_else(|| unset.into());
             rows.iter()
                 .any(|row| value(row).is_some())
                 .then(|| setting(Column::text(title), &or_unset))
         };
-        let names = protocol::Settings::default().all().into_iter().map(|(name, _)| name);
+        let names =
+            pocketbench_protocol::Settings::default().all().into_iter().map(|setting| setting.name);
         let engine_settings = names.enumerate().filter_map(|(index, name)| {
-            if_set(name, "auto", &|row| row.details.cell.settings.all().into_iter().nth(index)?.1)
+            if_set(name, "auto", &|row| {
+                row.cell.settings.all().get(index)?.word().map(String::from)
+            })
         });
         let (shared, varying): (Vec<_>, Vec<_>) = [
             setting(Column::text("backend"), &|row| row.cell.backend.to_string()),
             setting(Column::text("model"), &|row| row.cell.model.clone()),
-            setting(Column::text("quant"), &|row| known(&row.cell.quant)),
-            setting(Column::number("threads"), &|row| known(&row.cell.threads)),
-            setting(Column::number("context"), &|row| known(&row.cell.context)),
+            setting(Column::text("quant"), &|row| known(row.cell.quant.as_ref())),
+            setting(Column::number("threads"), &|row| known(row.cell.threads)),
+            setting(Column::number("context"), &|row| known(row.cell.context)),
             setting(Column::text("workload"), &|row| {
-                workloads.get(&likeness::workload(&row.cell.workload)).cloned().unwrap_or_default()
+                workloads.get(&row.cell.by(SAME_CASES)).cloned().unwrap_or_default()
             }),
         ]
         .into_iter()
-        .chain(if_set("cpus", "any", &|row| row.details.cell.launch.cores()))
-        .chain(if_set("cpu_variant", "auto", &|row| row.details.cell.launch.cpu_variant.clone()))
+        .chain(if_set("cpus", "any", &|row| row.cell.launch.cores()))
+        .chain(if_set("cpu_variant", "auto", &|row| row.cell.launch.cpu_variant.clone()))
         .chain(engine_settings)
-        .chain(if_set("options", DASH, &outside::options))
+        .chain(if_set("options", DASH, &|row| row.cell.tool_options()))
         .chain(if_set("drafter", "none", &|row| speculation::drafter(row, &drafters)))
         .chain(if_set(DRAFT_TOKENS, DASH, &|row| {
-            row.details.cell.speculation.as_ref().map(|of| of.draft_tokens.to_string())
+            row.cell.speculation.as_ref().map(|of| of.draft_tokens.to_string())
         }))
         .chain(if_set("media", "none", &|row| media::name(row, &files)))
         .chain(if_set(PROJECTOR, DASH, &|row| media::projector(row, &files)))
@@ -93,11 +98,11 @@ impl Settings {
         }
         // Last, because a number of rounds doesn't tell a reader which row is which.
         // A row that failed early needs no column for that: it has no figures to weigh.
-        let planned = setting(Column::number(ROUNDS), &|row| rounds(row, incomplete(row)));
+        let planned = setting(Column::number(ROUNDS), &|row| rounds(row, row.is_incomplete()));
         if planned.is_shared() {
             settings.shared.push(planned);
         } else {
-            let finished = |row: &Row| rounds(row, row.rounds < row.cell.planned_rounds);
+            let finished = |row: &Summary| rounds(row, row.rounds < row.cell.planned_rounds);
             settings.varying.push(setting(Column::number(ROUNDS), &finished));
         }
         settings
@@ -171,7 +176,7 @@ impl Settings {
         parts.collect::<Vec<_>>().join(", ")
     }
 
-    fn has_twins(&self, rows: &[&Row]) -> bool {
+    fn has_twins(&self, rows: &[&Summary]) -> bool {
         (0..rows.len()).map(|row| self.values(row)).collect::<HashSet<_>>().len() < rows.len()
     }
 }
@@ -189,12 +194,12 @@ impl Setting {
     }
 }
 
-/// An outside row may lack it.
-fn known<T: Default + PartialEq + ToString>(value: &T) -> String {
-    if *value == T::default() { DASH.into() } else { value.to_string() }
+/// A tool or a server may not tell it.
+fn known(value: Option<impl ToString>) -> String {
+    value.map_or(DASH.into(), |value| value.to_string())
 }
 
-fn rounds(row: &Row, cut_short: bool) -> String {
+fn rounds(row: &Summary, cut_short: bool) -> String {
     let planned = row.cell.planned_rounds;
     // Rounds that were added for precision go beyond the plan.
     if cut_short {
@@ -205,14 +210,14 @@ fn rounds(row: &Row, cut_short: bool) -> String {
 }
 
 /// Numbers the workloads whose outlines are alike, so that they can't pass for one.
-fn workloads<'a>(rows: &[&'a Row]) -> HashMap<Vec<(&'a str, u32, u32)>, String> {
-    let all = likeness::kinds(rows, |row| likeness::workload(&row.cell.workload));
+fn workloads(rows: &[&Summary]) -> HashMap<Key, String> {
+    let all = grouping::kinds(rows, |row| row.cell.by(SAME_CASES));
     let mut names = HashMap::new();
-    for alike in likeness::groups(all, |row| outline(&row.cell.workload)) {
+    for alike in grouping::groups(all, |row| outline(&row.cell.workload)) {
         for (number, row) in (1_usize..).zip(&alike) {
             let text = outline(&row.cell.workload);
             let text = if alike.len() > 1 { format!("{text}, set {number}") } else { text };
-            names.insert(likeness::workload(&row.cell.workload), text);
+            names.insert(row.cell.by(SAME_CASES), text);
         }
     }
     names

@@ -1,9 +1,10 @@
 //! A page's names and marks, for the recommendation and the comparison to use as well.
 
-use pocketbench_protocol::{DeviceProfile, Row};
+use pocketbench_results::Summary;
 
-use super::marks::{Mark, Marks};
+use super::marks::Marks;
 use super::settings::Settings;
+use crate::page::mark::Mark;
 
 pub(crate) struct Wording {
     settings: Settings,
@@ -12,7 +13,7 @@ pub(crate) struct Wording {
 }
 
 impl Wording {
-    pub(crate) fn among(rows: &[&Row]) -> Self {
+    pub(crate) fn among(rows: &[&Summary]) -> Self {
         let marks = Marks::among(rows).in_section(rows, |_| String::new());
         Self { settings: Settings::of(rows, None), marks }
     }
@@ -31,18 +32,4 @@ impl Wording {
     pub(crate) fn marks(&self, index: usize) -> impl Iterator<Item = (&str, &str)> {
         self.marks.get(index).into_iter().flatten().map(|mark| (&*mark.label, &*mark.meaning))
     }
-}
-
-/// With its id, if it has a twin.
-pub(crate) fn device(device: &DeviceProfile, all: &[&DeviceProfile]) -> String {
-    let heading = super::heading(device);
-    if all.iter().any(|other| other.id != device.id && super::heading(other) == heading) {
-        return format!("{heading}, device {}", super::short_hash(&device.id));
-    }
-    heading
-}
-
-/// Such as `smollm2-135m:q4_0`. An outside row may have no quantisation.
-pub(crate) fn model(name: &str, quant: &str) -> String {
-    if quant.is_empty() { name.into() } else { format!("{name}:{quant}") }
 }

@@ -1,17 +1,21 @@
 //! The advice for one device and workload.
 
-use pocketbench_protocol::{Row, Status};
+use itertools::Itertools;
+use pocketbench_results::facet::SAME_WORKLOAD;
+use pocketbench_results::requirement::ModelRoutes;
+use pocketbench_results::{
+    Cell, Connection, Entrant, Facet, Race, Summary, memory, requirement, trust,
+};
 
-use super::groups::{self, Model};
 use super::limits::Fit;
-use super::race::{Entrant, Race};
-use super::{Advice, Licence, Limits, Route, Standing, trust};
+use super::{Advice, Licence, Limits, Route, Standing};
+use crate::page::figures::figure;
 use crate::page::medians::ttft_length;
-use crate::page::wording::{self, Wording};
-use crate::repeats::Workload;
+use crate::page::wording::Wording;
+use crate::recommend::loss;
 
 struct Field<'a> {
-    rows: &'a [&'a Row],
+    rows: &'a [&'a Summary],
     wording: Wording,
     /// One for each row.
     fits: Vec<Fit>,
@@ -21,7 +25,7 @@ struct Field<'a> {
 
 pub(super) fn advise(
     (device, device_id): (String, String),
-    rows: &[&Row],
+    rows: &[&Summary],
     limits: &Limits,
     licences: &[Licence],
 ) -> Advice {
@@ -30,7 +34,7 @@ pub(super) fn advise(
         Field { rows, wording: Wording::among(rows), fits, licences, race: Race::among(rows) };
     let (usable, excluded): (Vec<Entrant>, Vec<Entrant>) =
         rows.iter().copied().enumerate().partition(|(_, row)| trust::exclusion(row).is_none());
-    let models = groups::by_model(&usable);
+    let models = requirement::by_model(&usable);
     let first = field.pick(&models, None);
     let second = first.and_then(|(_, (index, _))| field.pick(&models, Some(index)));
     let closest = if first.is_none() { field.closest(&usable) } else { None };
@@ -53,15 +57,10 @@ pub(super) fn advise(
     Advice {
         device,
         device_id,
-        context: rows
-            .iter()
-            .filter(|row| row.status == Status::Ok)
-            .map(|row| row.cell.context)
-            .max()
-            .filter(|&tokens| tokens > 0),
-        depth: rows.first().and_then(|row| groups::depth(row)),
+        context: rows.iter().filter(|row| row.is_ok()).filter_map(|row| row.cell.context).max(),
+        depth: rows.first().and_then(|row| row.cell.depth()),
         shared: field.wording.shared(),
-        ranked_by: field.race.name,
+        ranked_by: field.race.0.name,
         ship: route(ship),
         runner_up: route(runner_up),
         closest: route(closest),
@@ -72,16 +71,16 @@ pub(super) fn advise(
 
 impl<'a> Field<'a> {
     /// A model's routes that meet the limits, and those that don't.
-    fn split(&self, model: &Model) -> (Vec<Entrant<'a>>, Vec<Entrant<'a>>) {
+    fn split(&self, model: &ModelRoutes) -> (Vec<Entrant<'a>>, Vec<Entrant<'a>>) {
         let entrants = model.routes.iter().filter_map(|&at| Some((at, *self.rows.get(at)?)));
         entrants.partition(|(at, _)| self.fits.get(*at).is_some_and(|fit| fit.misses.is_empty()))
     }
 
     fn pick<'m>(
         &self,
-        models: &'m [Model],
+        models: &'m [ModelRoutes],
         without: Option<usize>,
-    ) -> Option<(&'m Model, Entrant<'a>)> {
+    ) -> Option<(&'m ModelRoutes, Entrant<'a>)> {
         models.iter().find_map(|model| {
             let (mut passing, _) = self.split(model);
             passing.retain(|(index, _)| Some(*index) != without);
@@ -97,14 +96,14 @@ impl<'a> Field<'a> {
         self.race.winner(&nearest)
     }
 
-    fn routes_of(&self, model: &Model, ship: Option<(&Model, Entrant)>) -> Vec<Route> {
+    fn routes_of(&self, model: &ModelRoutes, ship: Option<(&ModelRoutes, Entrant)>) -> Vec<Route> {
         let (passing, missing) = self.split(model);
         let mut judged = Vec::new();
         let winner = self.race.winner(&passing);
         if let Some((winner, ship)) = winner.zip(ship) {
             judged.push((winner, against_ship(model, winner, ship)));
             let losers = passing.into_iter().filter(|(index, _)| *index != winner.0);
-            let loss = |row| self.race.loss(row, winner.1, "this model's best route");
+            let loss = |row| loss::explain(self.race, row, winner.1, "this model's best route");
             judged.extend(losers.map(|loser| (loser, loss(loser.1))));
         }
         let best = winner.or_else(|| self.closest(&missing)).map(|(index, _)| index);
@@ -131,17 +130,18 @@ impl<'a> Field<'a> {
             engine: cell.engine.clone(),
             backend: cell.backend.clone(),
             model: cell.model.clone(),
-            quant: cell.quant.clone(),
-            threads: cell.threads,
-            context: cell.context,
-            settings: settings(row),
+            quant: cell.quant.clone().unwrap_or_default(),
+            threads: cell.threads.unwrap_or(0),
+            context: cell.context.unwrap_or(0),
+            in_full: in_full(cell),
+            settings: cell.stated_settings(),
             parameters: cell.weights.parameters,
             licence: Licence::of(&cell.model, self.licences).map(|known| known.licence.clone()),
             decode_tps: row.speed.decode_tps,
             prefill_tps: row.speed.prefill_tps,
             ttft_ms: row.speed.ttft_ms,
             ttft_prompt: ttft_length(row),
-            working_set_bytes: row.details.cell.working_set_bytes,
+            working_set_bytes: row.cell.working_set_bytes,
             peak_rss_bytes: row.peak_rss_bytes,
             best_of_model: false,
             standing,
@@ -162,11 +162,11 @@ impl<'a> Field<'a> {
                 "Its licence doesn't allow commercial use: --commercial leaves it out.".into(),
             );
         }
-        caveats.extend(trust::doubts(row));
+        caveats.extend(doubts(row));
         let marks = self.wording.marks(index);
         caveats.extend(marks.map(|(label, meaning)| format!("Marked {label}: {meaning}.")));
-        let mut ranked = self.rows.iter().filter(|other| other.status == Status::Ok);
-        if ranked.any(|other| Workload::of(other) != Workload::of(row)) {
+        let mut ranked = self.rows.iter().filter(|other| other.is_ok());
+        if ranked.any(|other| !other.cell.is_like(&row.cell, SAME_WORKLOAD)) {
             caveats
                 .push("The prompts came to different numbers of tokens for these models.".into());
         }
@@ -174,7 +174,11 @@ impl<'a> Field<'a> {
     }
 }
 
-fn against_ship(model: &Model, best: Entrant, ship: (&Model, Entrant)) -> (Standing, String) {
+fn against_ship(
+    model: &ModelRoutes,
+    best: Entrant,
+    ship: (&ModelRoutes, Entrant),
+) -> (Standing, String) {
     let (chosen, (index, row)) = ship;
     if best.0 == index {
         return (Standing::Ship, "the best route of the largest model within the limits".into());
@@ -186,29 +190,47 @@ fn against_ship(model: &Model, best: Entrant, ship: (&Model, Entrant)) -> (Stand
         (None, _) => "is no smaller a file",
         (theirs, ours) if theirs > ours => "has more parameters",
         _ if theirs.is_original && !ours.is_original => "is not requantised",
-        _ if row.cell.quant.eq_ignore_ascii_case(&best.1.cell.quant) => "is no smaller",
+        _ if row.cell.is_like(&best.1.cell, &[&[Facet::Quant]]) => "is no smaller",
         _ => "is quantised more precisely",
     };
-    let name = wording::model(&row.cell.model, &row.cell.quant);
+    let name = row.cell.model_name();
     (Standing::SmallerModel, format!("{name} {lead}, and is within the limits too"))
 }
 
-fn settings(row: &Row) -> Vec<String> {
-    let details = &row.details.cell;
-    let chosen = details.settings.chosen().into_iter();
-    let speculation = details.speculation.as_ref().map(|it| {
-        let drafter = it.drafter.as_ref().map(|it| format!("{}:{}", it.model, it.quant));
-        format!(
-            "drafter {}, draft tokens {}",
-            drafter.as_deref().unwrap_or("MTP heads"),
-            it.draft_tokens
-        )
-    });
-    chosen
-        .map(|(name, value)| format!("{name} {value}"))
-        .chain(crate::page::outside::options(row))
-        .chain(details.launch.cores().map(|cores| format!("cpus {cores}")))
-        .chain(details.launch.cpu_variant.iter().map(|variant| format!("cpu_variant {variant}")))
-        .chain(speculation)
-        .collect()
+/// What someone who ships this row should know, beyond its marks.
+fn doubts(row: &Summary) -> Vec<String> {
+    let cell = &row.cell;
+    let memory = memory::on_accelerator(row).map(|it| format!(" ({} MiB)", figure(it.as_mib())));
+    let memory = format!(
+        "Its figure for memory may leave out the accelerator's{}.",
+        memory.unwrap_or_default()
+    );
+    let doubts = [
+        (
+            cell.device.connection == Connection::Host && !cell.is_imported(),
+            "This was measured on the host and is no advice for a phone: run again with --device.",
+        ),
+        (
+            cell.weights.synthetic,
+            "Random weights give true speed and memory, but try the real ones before you ship.",
+        ),
+        (cell.check.is_none(), "Its answers were not checked."),
+        (!cell.backend.is_cpu(), memory.as_str()),
+        (
+            cell.working_set_bytes.is_none() && row.peak_rss_bytes.is_some(),
+            "It has no working set, so its memory is its peak RSS on these prompts.",
+        ),
+        (row.rounds < 2, "One round gives no interval, so its figures may be far off."),
+    ];
+    doubts.into_iter().filter(|(applies, _)| *applies).map(|(_, doubt)| doubt.into()).collect()
+}
+
+fn in_full(cell: &Cell) -> String {
+    let counts = [("threads", cell.threads), ("context", cell.context)];
+    let counts = counts.into_iter().filter_map(|(name, count)| Some(format!("{name} {}", count?)));
+    let settings = [format!("backend {}", cell.backend)]
+        .into_iter()
+        .chain(counts)
+        .chain(cell.stated_settings());
+    format!("{} on {} ({})", cell.model_name(), cell.engine, settings.format(", "))
 }

@@ -1,16 +1,14 @@
 //! What the user asks of a row, and how a row stands against it.
 
-use pocketbench_protocol::{Bytes, Case, CaseFigures, Row, Speed};
+use pocketbench_protocol::Bytes;
+use pocketbench_results::memory::Yardstick;
+use pocketbench_results::{Case, Metric, Summary, memory, metric, stats};
 use serde::Serialize;
 
-use crate::memory::{self, Gauge};
-use crate::metric::Metric;
 use crate::page::figures::{figure, percent};
-use crate::stats;
 
-/// Start from `Limits::default()`, which asks for nothing. Each case's median is held to them.
+/// The default asks for nothing. Each case's median is held to them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Limits {
     pub max_rss_bytes: Option<Bytes>,
     pub min_decode_tps: Option<f64>,
@@ -91,12 +89,12 @@ impl Limits {
         bounds.chain(self.commercial.then(|| "a licence for commercial use".into())).collect()
     }
 
-    pub(super) fn fit(&self, row: &Row, licences: &[Licence]) -> Fit {
+    pub(super) fn fit(&self, row: &Summary, licences: &[Licence]) -> Fit {
         let mut fit = Fit::default();
         self.bounds().for_each(|bound| bound.judge(row, &mut fit));
         if self.commercial {
             // A drafter ships with its model.
-            let drafter = row.details.cell.speculation.as_ref().and_then(|it| it.drafter.as_ref());
+            let drafter = row.cell.speculation.as_ref().and_then(|it| it.drafter.as_ref());
             let models = [&row.cell.model].into_iter().chain(drafter.map(|it| &it.model));
             let refusals = models.filter_map(|model| not_commercial(model, licences));
             fit.misses.extend(refusals.map(|text| Miss { factor: None, text }));
@@ -126,58 +124,37 @@ impl Bound {
         if self.is_ceiling() { value / limit } else { limit / value }
     }
 
-    fn read(self, row: &Row) -> Reading<'_> {
-        let noise = &row.noise;
+    fn read(self, row: &Summary) -> Reading<'_> {
         match self {
             Self::Memory(_) => memory_of(row),
-            Self::Decode(_) => self.worst(
-                row,
-                Metric::Decode,
-                |it| it.decode_tps,
-                |it| it.decode_tps,
-                noise.decode_tps,
-            ),
-            Self::Prefill(_) => self.worst(
-                row,
-                Metric::Prefill,
-                |it| it.prefill_tps,
-                |it| it.prefill_tps,
-                noise.prefill_tps,
-            ),
-            Self::Ttft(_) => {
-                self.worst(row, Metric::Ttft, |it| it.ttft_ms, |it| it.ttft_ms, noise.ttft_ms)
-            }
+            Self::Decode(_) => self.worst(row, metric::DECODE),
+            Self::Prefill(_) => self.worst(row, metric::PREFILL),
+            Self::Ttft(_) => self.worst(row, metric::TTFT),
         }
     }
 
     /// A limit holds for every prompt, so it is the worst of them that counts.
-    fn worst(
-        self,
-        row: &Row,
-        metric: Metric,
-        median: fn(&Speed) -> Option<f64>,
-        in_round: fn(&CaseFigures) -> Option<f64>,
-        noise: Option<f64>,
-    ) -> Reading<'_> {
+    fn worst(self, row: &Summary, metric: Metric) -> Reading<'_> {
         let name = self.terms().0.into();
-        let cases = row.cases.iter().filter_map(|it| Some((median(&it.speed)?, &it.case)));
+        let cases = row.cases.iter().filter_map(|it| Some((metric.of_case(&it.speed)?, &it.case)));
         let worst = cases.max_by(|a, b| self.factor(a.0).total_cmp(&self.factor(b.0)));
         let Some((value, case)) = worst.filter(|_| row.cases.len() > 1) else {
             return Reading {
                 name,
-                value: median(&row.speed).ok_or(metric.field()),
-                noise,
+                value: metric.value(row).ok_or(metric.field),
+                noise: metric.noise_of(row),
                 case: None,
             };
         };
-        let rounds = row.details.by_round.iter().flat_map(|round| &round.cases);
-        let logs =
-            rounds.filter(|own| own.name == case.name).filter_map(|own| stats::log(in_round(own)?));
+        let rounds = row.by_round.iter().flat_map(|round| &round.cases);
+        let logs = rounds
+            .filter(|own| own.name == case.name)
+            .filter_map(|own| stats::log(metric.in_case(own)?));
         let noise = stats::median_noise(&Vec::from_iter(logs));
         Reading { name, value: Ok(value), noise, case: Some(case) }
     }
 
-    fn judge(self, row: &Row, fit: &mut Fit) {
+    fn judge(self, row: &Summary, fit: &mut Fit) {
         let ((_, limit, unit), Reading { name, value, noise, case }) =
             (self.terms(), self.read(row));
         let Some(value) = value.ok().filter(|value| *value > 0.0) else {
@@ -218,10 +195,10 @@ impl Fit {
     }
 }
 
-fn memory_of(row: &Row) -> Reading<'_> {
-    let gauge = Gauge::among([row]);
+fn memory_of(row: &Summary) -> Reading<'_> {
+    let gauge = Yardstick::among([row]);
     let beside = memory::on_accelerator(row).map_or("", |_| " with the accelerator's memory");
-    let peaks = row.details.by_round.iter().filter(|_| gauge == Gauge::PeakRss);
+    let peaks = row.by_round.iter().filter(|_| gauge == Yardstick::PeakRss);
     let logs: Vec<_> = peaks.filter_map(|it| stats::log(it.peak_rss_bytes?.as_mib())).collect();
     Reading {
         name: format!("{}{beside}", gauge.name()),

@@ -1,146 +1,48 @@
 //! What to ship on each device: the best route of the largest model that meets the user's limits.
 
+mod advice;
 mod decide;
-mod groups;
 mod limits;
+mod loss;
 mod parse;
-mod race;
 mod text;
-mod trust;
 
-use pocketbench_protocol::{Backend, Bytes, CellKey, Engine, Row};
-use serde::Serialize;
-
-use crate::page::wording;
-use crate::repeats;
+pub use advice::{Advice, Recommendation, Route, Standing};
 pub use limits::{Licence, Limits};
 pub use parse::{parse_limit, parse_size};
-use race::Race;
-pub use text::best_routes;
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Recommendation {
-    pub limits: Limits,
-    /// One for each device, workload, context and depth, in the order that they are met.
-    pub advice: Vec<Advice>,
-    /// How many rows were left out because a later run measured the same cell.
-    pub superseded: usize,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Advice {
-    /// As a report's heading names it.
-    pub device: String,
-    pub device_id: String,
-    /// The context that it holds for: the longest, where each model's just holds its own cases.
-    /// `None` if no route tells it.
-    pub context: Option<u32>,
-    /// The tokens that were in the context when imported tests began.
-    pub depth: Option<u32>,
-    /// The workload and the settings that all these routes have, and their names leave out.
-    pub shared: String,
-    /// `decode`, or `prefill` for a workload that has no decode.
-    pub ranked_by: &'static str,
-    pub ship: Option<Route>,
-    /// What would be shipped without `ship`.
-    pub runner_up: Option<Route>,
-    /// If there is nothing to ship, the route that missed the limits by the least.
-    pub closest: Option<Route>,
-    /// Every route, these three too: the largest model first, and its best route first.
-    pub routes: Vec<Route>,
-    /// What to know before acting on `ship`, or on `closest`. Each is a sentence.
-    pub caveats: Vec<String>,
-}
-
-/// One way to run one model, and how it fared.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Route {
-    #[serde(flatten)]
-    pub key: CellKey,
-    /// What tells it from the other routes of its advice.
-    pub name: String,
-    pub engine: Engine,
-    pub backend: Backend,
-    pub model: String,
-    pub quant: String,
-    pub threads: u32,
-    pub context: u32,
-    /// Any others that were chosen, such as `batch 128`.
-    pub settings: Vec<String>,
-    pub parameters: Option<u64>,
-    pub licence: Option<String>,
-    pub decode_tps: Option<f64>,
-    pub prefill_tps: Option<f64>,
-    pub ttft_ms: Option<f64>,
-    /// Which prompt the TTFT is of, in words.
-    #[serde(skip)]
-    pub ttft_prompt: Option<String>,
-    pub working_set_bytes: Option<Bytes>,
-    pub peak_rss_bytes: Option<Bytes>,
-    /// The best of its model's routes that meet the limits or, if none does, the closest.
-    pub best_of_model: bool,
-    pub standing: Standing,
-    /// Its standing, in words.
-    pub reason: String,
-    /// The limits that another run might put on the other side, in words.
-    pub borderline: Vec<String>,
-    /// As in a report's tables.
-    pub marks: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Standing {
-    Ship,
-    /// Its model's best route, but a larger or more precise model meets the limits too.
-    SmallerModel,
-    /// Than its model's best route.
-    Slower,
-    /// With its model's best route, which won the tie-break.
-    Tie,
-    /// Too close to call: it may be as fast as its model's best route, or faster.
-    Inconclusive,
-    MissesLimits,
-    /// It has no figures, none that hold for a real device, or answers that deviate.
-    Excluded,
-}
+use pocketbench_results::facet::SAME_CELL;
+use pocketbench_results::{Summary, repeats, requirement};
 
 /// Rows of unlike devices or workloads are never ranked together. Of several results of one cell,
 /// the latest counts.
-pub fn recommend(rows: &[Row], limits: &Limits, licences: &[Licence]) -> Recommendation {
-    among(&Vec::from_iter(rows), limits, licences)
-}
-
-/// Of one device's rows from one run, those that more rounds could yet make their model's best route.
-/// A model whose best route is settled has none.
-pub fn contenders(rows: &[Row]) -> Vec<&Row> {
-    let mut open = Vec::new();
-    for mut group in groups::by_requirement(&Vec::from_iter(rows)) {
-        group.retain(|row| trust::exclusion(row).is_none());
-        let (race, entrants) = (Race::among(&group), Vec::from_iter(group.into_iter().enumerate()));
-        for model in groups::by_model(&entrants) {
-            let field: Vec<_> =
-                model.routes.iter().filter_map(|&at| entrants.get(at).copied()).collect();
-            open.extend(race.contenders(&field).into_iter().map(|(_, row)| row));
-        }
-    }
-    open
-}
-
-/// [`recommend`] for rows that are not side by side.
-pub(crate) fn among(rows: &[&Row], limits: &Limits, licences: &[Licence]) -> Recommendation {
-    let current = repeats::latest(rows.iter().copied());
+pub fn recommend(rows: &[&Summary], limits: &Limits, licences: &[Licence]) -> Recommendation {
+    let current = repeats::latest(rows.iter().copied(), SAME_CELL);
     let devices = repeats::devices(&current);
     let mut advice = Vec::new();
     for device in &devices {
-        for group in groups::by_requirement(&repeats::on_device(&current, device)) {
-            let device = (wording::device(device, &devices), device.id.clone());
+        for group in requirement::by_requirement(&repeats::on_device(&current, device)) {
+            let device = (crate::page::devices::name(device, &devices), device.id.clone());
             advice.push(decide::advise(device, &group, limits, licences));
         }
     }
     Recommendation { limits: limits.clone(), advice, superseded: rows.len() - current.len() }
+}
+
+/// A sentence for each model of a run that had several routes: which is best, and how sure that is.
+pub fn best_routes(rows: &[Summary]) -> Vec<String> {
+    let all = recommend(&Vec::from_iter(rows), &Limits::default(), &[]).advice;
+    let mut lines = Vec::new();
+    for Advice { device, routes, .. } in &all {
+        let usable: Vec<_> = routes.iter().filter(|it| it.standing != Standing::Excluded).collect();
+        for field in usable.chunk_by(|_, next| !next.best_of_model) {
+            let [best, rivals @ ..] = field else { continue };
+            let speed = |route: &Route| route.decode_tps.or(route.prefill_tps).unwrap_or(0.0);
+            let Some(rival) = rivals.iter().max_by(|a, b| speed(a).total_cmp(&speed(b))) else {
+                continue;
+            };
+            let place = if all.len() > 1 { format!(" on {device}") } else { String::new() };
+            lines.push(format!("Best route{place}: {}. Next is {}", best.in_full, rival.loss()));
+        }
+    }
+    lines
 }

@@ -1,34 +1,15 @@
 //! A recommendation as part of a page.
 
-use pocketbench_protocol::{Bytes, Row};
+use pocketbench_protocol::Bytes;
 
-use super::{Advice, Limits, Recommendation, Route, Standing, recommend};
+use super::{Advice, Recommendation, Route, Standing};
 use crate::page::figures::{figure, figure_or_dash, parameters};
-use crate::page::{Block, Column, Table, wording};
+use crate::page::{Block, Column, Table};
 
 const FIGURES: [&str; 4] = ["parameters", "decode tok/s", "prefill tok/s", "TTFT ms"];
 const TIE_BREAK: &str = "A tie goes to answers that were checked and agree, then to a prefill that \
                          is shown to be faster, then to less memory.";
 const INCONCLUSIVE: &str = "What is too close to call goes to the route that takes less memory.";
-
-/// A sentence for each model of a run that had several routes: which is best, and how sure that is.
-pub fn best_routes(rows: &[Row]) -> Vec<String> {
-    let all = recommend(rows, &Limits::default(), &[]).advice;
-    let mut lines = Vec::new();
-    for Advice { device, routes, .. } in &all {
-        let usable: Vec<_> = routes.iter().filter(|it| it.standing != Standing::Excluded).collect();
-        for field in usable.chunk_by(|_, next| !next.best_of_model) {
-            let [best, rivals @ ..] = field else { continue };
-            let speed = |route: &Route| route.decode_tps.or(route.prefill_tps).unwrap_or(0.0);
-            let Some(rival) = rivals.iter().max_by(|a, b| speed(a).total_cmp(&speed(b))) else {
-                continue;
-            };
-            let place = if all.len() > 1 { format!(" on {device}") } else { String::new() };
-            lines.push(format!("Best route{place}: {}. Next is {}", best.in_full(), rival.loss()));
-        }
-    }
-    lines
-}
 
 impl Recommendation {
     pub(crate) fn blocks(&self) -> Vec<Block> {
@@ -78,8 +59,7 @@ impl Advice {
                 Some(route) => {
                     format!(
                         "Nothing meets the limits. Closest is {}: {}.",
-                        route.in_full(),
-                        route.reason
+                        route.in_full, route.reason
                     )
                 }
                 None => "Nothing can be recommended: no row has figures to rely on.".into(),
@@ -87,9 +67,9 @@ impl Advice {
         };
         let licence = ship.licence.as_ref().map(|licence| format!(" Licence: {licence}."));
         let first =
-            format!("Ship {}: {}.{}", ship.in_full(), ship.figures(), licence.unwrap_or_default());
+            format!("Ship {}: {}.{}", ship.in_full, ship.figures(), licence.unwrap_or_default());
         let second = match &self.runner_up {
-            Some(route) => format!("Runner-up: {}; {}.", route.in_full(), route.reason),
+            Some(route) => format!("Runner-up: {}; {}.", route.in_full, route.reason),
             None => "There is no runner-up: no other route qualifies.".into(),
         };
         vec![first, second]
@@ -137,15 +117,6 @@ impl Advice {
 }
 
 impl Route {
-    fn in_full(&self) -> String {
-        let Self { model, quant, engine, backend, threads, context, .. } = self;
-        let counts = [("threads", threads), ("context", context)].into_iter();
-        let counts = counts.filter(|it| *it.1 > 0).map(|(name, count)| format!("{name} {count}"));
-        let others: String =
-            counts.chain(self.settings.iter().cloned()).map(|it| format!(", {it}")).collect();
-        format!("{} on {engine} (backend {backend}{others})", wording::model(model, quant))
-    }
-
     fn figures(&self) -> String {
         let prompt = self.ttft_prompt.as_ref().map(|tokens| format!(" {tokens} tokens in"));
         let ttft_unit = format!("ms{}", prompt.unwrap_or_default());
@@ -172,7 +143,7 @@ impl Route {
         cells.chain([format!("{within}{doubt}")]).collect()
     }
 
-    fn loss(&self) -> String {
+    pub(super) fn loss(&self) -> String {
         let borderline: String =
             self.borderline.iter().map(|it| format!("; borderline: {it}")).collect();
         let marks =
@@ -184,12 +155,12 @@ impl Route {
 #[cfg(test)]
 mod tests {
     use crate::render::markdown;
-    use crate::{Limits, read_rows, recommend};
+    use crate::{Limits, recommend};
 
     fn page(limits: &Limits) -> String {
         let file = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/schema-1.jsonl");
-        let rows = read_rows(&[file.into()]).unwrap().rows;
-        markdown::page(&recommend(&rows, limits, &[]).blocks())
+        let rows = pocketbench_results::read(&[file.into()]).unwrap().rows;
+        markdown::page(&recommend(&Vec::from_iter(&rows), limits, &[]).blocks())
     }
 
     #[test]

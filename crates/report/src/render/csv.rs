@@ -1,109 +1,116 @@
 //! One line for each cell. Scripts rely on the columns, so new ones go at the end.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result};
-use pocketbench_protocol::{Bytes, Row, SCHEMA, Status};
+use pocketbench_results::{SCHEMA, Speculation, Summary, metric, visible};
 
 use crate::bandwidth::usage;
-use crate::page::{self, bounds, status_word};
-use crate::summarize::WORKING_SET;
-use crate::visible::visible;
+use crate::page::figures::bounds;
+use crate::page::labels::mark_labels;
+use crate::page::media;
+use crate::page::notes::status_word;
 
 /// What makes a spreadsheet take a cell for a formula, with the full-width forms that some accept.
 const FORMULA: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 
-/// A column's name, and a row's value in it.
-type Column<T> = (&'static str, fn(&Row) -> Option<T>);
+/// The columns that have been released keep their places. Any other follows them.
+const PLACES: &str = "schema run cell device device_id os engine engine_version backend model quant \
+    parameters weights_bytes weights_sha256 threads context workload cpus cpu_variant gpu_layers batch \
+    flash_attention kv_type mmap drafter draft_tokens media media_sha256 status reason rounds \
+    planned_rounds marks decode_tps decode_tps_low decode_tps_high prefill_tps prefill_tps_low \
+    prefill_tps_high ttft_ms ttft_ms_low ttft_ms_high load_ms load_ms_low load_ms_high warmup_ms \
+    peak_rss_bytes anon_bytes file_bytes swap_bytes accelerator_bytes prefill_cpu_percent \
+    decode_cpu_percent logit_error acceptance_rate preprocess_ms encoder_ms decoder_ms \
+    prefill_joules_per_token decode_joules_per_token read_bytes_per_s bandwidth_share \
+    process_cpu_percent options working_set_bytes";
 
-const SETTINGS: [Column<String>; 32] = [
-    ("schema", |_| text(SCHEMA)),
-    ("run", |row| text(&row.cell.key.run)),
-    ("cell", |row| text(row.cell.key.cell)),
-    ("device", |row| text(&row.cell.device.name)),
-    ("device_id", |row| text(&row.cell.device.id)),
-    ("os", |row| text(&row.cell.device.os)),
-    ("engine", |row| text(&row.cell.engine)),
-    ("engine_version", |row| text(&row.cell.runner.as_ref()?.version)),
-    ("backend", |row| text(&row.cell.backend)),
-    ("model", |row| text(&row.cell.model)),
-    ("quant", |row| text(&row.cell.quant)),
-    ("parameters", |row| text(row.cell.weights.parameters?)),
-    ("weights_bytes", |row| known(row.cell.weights.bytes.0)),
-    ("weights_sha256", |row| text(&row.cell.weights.sha256)),
-    ("threads", |row| known(row.cell.threads.into())),
-    ("context", |row| known(row.cell.context.into())),
-    ("workload", workload),
-    ("cpus", |row| row.details.cell.launch.cores()),
-    ("cpu_variant", |row| row.details.cell.launch.cpu_variant.clone()),
-    ("gpu_layers", |row| text(row.details.cell.settings.gpu_layers?)),
-    ("batch", |row| text(row.details.cell.settings.batch?)),
-    ("flash_attention", |row| text(row.details.cell.settings.flash_attention?)),
-    ("kv_type", |row| text(row.details.cell.settings.kv_type?)),
-    ("mmap", |row| text(row.details.cell.settings.mmap?)),
-    ("drafter", |row| page::drafter(row, &[])),
-    ("draft_tokens", |row| text(row.details.cell.speculation.as_ref()?.draft_tokens)),
-    ("media", |row| page::media_name(row, &[])),
-    ("media_sha256", |row| text(&row.details.cell.media.as_ref()?.sha256)),
-    ("status", |row| text(status_word(row.status))),
-    ("reason", |row| row.reason.clone()),
-    ("rounds", |row| text(row.rounds)),
-    ("planned_rounds", |row| text(row.cell.planned_rounds)),
-];
-
-const FIGURES: [Column<f64>; 30] = [
-    ("decode_tps", |row| row.speed.decode_tps),
-    ("decode_tps_low", |row| Some(bounds(row.speed.decode_tps, row.noise.decode_tps)?.0)),
-    ("decode_tps_high", |row| Some(bounds(row.speed.decode_tps, row.noise.decode_tps)?.1)),
-    ("prefill_tps", |row| row.speed.prefill_tps),
-    ("prefill_tps_low", |row| Some(bounds(row.speed.prefill_tps, row.noise.prefill_tps)?.0)),
-    ("prefill_tps_high", |row| Some(bounds(row.speed.prefill_tps, row.noise.prefill_tps)?.1)),
-    ("ttft_ms", |row| row.speed.ttft_ms),
-    ("ttft_ms_low", |row| Some(bounds(row.speed.ttft_ms, row.noise.ttft_ms)?.0)),
-    ("ttft_ms_high", |row| Some(bounds(row.speed.ttft_ms, row.noise.ttft_ms)?.1)),
-    ("load_ms", |row| row.load_ms),
-    ("load_ms_low", |row| Some(bounds(row.load_ms, row.noise.load_ms)?.0)),
-    ("load_ms_high", |row| Some(bounds(row.load_ms, row.noise.load_ms)?.1)),
-    ("warmup_ms", |row| row.warmup_ms),
-    ("peak_rss_bytes", |row| bytes(row.peak_rss_bytes)),
-    ("anon_bytes", |row| bytes(row.anon_bytes)),
-    ("file_bytes", |row| bytes(row.file_bytes)),
-    ("swap_bytes", |row| bytes(row.swap_bytes)),
-    ("accelerator_bytes", |row| bytes(row.details.cell.evidence.as_ref()?.memory_bytes)),
-    ("prefill_cpu_percent", |row| row.speed.prefill_cpu_percent),
-    ("decode_cpu_percent", |row| row.speed.decode_cpu_percent),
-    ("logit_error", |row| Some(row.cell.check.as_ref()?.agreement?.error)),
-    ("acceptance_rate", |row| row.details.acceptance_rate),
-    ("preprocess_ms", |row| row.details.ttft_split.as_ref()?.preprocess_ms),
-    ("encoder_ms", |row| row.details.ttft_split.as_ref()?.encoder_ms),
-    ("decoder_ms", |row| row.details.ttft_split.as_ref()?.decoder_ms),
-    ("prefill_joules_per_token", |row| row.details.energy.as_ref()?.prefill_joules_per_token),
-    ("decode_joules_per_token", |row| row.details.energy.as_ref()?.decode_joules_per_token),
-    ("read_bytes_per_s", |row| Some(row.details.cell.bandwidth?.read_bytes_per_s)),
-    ("bandwidth_share", |row| Some(usage(row)?.share)),
-    ("process_cpu_percent", |row| row.details.process_cpu_percent),
-];
-
-pub(super) fn table(rows: &[&Row]) -> Result<String> {
+pub(crate) fn table(rows: &[&Summary]) -> Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    let (settings, figures) = (SETTINGS.map(|(name, _)| name), FIGURES.map(|(name, _)| name));
-    writer.write_record(
-        settings.into_iter().chain(["marks"]).chain(figures).chain(["options", WORKING_SET]),
-    )?;
-    for (row, marks) in rows.iter().zip(page::mark_labels(rows)) {
-        let texts = SETTINGS.iter().map(|(_, value)| value(row).unwrap_or_default());
-        let figures = FIGURES.iter().map(|(_, value)| {
-            let figure = value(row).filter(|it| row.status == Status::Ok && it.is_finite());
-            figure.and_then(text).unwrap_or_default()
+    let places: HashMap<_, _> = PLACES.split(' ').zip(0..).collect();
+    for (index, (row, marks)) in rows.iter().zip(mark_labels(rows)).enumerate() {
+        let texts =
+            texts(row, marks).map(|(name, text)| (name.to_owned(), text.map(|text| inert(&text))));
+        let figures = figures(row).map(|(name, figure)| {
+            (name, figure.filter(|figure| row.is_ok() && figure.is_finite()).and_then(text))
         });
-        let options = inert(&page::outside::options(row).unwrap_or_default());
-        let working_set = row.details.cell.working_set_bytes.filter(|_| row.status == Status::Ok);
-        let working_set = working_set.and_then(|bytes| text(bytes.0));
-        let texts = texts.chain([marks]).map(|text| inert(&text));
-        writer
-            .write_record(texts.chain(figures).chain([options, working_set.unwrap_or_default()]))?;
+        let mut fields = Vec::from_iter(texts.chain(figures));
+        fields.sort_by_cached_key(|(name, _)| {
+            places.get(name.as_str()).map_or(usize::MAX, |place| *place)
+        });
+        if index == 0 {
+            writer.write_record(fields.iter().map(|(name, _)| name))?;
+        }
+        writer.write_record(fields.into_iter().map(|(_, text)| text.unwrap_or_default()))?;
     }
     let table = String::from_utf8(writer.into_inner().context("cannot write CSV")?)?;
     // Excel reads a file that has no byte order mark in a local code page.
     Ok(if table.is_ascii() { table } else { format!("\u{feff}{table}") })
+}
+
+fn texts(row: &Summary, marks: String) -> impl Iterator<Item = (&'static str, Option<String>)> {
+    let (cell, speculation) = (&row.cell, row.cell.speculation.as_ref());
+    let own = [
+        ("schema", text(SCHEMA)),
+        ("run", text(&cell.key.run)),
+        ("cell", text(cell.key.cell)),
+        ("device", text(&cell.device.name)),
+        ("device_id", text(&cell.device.id)),
+        ("os", cell.device.os.clone()),
+        ("engine", text(&cell.engine)),
+        ("engine_version", cell.runner.as_ref().map(|runner| runner.version.clone())),
+        ("backend", text(&cell.backend)),
+        ("model", text(&cell.model)),
+        ("quant", cell.quant.clone()),
+        ("parameters", cell.weights.parameters.and_then(text)),
+        ("weights_bytes", cell.weights.bytes.and_then(|bytes| text(bytes.0))),
+        ("weights_sha256", cell.weights.sha256.clone()),
+        ("threads", cell.threads.and_then(text)),
+        ("context", cell.context.and_then(text)),
+        ("workload", workload(row)),
+        ("cpus", cell.launch.cores()),
+        ("cpu_variant", cell.launch.cpu_variant.clone()),
+        ("options", cell.tool_options()),
+        ("drafter", speculation.map(Speculation::drafter_name)),
+        ("draft_tokens", speculation.and_then(|of| text(of.draft_tokens))),
+        ("media", media::name(row, &[])),
+        ("media_sha256", cell.media.as_ref().map(|media| media.sha256.clone())),
+        ("status", text(status_word(row.status))),
+        ("reason", row.reason.clone()),
+        ("rounds", text(row.rounds)),
+        ("planned_rounds", text(cell.planned_rounds)),
+        ("marks", Some(marks)),
+    ];
+    own.into_iter()
+        .chain(cell.settings.all().into_iter().map(|setting| (setting.field, setting.value)))
+}
+
+fn figures(row: &Summary) -> impl Iterator<Item = (String, Option<f64>)> {
+    let (cell, split, energy) = (&row.cell, row.ttft_split.as_ref(), row.energy.as_ref());
+    let own = [
+        (
+            "accelerator_bytes",
+            cell.evidence.as_ref().and_then(|evidence| Some(evidence.memory_bytes?.0 as f64)),
+        ),
+        ("logit_error", cell.check.as_ref().and_then(|check| Some(check.agreement?.error))),
+        ("acceptance_rate", row.acceptance_rate),
+        ("preprocess_ms", split.and_then(|split| split.preprocess_ms)),
+        ("encoder_ms", split.and_then(|split| split.encoder_ms)),
+        ("decoder_ms", split.and_then(|split| split.decoder_ms)),
+        ("prefill_joules_per_token", energy.and_then(|energy| energy.prefill_joules_per_token)),
+        ("decode_joules_per_token", energy.and_then(|energy| energy.decode_joules_per_token)),
+        ("read_bytes_per_s", cell.bandwidth.map(|bandwidth| bandwidth.read_bytes_per_s)),
+        ("bandwidth_share", usage(row).map(|usage| usage.share)),
+        ("process_cpu_percent", row.process_cpu_percent),
+    ];
+    let metrics = metric::ALL.iter().flat_map(|metric| {
+        let (field, value) = (metric.field, metric.value(row));
+        let (low, high) = bounds(value, metric.noise_of(row)).unzip();
+        let interval =
+            metric.noise.map(|_| [(format!("{field}_low"), low), (format!("{field}_high"), high)]);
+        [(field.to_owned(), value)].into_iter().chain(interval.into_iter().flatten())
+    });
+    own.into_iter().map(|(name, figure)| (name.into(), figure)).chain(metrics)
 }
 
 /// One line that no spreadsheet computes. In many locales they split cells at semicolons.
@@ -120,16 +127,8 @@ fn text(value: impl ToString) -> Option<String> {
     Some(value.to_string())
 }
 
-fn known(count: u64) -> Option<String> {
-    text(count).filter(|_| count > 0)
-}
-
-fn bytes(bytes: Option<Bytes>) -> Option<f64> {
-    bytes.map(|bytes| bytes.0 as f64)
-}
-
 /// Such as `short:64+96 long:512+96`.
-fn workload(row: &Row) -> Option<String> {
+fn workload(row: &Summary) -> Option<String> {
     let cases = row.cell.workload.iter();
     let cases =
         cases.map(|case| format!("{}:{}+{}", case.name, case.prompt_tokens, case.gen_tokens));

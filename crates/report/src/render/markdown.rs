@@ -1,5 +1,6 @@
+use pocketbench_results::visible;
+
 use crate::page::{Block, Table};
-use crate::visible::visible;
 
 pub(crate) fn page(blocks: &[Block]) -> String {
     let printed = blocks.iter().map(|block| match block {

@@ -1,16 +1,16 @@
 use std::iter::repeat_n;
 
+use itertools::Itertools;
+use pocketbench_results::visible;
 use unicode_width::UnicodeWidthStr;
 
 use crate::page::{Block, Table};
-use crate::parallel;
-use crate::visible::visible;
 
 const GAP: usize = 2;
 
 pub(crate) fn page(blocks: &[Block]) -> String {
     let line = |text: &String| visible(text) + "\n";
-    let printed = parallel::map(blocks, |block| match block {
+    let mut printed = blocks.iter().map(|block| match block {
         Block::Heading(text) | Block::Line(text) => line(text),
         Block::Table(rows) => table(rows),
         Block::Notes(notes) => notes.iter().map(line).collect(),
@@ -18,8 +18,7 @@ pub(crate) fn page(blocks: &[Block]) -> String {
     printed.join("\n")
 }
 
-/// No borders: they would cost a column of figures in a terminal 100 wide. A table crate took a
-/// seventh of a large report's time to do this much.
+/// No borders: they would cost a column of figures in a terminal 100 wide.
 pub(super) fn table(table: &Table) -> String {
     let titles = Vec::from_iter(table.columns.iter().map(|column| column.title.clone()));
     let lines = [&titles].into_iter().chain(&table.rows);

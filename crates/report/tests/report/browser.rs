@@ -55,7 +55,7 @@ fn pages_fit_a_phone_and_a_desktop_with_no_error_and_no_request() {
 fn the_keyboard_sorts_by_number_with_failures_last_and_tables_need_no_script() {
     let mut rows =
         vec![row("mistralrs", 1.0), row("ort", 20.0), row("candle", 100.0), row("llamacpp", 9.5)];
-    rows[0].core.status = pocketbench_protocol::Status::Failed;
+    rows[0].status = pocketbench_results::Status::Failed;
     let mut browser = Chromium::start();
     browser.open(&page(&rows), 360, "light");
     browser.evaluate("[...document.querySelectorAll('#tables button')].find(it => it.textContent == 'decode tok/s').focus()");
@@ -70,7 +70,7 @@ fn the_keyboard_sorts_by_number_with_failures_last_and_tables_need_no_script() {
     let mut sizes = matrix()[..12].to_vec();
     for (index, row) in sizes.iter_mut().enumerate() {
         let millions = [1500, 135, 360][index / 4];
-        row.core.cell.weights.parameters = Some(millions * 1_000_000);
+        row.cell.weights.parameters = Some(millions * 1_000_000);
     }
     browser.open(&page(&sizes), 360, "light");
     assert_eq!(browser.evaluate(BY_PARAMETERS), json!(["135M", "360M", "1.50B"]));

@@ -2,60 +2,59 @@
 
 use std::collections::HashSet;
 
-use pocketbench_protocol::{Bytes, ConditionsSummary, Row, Status};
-use pocketbench_report::html::{Chart, charts};
-use pocketbench_report::read_rows;
+use pocketbench_protocol::Bytes;
+use pocketbench_report::{Chart, Report};
+use pocketbench_results::{ConditionsSummary, Status, Summary, read};
+use pocketbench_testkit::records::{assert_has, summary};
 use proptest::prelude::*;
 use roxmltree::Document;
-
-use crate::records::{assert_has, summary};
 
 pub const HOSTILE: &str = "</svg><i>\"'&amp;";
 const ENGINES: [&str; 4] = ["llamacpp", "candle", "mistralrs", "ort"];
 const BLUE: &str = "#0072B2";
 const GREEN: &str = "#009E73";
 
-pub fn workloads() -> Vec<Row> {
+pub fn workloads() -> Vec<Summary> {
     let file = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/schema-1-workloads.jsonl");
-    read_rows(&[file.into()]).unwrap().rows
+    read(&[file.into()]).unwrap().rows
 }
 
-pub fn row(engine: &str, decode: f64) -> Row {
-    let mut row = Row::from(summary());
-    row.core.cell.engine = engine.parse().unwrap();
-    row.core.speed.decode_tps = Some(decode);
-    row.core.noise.decode_tps = Some(0.05);
+pub fn row(engine: &str, decode: f64) -> Summary {
+    let mut row = summary();
+    row.cell.engine = engine.parse().unwrap();
+    row.speed.decode_tps = Some(decode);
+    row.noise.decode_tps = Some(0.05);
     row
 }
 
 /// Four engines on five models, on each of three devices of one name.
-pub fn matrix() -> Vec<Row> {
+pub fn matrix() -> Vec<Summary> {
     let cell = |index: u32| {
         let mut row = row(ENGINES[index as usize % 4], f64::from(7 + index * 37 % 90));
-        row.core.cell.key.cell = index + 1;
-        row.core.cell.model = format!("model-{}", index / 4 % 5);
-        row.core.cell.device.id = format!("d{}", index / 20);
-        row.core.peak_rss_bytes = Some(Bytes(u64::from(100 + index * 53 % 900) << 20));
+        row.cell.key.cell = index + 1;
+        row.cell.model = format!("model-{}", index / 4 % 5);
+        row.cell.device.id = format!("d{}", index / 20);
+        row.peak_rss_bytes = Some(Bytes(u64::from(100 + index * 53 % 900) << 20));
         row
     };
     (0..60).map(cell).collect()
 }
 
-pub fn hostile() -> Vec<Row> {
+pub fn hostile() -> Vec<Summary> {
     let names = [HOSTILE, "a\u{202e}\u{1b}[2J\0\n\u{ffff}", &"W".repeat(5000), &"模型".repeat(99)];
     let named = names.iter().flat_map(|name| {
         ["ort", "llamacpp"].map(|engine| {
             let mut row = row(engine, 10.0);
-            row.core.cell.model = name.to_string();
-            row.core.cell.device.name = format!("../{}", names.concat());
+            row.cell.model = name.to_string();
+            row.cell.device.name = format!("../{}", names.concat());
             row
         })
     });
     named.collect()
 }
 
-fn chart(rows: &[Row], kind: &str) -> Chart {
-    let mut all = charts(rows).unwrap().into_iter();
+fn chart(rows: &[Summary], kind: &str) -> Chart {
+    let mut all = Report::new(rows).charts().unwrap().into_iter();
     all.find(|chart| chart.file_name.ends_with(&format!("-{kind}.svg"))).unwrap()
 }
 
@@ -84,7 +83,7 @@ fn assert_in_order(chart: &Chart, expected: &[&str]) {
 
 #[test]
 fn a_device_gets_only_the_charts_for_which_it_has_data() {
-    let all = charts(&workloads()).unwrap();
+    let all = Report::new(&workloads()).charts().unwrap();
     let kinds = |device: &str| -> Vec<_> {
         let own = all.iter().filter(|chart| chart.title.contains(&format!("fixture: {device}")));
         own.map(|chart| chart.file_name.splitn(5, '-').last().unwrap().replace(".svg", ""))
@@ -102,7 +101,7 @@ fn a_device_gets_only_the_charts_for_which_it_has_data() {
 #[test]
 fn bars_start_at_zero_in_their_engines_colours_with_the_best_first() {
     let mut rows = [row("llamacpp", 20.0), row("ort", 80.0)];
-    rows[1].core.speed.ttft_ms = Some(9000.0);
+    rows[1].speed.ttft_ms = Some(9000.0);
     let decode = chart(&rows, "decode");
     let (slow, fast) = (bars(&decode, BLUE)[0], bars(&decode, GREEN)[0]);
     assert_eq!(slow.0, fast.0);
@@ -115,7 +114,7 @@ fn bars_start_at_zero_in_their_engines_colours_with_the_best_first() {
 #[test]
 fn a_whisker_spans_the_interval_on_its_bars_scale() {
     let mut rows = [row("ort", 50.0)];
-    rows[0].core.noise.decode_tps = Some(1.25f64.ln());
+    rows[0].noise.decode_tps = Some(1.25f64.ln());
     let decode = chart(&rows, "decode");
     let (zero, length) = bars(&decode, GREEN)[0];
     let svg = Document::parse(&decode.svg).unwrap();
@@ -143,40 +142,46 @@ fn a_stacked_bar_has_a_part_for_each_phase() {
 #[test]
 fn a_failed_cell_gets_no_bar_even_if_it_holds_figures() {
     let mut rows = [row("llamacpp", 20.0), row("ort", 80.0)];
-    rows[1].core.status = Status::WrongOutput;
-    assert!(charts(&rows).unwrap().iter().all(|chart| !texts(chart).contains(&"ort".into())));
+    rows[1].status = Status::WrongOutput;
+    assert!(
+        Report::new(&rows)
+            .charts()
+            .unwrap()
+            .iter()
+            .all(|chart| !texts(chart).contains(&"ort".into()))
+    );
     assert_has(&chart(&rows, "decode").svg, "1 cell has no such figure");
-    assert_eq!(charts(&rows[1..]).unwrap(), []);
+    assert_eq!(Report::new(&rows[1..]).charts().unwrap(), []);
 }
 
 #[test]
 fn other_work_is_ranked_apart_under_a_heading() {
     let mut rows = [row("llamacpp", 20.0), row("ort", 80.0), row("candle", 30.0)];
-    rows[1].core.cell.workload.truncate(1);
+    rows[1].cell.workload.truncate(1);
     let expected = ["2 x 100-200 in, 3 out", "candle", "llamacpp", "100 in, 3 out", "ort"];
     assert_in_order(&chart(&rows, "decode"), &expected);
 }
 
 #[test]
 fn a_row_that_is_not_comparable_has_its_mark_in_every_chart() {
-    type Change = fn(&mut Row);
+    type Change = fn(&mut Summary);
     let changes: [(&str, Change); 5] = [
-        ("synthetic", |row| row.core.cell.weights.synthetic = true),
-        ("emulated", |row| row.core.cell.device.emulated = true),
-        ("file bbbbbbbb", |row| row.core.cell.weights.sha256 = "b".repeat(64)),
+        ("synthetic", |row| row.cell.weights.synthetic = true),
+        ("emulated", |row| row.cell.device.emulated = true),
+        ("file bbbbbbbb", |row| row.cell.weights.sha256 = Some("b".repeat(64))),
         ("throttled", |row| {
             let seen = ConditionsSummary { samples: 6, throttled: 2, ..Default::default() };
-            row.details.conditions = Some(seen);
+            row.conditions = Some(seen);
         }),
         ("speculating", |row| {
             let mut all = workloads().into_iter();
-            row.details.cell.speculation = all.find_map(|row| row.details.cell.speculation);
+            row.cell.speculation = all.find_map(|row| row.cell.speculation);
         }),
     ];
     for (mark, change) in changes {
         let mut rows = [row("llamacpp", 20.0), row("ort", 80.0)];
         change(&mut rows[1]);
-        let all = charts(&rows).unwrap();
+        let all = Report::new(&rows).charts().unwrap();
         assert_eq!(all.len(), 5);
         all.iter().for_each(|chart| assert_has(&chart.svg, &format!("† {mark}")));
     }
@@ -185,7 +190,7 @@ fn a_row_that_is_not_comparable_has_its_mark_in_every_chart() {
 #[test]
 fn file_names_are_safe_and_unique_and_outlive_other_devices() {
     let rows = [matrix(), hostile()].concat();
-    let all = charts(&rows).unwrap();
+    let all = Report::new(&rows).charts().unwrap();
     let names: HashSet<_> = all.iter().map(|chart| &chart.file_name).collect();
     assert_eq!(names.len(), all.len());
     for name in &names {
@@ -193,7 +198,7 @@ fn file_names_are_safe_and_unique_and_outlive_other_devices() {
         assert!(stem.len() < 80 && !stem.starts_with('-'), "{name}");
         assert!(stem.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-')), "{name}");
     }
-    let alone = charts(&rows[20..40]).unwrap();
+    let alone = Report::new(&rows[20..40]).charts().unwrap();
     assert!(!alone.is_empty() && alone.iter().all(|chart| names.contains(&chart.file_name)));
 }
 
@@ -214,7 +219,7 @@ fn any_figure() -> impl Strategy<Value = Option<f64>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 48, ..crate::seeded() })]
+    #![proptest_config(ProptestConfig { cases: 48, ..pocketbench_testkit::seeded() })]
 
     #[test]
     fn any_stored_figures_give_well_formed_charts(
@@ -224,21 +229,21 @@ proptest! {
         let mut figures = figures.into_iter().cycle();
         let mut next = || figures.next().flatten();
         let mut rows = workloads();
-        for Row { core, details } in &mut rows {
-            (core.speed.decode_tps, core.noise.decode_tps) = (next(), next());
-            (core.speed.ttft_ms, core.noise.ttft_ms) = (next(), next());
-            core.peak_rss_bytes = next().map(|bytes| Bytes(bytes as u64));
-            core.cases[0].case.prompt_tokens = whole;
-            core.cases.iter_mut().for_each(|case| case.speed.prefill_tps = next());
-            for window in details.per_token.iter_mut().flat_map(|case| &mut case.windows) {
+        for row in &mut rows {
+            (row.speed.decode_tps, row.noise.decode_tps) = (next(), next());
+            (row.speed.ttft_ms, row.noise.ttft_ms) = (next(), next());
+            row.peak_rss_bytes = next().map(|bytes| Bytes(bytes as u64));
+            row.cases[0].case.prompt_tokens = whole;
+            row.cases.iter_mut().for_each(|case| case.speed.prefill_tps = next());
+            for window in row.per_token.iter_mut().flat_map(|case| &mut case.windows) {
                 (window.decode_tps, window.cpu_temp_c, window.clock_cap) = (next(), next(), next());
                 window.last_token = whole;
             }
-            if let Some(split) = &mut details.ttft_split {
+            if let Some(split) = &mut row.ttft_split {
                 (split.encoder_ms, split.decoder_ms) = (next(), next());
             }
         }
-        let all = charts(&rows).unwrap();
+        let all = Report::new(&rows).charts().unwrap();
         prop_assert!(all.len() >= 4);
         for chart in &all {
             prop_assert!(texts(chart).iter().all(|text| !text.contains("NaN") && !text.contains("inf")));

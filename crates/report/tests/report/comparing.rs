@@ -1,65 +1,70 @@
-use pocketbench_protocol::{Agreement, Bytes, Check, ConditionsSummary, Row, Verdict};
-use pocketbench_report::{
-    CellState, CompareOptions, Comparison, Finding, Format, GateVerdict, Runs,
-};
-
-use crate::measured::*;
-use crate::records::{assert_has, assert_near};
+use pocketbench_protocol::Bytes;
+use pocketbench_report::{CellState, CompareOptions, Comparison, Format, GateVerdict, Judgement};
+use pocketbench_results::{Agreement, Check, ConditionsSummary, Results, Summary, Verdict};
+use pocketbench_testkit::records::{assert_has, assert_near};
+use pocketbench_testkit::rows::*;
 
 pub fn over(limit: f64) -> CompareOptions {
-    let mut options = CompareOptions::default();
-    options.fail_over_percent = Some(limit);
-    options
+    
+    CompareOptions { fail_over_percent: Some(limit), ..CompareOptions::default() }
 }
 
-pub fn compare(old: &[Row], new: &[Row], options: &CompareOptions) -> anyhow::Result<Comparison> {
-    let runs = |rows: &[Row]| Runs { rows: rows.to_vec(), ..Runs::default() };
+pub fn compare(
+    old: &[Summary],
+    new: &[Summary],
+    options: &CompareOptions,
+) -> anyhow::Result<Comparison> {
+    let runs = |rows: &[Summary]| Results { rows: rows.to_vec(), ..Results::default() };
     pocketbench_report::compare(&runs(old), &runs(new), options)
 }
 
-fn attempt(old: &[Row], new: &[Row], options: &CompareOptions) -> anyhow::Result<Comparison> {
+fn attempt(
+    old: &[Summary],
+    new: &[Summary],
+    options: &CompareOptions,
+) -> anyhow::Result<Comparison> {
     compare(&run_of("old", old.to_vec()), &run_of("new", new.to_vec()), options)
 }
 
-fn gate(old: &[Row], new: &[Row]) -> Comparison {
+fn gate(old: &[Summary], new: &[Summary]) -> Comparison {
     attempt(old, new, &over(5.0)).unwrap()
 }
 
-fn refusal(old: &[Row], new: &[Row]) -> String {
+fn refusal(old: &[Summary], new: &[Summary]) -> String {
     attempt(old, new, &CompareOptions::default()).unwrap_err().to_string()
 }
 
-fn usual() -> Row {
+fn usual() -> Summary {
     steady("a", 20.0)
 }
 
-fn regressed(old: Row, new: Row) -> Vec<&'static str> {
+fn regressed(old: Summary, new: Summary) -> Vec<&'static str> {
     let comparison = gate(&[old], &[new]);
     let changes = comparison.cells[0].changes.iter();
-    let found = changes.filter(|it| it.finding == Finding::Regressed).map(|it| it.figure);
+    let found = changes.filter(|it| it.finding == Judgement::Regressed).map(|it| it.figure);
     let found: Vec<_> = found.collect();
     let verdict = if found.is_empty() { GateVerdict::Passed } else { GateVerdict::Regressed };
     assert_eq!(comparison.verdict, Some(verdict), "{:?}", comparison.failures);
     found
 }
 
-fn loading_in(times: [f64; 3]) -> Row {
+fn loading_in(times: [f64; 3]) -> Summary {
     with(usual(), |row| {
-        row.core.load_ms = Some(times[1]);
-        row.details.by_round.iter_mut().zip(times).for_each(|(it, ms)| it.load_ms = Some(ms));
+        row.load_ms = Some(times[1]);
+        row.by_round.iter_mut().zip(times).for_each(|(it, ms)| it.load_ms = Some(ms));
     })
 }
 
-fn holding(peak_mib: u64, working_set_mib: Option<u64>) -> Row {
+fn holding(peak_mib: u64, working_set_mib: Option<u64>) -> Summary {
     with(usual(), |row| {
-        row.core.peak_rss_bytes = Some(Bytes(peak_mib << 20));
-        row.details.by_round.iter_mut().for_each(|it| it.peak_rss_bytes = row.core.peak_rss_bytes);
-        row.details.cell.working_set_bytes = working_set_mib.map(|mib| Bytes(mib << 20));
+        row.peak_rss_bytes = Some(Bytes(peak_mib << 20));
+        row.by_round.iter_mut().for_each(|it| it.peak_rss_bytes = row.peak_rss_bytes);
+        row.cell.working_set_bytes = working_set_mib.map(|mib| Bytes(mib << 20));
     })
 }
 
-fn on(id: &str) -> Row {
-    with(usual(), |row| row.core.cell.device.id = id.into())
+fn on(id: &str) -> Summary {
+    with(usual(), |row| row.cell.device.id = id.into())
 }
 
 #[test]
@@ -69,7 +74,7 @@ fn a_slowdown_is_a_share_of_the_time_with_holms_one_sided_p_value() {
     assert_near(decode.percent, 10.0);
     // t is 11.67 on 4 degrees of freedom, whose tail is 0.000154; two speeds are gated.
     assert_near(decode.p_value, 0.000308);
-    assert_eq!((decode.finding, comparison.failures.len()), (Finding::Regressed, 3));
+    assert_eq!((decode.finding, comparison.failures.len()), (Judgement::Regressed, 3));
 }
 
 #[test]
@@ -85,8 +90,8 @@ fn half_the_speed_is_shown_as_a_fall_of_fifty_percent() {
 #[test]
 fn a_later_first_token_fails_by_itself() {
     let late = with(usual(), |row| {
-        let cases = row.details.by_round.iter_mut().flat_map(|round| &mut round.cases);
-        let times = cases.map(|case| &mut case.ttft_ms).chain([&mut row.core.speed.ttft_ms]);
+        let cases = row.by_round.iter_mut().flat_map(|round| &mut round.cases);
+        let times = cases.map(|case| &mut case.ttft_ms).chain([&mut row.speed.ttft_ms]);
         times.flatten().for_each(|ms| *ms *= 7.0);
     });
     assert_eq!(regressed(usual(), late), ["TTFT"]);
@@ -125,9 +130,7 @@ fn answers_fail_when_they_stop_agreeing_or_get_much_further_off() {
     use Verdict::{Agrees, Deviation, Unchecked};
     let checked = |(verdict, error)| {
         let agreement = Some(Agreement { error, steps: 16, same_top: 16 });
-        [with(usual(), |row| {
-            row.core.cell.check = Some(Check { verdict, agreement, reason: None })
-        })]
+        [with(usual(), |row| row.cell.check = Some(Check { verdict, agreement, reason: None }))]
     };
     let failures = |old, new| gate(&checked(old), &checked(new)).failures.concat();
     assert_has(&failures((Agrees, 0.0), (Deviation, 0.24)), "went from 0.0% to 24.0%");
@@ -160,9 +163,9 @@ fn one_slower_case_fails_although_the_mean_of_all_hides_it() {
                 let mut case = row.cases[0].clone();
                 case.case.name = name.into();
                 case.speed.decode_tps = Some(20.0 * speed);
-                row.core.cell.workload.push(case.case.clone());
-                row.core.cases.push(case);
-                for round in &mut row.details.by_round {
+                row.cell.workload.push(case.case.clone());
+                row.cases.push(case);
+                for round in &mut row.by_round {
                     let mut own = round.cases[0].clone();
                     (own.name, own.decode_tps) = (name.into(), own.decode_tps.map(|it| it * speed));
                     round.cases.push(own);
@@ -184,7 +187,7 @@ fn noise_that_could_hide_twice_the_limit_fails_with_the_rounds_that_are_enough()
     };
     let comparison = gate(&noisy(3), &noisy(3));
     assert_eq!(comparison.verdict, Some(GateVerdict::TooNoisy));
-    assert_eq!(comparison.cells[0].changes[0].finding, Finding::TooNoisy);
+    assert_eq!(comparison.cells[0].changes[0].finding, Judgement::TooNoisy);
     // 2 x (8.0% x (2.66 + 2.00) / ln 1.1) squared is 30.6, for TTFT at 0.5%.
     assert_eq!(comparison.rounds_needed, Some(31));
     let text = comparison.render(Format::Table).unwrap();
@@ -198,7 +201,7 @@ fn noise_that_could_hide_twice_the_limit_fails_with_the_rounds_that_are_enough()
 #[test]
 fn a_slowdown_passes_if_it_is_under_the_limit_or_not_gated() {
     let small = gate(&[usual()], &[steady("a", 20.0 / 1.04)]);
-    assert_eq!((small.cells[0].changes[0].finding, small.failures.len()), (Finding::Worse, 0));
+    assert_eq!((small.cells[0].changes[0].finding, small.failures.len()), (Judgement::Worse, 0));
     let report = attempt(&[usual()], &[steady("a", 1.0)], &CompareOptions::default()).unwrap();
     assert!(report.failures.is_empty());
 }
@@ -220,9 +223,9 @@ fn missing_and_broken_cells_fail_and_added_ones_are_listed() {
 #[test]
 fn a_gate_that_could_not_have_failed_says_so() {
     assert_has(&gate(&[usual()], &[measured("a", &[20.0])]).failures[0], "no interval");
-    let bare = with(usual(), |row| row.details.by_round.clear());
+    let bare = with(usual(), |row| row.by_round.clear());
     assert_has(&gate(&[bare], &[usual()]).failures[0], "no interval");
-    let blank = with(usual(), |row| row.core.speed.decode_tps = None);
+    let blank = with(usual(), |row| row.speed.decode_tps = None);
     assert_has(&gate(&[usual()], &[blank]).failures[0], "decode is no longer measured");
     assert_has(&gate(&[failed(usual())], &[usual()]).failures[0], "nothing was tested");
     let itself = compare(&[usual()], &[usual()], &over(5.0)).unwrap();
@@ -235,7 +238,7 @@ fn machines_of_one_model_are_alike_unless_a_side_has_two() {
     assert!(gate(&[on("x")], &[on("y")]).failures.is_empty());
     assert!(gate(&[on("x"), on("y")], &[on("y"), on("x")]).failures.is_empty());
     assert_has(&refusal(&[on("x"), on("y")], &[on("z")]), "a side has several");
-    let larger = with(usual(), |row| row.core.cell.device.cores = 8);
+    let larger = with(usual(), |row| row.cell.device.cores = Some(8));
     assert_has(&refusal(&[usual()], &[larger]), "cores was 4, is 8");
     assert_eq!(gate(&[on("x"), on("y")], &[on("x")]).cells[1].state, CellState::Missing);
 }
@@ -243,22 +246,22 @@ fn machines_of_one_model_are_alike_unless_a_side_has_two() {
 #[test]
 fn unlike_workloads_are_refused_or_else_compared_and_marked() {
     let longer = [with(steady("a", 10.0), |row| {
-        row.core.cell.workload[0].prompt_tokens = 900;
-        row.core.cell.context = 1024;
+        row.cell.workload[0].prompt_tokens = 900;
+        row.cell.context = Some(1024);
     })];
     assert_has(&refusal(&[usual()], &longer), "only NEW has case a with 900 tokens in");
     let mut options = over(5.0);
     options.allow_other_workload = true;
     let cell = attempt(&[usual()], &longer, &options).unwrap().cells.remove(0);
     assert_eq!(cell.marks, ["other workload"]);
-    assert_eq!(cell.changes[0].finding, Finding::Regressed);
+    assert_eq!(cell.changes[0].finding, Judgement::Regressed);
 }
 
 #[test]
 fn the_latest_run_of_a_cell_counts_and_its_new_build_and_weights_are_shown() {
     let rebuilt = with(steady("a", 10.0), |row| {
-        row.core.cell.weights.sha256 = "b".repeat(64);
-        row.core.cell.runner.as_mut().unwrap().version = "b2".into();
+        row.cell.weights.sha256 = Some("b".repeat(64));
+        row.cell.runner.as_mut().unwrap().version = "b2".into();
     });
     let runs = [run_of("2026-02-01-090000-a", [rebuilt]), run_of("2026-01-01-090000-b", [usual()])];
     let comparison = gate(&[usual()], &runs.concat());
@@ -270,7 +273,7 @@ fn the_latest_run_of_a_cell_counts_and_its_new_build_and_weights_are_shown() {
 
 #[test]
 fn names_from_files_stay_text() {
-    let row = [with(usual(), |row| row.core.cell.model = "<b>|\u{1b}".into())];
+    let row = [with(usual(), |row| row.cell.model = "<b>|\u{1b}".into())];
     let comparison = gate(&row, &row);
     assert_has(&comparison.render(Format::Markdown).unwrap(), "&lt;b&gt;\\|");
     assert!(!comparison.render(Format::Table).unwrap().contains('\u{1b}'));
@@ -278,11 +281,11 @@ fn names_from_files_stay_text() {
 
 #[test]
 fn a_side_that_was_slowed_throughout_neither_passes_nor_regresses() {
-    let disturbed = |count| [with(steady("a", 10.0), |row| row.details.disturbed = count)];
+    let disturbed = |count| [with(steady("a", 10.0), |row| row.disturbed = count)];
     let throttled = [with(steady("a", 10.0), |row| {
-        row.details.conditions = Some(ConditionsSummary { throttled: 3, ..Default::default() })
+        row.conditions = Some(ConditionsSummary { throttled: 3, ..Default::default() })
     })];
-    let verdict = |old: &[Row], new: &[Row]| gate(old, new).verdict.unwrap();
+    let verdict = |old: &[Summary], new: &[Summary]| gate(old, new).verdict.unwrap();
     for slowed in [&disturbed(2), &throttled] {
         assert_eq!(verdict(&[usual()], slowed), GateVerdict::TooNoisy);
         assert_has(&gate(slowed, &[steady("a", 10.0)]).failures[0], "most samples of OLD were");

@@ -1,16 +1,18 @@
 //! The tables of models, sizes, CPU use, energy and bandwidth, and which a whole report has.
 
 use pocketbench_protocol::*;
-use pocketbench_report::{Format, render_rows, update_document_rows};
+use pocketbench_report::Format;
+use pocketbench_results::*;
+use pocketbench_testkit::records::*;
 
+use crate::printing::{render, update_document};
 use crate::rankings::{failed, shown, timed, with};
-use crate::records::*;
 
-fn sized(row: Row, model: &str, parameters: u64) -> Row {
+fn sized(row: Summary, model: &str, parameters: u64) -> Summary {
     with(row, |cell| (cell.model, cell.weights.parameters) = (model.into(), Some(parameters)))
 }
 
-fn grid() -> Vec<Row> {
+fn grid() -> Vec<Summary> {
     vec![
         sized(timed("a", &[80]), "big", 1_540_000_000),
         sized(failed("b"), "big", 1_540_000_000),
@@ -22,9 +24,9 @@ fn grid() -> Vec<Row> {
 }
 
 /// It decodes 100 tok/s, at mean depths of 101.5 and 201.5 tokens.
-pub fn reading(read_bytes_per_s: f64) -> Row {
+pub fn reading(read_bytes_per_s: f64) -> Summary {
     let mut row = timed("a", &[10, 10]);
-    row.details.cell.bandwidth = Some(Bandwidth {
+    row.cell.bandwidth = Some(Bandwidth {
         read_bytes_per_s,
         weights_bytes: Bytes(69_700_000),
         kv_bytes_per_token: Bytes(200_000),
@@ -62,7 +64,7 @@ fn a_whole_report_prints_no_speed_three_times() {
 #[test]
 fn a_lone_cell_has_nothing_to_be_compared_with() {
     let rows = [timed("a", &[10, 11]), failed("b")];
-    assert_eq!(shown(&rows, "report"), render_rows(&rows, Format::Markdown).unwrap());
+    assert_eq!(shown(&rows, "report"), render(&rows, Format::Markdown).unwrap());
 }
 
 #[test]
@@ -70,7 +72,7 @@ fn a_marker_gains_comparisons_only_by_asking() {
     let rows = [reading(2e10), timed("b", &[20, 20])];
     for (show, expected) in [("", false), ("show=all", false), ("show=report", true)] {
         let document = format!("<!-- pocketbench:table {show} -->\n<!-- /pocketbench:table -->\n");
-        let text = update_document_rows(&document, &rows).unwrap();
+        let text = update_document(&document, &rows).unwrap();
         assert_eq!([text.contains("by engine"), text.contains("bandwidth")], [expected; 2]);
     }
 }
@@ -84,8 +86,7 @@ fn cpu_use_is_also_given_in_cores() {
 fn energy_can_be_shown_alone() {
     let mut rows = [timed("a", &[10]), failed("b")];
     assert_has(&shown(&rows, "energy"), "No row has figures for this table.");
-    rows[0].details.energy =
-        Some(Energy { decode_joules_per_token: Some(0.25), ..Default::default() });
+    rows[0].energy = Some(Energy { decode_joules_per_token: Some(0.25), ..Default::default() });
     let text = shown(&rows, "energy");
     assert_has(&text, "| 0.250 |");
     assert_has(&text, "b failed: out of memory");
@@ -103,6 +104,6 @@ fn decode_is_a_share_of_bandwidth_at_the_cases_mean_depth() {
 #[test]
 fn speculation_or_a_zero_bandwidth_gives_no_share() {
     let mut speculating = reading(2e10);
-    speculating.details.cell.speculation = Some(Speculation::default());
+    speculating.cell.speculation = Some(Speculation::default());
     assert_has(&shown(&[speculating, reading(0.0)], "bandwidth"), "No row has figures");
 }

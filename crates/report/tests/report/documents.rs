@@ -1,7 +1,8 @@
-use pocketbench_protocol::Summary;
-use pocketbench_report::{Format, render, update_document};
+use pocketbench_report::Format;
+use pocketbench_results::Summary;
+use pocketbench_testkit::records::*;
 
-use crate::records::*;
+use crate::printing::{render, update_document};
 
 const OPEN: &str = "<!-- pocketbench:table -->";
 const CLOSE: &str = "<!-- /pocketbench:table -->";

@@ -1,16 +1,17 @@
-use pocketbench_protocol::{Status, Summary};
-use pocketbench_report::{Format, render, update_document};
+use pocketbench_report::Format;
+use pocketbench_results::{Status, Summary};
+use pocketbench_testkit::records::*;
 use proptest::prelude::*;
 use pulldown_cmark::{Event, Options, Parser};
 
-use crate::records::*;
+use crate::printing::{render, update_document};
 
 /// The name in a heading, the shared line, a table and the notes.
 fn named(name: &str) -> [Summary; 2] {
     let row = |status, model: String| {
         changed(|s| {
             (s.status, s.reason, s.cell.model) = (status, Some(format!("x{name}")), model);
-            (s.cell.device.name, s.cell.quant) = (format!("{name}x"), format!("{name}x"));
+            (s.cell.device.name, s.cell.quant) = (format!("{name}x"), Some(format!("{name}x")));
             s.cell.runner.as_mut().unwrap().version = name.into();
         })
     };
@@ -35,7 +36,7 @@ const SYNTAX: &str = r"([a_*`|~#$\\<>&!\[\]() -]|<b>|&amp;|\[a\]\(b\)|```){1,12}
 const HOSTILE: &str = "([a|\n\r\t\x1b\u{9b}\u{202e}\u{2066}]|```|<!-- /pocketbench:table -->){1,8}";
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(pocketbench_testkit::seeded())]
 
     #[test]
     fn markdown_shows_a_name_as_the_text_that_it_is(name in SYNTAX) {

@@ -1,13 +1,14 @@
 //! What `--fail-over 5` says of simulated runs in which every gated figure is noisy.
 
-use pocketbench_protocol::{Bytes, Row};
-use pocketbench_report::{GateVerdict, Runs, compare};
+use pocketbench_protocol::Bytes;
+use pocketbench_report::{GateVerdict, compare};
+use pocketbench_results::{Results, Summary};
+use pocketbench_testkit::jitter;
+use pocketbench_testkit::rows::{measured, run_of, with};
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use crate::comparing::over;
-use crate::intervals::jitter;
-use crate::measured::{measured, run_of, with};
 
 /// Enough that a rate of 3% has a standard error of 0.55 points.
 const TRIALS: u32 = 1000;
@@ -29,9 +30,9 @@ struct Rates {
 /// Each cell has two cases. The first cell's decode takes `slowdown` times as long in the new run.
 fn rates((cells, rounds): (usize, usize), slowdown: f64, noise: Noise) -> Rates {
     let mut rng = TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
-    let [mut old, mut new] = ["old", "new"].map(|run| Runs {
+    let [mut old, mut new] = ["old", "new"].map(|run| Results {
         rows: run_of(run, (0..cells).map(|cell| two_cases(&format!("e{cell}"), rounds))),
-        ..Runs::default()
+        ..Results::default()
     });
     let trial = |_| {
         for (cell, (old, new)) in old.rows.iter_mut().zip(&mut new.rows).enumerate() {
@@ -51,14 +52,14 @@ fn rates((cells, rounds): (usize, usize), slowdown: f64, noise: Noise) -> Rates 
     rates
 }
 
-fn two_cases(engine: &str, rounds: usize) -> Row {
+fn two_cases(engine: &str, rounds: usize) -> Summary {
     with(measured(engine, &vec![20.0; rounds]), |row| {
         let mut case = row.cases[0].clone();
         case.case.name = "b".into();
-        row.core.cell.workload.push(case.case.clone());
-        row.core.cases.push(case);
-        row.core.load_ms = Some(2000.0);
-        for round in &mut row.details.by_round {
+        row.cell.workload.push(case.case.clone());
+        row.cases.push(case);
+        row.load_ms = Some(2000.0);
+        for round in &mut row.by_round {
             round.cases.push(round.cases[0].clone());
             round.cases[1].name = "b".into();
         }
@@ -66,9 +67,9 @@ fn two_cases(engine: &str, rounds: usize) -> Row {
 }
 
 /// TTFT gets noise of its own, which is the harder test: it really follows prefill.
-fn draw(row: &mut Row, slowdown: f64, sd: f64, rng: &mut TestRng) {
-    row.details.cell.working_set_bytes = Some(Bytes((1e9 * jitter(rng, MEMORY_NOISE)) as u64));
-    for round in &mut row.details.by_round {
+fn draw(row: &mut Summary, slowdown: f64, sd: f64, rng: &mut TestRng) {
+    row.cell.working_set_bytes = Some(Bytes((1e9 * jitter(rng, MEMORY_NOISE)) as u64));
+    for round in &mut row.by_round {
         round.load_ms = Some(2000.0 * jitter(rng, LOAD_NOISE));
         for case in &mut round.cases {
             // The mean of two cases then has the noise of a round.

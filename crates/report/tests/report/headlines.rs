@@ -1,13 +1,14 @@
 //! A row's own figures, and their intervals.
 
-use pocketbench_protocol::Row;
-use pocketbench_report::{Output, Report, Show};
+use pocketbench_report::Format;
+use pocketbench_report::Report;
+use pocketbench_results::Summary;
+use pocketbench_testkit::records::assert_has;
+use pocketbench_testkit::records::assert_near;
+use pocketbench_testkit::rows::*;
 
-use crate::measured::*;
-use crate::records::{assert_has, assert_near};
-
-fn table(rows: impl IntoIterator<Item = Row>) -> String {
-    Report::new(&run_of("r1", rows)).show(Show::Summary).render(Output::Table).unwrap()
+fn table(rows: impl IntoIterator<Item = Summary>) -> String {
+    Report::new(&run_of("r1", rows)).show("summary".parse().unwrap()).render(Format::Table).unwrap()
 }
 
 #[test]
@@ -69,7 +70,7 @@ fn the_working_set_stands_beside_peak_rss() {
     let words = table(rows.clone()).split_whitespace().collect::<Vec<_>>().join(" ");
     assert_has(&words, "working set MiB peak RSS MiB");
     assert_has(&words, "1041 1890");
-    let csv = Report::new(&rows).render(Output::Csv).unwrap();
+    let csv = Report::new(&rows).render(Format::Csv).unwrap();
     assert_has(&csv, ",working_set_bytes\n");
     assert_has(&csv, &format!(",{}\n", 1041 << 20));
 }
@@ -81,7 +82,7 @@ fn as_many_cases_as_a_prompt_file_may_hold_are_reported_whole() {
         of_cases(engine, &Vec::from_iter((1..=10_000).map(|tokens| (tokens, speeds))))
     };
     let rows = run_of("r1", [row("a", &[100.0; 2][..]), row("b", &[50.0; 2])]);
-    let text = Report::new(&rows).render(Output::Table).unwrap();
+    let text = Report::new(&rows).render(Format::Table).unwrap();
     assert_has(&text, "midway between 5000 and 5001 tokens");
     assert_has(&text, "0.50 (0.50-0.50)  slower");
     assert_eq!(text.lines().filter(|line| line.starts_with("b ")).count(), 10_000 + 4);

@@ -1,13 +1,13 @@
 //! The HTML report, as text.
 
-use pocketbench_protocol::Row;
-use pocketbench_report::{Output, Report};
+use pocketbench_report::{Format, Report};
+use pocketbench_results::Summary;
+use pocketbench_testkit::records::assert_has;
 
 use crate::charts::{hostile, matrix, row, workloads};
-use crate::records::assert_has;
 
-pub fn page(rows: &[Row]) -> String {
-    Report::new(rows).render(Output::Html).unwrap()
+pub fn page(rows: &[Summary]) -> String {
+    Report::new(rows).render(Format::Html).unwrap()
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn names_add_no_markup_and_no_hidden_character_to_a_page() {
 fn a_marked_row_is_flagged_where_its_last_column_is_out_of_sight() {
     let mut rows = [row("ort", 10.0), row("candle", 20.0)];
     assert!(!page(&rows).contains("<tr class="));
-    rows[1].core.cell.weights.synthetic = true;
+    rows[1].cell.weights.synthetic = true;
     assert_has(&page(&rows), "<tr class=\"marked\"><td class=\"name\">candle<");
 }
 

@@ -1,16 +1,18 @@
 //! What tables say about a row's details.
 
 use pocketbench_protocol::*;
-use pocketbench_report::{Format, render_rows, update_document_rows};
+use pocketbench_report::Format;
+use pocketbench_results::*;
+use pocketbench_testkit::records::*;
 
-use crate::records::*;
+use crate::printing::{render, update_document};
 
-type Change = fn(&mut Row);
+type Change = fn(&mut Summary);
 
 /// A cool, unplugged phone.
-fn row(change: impl FnOnce(&mut Row)) -> Row {
-    let mut row = Row::from(summary());
-    row.details.conditions = Some(ConditionsSummary {
+fn row(change: impl FnOnce(&mut Summary)) -> Summary {
+    let mut row = summary();
+    row.conditions = Some(ConditionsSummary {
         samples: 6,
         plugged: Some(0),
         screen_on: Some(0),
@@ -23,42 +25,41 @@ fn row(change: impl FnOnce(&mut Row)) -> Row {
         allowed_cores: Some(4),
         ..Default::default()
     });
-    row.details.placement = Some(round(1, 1).placement);
-    row.details.cell.memory_need = Some(MemoryNeed {
+    row.placement = Some(round(1, 1).placement);
+    row.cell.memory_need = Some(MemoryNeed {
         weights_bytes: Bytes(500 << 20),
         repack_bytes: Bytes(400 << 20),
         kv_cache_bytes: Bytes(100 << 20),
     });
-    row.details.available_bytes = Some(Bytes(1000 << 20));
+    row.available_bytes = Some(Bytes(1000 << 20));
     change(&mut row);
     row
 }
 
-fn seen(row: &mut Row) -> &mut ConditionsSummary {
-    row.details.conditions.as_mut().unwrap()
+fn seen(row: &mut Summary) -> &mut ConditionsSummary {
+    row.conditions.as_mut().unwrap()
 }
 
-fn markdown(rows: &[Row]) -> String {
-    render_rows(rows, Format::Markdown).unwrap()
+fn markdown(rows: &[Summary]) -> String {
+    render(rows, Format::Markdown).unwrap()
 }
 
-fn beside(change: impl FnOnce(&mut Row)) -> String {
+fn beside(change: impl FnOnce(&mut Summary)) -> String {
     let mut other = row(change);
-    other.core.cell.threads = 3;
+    other.cell.threads = Some(3);
     markdown(&[row(|_| {}), other])
 }
 
-fn with_kleidiai(row: &mut Row, bytes: u64) {
-    row.core.cell.runner.as_mut().unwrap().kernels.push("kleidiai".into());
+fn with_kleidiai(row: &mut Summary, bytes: u64) {
+    row.cell.runner.as_mut().unwrap().kernels.push("kleidiai".into());
     let buffer = Buffer { name: "CPU_KLEIDIAI".into(), bytes: Bytes(bytes) };
-    row.details.placement.as_mut().unwrap().buffers.push(buffer);
+    row.placement.as_mut().unwrap().buffers.push(buffer);
 }
 
 #[test]
 fn cpus_and_a_variant_are_settings_only_once_they_are_set() {
     let launch: Change = |row| {
-        row.details.cell.launch =
-            Launch { cpus: vec![0, 4, 5, 6, 7], cpu_variant: Some("v8".into()) }
+        row.cell.launch = Launch { cpus: vec![0, 4, 5, 6, 7], cpu_variant: Some("v8".into()) }
     };
     assert!(!beside(|_| {}).contains("cpus"));
     assert_has(&markdown(&[row(launch)]), "; cpus 0,4-7; cpu_variant v8;");
@@ -82,9 +83,9 @@ fn each_mark_is_on_its_row_alone_and_explained_with_its_figures() {
         (|r| seen(r).power_save = Some(6), "power save", "on for 6 of 6 samples"),
         (|r| seen(r).plugged = Some(2), "mixed power", "plugged in for 2 of 6 samples"),
         (|r| seen(r).screen_on = Some(5), "mixed power", "screen on for 5 of 6 samples"),
-        (|r| r.details.kills = 2, "killed", "its runner was killed and started again 2 times"),
+        (|r| r.kills = 2, "killed", "its runner was killed and started again 2 times"),
         (
-            |r| r.details.available_bytes = Some(Bytes(999 << 20)),
+            |r| r.available_bytes = Some(Bytes(999 << 20)),
             "low memory",
             "999 MiB was available, and the model may need 1000 MiB",
         ),
@@ -94,19 +95,19 @@ fn each_mark_is_on_its_row_alone_and_explained_with_its_figures() {
             "3 threads, but the system allowed only 2",
         ),
         (
-            |r| r.details.cell.launch.cpus = vec![3],
+            |r| r.cell.launch.cpus = vec![3],
             "oversubscribed",
             "3 threads, but --cpus allowed only 1",
         ),
         (
-            |r| r.core.cell.device.cpu_features = vec!["asimddp".into(), "i8mm".into()],
+            |r| r.cell.device.cpu_features = vec!["asimddp".into(), "i8mm".into()],
             "slow kernels",
             "its kernels don't use this CPU's asimddp or i8mm",
         ),
         (
             |r| {
-                r.core.cell.device.cpu_features = vec!["i8mm".into()];
-                r.details.cell.launch.cpu_variant = Some("v8".into());
+                r.cell.device.cpu_features = vec!["i8mm".into()];
+                r.cell.launch.cpu_variant = Some("v8".into());
             },
             "slow kernels",
             "v8 was forced, and doesn't use this CPU's i8mm",
@@ -130,7 +131,7 @@ fn rows_of_one_device_that_differ_in_power_are_both_marked() {
     assert_has(&text, "- mixed power: llamacpp, threads 2: unplugged, unlike other rows\n");
     assert_has(&text, "- mixed power: llamacpp, threads 3: plugged in, unlike other rows\n");
     assert_has(&text, "- Conditions: plugged in for 6 of 12 samples; screen off;");
-    let text = beside(|row| (seen(row).plugged, row.core.cell.device.id) = (Some(6), "d2".into()));
+    let text = beside(|row| (seen(row).plugged, row.cell.device.id) = (Some(6), "d2".into()));
     assert!(!text.contains("mixed power"), "{text}");
 }
 
@@ -141,7 +142,7 @@ fn a_watched_device_has_one_line_of_conditions() {
     let blind = row(|row| *seen(row) = ConditionsSummary { samples: 6, ..Default::default() });
     let line = "- Conditions: the device gave no CPU temperature or clocks, so throttling could not be seen.\n";
     assert_has(&markdown(&[blind]), line);
-    assert!(!markdown(&[summary().into()]).contains("Conditions"));
+    assert!(!markdown(&[summary()]).contains("Conditions"));
 }
 
 fn no_energy() -> Energy {
@@ -158,21 +159,21 @@ fn energy_is_a_table_if_any_row_has_a_figure() {
         decode_samples: 5,
         ..no_energy()
     };
-    let rows = [row(|row| row.details.energy = Some(energy))];
+    let rows = [row(|row| row.energy = Some(energy))];
     let text = markdown(&rows);
     assert_has(&text, "\nEnergy, net of idle (experimental):\n");
     assert_has(&text, "| llamacpp | 0.250 | 4.00 | - (1) | - | 0.400 | 0/5 |\n");
     assert_has(&text, "- (1) not measured: denied\n");
     let document = "<!-- pocketbench:table -->\n<!-- /pocketbench:table -->\n";
-    assert_has(&update_document_rows(document, &rows).unwrap(), &text);
+    assert_has(&update_document(document, &rows).unwrap(), &text);
 }
 
 #[test]
 fn without_a_figure_only_a_watched_device_says_why() {
-    let mut row = row(|row| row.details.energy = Some(no_energy()));
+    let mut row = row(|row| row.energy = Some(no_energy()));
     let text = markdown(&[row.clone()]);
     assert_has(&text, "- Energy was not measured: denied\n");
     assert!(!text.contains("J/token"));
-    row.details.conditions = None;
+    row.conditions = None;
     assert!(!markdown(&[row]).contains("Energy"));
 }

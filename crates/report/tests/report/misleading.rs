@@ -1,14 +1,14 @@
 //! True figures that would mislead without a word more.
 
-use pocketbench_protocol::*;
-use pocketbench_report::{CompareOptions, Format, Limits, Output, Report, Show, summarize_row};
+use pocketbench_report::{CompareOptions, Format, Limits, Report, Show};
+use pocketbench_results::*;
+use pocketbench_testkit::records::*;
+use pocketbench_testkit::rows::{failed, run_of, steady};
 
 use crate::comparing::compare;
-use crate::measured::{failed, run_of, steady};
-use crate::records::*;
 
 /// Three cases of growing prompts, with so many ms for a token in each.
-fn by_case(engine: &str, steps: [u64; 3]) -> Row {
+fn by_case(engine: &str, steps: [u64; 3]) -> Summary {
     let mut cell = cell();
     let case = |name: &str, prompt_tokens| Case { name: name.into(), prompt_tokens, gen_tokens: 3 };
     cell.workload = vec![case("short", 10), case("medium", 20), case("long", 80)];
@@ -17,14 +17,14 @@ fn by_case(engine: &str, steps: [u64; 3]) -> Row {
     for number in 1..=3 {
         for (case, step) in cell.workload.iter().zip(steps) {
             let trace = trace(case.prompt_tokens, 10 * u64::from(case.prompt_tokens), step);
-            samples.push(sample(number, &case.name, trace, 10).into());
+            samples.push(sample(number, &case.name, trace, 10));
         }
     }
-    summarize_row(&cell.into(), &[], &samples, None)
+    summarize(&cell, &[], &samples, None)
 }
 
-fn page(rows: &[Row], show: Show, limits: Limits) -> String {
-    Report::new(rows).show(show).recommend(limits).render(Output::Table).unwrap()
+fn page(rows: &[Summary], show: Show, limits: Limits) -> String {
+    Report::new(rows).show(show).recommend(limits).render(Format::Table).unwrap()
 }
 
 #[test]
@@ -33,7 +33,7 @@ fn a_ratio_that_contradicts_the_medians_names_the_case_that_does_it() {
     let rows = run_of("r", [even, uneven]);
     let why =
         "the medians give 1.25, but the ratio weighs every case, and they run from 0.25 (long)";
-    assert_eq!(page(&rows, Show::Engines, Limits::default()).matches(why).count(), 3);
+    assert_eq!(page(&rows, "engines".parse().unwrap(), Limits::default()).matches(why).count(), 3);
 
     let (old, new) =
         (run_of("1", [by_case("a", [50; 3])]), run_of("2", [by_case("a", [50, 50, 100])]));
@@ -45,7 +45,7 @@ fn a_ratio_that_contradicts_the_medians_names_the_case_that_does_it() {
 fn a_limit_that_the_median_meets_and_one_case_misses_is_missed() {
     let mut limits = Limits::default();
     limits.max_ttft_ms = Some(300.0);
-    let page = page(&[by_case("a", [50; 3])], Show::Recommendation, limits);
+    let page = page(&[by_case("a", [50; 3])], Show::RECOMMENDATION, limits);
     assert!(
         page.contains("Nothing meets") && page.contains("801 ms on a prompt of 80 tokens"),
         "{page}"
@@ -55,7 +55,7 @@ fn a_limit_that_the_median_meets_and_one_case_misses_is_missed() {
 #[test]
 fn a_loss_to_a_row_of_another_run_says_so() {
     let rows = [run_of("1", [steady("a", 20.0)]), run_of("2", [steady("b", 10.0)])].concat();
-    assert!(page(&rows, Show::Recommendation, Limits::default()).contains("different runs"));
+    assert!(page(&rows, Show::RECOMMENDATION, Limits::default()).contains("different runs"));
 }
 
 #[test]

@@ -1,36 +1,35 @@
 //! Engines, accelerators and devices, each against the row at their head.
 
-use pocketbench_protocol::*;
-use pocketbench_report::{Output, Report, summarize_row};
-
-use crate::records::*;
+use pocketbench_report::{Format, Report};
+use pocketbench_results::*;
+use pocketbench_testkit::records::*;
 
 /// Each round takes so many ms for a token, and ten times that for a prompt of 100.
-pub fn timed(engine: &str, steps: &[u64]) -> Row {
+pub fn timed(engine: &str, steps: &[u64]) -> Summary {
     let mut cell = cell();
     (cell.engine, cell.planned_rounds) = (engine.parse().unwrap(), steps.len() as u32);
     let (mut rounds, mut samples) = (Vec::new(), Vec::new());
     for (number, &step) in (1..).zip(steps) {
         rounds.push(round(number, 100));
-        samples.push(sample(number, "a", trace(100, 10 * step, step), 10).into());
-        samples.push(sample(number, "b", trace(200, 20 * step, step), 10).into());
+        samples.push(sample(number, "a", trace(100, 10 * step, step), 10));
+        samples.push(sample(number, "b", trace(200, 20 * step, step), 10));
     }
-    summarize_row(&cell.into(), &rounds, &samples, None)
+    summarize(&cell, &rounds, &samples, None)
 }
 
-pub fn with(mut row: Row, change: impl FnOnce(&mut Cell)) -> Row {
-    change(&mut row.core.cell);
+pub fn with(mut row: Summary, change: impl FnOnce(&mut Cell)) -> Summary {
+    change(&mut row.cell);
     row
 }
 
-pub fn failed(engine: &str) -> Row {
+pub fn failed(engine: &str) -> Summary {
     let mut row = timed(engine, &[10, 10]);
-    (row.core.status, row.core.reason) = (Status::Failed, Some("out of memory".into()));
+    (row.status, row.reason) = (Status::Failed, Some("out of memory".into()));
     row
 }
 
-pub fn shown(rows: &[Row], show: &str) -> String {
-    Report::new(rows).show(show.parse().unwrap()).render(Output::Markdown).unwrap()
+pub fn shown(rows: &[Summary], show: &str) -> String {
+    Report::new(rows).show(show.parse().unwrap()).render(Format::Markdown).unwrap()
 }
 
 #[test]
@@ -67,16 +66,16 @@ fn a_difference_inside_the_noise_has_no_winner() {
 
 #[test]
 fn rows_that_did_other_work_are_not_ranked_together() {
-    let changes: [fn(&mut Row); 9] = [
-        |row| row.core.cell.workload[0].gen_tokens = 9,
-        |row| row.core.cell.model = "other".into(),
-        |row| row.core.cell.quant = "f16".into(),
-        |row| row.core.cell.threads = 1,
-        |row| row.core.cell.weights.synthetic = true,
-        |row| row.core.cell.device.id = "d2".into(),
-        |row| row.details.cell.launch.cpus = vec![0, 1],
-        |row| row.details.cell.speculation = Some(Speculation::default()),
-        |row| row.details.cell.media = Some(Media::default()),
+    let changes: [fn(&mut Summary); 9] = [
+        |row| row.cell.workload[0].gen_tokens = 9,
+        |row| row.cell.model = "other".into(),
+        |row| row.cell.quant = Some("f16".into()),
+        |row| row.cell.threads = Some(1),
+        |row| row.cell.weights.synthetic = true,
+        |row| row.cell.device.id = "d2".into(),
+        |row| row.cell.launch.cpus = vec![0, 1],
+        |row| row.cell.speculation = Some(Speculation::default()),
+        |row| row.cell.media = Some(Media::default()),
     ];
     for change in changes {
         let mut rows = [timed("a", &[10, 10]), timed("b", &[20, 20])];
@@ -92,8 +91,7 @@ fn a_ranked_row_keeps_its_marks() {
     let mut hot = with(timed("b", &[20, 20]), |cell| {
         cell.weights.approximation = Some("requantised".into());
     });
-    hot.details.conditions =
-        Some(ConditionsSummary { samples: 4, throttled: 1, ..Default::default() });
+    hot.conditions = Some(ConditionsSummary { samples: 4, throttled: 1, ..Default::default() });
     let text = shown(&[timed("a", &[10, 10]), hot], "engines");
     assert_has(&text, "| slower | other weights, throttled |");
     assert_has(&text, "throttled: b: 1 of 4 samples");
@@ -140,8 +138,35 @@ fn devices_are_ranked_on_the_same_cell_and_twins_are_told_apart() {
 
 #[test]
 fn summaries_without_rounds_get_a_reason_in_place_of_a_ratio() {
-    let rows = [timed("a", &[20, 20]).core.into(), timed("b", &[10, 10]).core.into()];
+    let rows = [timed("a", &[20, 20]), timed("b", &[10, 10])].map(|row| Summary { by_round: vec![], ..row });
     let text = shown(&rows, "engines");
     assert_has(&text, "| 1 | no clear winner |\n| a | 50.0 ");
     assert_has(&text, "not measured: a row has no figures for its rounds");
+}
+
+#[test]
+fn devices_are_ranked_only_at_the_same_depth_and_with_the_same_options() {
+    let imported = |device: &str, option: &str, value: &str| {
+        with(timed("a", &[10, 10]), |cell| {
+            let options = [(option.into(), value.into())].into();
+            cell.external = Some(External { options, imported: true, ..External::default() });
+            (cell.device.id, cell.device.name) = (device.into(), device.into());
+        })
+    };
+    for option in [External::DEPTH, "poll"] {
+        let page = |other| {
+            shown(&[imported("one", option, "0"), imported("two", option, other)], "devices")
+        };
+        assert_has(&page("0"), "ratio to leader");
+        assert_has(&page("4096"), "No cell has figures from several devices.");
+    }
+}
+
+#[test]
+fn the_order_of_cases_splits_no_ranking() {
+    let reversed = with(timed("b", &[20, 20]), |cell| cell.workload.reverse());
+    assert_has(
+        &shown(&[timed("a", &[10, 10]), reversed], "engines"),
+        "| 0.50 (0.50-0.50) | slower |",
+    );
 }

@@ -1,17 +1,17 @@
 use pocketbench_protocol::*;
 use pocketbench_report::{Advice, Licence, Limits, Route, Standing, parse_size, recommend};
+use pocketbench_results::*;
+use pocketbench_testkit::records::assert_has;
+use pocketbench_testkit::rows::*;
 use proptest::prelude::*;
 
-use crate::measured::*;
-use crate::records::assert_has;
+type Edit = fn(&mut Summary);
 
-type Edit = fn(&mut Row);
-
-pub fn model(name: &str, millions: u64, row: Row) -> Row {
+pub fn model(name: &str, millions: u64, row: Summary) -> Summary {
     let (name, quant) = name.split_once(':').unwrap_or((name, "q4_0"));
     with(row, |row| {
-        let cell = &mut row.core.cell;
-        (cell.model, cell.quant) = (name.into(), quant.into());
+        let cell = &mut row.cell;
+        (cell.model, cell.quant) = (name.into(), Some(quant.into()));
         cell.weights.parameters = Some(millions * 1_000_000);
     })
 }
@@ -22,13 +22,13 @@ pub fn limits(set: impl FnOnce(&mut Limits)) -> Limits {
     limits
 }
 
-pub fn advice(rows: impl IntoIterator<Item = Row>, limits: &Limits) -> Advice {
-    let mut all = recommend(&run_of("r1", rows), limits, &[]).advice;
+pub fn advice(rows: impl IntoIterator<Item = Summary>, limits: &Limits) -> Advice {
+    let mut all = recommend(&Vec::from_iter(&run_of("r1", rows)), limits, &[]).advice;
     assert_eq!(all.len(), 1);
     all.remove(0)
 }
 
-pub fn unlimited(rows: impl IntoIterator<Item = Row>) -> Advice {
+pub fn unlimited(rows: impl IntoIterator<Item = Summary>) -> Advice {
     advice(rows, &Limits::default())
 }
 
@@ -40,7 +40,7 @@ pub fn shipped(advice: &Advice) -> &str {
     advice.ship.as_ref().unwrap().engine.as_str()
 }
 
-fn ladder() -> [Row; 4] {
+fn ladder() -> [Summary; 4] {
     [
         model("small", 100, steady("a", 90.0)),
         model("medium", 1000, steady("b", 12.0)),
@@ -81,7 +81,7 @@ fn a_tie_goes_to_checked_answers_and_then_to_less_memory() {
     let ahead = || measured("a", &[20.1, 20.0, 20.1]);
     let behind = || measured("b", &[20.0, 20.1, 20.0]);
     let lean = sized(behind(), Some(1), 500);
-    let unchecked = with(ahead(), |row| row.core.cell.check = None);
+    let unchecked = with(ahead(), |row| row.cell.check = None);
     for (rows, why) in [([ahead(), lean], "less memory"), ([unchecked, behind()], "checked")] {
         let advice = unlimited(rows);
         assert_eq!((shipped(&advice), route(&advice, "a").standing), ("b", Standing::Tie));
@@ -111,9 +111,9 @@ fn a_limit_inside_the_interval_is_borderline_on_either_side() {
 #[test]
 fn each_limit_holds_its_own_figure_and_a_null_figure_meets_none() {
     let blank = with(steady("a", 20.0), |row| {
-        row.core.speed = Speed { decode_tps: Some(20.0), ..Speed::default() };
-        row.core.peak_rss_bytes = None;
-        row.details.cell.working_set_bytes = None;
+        row.speed = Speed { decode_tps: Some(20.0), ..Speed::default() };
+        row.peak_rss_bytes = None;
+        row.cell.working_set_bytes = None;
     });
     let sets: [fn(&mut Limits, f64); 3] = [
         |it, slack| it.max_rss_bytes = Some(Bytes(((500 << 20) as f64 * slack) as u64)),
@@ -136,32 +136,35 @@ fn commercial_use_needs_a_licence_that_is_known_to_allow_it() {
         commercial_use,
     };
     let known = [licence("LARGE", Some(false)), licence("Small", Some(true))];
-    let all = recommend(&run_of("r1", ladder()), &limits(|it| it.commercial = true), &known);
+    let all = recommend(
+        &Vec::from_iter(&run_of("r1", ladder())),
+        &limits(|it| it.commercial = true),
+        &known,
+    );
     let advice = &all.advice[0];
     assert_eq!(shipped(advice), "a");
     assert_has(&route(advice, "d").reason, "doesn't allow commercial use");
     assert_has(&route(advice, "c").reason, "catalog.toml");
 }
 
-pub fn accelerate(row: &mut Row, emulated: bool) {
-    row.core.cell.backend = "vulkan".parse().unwrap();
+pub fn accelerate(row: &mut Summary, emulated: bool) {
+    row.cell.backend = "vulkan".parse().unwrap();
     let weights = Some(Share { on_device: 1, total: 1 });
     let memory_bytes = Some(Bytes(400 << 20));
-    row.details.cell.evidence =
-        Some(Evidence { emulated, weights, memory_bytes, ..Evidence::default() });
+    row.cell.evidence = Some(Evidence { emulated, weights, memory_bytes, ..Evidence::default() });
 }
 
 #[test]
 fn a_row_whose_speed_is_not_true_never_ships() {
     let faults: [Edit; 6] = [
         |row| *row = failed(row.clone()),
-        |row| row.core.status = Status::WrongOutput,
-        |row| row.core.cell.device.emulated = true,
-        |row| row.core.cell.backend = "vulkan".parse().unwrap(),
+        |row| row.status = Status::WrongOutput,
+        |row| row.cell.device.emulated = true,
+        |row| row.cell.backend = "vulkan".parse().unwrap(),
         |row| accelerate(row, true),
         |row| {
-            row.core.cell.weights.synthetic = true;
-            row.details.cell.speculation = Some(Speculation::default());
+            row.cell.weights.synthetic = true;
+            row.cell.speculation = Some(Speculation::default());
         },
     ];
     for fault in faults {
@@ -173,14 +176,14 @@ fn a_row_whose_speed_is_not_true_never_ships() {
 #[test]
 fn a_doubtful_row_ships_with_its_caveat() {
     let doubts: [(&str, Edit); 7] = [
-        ("Random weights", |row| row.core.cell.weights.synthetic = true),
-        ("no advice for a phone", |row| row.core.cell.device.connection = Connection::Host),
-        ("disturbed", |row| row.details.disturbed = 1),
-        ("its peak RSS on these prompts", |row| row.details.cell.working_set_bytes = None),
-        ("unchecked", |row| row.core.cell.check.as_mut().unwrap().verdict = Verdict::Unchecked),
+        ("Random weights", |row| row.cell.weights.synthetic = true),
+        ("no advice for a phone", |row| row.cell.device.connection = Connection::Host),
+        ("disturbed", |row| row.disturbed = 1),
+        ("its peak RSS on these prompts", |row| row.cell.working_set_bytes = None),
+        ("unchecked", |row| row.cell.check.as_mut().unwrap().verdict = Verdict::Unchecked),
         ("the accelerator's (400 MiB)", |row| accelerate(row, false)),
         ("throttled", |row| {
-            row.details.conditions =
+            row.conditions =
                 Some(ConditionsSummary { samples: 3, throttled: 1, ..Default::default() });
         }),
     ];
@@ -194,16 +197,16 @@ fn a_doubtful_row_ships_with_its_caveat() {
 
 #[test]
 fn unlike_devices_and_workloads_are_advised_apart() {
-    let longer = with(steady("b", 9.0), |row| row.core.cell.workload[0].prompt_tokens = 900);
-    let elsewhere = with(steady("c", 9.0), |row| row.core.cell.device.id = "d2".into());
+    let longer = with(steady("b", 9.0), |row| row.cell.workload[0].prompt_tokens = 900);
+    let elsewhere = with(steady("c", 9.0), |row| row.cell.device.id = "d2".into());
     let rows = run_of("r1", [steady("a", 20.0), longer, elsewhere]);
-    let all = recommend(&rows, &Limits::default(), &[]).advice;
+    let all = recommend(&Vec::from_iter(&rows), &Limits::default(), &[]).advice;
     assert_eq!(all.iter().map(shipped).collect::<Vec<_>>(), ["a", "b", "c"]);
 }
 
 #[test]
 fn one_runs_prompts_under_two_tokenizers_are_ranked_with_a_caveat() {
-    let other = with(steady("b", 9.0), |row| row.core.cell.workload[0].prompt_tokens = 104);
+    let other = with(steady("b", 9.0), |row| row.cell.workload[0].prompt_tokens = 104);
     let advice = unlimited([steady("a", 20.0), model("large", 900, other)]);
     assert_has(&advice.caveats.concat(), "different numbers of tokens");
 }
@@ -212,7 +215,7 @@ fn one_runs_prompts_under_two_tokenizers_are_ranked_with_a_caveat() {
 fn of_one_cells_runs_only_the_latest_counts_wherever_it_is_in_the_files() {
     let late = run_of("2026-02-01-090000-aaaaaa", [steady("a", 10.0)]);
     let early = run_of("2026-01-01-090000-bbbbbb", [steady("a", 50.0), steady("b", 20.0)]);
-    let all = recommend(&[late, early].concat(), &Limits::default(), &[]);
+    let all = recommend(&Vec::from_iter(&[late, early].concat()), &Limits::default(), &[]);
     assert_eq!((all.superseded, all.advice[0].routes.len(), shipped(&all.advice[0])), (1, 2, "b"));
 }
 
@@ -227,7 +230,7 @@ fn sizes_are_decimal_unless_their_unit_has_an_i() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(pocketbench_testkit::seeded())]
 
     #[test]
     fn what_ships_is_the_largest_model_that_meets_the_limit(

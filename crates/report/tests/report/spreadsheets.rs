@@ -1,18 +1,18 @@
 use std::collections::HashMap;
 
-use pocketbench_protocol::Row;
-use pocketbench_report::{Output, Report};
+use pocketbench_report::{Format, Report};
+use pocketbench_results::Summary;
+use pocketbench_testkit::records::*;
 use proptest::prelude::*;
 
 use crate::comparisons::reading;
 use crate::rankings::{failed, timed, with};
-use crate::records::*;
 
-fn written(rows: &[Row]) -> String {
-    Report::new(rows).render(Output::Csv).unwrap()
+fn written(rows: &[Summary]) -> String {
+    Report::new(rows).render(Format::Csv).unwrap()
 }
 
-fn read_back(rows: &[Row]) -> Vec<HashMap<String, String>> {
+fn read_back(rows: &[Summary]) -> Vec<HashMap<String, String>> {
     let text = written(rows);
     csv::Reader::from_reader(text.as_bytes()).deserialize().map(Result::unwrap).collect()
 }
@@ -36,9 +36,10 @@ fn each_cell_is_a_line_of_unrounded_figures_with_intervals_and_marks() {
 #[test]
 fn the_columns_are_the_same_whatever_the_rows() {
     let plain = with(timed("a", &[10]), |cell| cell.device.name = "Phone".into());
-    let header = written(&[]);
+    let bare = with(failed("b"), |cell| (cell.device.name, cell.runner) = ("Phone".into(), None));
+let header = written(&[bare]).lines().next().unwrap().to_owned();
     assert!(header.starts_with("schema,run,cell,device,"), "{header}");
-    assert!(written(&[plain]).starts_with(&header));
+    assert!(written(&[plain]).starts_with(&(header + "\n")));
 }
 
 #[test]
@@ -49,7 +50,7 @@ fn names_outside_ascii_bring_a_byte_order_mark() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(pocketbench_testkit::seeded())]
 
     #[test]
     fn no_name_is_a_formula_or_breaks_a_line(name in "[ \t\r\n\u{a0}=+@＝\",;a-]{1,6}") {

@@ -1,7 +1,8 @@
-use pocketbench_protocol::*;
-use pocketbench_report::{Format, plain_table, render, summarize};
+use pocketbench_report::{Format, plain_table};
+use pocketbench_results::*;
+use pocketbench_testkit::records::*;
 
-use crate::records::*;
+use crate::printing::render;
 
 fn markdown(summaries: &[Summary]) -> String {
     render(summaries, Format::Markdown).unwrap()
@@ -13,7 +14,7 @@ fn beside(change: impl FnOnce(&mut Summary)) -> String {
 
 #[test]
 fn shared_settings_are_stated_once_and_varying_ones_are_columns() {
-    let text = beside(|s| s.cell.threads = 4);
+    let text = beside(|s| s.cell.threads = Some(4));
     let shared = "backend cpu; model tiny; quant q4_k_m; context 256; workload 2 x 100-200 in, 3 out; rounds 3\n";
     assert_has(&text, shared);
     assert_has(&text, "| engine | threads | decode tok/s |");
@@ -35,7 +36,7 @@ fn workloads_with_the_same_outline_are_told_apart() {
 #[test]
 fn two_builds_of_an_engine_are_tied_to_their_runs() {
     let text = beside(|s| {
-        (s.cell.key.run, s.cell.threads) = ("r2".into(), 1);
+        (s.cell.key.run, s.cell.threads) = ("r2".into(), Some(1));
         s.cell.runner.as_mut().unwrap().kernels.clear();
     });
     assert_has(&text, "| llamacpp | 1 | r2 |");
@@ -60,7 +61,7 @@ fn two_files_with_one_fingerprint_are_the_same_weights() {
     let row = |sha256: &str| {
         let mut row = changed(|s| s.cell.check = check(Verdict::Agrees));
         row.cell.weights.fingerprint = Some("c".repeat(16));
-        row.cell.weights.sha256 = sha256.into();
+        row.cell.weights.sha256 = Some(sha256.into());
         row
     };
     let text = markdown(&[row("a"), row("b")]);
@@ -80,8 +81,8 @@ fn rows_that_are_not_comparable_or_whole_are_marked_and_explained() {
         (|s| s.cell.weights.synthetic = true, "synthetic"),
         (|s| s.cell.device.emulated = true, "emulated"),
         (|s| s.rounds = 2, "incomplete"),
-        (|s| s.cell.threads = 5, "oversubscribed"),
-        (|s| s.cell.weights.sha256 = "b".repeat(64), "file bbbbbbbb"),
+        (|s| s.cell.threads = Some(5), "oversubscribed"),
+        (|s| s.cell.weights.sha256 = Some("b".repeat(64)), "file bbbbbbbb"),
     ];
     for (change, mark) in changes {
         let text = beside(change);

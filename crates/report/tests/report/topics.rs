@@ -2,49 +2,50 @@
 //! Never edit it to pass a test.
 
 use pocketbench_protocol::*;
-use pocketbench_report::{Format, read_rows, render_rows, summarize_row, update_document_rows};
+use pocketbench_report::Format;
+use pocketbench_results::*;
+use pocketbench_testkit::records::*;
+use pocketbench_testkit::workloads::*;
 
-use crate::records::*;
-use crate::schema::holds;
-use crate::workloads::*;
+use crate::printing::{render, update_document};
 
 const FIXTURE: &str = include_str!("../schema-1-workloads.jsonl");
 
-fn markdown(rows: &[Row]) -> String {
-    render_rows(rows, Format::Markdown).unwrap()
+fn markdown(rows: &[Summary]) -> String {
+    render(rows, Format::Markdown).unwrap()
 }
 
-fn shown(table: &str, rows: &[Row]) -> String {
+fn shown(table: &str, rows: &[Summary]) -> String {
     let block = format!("<!-- pocketbench:table show={table} -->\n<!-- /pocketbench:table -->\n");
-    update_document_rows(&block, rows).unwrap()
+    update_document(&block, rows).unwrap()
 }
 
-fn usual() -> Row {
-    let samples: Vec<SampleEntry> = samples().into_iter().map(Into::into).collect();
-    summarize_row(&cell().into(), &rounds(), &samples, None)
+fn usual() -> Summary {
+    let samples: Vec<Sample> = samples();
+    summarize(&cell(), &rounds(), &samples, None)
 }
 
-fn sweep() -> Row {
+fn sweep() -> Summary {
     let mut cell = cell();
     cell.workload.iter_mut().for_each(|case| case.gen_tokens = 1);
-    let mut samples: Vec<SampleEntry> = samples().into_iter().map(Into::into).collect();
-    samples.iter_mut().for_each(|sample| sample.core.trace.token_ns.truncate(1));
-    summarize_row(&cell.into(), &rounds(), &samples, None)
+    let mut samples: Vec<Sample> = samples();
+    samples.iter_mut().for_each(|sample| sample.trace.token_ns.truncate(1));
+    summarize(&cell, &rounds(), &samples, None)
 }
 
 /// A plain row at 100 tok/s, and its twin with these gaps in ms.
-fn pair(gaps: &[f64], past_end: u32) -> [Row; 2] {
-    let plain = gaps.iter().map(|_| entry(paced(&[(19, 10.0)]), Default::default()));
+fn pair(gaps: &[f64], past_end: u32) -> [Summary; 2] {
+    let plain = gaps.iter().map(|_| traced(paced(&[(19, 10.0)])));
     let fast = gaps.iter().map(|&gap| {
         let mut sample = drafted(paced(&[(19, gap)]), 20, 12, past_end);
-        sample.core.memory.peak_rss_bytes = Some(Bytes(150 << 20));
+        sample.memory.peak_rss_bytes = Some(Bytes(150 << 20));
         sample
     });
-    [row_of(Default::default(), plain.collect()), row_of(speculating(), fast.collect())]
+    [row_of(cell(), plain.collect()), row_of(speculating(), fast.collect())]
 }
 
-fn speculation(row: &mut Row) -> &mut Speculation {
-    row.details.cell.speculation.as_mut().unwrap()
+fn speculation(row: &mut Summary) -> &mut Speculation {
+    row.cell.speculation.as_mut().unwrap()
 }
 
 #[test]
@@ -78,7 +79,7 @@ fn short_cases_have_these_tables_only_if_asked_for() {
 #[test]
 fn a_long_case_has_its_cause_in_plain_words() {
     let rounds = |control: f64| [0.99, 1.0, 1.01].map(|off| long(10.0, 20.0, control * off));
-    let text = |samples: Vec<SampleEntry>| markdown(&[row_of(Default::default(), samples)]);
+    let text = |samples: Vec<Sample>| markdown(&[row_of(cell(), samples)]);
     let host = text(rounds(20.0).into());
     assert_has(
         &host,
@@ -118,18 +119,18 @@ fn speculation_is_set_against_its_twin() {
         "MTP heads; 36 of 60 drafted tokens accepted; peak RSS +50.0 MiB; all 20 tokens",
     );
     assert_has(&markdown(&pair(&[7.0, 8.0, 9.9], 0)), "rounds would settle the speed-up");
-    rows[0].details.conditions = Some(ConditionsSummary { throttled: 1, ..Default::default() });
+    rows[0].conditions = Some(ConditionsSummary { throttled: 1, ..Default::default() });
     assert_has(&shown("speculation", &rows), "the row without it was throttled");
 }
 
 #[test]
 fn a_row_that_differs_in_anything_else_is_no_twin() {
-    let edits: [fn(&mut Row); 5] = [
-        |row| row.core.cell.key.run = "r2".into(),
-        |row| row.core.cell.threads = 1,
-        |row| row.details.cell.settings.batch = Some(8),
-        |row| row.details.cell.media = with_image().media,
-        |row| row.core.status = Status::Failed,
+    let edits: [fn(&mut Summary); 5] = [
+        |row| row.cell.key.run = "r2".into(),
+        |row| row.cell.threads = Some(1),
+        |row| row.cell.settings.batch = Some(8),
+        |row| row.cell.media = with_image().media,
+        |row| row.status = Status::Failed,
     ];
     for edit in edits {
         let mut rows = pair(&[5.0; 2], 0);
@@ -159,14 +160,14 @@ fn whatever_flatters_acceptance_is_marked() {
 #[test]
 fn media_tell_rows_apart_and_split_ttft() {
     let image = || row_of(with_image(), vec![staged(10, 40, 100)]);
-    let plain = row_of(Default::default(), vec![entry(trace(100, 100, 10), Default::default())]);
+    let plain = row_of(cell(), vec![traced(trace(100, 100, 10))]);
     let text = markdown(&[plain, image()]);
     assert_has(&text, "| llamacpp | none | 100 |");
     assert_has(&text, "| llamacpp | image 768x512 | 100 |");
     assert_has(&text, "| llamacpp | 64 | 10.0 | 40.0 | 51.0 | 101 | 2000 | 100 | 25/75/35/25 |");
 
     let mut other = image();
-    let media = other.details.cell.media.as_mut().unwrap();
+    let media = other.cell.media.as_mut().unwrap();
     media.sha256 = "2".repeat(64);
     media.projector = Some(ProjectorInfo { synthetic: true, ..Default::default() });
     let text = markdown(&[image(), other]);
@@ -178,7 +179,7 @@ fn media_tell_rows_apart_and_split_ttft() {
 fn a_row_says_if_it_fell_short_of_its_precision_and_how_many_rounds_it_took() {
     let text = |precision| {
         let mut row = usual();
-        (row.details.cell.precision, row.core.cell.planned_rounds) = (Some(precision), 2);
+        (row.cell.precision, row.cell.planned_rounds) = (Some(precision), 2);
         markdown(&[row])
     };
     assert_has(&text(0.02), "- imprecise: llamacpp: ±2% was asked for, but decode is ±172.2%\n");
@@ -189,7 +190,7 @@ fn a_row_says_if_it_fell_short_of_its_precision_and_how_many_rounds_it_took() {
 #[test]
 fn no_field_of_these_workloads_is_lost() {
     for line in FIXTURE.lines() {
-        let written = Entry::from_line(line).unwrap().to_line().unwrap();
+        let written = Record::from_line(line).unwrap().to_line().unwrap();
         assert!(holds(&written.parse().unwrap(), &line.parse().unwrap()), "{line}");
     }
 }
@@ -197,6 +198,6 @@ fn no_field_of_these_workloads_is_lost() {
 #[test]
 fn stored_summaries_alone_give_their_tables() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/schema-1-workloads.jsonl");
-    let table = render_rows(&read_rows(&[path.into()]).unwrap().rows, Format::Table).unwrap();
+    let table = render(&read(&[path.into()]).unwrap().rows, Format::Table).unwrap();
     assert_eq!(table, include_str!("../schema-1-workloads-table.txt"));
 }

@@ -1,20 +1,19 @@
 //! Advice that an engineer could not sign if it were otherwise.
 
 use pocketbench_protocol::*;
-use pocketbench_report::{
-    Limits, Output, Report, Standing, best_routes, contenders, read_rows, recommend,
-};
+use pocketbench_report::{Format, Limits, Report, Standing, best_routes, recommend};
+use pocketbench_results::*;
+use pocketbench_testkit::records::assert_has;
+use pocketbench_testkit::rows::*;
 
-use crate::measured::*;
 use crate::recommending::{accelerate, advice, limits, model, route, shipped, unlimited};
-use crate::records::assert_has;
 
 fn at_most(mib: u64) -> Limits {
     limits(|it| it.max_rss_bytes = Some(Bytes(mib << 20)))
 }
 
-fn deviating(row: Row) -> Row {
-    with(row, |row| row.core.cell.check.as_mut().unwrap().verdict = Verdict::Deviation)
+fn deviating(row: Summary) -> Summary {
+    with(row, |row| row.cell.check.as_mut().unwrap().verdict = Verdict::Deviation)
 }
 
 #[test]
@@ -49,7 +48,7 @@ fn a_row_whose_answers_deviate_is_no_route_at_all() {
     for other in [route(&advice, "b"), route(&advice, "c")] {
         assert_eq!((other.standing, other.best_of_model), (Standing::Excluded, false));
     }
-    let tables = Report::new(&rows).render(Output::Table).unwrap();
+    let tables = Report::new(&rows).render(Format::Table).unwrap();
     assert_has(&tables, "99.0 ±");
     assert!(!tables.contains("fastest"), "{tables}");
     assert!(
@@ -65,8 +64,12 @@ fn a_row_whose_answers_deviate_is_no_route_at_all() {
 fn the_published_matrix_ships_an_engine_that_agrees() {
     let file = std::path::Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("../../results/host-five-models.jsonl");
-    let rows = read_rows(&[file]).unwrap().rows;
-    let all = recommend(&rows, &limits(|it| it.max_rss_bytes = Some(Bytes(4_000_000_000))), &[]);
+    let rows = read(&[file]).unwrap().rows;
+    let all = recommend(
+        &Vec::from_iter(&rows),
+        &limits(|it| it.max_rss_bytes = Some(Bytes(4_000_000_000))),
+        &[],
+    );
     let ship = all.advice[0].ship.as_ref().unwrap();
     let row = rows.iter().find(|row| row.cell.key == ship.key).unwrap();
     assert_eq!(row.cell.check.as_ref().unwrap().verdict, Verdict::Agrees);
@@ -110,24 +113,24 @@ fn an_interval_that_holds_anything_makes_nothing_borderline() {
 
 #[test]
 fn each_context_and_depth_gets_its_own_advice() {
-    let in_context = |tokens, row| with(row, |row| row.core.cell.context = tokens);
+    let in_context = |tokens, row| with(row, |row| row.cell.context = tokens);
     let at_depth = |tokens: u32, row| {
-        let options = [(Outside::DEPTH.into(), tokens.to_string())].into();
-        with(in_context(0, row), |row| {
-            row.details.cell.outside = Some(Outside { options, ..Outside::default() })
+        let options = [(External::DEPTH.into(), tokens.to_string())].into();
+        with(in_context(None, row), |row| {
+            row.cell.external = Some(External { options, ..External::default() })
         })
     };
     let rows = run_of(
         "r1",
         [
-            in_context(512, steady("a", 30.0)),
-            in_context(4096, steady("a", 10.0)),
-            in_context(4096, steady("b", 20.0)),
+            in_context(Some(512), steady("a", 30.0)),
+            in_context(Some(4096), steady("a", 10.0)),
+            in_context(Some(4096), steady("b", 20.0)),
             at_depth(0, steady("c", 50.0)),
             at_depth(4096, steady("c", 5.0)),
         ],
     );
-    let all = recommend(&rows, &Limits::default(), &[]).advice;
+    let all = recommend(&Vec::from_iter(&rows), &Limits::default(), &[]).advice;
     let found: Vec<_> = all.iter().map(|it| (it.context, it.depth, shipped(it))).collect();
     assert_eq!(
         found,
@@ -138,7 +141,7 @@ fn each_context_and_depth_gets_its_own_advice() {
             (None, Some(4096), "c")
         ]
     );
-    let page = Report::new(&rows).recommend(Limits::default()).render(Output::Table).unwrap();
+    let page = Report::new(&rows).recommend(Limits::default()).render(Format::Table).unwrap();
     assert_has(&page, "for a context of 4096");
     assert_has(&page, "at a depth of 4096");
 }
@@ -147,7 +150,7 @@ fn each_context_and_depth_gets_its_own_advice() {
 fn one_runs_default_contexts_are_one_requirement() {
     let fitted = |prompt: u32, row| {
         with(row, |row| {
-            (row.core.cell.workload[0].prompt_tokens, row.core.cell.context) = (prompt, prompt + 3)
+            (row.cell.workload[0].prompt_tokens, row.cell.context) = (prompt, Some(prompt + 3))
         })
     };
     let advice = unlimited([
@@ -165,7 +168,7 @@ fn size_wins_only_from_four_bits_up_and_requantising_gains_none() {
     assert_has(&route(&advice, "a").reason, "has more bits");
 
     let again = with(model("m:int8", 100, steady("a", 30.0)), |row| {
-        row.core.cell.weights.approximation = Some("requantised".into())
+        row.cell.weights.approximation = Some("requantised".into())
     });
     let advice = unlimited([again, model("m:q5_k_m", 100, steady("b", 20.0))]);
     assert_has(&route(&advice, "a").reason, "m:q5_k_m is not requantised");

@@ -108,7 +108,7 @@ fn with_no_structure_to_use_it_takes_longer_and_still_finds_the_best() {
 }
 
 #[test]
-#[ignore = "takes minutes; it prints the table in docs/tune.md"]
+#[ignore = "takes minutes; it prints the table in docs/workloads.md"]
 fn a_survey_of_other_seeds_and_harder_landscapes_does_as_well_on_phones() {
     let phone = [(Kind::Phone, NOISE), (Kind::Phone, 0.1)];
     let harder = [Kind::Crowded, Kind::Shuffled, Kind::Needle].map(|kind| (kind, NOISE));

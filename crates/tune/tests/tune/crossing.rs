@@ -1,12 +1,12 @@
 //! Crossings that can be worked out by hand.
 
-use pocketbench_tune::{Crossing, Figures, Timing};
+use pocketbench_tune::{CaseRates, Crossing, Figures};
 
-/// Route 0 against route 1, as (prefill, decode) rates, with 100 decode steps.
+/// Candidate 0 against route 1, as (prefill, decode) rates, with 100 decode steps.
 fn crossing(first: (f64, f64), second: (f64, f64), lengths: &[u32]) -> Crossing {
     let figures = |(prefill_tps, decode_tps)| {
         let case =
-            |&prompt_tokens| Timing { prompt_tokens, gen_tokens: 101, prefill_tps, decode_tps };
+            |&prompt_tokens| CaseRates { prompt_tokens, gen_tokens: 101, prefill_tps, decode_tps };
         Figures { cases: lengths.iter().map(case).collect(), joules_per_token: None }
     };
     match Crossing::of((0, &figures(first)), (1, &figures(second))).unwrap() {

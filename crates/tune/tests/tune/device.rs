@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use pocketbench_tune::{Event, Figures, Goal, Next, Outcome, Search, Timing};
+use pocketbench_tune::{CaseRates, Figures, Goal, Next, Search, SearchEvent, StepResult};
 
 use crate::landscape::{Landscape, Truth, scatter};
 
@@ -21,7 +21,7 @@ pub struct Device {
     /// The change in the speeds' logarithm for each second.
     pub drift: f64,
     pub now: f64,
-    pub events: Vec<Event>,
+    pub events: Vec<SearchEvent>,
 }
 
 fn check_seconds(truth: &Truth) -> f64 {
@@ -61,20 +61,24 @@ impl Device {
         let event = match search.next(Duration::from_secs_f64((budget - self.now).max(0.0))) {
             Next::Check { route, limit } => {
                 let truth = self.truth(route);
-                let wrong = Outcome::Dropped("wrong output".into());
-                let outcome = if truth.wrong { wrong } else { Outcome::Passed };
+                let wrong = StepResult::Dropped("wrong output".into());
+                let outcome = if truth.wrong { wrong } else { StepResult::Passed };
                 self.spend(route, check_seconds(&truth), limit, outcome)
             }
             Next::Round { route, limit } => {
                 let truth @ Truth { prefill_tps, decode_tps, .. } = self.truth(route);
                 let gen_tokens = GEN_TOKENS;
-                let case =
-                    |prompt_tokens| Timing { prompt_tokens, gen_tokens, prefill_tps, decode_tps };
+                let case = |prompt_tokens| CaseRates {
+                    prompt_tokens,
+                    gen_tokens,
+                    prefill_tps,
+                    decode_tps,
+                };
                 let figures = Figures { cases: PROMPTS.map(case).into(), joules_per_token: None };
-                self.spend(route, round_seconds(&truth), limit, Outcome::Measured(figures))
+                self.spend(route, round_seconds(&truth), limit, StepResult::Measured(figures))
             }
-            Next::Confirm(lineup) => Event::Confirming(lineup),
-            Next::Search => Event::Searching,
+            Next::Confirm(lineup) => SearchEvent::Confirming(lineup),
+            Next::Search => SearchEvent::Searching,
             _ => return false,
         };
         search.record(&event);
@@ -93,11 +97,17 @@ impl Device {
         }
     }
 
-    fn spend(&mut self, route: usize, seconds: f64, limit: Duration, outcome: Outcome) -> Event {
+    fn spend(
+        &mut self,
+        route: usize,
+        seconds: f64,
+        limit: Duration,
+        outcome: StepResult,
+    ) -> SearchEvent {
         let needed = Duration::from_secs_f64(seconds);
         let (cost, outcome) =
-            if needed > limit { (limit, Outcome::Cut) } else { (needed, outcome) };
+            if needed > limit { (limit, StepResult::Cut) } else { (needed, outcome) };
         self.now += cost.as_secs_f64();
-        Event::Step { route, cost, outcome }
+        SearchEvent::Step { route, cost, outcome }
     }
 }

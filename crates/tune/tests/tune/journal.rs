@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use pocketbench_tune::{Event, Goal, Next};
+use pocketbench_tune::{Goal, Next, SearchEvent};
 use serde_json::{Value, json};
 
 use crate::device::{Device, NO_BUDGET};
@@ -31,7 +31,7 @@ fn damaged_events_in_any_order_lead_only_to_real_routes_and_finite_ratios() {
     let truths = [(80.0, 20.0), (200.0, 9.0), (60.0, 25.0), (70.0, 24.0)].map(truth).into();
     let mut device = Device::new(Landscape { routes: routes.collect(), truths }, 0.03, 1);
     device.tune(&mut device.search(0, Goal::Decode), NO_BUDGET);
-    device.events.extend([Event::Resumed { new_budget: true }, Event::Searching]);
+    device.events.extend([SearchEvent::Resumed { new_budget: true }, SearchEvent::Searching]);
 
     for seed in 0..60 {
         let mut rng = Rng::with_seed(seed);

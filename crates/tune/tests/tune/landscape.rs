@@ -1,7 +1,7 @@
 //! The true speeds of 48 routes on an invented phone with four big and four little cores.
 
 use fastrand::Rng;
-use pocketbench_tune::Route;
+use pocketbench_tune::Candidate;
 
 const BIG: [u32; 4] = [4, 5, 6, 7];
 const ENGINES: [&str; 4] = ["llamacpp", "candle", "mistralrs", "ort"];
@@ -30,7 +30,7 @@ pub struct Truth {
 }
 
 pub struct Landscape {
-    pub routes: Vec<Route>,
+    pub routes: Vec<Candidate>,
     pub truths: Vec<Truth>,
 }
 
@@ -44,9 +44,9 @@ pub fn scatter(rng: &mut Rng, deviation: f64) -> f64 {
     (deviation * radius * (std::f64::consts::TAU * rng.f64()).cos()).exp()
 }
 
-pub fn route(engine: &str, backend: &str, offload: f64, threads: u32, cpus: &[u32]) -> Route {
+pub fn route(engine: &str, backend: &str, offload: f64, threads: u32, cpus: &[u32]) -> Candidate {
     let (engine, backend) = (engine.parse().unwrap(), backend.parse().unwrap());
-    Route { engine, backend, offload, threads, cpus: cpus.into() }
+    Candidate { engine, backend, offload, threads, cpus: cpus.into() }
 }
 
 /// One engine's CPU code on one phone.

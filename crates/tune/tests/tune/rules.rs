@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use pocketbench_report::stats::{Ratio, paired_ratio};
-use pocketbench_tune::{Event, Fate, Goal, Next, Outcome, Search, Verdict};
+use pocketbench_results::stats::{Ratio, paired_ratio};
+use pocketbench_tune::{Advantage, Fate, Goal, Next, Search, SearchEvent, StepResult};
 
 use crate::device::{Device, NO_BUDGET};
 use crate::landscape::{DEFAULT, Kind, Landscape, Truth, route};
@@ -32,9 +32,9 @@ fn until_confirming(device: &mut Device, search: &mut Search) {
     }
 }
 
-fn decode_speeds(events: &[Event], of: usize) -> Vec<f64> {
-    let speed = |event: &Event| match event {
-        Event::Step { route, outcome: Outcome::Measured(figures), .. } if *route == of => {
+fn decode_speeds(events: &[SearchEvent], of: usize) -> Vec<f64> {
+    let speed = |event: &SearchEvent| match event {
+        SearchEvent::Step { route, outcome: StepResult::Measured(figures), .. } if *route == of => {
             figures.score(Goal::Decode)
         }
         _ => None,
@@ -44,25 +44,25 @@ fn decode_speeds(events: &[Event], of: usize) -> Vec<f64> {
 
 #[test]
 fn only_a_narrow_interval_around_one_is_a_tie() {
-    let verdict = |interval| Verdict::of(&Ratio { estimate: 1.0, interval });
-    assert_eq!(verdict(Some((0.98, 1.02))), Verdict::Tie);
-    assert_eq!(verdict(Some((1.001, 1.02))), Verdict::Better);
-    assert_eq!(verdict(Some((0.9, 0.99))), Verdict::Worse);
+    let verdict = |interval| Advantage::of(&Ratio { estimate: 1.0, interval });
+    assert_eq!(verdict(Some((0.98, 1.02))), Advantage::Tie);
+    assert_eq!(verdict(Some((1.001, 1.02))), Advantage::Better);
+    assert_eq!(verdict(Some((0.9, 0.99))), Advantage::Worse);
     for wide in [Some((0.99, 1.04)), Some((0.96, 1.01)), None] {
-        assert_eq!(verdict(wide), Verdict::Inconclusive);
+        assert_eq!(verdict(wide), Advantage::Inconclusive);
     }
 }
 
 #[test]
 fn equal_routes_tie_on_a_quiet_device_and_are_inconclusive_on_a_noisy_one() {
-    for (noise, verdict) in [(0.005, Verdict::Tie), (0.15, Verdict::Inconclusive)] {
+    for (noise, verdict) in [(0.005, Advantage::Tie), (0.15, Advantage::Inconclusive)] {
         let as_expected = (0..100).filter(|&seed| {
             let (mut device, mut search) = engines(&[(80.0, 20.0); 3], noise);
             device.rng.seed(seed);
             device.tune(&mut search, NO_BUDGET);
             let finding = search.finding();
             let found = finding.comparison.unwrap().verdict;
-            assert!(found != Verdict::Tie || finding.winner == Some(0));
+            assert!(found != Advantage::Tie || finding.winner == Some(0));
             found == verdict
         });
         // One interval in twenty misses the truth.
@@ -116,7 +116,7 @@ fn a_clear_loser_gets_one_round_and_a_crawler_is_cut_without_costing_the_confirm
     let finding = search.finding();
     assert_eq!(finding.fates, [Fate::Finalist, Fate::Cut, Fate::Beaten, Fate::Finalist]);
     assert_eq!(decode_speeds(&device.events, 2).len(), 1);
-    assert_eq!(finding.comparison.unwrap().verdict, Verdict::Better);
+    assert_eq!(finding.comparison.unwrap().verdict, Advantage::Better);
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn no_budget_names_another_route_for_prefill_in_place_of_one_that_was_timed_far_
         let named = finding.prefill.map(|best| best.route).or(finding.unconfirmed.map(|it| it[0]));
         assert_eq!(named, Some(2), "in {budget} s");
 
-        search.record(&Event::Resumed { new_budget: true });
+        search.record(&SearchEvent::Resumed { new_budget: true });
         device.tune(&mut search, NO_BUDGET);
         assert_eq!(search.finding().prefill.map(|best| best.route), Some(2), "after {budget} s");
     }
@@ -177,10 +177,10 @@ fn no_budget_is_overrun_and_a_new_one_finishes_what_was_left_open() {
         device.tune(&mut search, budget);
         assert!(device.now <= budget + 1e-6 && !search.finding().settled, "{budget}");
 
-        search.record(&Event::Resumed { new_budget: true });
+        search.record(&SearchEvent::Resumed { new_budget: true });
         device.tune(&mut search, NO_BUDGET);
         assert!(search.finding().settled, "{budget}");
-        search.record(&Event::Resumed { new_budget: true });
+        search.record(&SearchEvent::Resumed { new_budget: true });
         assert_eq!(search.next(Duration::MAX), Next::Stop);
     }
 }
@@ -206,7 +206,7 @@ fn a_device_that_is_much_faster_after_a_break_changes_neither_winner_nor_ratio()
         let speeds = [(80.0, 20.0), (80.0, 24.0), (80.0, 21.0), (80.0, 19.0)];
         let (mut device, mut search) = engines(&speeds, 0.005);
         (0..steps).for_each(|_| _ = device.step(&mut search, NO_BUDGET));
-        search.record(&Event::Resumed { new_budget: false });
+        search.record(&SearchEvent::Resumed { new_budget: false });
         device.landscape.truths.iter_mut().for_each(|truth| truth.decode_tps *= 1.3);
         device.tune(&mut search, NO_BUDGET);
         let comparison = search.finding().comparison.unwrap();

@@ -1,11 +1,12 @@
 //! One object of `devices --json`. What is unknown is null, and never absent.
 
-use pocketbench_device::{Inventory, Library, Listing, State, big_cores};
-use pocketbench_protocol::{Bytes, Connection};
+use pocketbench_device::{DeviceListing, DriverLibrary, Inventory, State, big_cores};
+use pocketbench_protocol::Bytes;
+use pocketbench_results::Connection;
 use serde::Serialize;
 
 #[derive(Serialize)]
-pub(super) struct Entry<'a> {
+pub(super) struct DeviceJson<'a> {
     serial: &'a str,
     selector: Option<&'a str>,
     state: State,
@@ -27,7 +28,7 @@ pub(super) struct Entry<'a> {
     available_bytes: Option<Bytes>,
     page_bytes: Option<Bytes>,
     free_bytes: Option<Bytes>,
-    libraries: Option<&'a [Library]>,
+    libraries: Option<&'a [DriverLibrary]>,
     battery_percent: Option<f64>,
     plugged: Option<bool>,
     screen_on: Option<bool>,
@@ -47,8 +48,8 @@ struct Cluster<'a> {
     cap_khz: Option<u64>,
 }
 
-impl<'a> Entry<'a> {
-    pub(super) fn new(listing: &'a Listing, inventory: Option<&'a Inventory>) -> Self {
+impl<'a> DeviceJson<'a> {
+    pub(super) fn new(listing: &'a DeviceListing, inventory: Option<&'a Inventory>) -> Self {
         let profile = listing.profile.as_ref();
         let vitals = inventory.map(|it| &it.vitals);
         let (heat, power) = vitals.map(|it| (it.heat, it.power)).unwrap_or_default();
@@ -61,12 +62,12 @@ impl<'a> Entry<'a> {
             id: profile.map(|it| it.id.as_str()),
             name: profile.map(|it| it.name.as_str()),
             connection: profile.map(|it| it.connection),
-            os: profile.map(|it| it.os.as_str()),
+            os: profile.and_then(|it| it.os.as_deref()),
             api_level: inventory.and_then(|it| it.api_level),
-            arch: profile.map(|it| it.arch.as_str()),
+            arch: profile.and_then(|it| it.arch.as_deref()),
             emulated: profile.map(|it| it.emulated),
             soc: profile.and_then(|it| it.soc.as_deref()),
-            cores: profile.map(|it| it.cores),
+            cores: profile.and_then(|it| it.cores),
             clusters: clocks.map(|clocks| {
                 let clocks = clocks.iter();
                 clocks

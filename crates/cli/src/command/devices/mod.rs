@@ -3,10 +3,11 @@ pub(super) mod sheet;
 
 use anyhow::Result;
 use pocketbench_device::{Device, Inventory};
+use pocketbench_measure::home;
 use pocketbench_report::plain_table;
 
-use crate::exit::Outcome;
-use crate::{console, home};
+use crate::console;
+use crate::exit::Exit;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -15,13 +16,14 @@ pub(crate) struct Args {
     json: bool,
 }
 
-pub(crate) fn run(args: Args) -> Result<Outcome> {
-    let devices: Vec<_> = pocketbench_device::list_devices(&home::find()?)?
+pub(crate) fn run(args: Args) -> Result<Exit> {
+    let devices: Vec<_> = pocketbench_device::list(&home::find()?)?
         .into_iter()
         .map(|(listing, device)| (listing, device.as_ref().and_then(inventory)))
         .collect();
     if args.json {
-        let entries = devices.iter().map(|(listing, it)| json::Entry::new(listing, it.as_ref()));
+        let entries =
+            devices.iter().map(|(listing, it)| json::DeviceJson::new(listing, it.as_ref()));
         console::print(&serde_json::to_string_pretty(&entries.collect::<Vec<_>>())?)?;
     } else if devices.is_empty() {
         console::note("No device is attached: plug a phone in and turn on USB debugging.");
@@ -37,7 +39,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         console::print(&tables.collect::<Vec<_>>().join("\n"))?;
         devices.iter().filter_map(|(listing, _)| listing.problem.as_ref()).for_each(console::warn);
     }
-    Ok(Outcome::Done)
+    Ok(Exit::Done)
 }
 
 /// One phone that stops answering must not hide the others.

@@ -1,7 +1,8 @@
 //! A device in words.
 
 use pocketbench_device::{Clock, Inventory};
-use pocketbench_protocol::{Bytes, DeviceProfile, Heat, PowerState};
+use pocketbench_protocol::Bytes;
+use pocketbench_results::{DeviceProfile, Heat, PowerState};
 
 const STATUSES: [&str; 7] =
     ["none", "light", "moderate", "severe", "critical", "emergency", "shutdown"];
@@ -17,9 +18,9 @@ pub(crate) fn rows(profile: &DeviceProfile, inventory: Option<&Inventory>) -> Ve
         found.or_else(|| Some("none found".into()))
     };
     let system = [
-        Some(profile.os.clone()),
+        profile.os.clone(),
         inventory.and_then(|it| it.api_level).map(|level| format!("API {level}")),
-        Some(profile.arch.clone()),
+        profile.arch.clone(),
         inventory.and_then(|it| it.page_bytes).map(|page| format!("{} KB pages", page.0 / 1024)),
         profile.emulated.then(|| "emulated".into()),
     ];
@@ -31,7 +32,7 @@ pub(crate) fn rows(profile: &DeviceProfile, inventory: Option<&Inventory>) -> Ve
         ("model", Some(profile.name.clone())),
         ("SoC", profile.soc.clone()),
         ("system", listed(system)),
-        ("cores", Some(profile.cores.to_string())),
+        ("cores", profile.cores.map(|cores| cores.to_string())),
         ("clusters", Some(clusters)),
         ("CPU features", Some(profile.cpu_features.join(" "))),
         ("RAM", listed(memory)),

@@ -7,21 +7,17 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use pocketbench_device::{Device, Selector, runners_on_host};
-use pocketbench_protocol::Engine;
-use pocketbench_report::plain_table;
-
-use super::devices::sheet;
-use crate::cache::Cache;
-use crate::exit::Outcome;
-use crate::measure::Scrubber;
-use crate::reference::Reference;
-use crate::{console, home, interrupt, options};
 use findings::{Findings, Level};
+use itertools::Itertools;
+use pocketbench_device::{Device, Selector, runners_on_host};
+use pocketbench_measure::{DEFAULT_TIMEOUT, Host, Scrubber, home, interrupt};
+use pocketbench_protocol::{Backend, Engine};
+use pocketbench_report::plain_table;
 use smoke::Smoke;
 
-/// Named, so that one whose runner is nowhere can be missed.
-const OWN_ENGINES: [&str; 4] = ["llamacpp", "candle", "mistralrs", "ort"];
+use super::devices::sheet;
+use crate::console;
+use crate::exit::Exit;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -38,7 +34,7 @@ pub(crate) struct Args {
     out: Option<PathBuf>,
 }
 
-pub(crate) fn run(args: Args) -> Result<Outcome> {
+pub(crate) fn run(args: Args) -> Result<Exit> {
     args.out.as_deref().map(report::check).transpose()?;
     let home = home::find()?;
     let named = env::var("ANDROID_SERIAL").ok().filter(|serial| !serial.is_empty());
@@ -48,7 +44,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     let mut serials = Vec::new();
     let (version, os, arch) = (env!("CARGO_PKG_VERSION"), env::consts::OS, env::consts::ARCH);
     findings.heading(format_args!("pocketbench {version} on {os}, {arch}"))?;
-    let reference = reference(&home);
+    let reference = reference();
     let can_check_answers = reference.is_ok();
     findings.check(Level::Fault, "reference", reference)?;
     let devices = if selector == Selector::Host {
@@ -61,7 +57,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         let devices = if adb.is_ok() { attached(&selector, &home) } else { Vec::new() };
         findings.check(Level::Fault, "adb", adb)?;
         // What its absence blocks shows as a device with no runner.
-        let ndk = pocketbench_device::android_toolchain()
+        let ndk = pocketbench_build::android_toolchain()
             .map_err(|error| error.context("needed only to build runners for Android"));
         findings.check(Level::Warning, "NDK", ndk)?;
         devices
@@ -74,12 +70,12 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
             Err(error) => findings.add(Level::Fault, "device", format_args!("{error:#}"))?,
         }
         if interrupt::requested() {
-            return Ok(Outcome::Interrupted);
+            return Ok(Exit::Interrupted);
         }
     }
 
     match findings.faults() {
-        0 => return findings.heading("Nothing blocks a run.").map(|()| Outcome::Done),
+        0 => return findings.heading("Nothing blocks a run.").map(|()| Exit::Done),
         1 => findings.heading("1 fault blocks a run.")?,
         faults => findings.heading(format_args!("{faults} faults block a run."))?,
     }
@@ -92,21 +88,18 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         let path = report::write(args.out, &scrubber.clean(findings.transcript()))?;
         console::print(&format!("A report to attach to a bug is in {}", path.display()))?;
     }
-    Ok(Outcome::Failed)
+    Ok(Exit::Failed)
 }
 
 /// Every run needs it, to tokenize and to check answers, so it is started and not only found.
-fn reference(home: &Path) -> Result<String> {
-    let host = Device::host(home)?;
-    let reference =
-        Reference { host: &host, limits: options::default_limits(), cache: Cache::new(home) };
-    let session = reference.start()?;
+fn reference() -> Result<String> {
+    let session = Host::open(DEFAULT_TIMEOUT)?.start()?;
     Ok(format!("{} {} starts on this machine", session.engine().name, session.engine().version))
 }
 
 /// Each chosen device, or what is wrong with it. Those that are not ready come first.
 fn attached(selector: &Selector, home: &Path) -> Vec<Result<Device>> {
-    let listed = (*selector == Selector::All).then(|| pocketbench_device::list_devices(home));
+    let listed = (*selector == Selector::All).then(|| pocketbench_device::list(home));
     let mut devices: Vec<_> = match listed {
         Some(Ok(listed)) if !listed.is_empty() => listed
             .into_iter()
@@ -130,7 +123,7 @@ fn examine(device: &Device, smoke: Option<&Smoke>, findings: &mut Findings) -> R
 
     let architecture = device.check_architecture();
     let has_target = architecture.is_ok();
-    let system = architecture.map(|()| format!("{}, {}", profile.os, profile.arch));
+    let system = architecture.map(|()| profile.os.iter().chain(&profile.arch).join(", "));
     findings.check(Level::Fault, "system", system)?;
     if let Err(error) = device.check_api_level() {
         // Runners that are already here may have been built for a lower level.
@@ -167,10 +160,9 @@ fn access(device: &Device, findings: &mut Findings) -> Result<()> {
 
 /// The engines that have a runner for `device`. One is enough for a run.
 fn runners(device: &Device, findings: &mut Findings) -> Result<Vec<Engine>> {
-    let own = OWN_ENGINES.iter().filter_map(|name| name.parse().ok());
     let (mut found, mut missing) = (Vec::new(), Vec::new());
-    for engine in options::distinct(own.chain(runners_on_host())) {
-        match device.find_runner(&engine) {
+    for engine in pocketbench_manifest::engines().cloned().chain(runners_on_host()).unique() {
+        match device.find_runner(&engine, &Backend::cpu()) {
             Ok(_) => found.push(engine),
             Err(error) => missing.push(error),
         }

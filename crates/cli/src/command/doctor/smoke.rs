@@ -6,13 +6,14 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 use pocketbench_device::Device;
+use pocketbench_measure::interrupt;
 use pocketbench_models::Quant;
-use pocketbench_models::synthetic::{Tiny, write_tiny_of};
-use pocketbench_protocol::{Engine, Status, Summary, Verdict};
+use pocketbench_models::synthetic::write_tiny;
+use pocketbench_protocol::Engine;
+use pocketbench_results::{Status, Summary, Verdict};
 use tempfile::TempDir;
 
 use super::findings::{Findings, Level};
-use crate::interrupt;
 
 /// The model needs well under a second, so the time limit only cuts a hang short.
 const RUN: &str = "run --rounds 1 --prompt-tokens 32 --gen-tokens 8 --timeout 30 --cooldown 0";
@@ -31,7 +32,7 @@ impl Smoke {
         let folder = TempDir::new().context("cannot make a temporary folder: check TMPDIR")?;
         let smoke = Self { folder };
         // Quantised, as those are the kernels that differ from one CPU to the next.
-        write_tiny_of(&smoke.model(), Tiny::Llama, Quant::Q4_0)?;
+        write_tiny(&smoke.model(), Quant::Q4_0)?;
         Ok(smoke)
     }
 
@@ -58,7 +59,8 @@ impl Smoke {
         }
         let stderr = String::from_utf8_lossy(&output.stderr);
         let lines: Vec<_> = stderr.lines().collect();
-        let summary = pocketbench_report::read(&[out]).ok().and_then(|mut it| it.summaries.pop());
+        let summary =
+            pocketbench_results::read(&[out]).ok().and_then(|mut results| results.rows.pop());
         let (level, text) = summary.as_ref().map(judge).unwrap_or_else(|| {
             let last = lines.last().map_or("", |line| line.trim_start_matches("error: "));
             (Level::Fault, format!("no result ({}): {last}", output.status))

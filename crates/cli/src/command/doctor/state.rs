@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use pocketbench_device::Inventory;
-use pocketbench_protocol::{Bytes, Heat, PowerState};
+use pocketbench_protocol::Bytes;
+use pocketbench_results::{Heat, PowerState};
 
 use super::findings::{Findings, Level};
 use crate::command::devices::sheet;

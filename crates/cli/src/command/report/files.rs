@@ -1,27 +1,27 @@
 //! The documents and charts that `report` keeps up to date.
 
-use std::fs::{self, File};
-use std::io::{self, Seek, Write};
+use std::fs::File;
+use std::io::{Seek, Write};
 use std::path::Path;
+use std::{fs, io};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use pocketbench_report::Report;
-use pocketbench_report::html::Chart;
+use anyhow::{Result, anyhow, bail, ensure};
+use pocketbench_report::{Chart, Report};
 use tempfile::NamedTempFile;
 
-use crate::{bounded, console};
+use crate::console;
 
 /// Far more than any document; it stops a model given by mistake from being read whole.
-const MOST_DOCUMENT_MIB: u64 = 64;
+const MOST_DOCUMENT_BYTES: u64 = 64 << 20;
 
 /// Whether the document is up to date afterwards.
 pub(super) fn update(path: &Path, report: &Report, check: bool) -> Result<bool> {
     ensure!(fs::metadata(path)?.is_file(), "not a regular file: give --update a Markdown file");
-    let bytes = bounded::read(File::open(path)?, MOST_DOCUMENT_MIB)?
-        .with_context(|| format!("over {MOST_DOCUMENT_MIB} MiB: give --update a Markdown file"))?;
+    let bytes = pocketbench_files::read_file(path, MOST_DOCUMENT_BYTES)
+        .map_err(|error| anyhow!("{error}: give --update a Markdown file"))?;
     let old = String::from_utf8(bytes)
         .map_err(|_| anyhow!("not UTF-8 text: save the document as UTF-8"))?;
-    let new = report.update(&old)?;
+    let new = pocketbench_report::update(&old, report)?;
     let name = path.display();
     if new == old {
         console::note(format_args!("{name} is up to date"));

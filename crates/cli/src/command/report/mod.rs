@@ -1,17 +1,17 @@
 mod files;
 
-use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use pocketbench_measure::home;
 use pocketbench_models::Store;
 use pocketbench_protocol::Bytes;
 use pocketbench_report::{
-    Facet, Filter, Licence, Limits, Output, Report, Show, parse_limit, parse_size,
+    Attribute, Filter, Format, Licence, Limits, Report, Show, parse_limit, parse_size,
 };
 
-use crate::exit::Outcome;
-use crate::{console, home};
+use crate::console;
+use crate::exit::Exit;
 
 const FILTERS: &str = "Filters";
 const LIMITS: &str = "Recommendation";
@@ -109,7 +109,7 @@ enum FormatName {
     Html,
 }
 
-pub(crate) fn run(args: Args) -> Result<Outcome> {
+pub(crate) fn run(args: Args) -> Result<Exit> {
     let limits = args.wishes.limits();
     ensure!(
         limits.is_none() || args.update.is_none(),
@@ -119,8 +119,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     if args.update.is_some() && !matches!(args.format, FormatName::Table | FormatName::Md) {
         console::warn("--update writes Markdown and prints nothing, whatever --format");
     }
-    // The process is about to end, and freeing many rows one by one takes a noticeable time.
-    let results = ManuallyDrop::new(pocketbench_report::read_rows(&args.paths)?);
+    let results = pocketbench_results::read(&args.paths)?;
     results.warnings.iter().for_each(console::warn);
     let mut report = Report::new(&results.rows).filter(&args.filters.filter())?.licences(&licences);
     if let Some(show) = args.show {
@@ -141,10 +140,10 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         fresh &= files::export(folder, &report.charts()?, args.check)
             .with_context(|| format!("can't write charts to {}", folder.display()))?;
     }
-    Ok(if fresh && report.meets_limits()? { Outcome::Done } else { Outcome::Failed })
+    Ok(if fresh && report.meets_limits()? { Exit::Done } else { Exit::Failed })
 }
 
-impl From<FormatName> for Output {
+impl From<FormatName> for Format {
     fn from(name: FormatName) -> Self {
         match name {
             FormatName::Table => Self::Table,
@@ -158,15 +157,15 @@ impl From<FormatName> for Output {
 
 impl Filters {
     fn filter(&self) -> Filter {
-        let facets = [
-            (Facet::Engine, &self.engine),
-            (Facet::Backend, &self.backend),
-            (Facet::Model, &self.model),
-            (Facet::Quant, &self.quant),
-            (Facet::Device, &self.device),
+        let attributes = [
+            (Attribute::Engine, &self.engine),
+            (Attribute::Backend, &self.backend),
+            (Attribute::Model, &self.model),
+            (Attribute::Quant, &self.quant),
+            (Attribute::Device, &self.device),
         ];
-        facets.into_iter().fold(Filter::default(), |filter, (facet, values)| {
-            filter.with(facet, values.iter().map(|value| value.trim()))
+        attributes.into_iter().fold(Filter::default(), |filter, (attribute, values)| {
+            filter.with(attribute, values.iter().map(|value| value.trim()))
         })
     }
 }
@@ -174,12 +173,13 @@ impl Filters {
 impl Wishes {
     /// `None` if no recommendation was asked for.
     fn limits(&self) -> Option<Limits> {
-        let mut limits = Limits::default();
-        limits.max_rss_bytes = self.max_rss;
-        limits.min_decode_tps = self.min_decode;
-        limits.min_prefill_tps = self.min_prefill;
-        limits.max_ttft_ms = self.max_ttft;
-        limits.commercial = self.commercial;
+        let limits = Limits {
+            max_rss_bytes: self.max_rss,
+            min_decode_tps: self.min_decode,
+            min_prefill_tps: self.min_prefill,
+            max_ttft_ms: self.max_ttft,
+            commercial: self.commercial,
+        };
         (self.recommend || limits != Limits::default()).then_some(limits)
     }
 }

@@ -1,16 +1,16 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use itertools::Itertools;
+use pocketbench_measure::{Cpus, Rounds, numbers};
 use pocketbench_models::DEFAULT_MODEL;
 use pocketbench_protocol::{Backend, Drafting, Engine};
 
 use super::axes::{AUTO, Axes};
-use crate::cpus::Cpus;
-use crate::measure::Rounds;
-use crate::options::{self, Target, distinct};
-use crate::station::Patience;
+use super::external;
+use crate::options::{Target, Waits};
 use crate::suites::Given;
-use crate::{media, outside};
+use crate::{media, options};
 
 /// What llama.cpp drafts unless it is told otherwise.
 const USUAL_DRAFT_TOKENS: u32 = 3;
@@ -31,7 +31,7 @@ pub(crate) struct Args {
     pub(super) dry_run: bool,
 
     /// Engines, or `all` [default: by the model's format, such as llamacpp for a GGUF]
-    #[arg(long, value_delimiter = ',', value_parser = options::engine)]
+    #[arg(long, value_delimiter = ',', value_parser = Engine::as_spelt)]
     pub(super) engine: Vec<Engine>,
 
     /// Backends, such as cpu, vulkan, opencl, hexagon, qnn or xnnpack
@@ -54,7 +54,7 @@ pub(crate) struct Args {
     pub(super) target: Target,
 
     /// Thread counts [default: 4, or the core count if that is lower]
-    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = options::threads)]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = numbers::threads)]
     pub(super) threads: Vec<u32>,
 
     /// Hold the runner to these cores: numbers such as 4-7, `big`, or `any`; repeat it to compare
@@ -82,16 +82,16 @@ pub(crate) struct Args {
     pub(super) prompts: Option<PathBuf>,
 
     /// Exact prompt lengths, one case for each
-    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = options::tokens)]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = numbers::tokens)]
     pub(super) prompt_tokens: Vec<u32>,
 
     /// Tokens to generate for each prompt
-    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = options::tokens)]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = numbers::tokens)]
     #[arg(default_value = options::DEFAULT_GEN_TOKENS)]
     pub(super) gen_tokens: Vec<u32>,
 
     /// Context sizes in tokens [default: just enough for the longest case]
-    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = options::tokens)]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = numbers::tokens)]
     pub(super) context: Vec<u32>,
 
     /// The file to append results to [default: a new one in results/]
@@ -103,7 +103,7 @@ pub(crate) struct Args {
     pub(super) resume: bool,
 
     #[command(flatten)]
-    pub(super) patience: Patience,
+    pub(super) waits: Waits,
 
     /// Run a model even if the device seems to lack the memory for it
     #[arg(long)]
@@ -123,42 +123,23 @@ pub(crate) struct Args {
 
     /// The most tokens to draft for a step [default: 3]
     #[arg(long, value_name = "N", value_delimiter = ',', help_heading = SPECULATION)]
-    #[arg(value_parser = options::count::<{ Drafting::MOST_TOKENS }>)]
+    #[arg(value_parser = numbers::count::<{ Drafting::MOST_TOKENS }>)]
     pub(super) draft_tokens: Vec<u32>,
 
     #[command(flatten)]
     pub(super) media: media::Options,
 
     #[command(flatten)]
-    pub(super) outside: outside::Options,
+    pub(super) external: external::Options,
 
     #[command(flatten)]
     pub(super) axes: Axes,
 }
 
 impl Args {
-    /// What the lists multiply to, as they are written: `all` is one engine, and a repeat counts.
-    pub(super) fn combinations(&self) -> usize {
-        let speculating = self.draft_names().len().saturating_mul(self.draft_tokens.len().max(1));
-        let lengths = [
-            self.engine.len(),
-            self.backend.len(),
-            split_models(&self.model).len() + self.outside.served_model.len(),
-            self.threads.len(),
-            self.cpus.len(),
-            self.cpu_variant.len(),
-            self.gen_tokens.len(),
-            self.context.len(),
-            self.media.count(),
-            speculating.saturating_add(1),
-        ];
-        let lengths = lengths.into_iter().chain(self.axes.lengths());
-        lengths.map(|length| length.max(1)).fold(1, usize::saturating_mul)
-    }
-
     pub(super) fn model_names(&self) -> Vec<&str> {
         match split_models(&self.model) {
-            _ if self.outside.serves_alone(&self.engine) => Vec::new(),
+            _ if self.external.serves_alone(&self.engine) => Vec::new(),
             names if names.is_empty() => vec![DEFAULT_MODEL],
             names => names,
         }
@@ -167,7 +148,7 @@ impl Args {
     /// Those of `--model` that are a server's.
     pub(super) fn served_names(&self) -> Vec<&str> {
         let names = self.model.iter().flat_map(|list| list.split(',')).map(str::trim);
-        names.filter(|_| self.outside.serves_alone(&self.engine)).collect()
+        names.filter(|_| self.external.serves_alone(&self.engine)).collect()
     }
 
     pub(super) fn draft_names(&self) -> Vec<&str> {
@@ -178,17 +159,13 @@ impl Args {
         if self.draft_tokens.is_empty() {
             vec![USUAL_DRAFT_TOKENS]
         } else {
-            distinct(self.draft_tokens.clone())
+            self.draft_tokens.iter().copied().unique().collect()
         }
-    }
-
-    pub(super) fn backends(&self) -> Vec<Backend> {
-        distinct(self.backend.clone())
     }
 
     /// `None` lets the runner choose.
     pub(super) fn cpu_variants(&self) -> Vec<Option<String>> {
-        distinct(self.cpu_variant.iter().map(|name| (name != AUTO).then(|| name.clone())))
+        self.cpu_variant.iter().unique().map(|name| (name != AUTO).then(|| name.clone())).collect()
     }
 }
 
@@ -198,7 +175,7 @@ fn split_models(arguments: &[String]) -> Vec<&str> {
         true => vec![argument],
         false => str::split(argument, ',').map(str::trim).collect(),
     };
-    arguments.iter().map(String::as_str).flat_map(names).collect()
+    arguments.iter().map(String::as_str).flat_map(names).unique().collect()
 }
 
 /// Without its sign, 0.02 could mean either.
@@ -221,11 +198,11 @@ fn variant(text: &str) -> Result<String, &'static str> {
 #[cfg(test)]
 mod tests {
     use clap::Parser;
+    use pocketbench_testkit::{seeded, text_like};
     use proptest::prelude::*;
     use proptest::sample::select;
 
     use super::*;
-    use crate::arbitrary::{seeded, text_like};
     use crate::{Command, exit};
 
     const VALID: [(&str, &str); 16] = [
@@ -255,17 +232,6 @@ mod tests {
         }
     }
 
-    #[test]
-    fn lists_multiply_and_a_draft_is_measured_beside_plain_decoding() {
-        let combinations = |line: &str| parse(line.split_whitespace()).unwrap().combinations();
-        assert_eq!(combinations(""), 1);
-        assert_eq!(
-            combinations("--model a,b --threads 1,2,3 --mmap on,off --prompt-tokens 4,8"),
-            12
-        );
-        assert_eq!(combinations("--draft a,b --draft-tokens 1,2 --image --audio"), 10);
-    }
-
     proptest! {
         #![proptest_config(seeded())]
 
@@ -279,7 +245,7 @@ mod tests {
                     prop_assert!(args.threads.iter().all(|it| (1..=512).contains(it)));
                     let mut tokens = args.prompt_tokens.iter().chain(&args.gen_tokens);
                     prop_assert!(tokens.all(|it| (1..=1 << 20).contains(it)));
-                    prop_assert!((1..=10_000).contains(&args.rounds.of(&"ort".parse().unwrap(), None).0));
+                    prop_assert!((1..=10_000).contains(&args.rounds.of(&"ort".parse().unwrap(), None).planned));
                     prop_assert!(args.precision.is_none_or(|it| it > 0.0 && it <= 1.0));
                     prop_assert!(args.budget.is_none_or(|it| (1..=360_000).contains(&it.as_secs())));
                     prop_assert!(!args.axes.combinations().is_empty());

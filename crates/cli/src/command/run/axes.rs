@@ -2,9 +2,9 @@
 
 use std::str::FromStr;
 
+use itertools::Itertools;
+use pocketbench_measure::{MOST_CELLS, numbers};
 use pocketbench_protocol::{KvType, Settings};
-
-use crate::options::{self, distinct};
 
 /// In each list, `auto` leaves the choice to the engine.
 #[derive(clap::Args)]
@@ -34,16 +34,10 @@ pub(super) struct Axes {
 pub(super) const AUTO: &str = "auto";
 
 /// Not a bare `Option`, which clap would take for an optional value.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Choice<T>(Option<T>);
 
 impl Axes {
-    /// Of each list.
-    pub(super) fn lengths(&self) -> [usize; 5] {
-        let Self { gpu_layers, batch, flash_attention, kv_type, mmap } = self;
-        [gpu_layers.len(), batch.len(), flash_attention.len(), kv_type.len(), mmap.len()]
-    }
-
     pub(super) fn combinations(&self) -> Vec<Settings> {
         let mut all = vec![Settings::default()];
         vary(&mut all, &self.gpu_layers, |it| &mut it.gpu_layers);
@@ -51,22 +45,23 @@ impl Axes {
         vary(&mut all, &self.flash_attention, |it| &mut it.flash_attention);
         vary(&mut all, &self.kv_type, |it| &mut it.kv_type);
         vary(&mut all, &self.mmap, |it| &mut it.mmap);
-        distinct(all)
+        all
     }
 }
 
-fn vary<T: Copy>(
+fn vary<T: Copy + Eq + std::hash::Hash>(
     all: &mut Vec<Settings>,
     choices: &[Choice<T>],
     field: fn(&mut Settings) -> &mut Option<T>,
 ) {
-    for settings in std::mem::take(all) {
-        for &Choice(value) in choices {
-            let mut varied = settings.clone();
-            *field(&mut varied) = value;
-            all.push(varied);
-        }
-    }
+    let varied = std::mem::take(all).into_iter().cartesian_product(choices.iter().unique()).map(
+        |(mut settings, &Choice(value))| {
+            *field(&mut settings) = value;
+            settings
+        },
+    );
+    // One too many is enough to have the run refused.
+    all.extend(varied.take(MOST_CELLS + 1));
 }
 
 fn choice<T>(text: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Choice<T>, String> {
@@ -83,12 +78,12 @@ fn layers(text: &str) -> Result<Choice<u32>, String> {
             Err("with no layer on it, a row would not be the accelerator's: add cpu to --backend"
                 .into())
         }
-        word => choice(word, options::count::<100_000>),
+        word => choice(word, numbers::count::<100_000>),
     }
 }
 
 fn tokens(text: &str) -> Result<Choice<u32>, String> {
-    choice(text, options::tokens)
+    choice(text, numbers::tokens)
 }
 
 fn kv_type(text: &str) -> Result<Choice<KvType>, String> {

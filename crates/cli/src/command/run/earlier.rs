@@ -1,20 +1,19 @@
 //! What `--resume` picks up: a results file and its runs.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::{Result, ensure};
+use pocketbench_measure::{Cache, Plan, StoredRun};
+use pocketbench_results::ResultsFile;
 
-use super::Args;
-use crate::cache::Cache;
+use super::args::Args;
 use crate::console;
-use crate::invocation::{names_no_plan, options_of};
-use crate::measure::{Plan, ResultsFile, StoredRun};
+use crate::invocation::{names_no_plan, options_of, reopen};
 
 pub(super) const STARTS_ANEW: &str = "There is no run to resume, so a new one starts";
 
 pub(super) struct Earlier {
     file: ResultsFile,
-    whole_bytes: Option<usize>,
     /// In the order in which to try them.
     candidates: Vec<StoredRun>,
     /// A plan that fits none of them starts a new run. They were given up, as a later run has finished.
@@ -23,14 +22,9 @@ pub(super) struct Earlier {
 
 impl Earlier {
     /// `None` if no run has been stored yet, or a plan is given and every run has finished.
-    pub(super) fn find(out: Option<PathBuf>, cache: &Cache) -> Result<Option<Self>> {
-        let Some(path) = out.or_else(|| ResultsFile::newest("run")).filter(|path| path.is_file())
-        else {
-            return Ok(None);
-        };
-        // A run's own options may lead to another folder.
-        let (file, stored) = ResultsFile::reopen(&std::path::absolute(path)?)?;
-        let runs = StoredRun::candidates(stored.entries, cache)?;
+    pub(super) fn find(out: Option<&Path>, cache: &Cache) -> Result<Option<Self>> {
+        let Some((file, log)) = reopen(out, "run")? else { return Ok(None) };
+        let runs = StoredRun::candidates(log, cache)?;
         let (finished, mut candidates): (Vec<_>, Vec<_>) =
             runs.into_iter().partition(StoredRun::is_finished);
         let has_plan = !names_no_plan(&[]);
@@ -39,10 +33,10 @@ impl Earlier {
             candidates.extend(finished.into_iter().next());
         }
         if candidates.is_empty() {
-            file.carry_on(stored.whole_bytes)?;
+            file.carry_on()?;
             return Ok(None);
         }
-        Ok(Some(Self { file, whole_bytes: stored.whole_bytes, candidates, may_pass }))
+        Ok(Some(Self { file, candidates, may_pass }))
     }
 
     pub(super) fn recall(&self, cache: &Cache) -> Result<Option<Args>> {
@@ -72,7 +66,7 @@ impl Earlier {
             Err(refusal) if !self.may_pass => return Err(refusal),
             outcome => outcome.is_ok(),
         };
-        self.file.carry_on(self.whole_bytes)?;
+        self.file.carry_on()?;
         let id = &plan.run.run;
         match (resumed, finished) {
             (true, false) => console::note(format_args!("Resuming run {id}")),

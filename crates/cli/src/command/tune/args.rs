@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use pocketbench_measure::numbers;
 use pocketbench_protocol::Engine;
 use pocketbench_tune::Goal;
 
-use crate::options::{self, Target};
-use crate::station::Patience;
+use crate::options::{self, Target, Waits};
 
 pub(super) const DEFAULT_BUDGET: Duration = Duration::from_secs(10 * 60);
 
@@ -31,11 +31,11 @@ pub(crate) struct Args {
     pub(super) goal: Goal,
 
     /// The engines to try
-    #[arg(long, value_delimiter = ',', default_value = "all", value_parser = options::engine)]
+    #[arg(long, value_delimiter = ',', default_value = "all", value_parser = Engine::as_spelt)]
     pub(super) engine: Vec<Engine>,
 
     /// Exact prompt lengths, one case for each [default: 64,256, or 64 for energy]
-    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = options::tokens)]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = numbers::tokens)]
     pub(super) prompt_tokens: Vec<u32>,
 
     /// Tokens to generate for each prompt [default: 48, or for energy enough for the gauge]
@@ -55,7 +55,7 @@ pub(crate) struct Args {
     pub(super) json: bool,
 
     #[command(flatten)]
-    pub(super) patience: Patience,
+    pub(super) waits: Waits,
 
     /// Try a route even if the device seems to lack the memory for it
     #[arg(long)]
@@ -68,7 +68,7 @@ fn goal(text: &str) -> Result<Goal, &'static str> {
 }
 
 fn gen_tokens(text: &str) -> Result<u32, String> {
-    match options::tokens(text)? {
+    match numbers::tokens(text)? {
         1 => Err("give at least 2, as decoding is timed from the first token to the last".into()),
         tokens => Ok(tokens),
     }

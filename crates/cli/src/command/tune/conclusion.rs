@@ -1,27 +1,24 @@
 //! What a tuning came to, and that as JSON.
 
 use anyhow::Result;
-use pocketbench_protocol::{CellEntry, Row};
-use pocketbench_report::{Format, render_rows};
-use pocketbench_tune::{Best, Finding, Goal};
+use pocketbench_report::{Format, Report};
+use pocketbench_results::{Cell, Summary};
+use pocketbench_tune::{Best, Finding, Goal, Journal, snippet};
 use serde_json::{Value, json};
-
-use super::journal::Journal;
-use super::{routes, snippet};
 
 pub(super) struct Conclusion<'a> {
     pub(super) finding: Finding,
     pub(super) journal: &'a Journal,
     /// One for each route.
-    pub(super) cells: &'a [CellEntry],
+    pub(super) cells: Vec<&'a Cell>,
     pub(super) default: usize,
     /// The confirmation's.
-    pub(super) rows: Vec<Row>,
+    pub(super) rows: Vec<Summary>,
 }
 
 impl Conclusion<'_> {
     pub(super) fn name(&self, route: usize) -> String {
-        routes::name(&self.cells[route])
+        self.cells[route].route_name()
     }
 
     pub(super) fn json(&self) -> Result<String> {
@@ -52,7 +49,7 @@ impl Conclusion<'_> {
             "settled": settled,
             "default": self.route(self.default),
             "winner": winner.map(|route| self.route(route)),
-            "settings": winner.map(|route| snippet::settings(&self.cells[route])),
+            "settings": winner.map(|route| snippet(self.cells[route])),
             "comparison": comparison,
             "best_prefill": best(prefill),
             "best_decode": best(decode),
@@ -61,7 +58,7 @@ impl Conclusion<'_> {
                 json!({ "prefill": self.route(prefill), "decode": self.route(decode) })
             }),
             "routes": fates.collect::<Value>(),
-            "confirmation": serde_json::from_str::<Value>(&render_rows(&self.rows, Format::Json)?)?,
+            "confirmation": serde_json::from_str::<Value>(&Report::new(&self.rows).render(Format::Json)?)?,
         });
         Ok(object.to_string())
     }
@@ -73,8 +70,8 @@ impl Conclusion<'_> {
             "engine": cell.engine,
             "backend": cell.backend,
             "threads": cell.threads,
-            "cpus": cell.details.launch.cpus,
-            "gpu_layers": cell.details.settings.gpu_layers,
+            "cpus": cell.launch.cpus,
+            "gpu_layers": cell.settings.gpu_layers,
         })
     }
 }

@@ -1,45 +1,29 @@
 mod args;
-mod cases;
 mod conclusion;
-mod drive;
-mod journal;
-mod routes;
-mod snippet;
 mod text;
 
 use std::path::Path;
-use std::slice;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Instant;
 
-use anyhow::{Context, Result, bail, ensure};
-use pocketbench_device::Device;
-use pocketbench_models::{DEFAULT_MODEL, Store};
-use pocketbench_protocol::{Backend, CellEntry, Engine, Settings};
-use pocketbench_tune::{Event, Goal, Search};
-
+use anyhow::{Result, anyhow, bail, ensure};
 pub(crate) use args::Args;
 use conclusion::Conclusion;
-use drive::Driver;
-use journal::{Earlier, Journal, Stage};
-use routes::Space;
-use snippet::Snippet;
-
-use super::run::new_run;
-use crate::awake::Awake;
-use crate::cache::Cache;
-use crate::cpus::Cpus;
-use crate::exit::Outcome;
-use crate::invocation::{options_of, remember, require_plan};
-use crate::measure::{
-    Matrix, Plan, ResultsFile, Rounds, Scrubber, Stepper, StoredRun, Variants, backends_of,
+use pocketbench_build::Runners;
+use pocketbench_measure::{
+    Awake, Cache, CellSpec, HostLock, ManagedDevice, Measurement, ModelRequest, ModelSource,
+    ModelSpec, Preparer, Prompts, ReadyCell, StoredRun, WorkloadSpec, home, interrupt,
 };
-use crate::options::{distinct, is_all};
-use crate::prompts::Prompts;
-use crate::reference::Reference;
-use crate::runners::Runners;
-use crate::station::{HostLock, Station};
-use crate::subject::Named;
-use crate::{console, home, interrupt};
+use pocketbench_models::DEFAULT_MODEL;
+use pocketbench_protocol::{Backend, Engine};
+use pocketbench_results::ResultsFile;
+use pocketbench_tune::{
+    FILE_KIND, Goal, Journal, SearchEvent, Space, Stage, StoredTuning, Tuner, cases,
+};
+
+use crate::invocation::{names_no_plan, options_of, remember, reopen, require_plan};
+use crate::progress::Bar;
+use crate::{Exit, console};
 
 /// The options that a resumed tuning takes from the command that resumes it.
 const FRESH_OPTIONS: [&str; 2] = ["--budget", "--json"];
@@ -47,216 +31,161 @@ const FRESH_OPTIONS: [&str; 2] = ["--budget", "--json"];
 const REMEDY: &str =
     "give it the options and files that it had, or leave out --resume for a new one";
 
-pub(crate) fn run(mut args: Args) -> Result<Outcome> {
-    let home = home::find()?;
-    let cache = Cache::new(&home);
+pub(crate) fn run(mut args: Args) -> Result<Exit> {
     args.out.as_deref().map(ResultsFile::check).transpose()?;
-    let earlier = if args.resume { Earlier::find(&args, &cache)? } else { None };
-    match &earlier {
-        Some(Earlier { journal, runs, .. }) => {
-            if let Some(own) = options_of(&cache, &journal.tuning.run, &FRESH_OPTIONS)? {
-                args = Args { budget: args.budget, json: args.json, ..own };
-            }
-            StoredRun::check_model_given(runs, args.model.is_some())?;
-            ensure!(
-                journal.goal == args.goal,
-                "can't resume tuning {}: it was for another goal: {REMEDY}",
-                journal.tuning.run
-            );
-        }
-        None if args.resume => {
-            require_plan("tuning", args.out.as_deref(), &FRESH_OPTIONS)?;
-            console::note("There is no tuning to resume, so a new one starts");
-        }
-        None => {}
-    }
-    let earlier = earlier.map(|it| it.if_provable(&mut args)).transpose()?.flatten();
-    start(&args, &home, earlier)
+    let earlier = if args.resume { find_earlier(&mut args)? } else { None };
+    start(&args, earlier)
 }
 
-fn start(args: &Args, home: &Path, earlier: Option<Earlier>) -> Result<Outcome> {
+/// The tuning to go on with, whose options then become `args`. `None` if a new one is to start.
+fn find_earlier(args: &mut Args) -> Result<Option<StoredTuning>> {
+    let cache = Cache::new(&home::find()?);
+    let earlier = reopen(args.out.as_deref(), FILE_KIND)?
+        .map(|(file, log)| StoredTuning::find(file, log, &cache));
+    let mut earlier = earlier.transpose()?.flatten();
+    let is_over = |StoredTuning { journal, .. }: &mut StoredTuning| {
+        journal.stage == Stage::Settled || journal.stage == Stage::Spent && args.budget.is_none()
+    };
+    if let Some(over) =
+        earlier.take_if(|earlier| is_over(earlier) && !names_no_plan(&FRESH_OPTIONS))
+    {
+        over.file.carry_on()?;
+    }
+    let Some(StoredTuning { journal, runs, file }) = &earlier else {
+        require_plan("tuning", args.out.as_deref(), &FRESH_OPTIONS)?;
+        console::note("There is no tuning to resume, so a new one starts");
+        return Ok(None);
+    };
+
+    let id = &journal.tuning.run;
+    if let Some(own) = options_of(&cache, id, &FRESH_OPTIONS)? {
+        *args = Args { budget: args.budget, json: args.json, ..own };
+    }
+    StoredRun::check_model_given(runs, args.model.is_some())?;
+    ensure!(
+        journal.goal == args.goal,
+        "can't resume tuning {id}: it was for another goal: {REMEDY}"
+    );
+    // A search ranks old rounds with new ones, so one that can't be proved the same starts afresh.
+    if journal.identities.is_empty() {
+        file.carry_on()?;
+        args.budget = args.budget.or(Some(journal.budget));
+        console::note(format_args!(
+            "Tuning {id} starts afresh and its rows are kept, as POCKETBENCH_HOME has no record of the \
+             runners that it began with"
+        ));
+        return Ok(None);
+    }
+    Ok(earlier)
+}
+
+fn start(args: &Args, earlier: Option<StoredTuning>) -> Result<Exit> {
     // The quick checks come first, as a download can take many minutes.
-    let store = Store::new(home.into());
-    let named =
-        Named::resolve(&store, args.model.as_deref().unwrap_or(DEFAULT_MODEL), args.synthetic)?;
-    let source = named.source().context(
-        "an ONNX export's answers can't be checked, so no route could win: tune a GGUF, or compare \
-         the export's settings with `pocketbench run`",
+    let (host, devices) = args.target.open()?;
+    let source = ModelSource::resolve(
+        &host.store,
+        args.model.as_deref().unwrap_or(DEFAULT_MODEL),
+        args.synthetic,
     )?;
-    let prompts = Prompts::of_lengths(&cases::prompt_tokens(args))?;
-    let host = Device::host(home)?;
-    let devices = pocketbench_device::select(&args.target.device, home)?;
+    ensure!(
+        source.gguf().is_some(),
+        "an ONNX export's answers can't be checked, so no route could win: tune a GGUF, or compare \
+         the export's settings with `pocketbench run`"
+    );
+    let lengths = cases::prompt_tokens(&args.prompt_tokens, args.goal);
+    let prompts = Arc::new(Prompts::of_lengths(&lengths)?);
     let [device] = devices.as_slice() else {
         bail!("tune takes one device at a time: give --device a serial from `pocketbench devices`");
     };
-    let runners = Runners::new(None, home)?;
-    let engines = runners.resolve(&args.engine, &devices)?;
-    let limits = args.target.limits();
-    let mut station = Station::open(device, limits.timeout, args.patience)?;
-    let inventory = station.persist(|device, _| device.inventory())?;
+    let runners = Runners::new(None, &host.home)?;
+    let mut engines = runners.resolve(&args.engine, &devices)?;
+    let mut managed = ManagedDevice::open(device, &host, args.waits.limits())?;
+    let inventory = managed.retry(|device, _| device.inventory())?;
     if args.goal == Goal::Energy {
         cases::require_gauge(inventory.as_ref())?;
     }
+
     HostLock::check(&devices)?;
-    store.preflight(&[source])?;
-
     let _awake = Awake::keep();
-    runners.build(&engines, &[Backend::cpu()], &host, &devices)?;
-    let reference = Reference { host: &host, limits, cache: Cache::new(home) };
-    let subject = named.prepare(&store, &reference)?;
+    let (request, workload) = (
+        ModelRequest::text_only(source),
+        WorkloadSpec { gen_tokens: 1, context: None, media: None, prompts },
+    );
+    let mut base = CellSpec::new(
+        pocketbench_manifest::reference().clone(),
+        Backend::cpu(),
+        ModelSpec::Ours(request.clone()),
+        workload,
+    );
+    let plain = engines.iter().map(|engine| CellSpec { engine: engine.clone(), ..base.clone() });
+    let preparer = Preparer::new(host.clone(), &runners, &devices, &[plain.collect()])?;
     let _alone = HostLock::take(&devices)?;
-    let scrubber = Scrubber::new(home, &devices, subject.files());
-    let clocks = inventory.map(|it| it.vitals.clocks).unwrap_or_default();
-    let space = Space::new(device.profile().cores, &clocks, &subject.model);
-    let mut matrix = Matrix {
-        engines: Vec::new(),
-        outside: Default::default(),
-        bundles: Vec::new(),
-        engines_given: true,
-        backends_given: true,
-        cpu_variants: vec![None],
-        backends: Vec::new(),
-        unbuilt: Vec::new(),
-        settings: vec![Settings::default()],
-        cpus: vec![Cpus::Any],
-        threads: Vec::new(),
-        gen_tokens: vec![cases::gen_tokens(args, &subject.model)],
-        subjects: vec![subject],
-        contexts: Vec::new(),
-        prompts: Some(prompts),
-        media: Vec::new(),
-        draft_tokens: Vec::new(),
-        rounds: Rounds::all(1),
-        precision: None,
-        ignore_memory: args.ignore_memory,
-        checks_answers: true,
-        store: &store,
-        reference: &reference,
-    };
-    let mut variants = Variants::default();
-    for engine in candidates(engines, &args.engine) {
-        matrix.backends = backends_of(&mut station, &engine)?;
-        if !matrix.backends.is_empty() {
-            matrix.engines = vec![engine];
-            let plan =
-                Plan::new(new_run(None), slice::from_ref(&matrix), slice::from_mut(&mut station))?;
-            variants.add(plan, |cell| space.layouts(cell));
-        }
-    }
-    let ready = Ready { variants, space, scrubber, cache: &reference.cache };
-    ready.tune(args, &mut station, earlier)
-}
 
-/// Those that may have a runner for the device, with llama.cpp first if it is among them.
-fn candidates(mut engines: Vec<Engine>, asked: &[Engine]) -> Vec<Engine> {
-    if asked.iter().any(is_all) {
+    let (model, longest) =
+        (&preparer.model(&request)?.model, lengths.into_iter().max().unwrap_or_default());
+    base.workload.gen_tokens =
+        args.gen_tokens.unwrap_or_else(|| cases::gen_tokens(args.goal, model, longest));
+    base.ignores_memory = args.ignore_memory;
+    if args.engine.iter().any(Engine::is_all) {
         // A phone may have a runner that was never built for this machine.
-        engines.extend(Snippet::engines());
+        engines.extend(pocketbench_manifest::engines().cloned());
     }
-    engines.sort_by_key(|engine| (*engine != Engine::reference(), engine.clone()));
-    distinct(engines)
+    pocketbench_manifest::sort(&mut engines);
+    engines.dedup();
+    let space = Space::new(
+        device.cores(),
+        &inventory.map(|seen| seen.vitals.clocks).unwrap_or_default(),
+        model,
+    );
+    let routes = space.routes(&base, &engines, &preparer, &mut managed)?;
+    ensure!(
+        !routes.is_empty(),
+        "none of those engines has a runner for this device: build one with `pocketbench build ENGINE \
+         --device DEVICE`"
+    );
+
+    // Everything is on the device, and only now does the budget start.
+    let (resumed, count) = (earlier.is_some(), routes.len());
+    let StoredTuning { file, runs, mut journal } =
+        earlier.map_or_else(|| begin(args, &routes, &host.cache), Ok)?;
+    journal.budget = args.budget.map_or(journal.budget, |budget| journal.spent + budget);
+    let (id, scrubber) =
+        (journal.tuning.run.clone(), preparer.scrubber(&devices, [&base].into_iter()));
+    let progress = Bar::new(Some(Instant::now() + journal.budget.saturating_sub(journal.spent)));
+    let measurement =
+        Measurement { device: &mut managed, file: &file, scrubber: &scrubber, progress: &progress };
+    let mut tuner = Tuner::new(measurement, &host.cache, &space, routes, journal, runs)
+        .map_err(|cause| anyhow!("can't resume tuning {id}: {cause:#}: {REMEDY}"))?;
+    if resumed {
+        file.carry_on()?;
+        console::note(format_args!("Resuming tuning {id}"));
+        tuner.record(SearchEvent::Resumed { new_budget: args.budget.is_some() })?;
+    }
+    let driven = tuner.drive();
+    progress.finish();
+
+    let conclusion = Conclusion {
+        finding: tuner.search.finding(),
+        journal: &tuner.journal,
+        cells: (0..count).map(|route| tuner.route(route)).collect(),
+        default: tuner.default,
+        rows: tuner.confirmation(),
+    };
+    console::print(&if args.json { conclusion.json()? } else { conclusion.text()? })?;
+    Ok(take_leave(&conclusion, driven, file.path()))
 }
 
-/// Everything is on the device, and the budget has not started.
-struct Ready<'a> {
-    variants: Variants<'a>,
-    space: Space,
-    scrubber: Scrubber,
-    cache: &'a Cache,
-}
-
-impl Ready<'_> {
-    fn tune(
-        &self,
-        args: &Args,
-        station: &mut Station,
-        earlier: Option<Earlier>,
-    ) -> Result<Outcome> {
-        let cells: Vec<CellEntry> = self.variants.cells().cloned().collect();
-        ensure!(
-            !cells.is_empty(),
-            "none of those engines has a runner for this device: build one with `pocketbench build \
-             ENGINE --device DEVICE`"
-        );
-        let default = cells.iter().position(|it| it.backend == Backend::cpu()).unwrap_or_default();
-        let names: Vec<_> = cells.iter().map(routes::name).collect();
-        let (resumed, device) = (earlier.is_some(), station.device);
-        let Earlier { file, whole_bytes, runs, mut journal } = match earlier {
-            Some(earlier) => earlier,
-            None => self.begin(args, names.clone(), device)?,
-        };
-        if let Some(budget) = args.budget {
-            journal.budget = journal.spent + budget;
-        }
-
-        let counted = Instant::now();
-        let deadline = counted + journal.budget.saturating_sub(journal.spent);
-        let place = (&file, &journal.run(None));
-        let mut stepper = Stepper::new(&self.variants, station, place, &self.scrubber, deadline);
-        let id = journal.tuning.run.clone();
-        let same = || {
-            ensure!(journal.routes == names, "it had other routes");
-            runs.into_iter().try_for_each(|run| stepper.take_over(run))?;
-            self.variants.check_same(&journal.identities, device)
-        };
-        if let Err(cause) = same() {
-            bail!("can't resume tuning {id}: {cause:#}: {REMEDY}");
-        }
-        let routes = cells.iter().map(|cell| self.space.route(cell)).collect();
-        let mut search = Search::new(routes, default, args.goal);
-        journal.events.iter().for_each(|event| search.record(event));
-
-        interrupt::defer();
-        let cache = self.cache;
-        let mut driver =
-            Driver { stepper, search, journal, cells: &cells, cache, deadline, counted };
-        if resumed {
-            file.carry_on(whole_bytes)?;
-            driver.journal.stage = Stage::Open;
-            driver.stepper.note(&format!("Resuming tuning {id}"));
-            driver.record(Event::Resumed { new_budget: args.budget.is_some() })?;
-        }
-        let driven = driver.drive(&self.variants.doomed());
-        let ended = driven.is_ok() && !interrupt::requested();
-        driver.journal.stage = Stage::of(ended, driver.search.finding().settled);
-        driver.save()?;
-
-        let Driver { stepper, search, journal, .. } = driver;
-        let rows = search.confirming().map(|_| stepper.rows()).unwrap_or_default();
-        drop(stepper);
-        let conclusion = Conclusion {
-            finding: search.finding(),
-            journal: &journal,
-            cells: &cells,
-            default,
-            rows,
-        };
-        console::print(&if args.json { conclusion.json()? } else { conclusion.text()? })?;
-        Ok(part(&conclusion, driven, file.path()))
-    }
-
-    fn begin(&self, args: &Args, routes: Vec<String>, device: &Device) -> Result<Earlier> {
-        let journal = Journal {
-            tuning: new_run(None),
-            goal: args.goal,
-            routes,
-            budget: args.budget.unwrap_or(args::DEFAULT_BUDGET),
-            spent: Duration::ZERO,
-            events: Vec::new(),
-            identities: self.variants.identities(device),
-            stage: Stage::Open,
-        };
-        remember(self.cache, &journal.tuning)?;
-        journal.save(self.cache)?;
-        let default = || ResultsFile::default_path(journal::FILE_KIND, &journal.tuning.run);
-        let file =
-            ResultsFile::begin(&args.out.clone().unwrap_or_else(default), &journal.run(None))?;
-        Ok(Earlier { file, whole_bytes: None, runs: Vec::new(), journal })
-    }
+fn begin(args: &Args, routes: &[ReadyCell], cache: &Cache) -> Result<StoredTuning> {
+    let journal = Journal::new(args.goal, args.budget.unwrap_or(args::DEFAULT_BUDGET), routes);
+    remember(cache, &journal.tuning)?;
+    journal.save(cache)?;
+    let default = || ResultsFile::default_path(FILE_KIND, &journal.tuning.run);
+    let file = ResultsFile::begin(&args.out.clone().unwrap_or_else(default), &journal.run(None))?;
+    Ok(StoredTuning { file, runs: Vec::new(), journal })
 }
 
 /// Says where the results are, and how to go on.
-fn part(conclusion: &Conclusion, driven: Result<()>, out: &Path) -> Outcome {
+fn take_leave(conclusion: &Conclusion, driven: Result<()>, out: &Path) -> Exit {
     if let Err(error) = &driven {
         console::error(format_args!("{error:#}"));
     }
@@ -272,10 +201,10 @@ fn part(conclusion: &Conclusion, driven: Result<()>, out: &Path) -> Outcome {
         ));
     }
     if interrupt::requested() {
-        Outcome::Interrupted
+        Exit::Interrupted
     } else if driven.is_err() || conclusion.finding.winner.is_none() {
-        Outcome::Failed
+        Exit::Failed
     } else {
-        Outcome::Done
+        Exit::Done
     }
 }

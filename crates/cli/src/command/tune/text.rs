@@ -1,13 +1,13 @@
 //! A tuning's conclusion in words.
 
 use anyhow::Result;
-use pocketbench_report::{Format, render_rows};
-use pocketbench_tune::{Best, Comparison, Crossing, Fate, Goal, Verdict};
+use itertools::Itertools;
+use pocketbench_measure::interrupt;
+use pocketbench_report::{Format, Report, Show};
+use pocketbench_tune::{Advantage, Best, Crossing, Fate, Goal, HeadToHead, snippet};
 
 use super::conclusion::Conclusion;
-use super::snippet;
-use crate::options::distinct;
-use crate::{console, interrupt};
+use crate::console;
 
 /// More routes than this are counted by engine and backend, and not named.
 const MOST_NAMED: usize = 3;
@@ -17,7 +17,8 @@ const WIDEST_SHOWN: f64 = 100.0;
 
 impl Conclusion<'_> {
     pub(super) fn text(&self) -> Result<String> {
-        let table = (!self.rows.is_empty()).then(|| render_rows(&self.rows, Format::Table));
+        let table = (!self.rows.is_empty())
+            .then(|| Report::new(&self.rows).show(Show::ALL).render(Format::Table));
         let table = table.transpose()?.map(|table| table.trim_end().to_owned());
         let parts = [self.routes(), self.verdict(), self.phases(), self.settings()];
         let parts = parts.into_iter().filter(|lines| !lines.is_empty()).map(|lines| {
@@ -52,7 +53,7 @@ impl Conclusion<'_> {
             lines
                 .extend((!routes.is_empty()).then(|| format!("  {words}: {}", self.list(&routes))));
         }
-        for fate in distinct(fates) {
+        for fate in fates.iter().unique() {
             if let Fate::Dropped(reason) = fate {
                 lines.push(format!("  Dropped: {}: {reason}", self.list(&with(fate))));
             }
@@ -65,7 +66,7 @@ impl Conclusion<'_> {
             return routes.iter().map(|&route| self.name(route)).collect::<Vec<_>>().join("; ");
         }
         let family = |&route: &usize| (&self.cells[route].engine, &self.cells[route].backend);
-        let counts = distinct(routes.iter().map(family)).into_iter().map(|it| {
+        let counts = routes.iter().map(family).unique().map(|it| {
             let count = routes.iter().filter(|route| family(route) == it).count();
             format!("{count} of {} {}", it.0, it.1)
         });
@@ -82,7 +83,7 @@ impl Conclusion<'_> {
             Goal::Prefill => ("prefill", "prefill speed"),
             Goal::Latency => ("latency", "speed over a whole answer"),
             Goal::Energy => ("energy", "tokens per joule (experimental)"),
-            _ => ("decode", "decode speed"),
+            Goal::Decode => ("decode", "decode speed"),
         };
         let role = if winner == self.default { " (the default)" } else { "" };
         let title = |title: &str| format!("{title} for {goal}: {}{role}", self.name(winner));
@@ -93,11 +94,11 @@ impl Conclusion<'_> {
                 _ => title("Not confirmed, but the best so far"),
             }];
         };
-        let Comparison { challenger, baseline, ratio, rounds, verdict, .. } = comparison;
+        let HeadToHead { challenger, baseline, ratio, rounds, verdict, .. } = comparison;
         let title = match verdict {
-            Verdict::Better | Verdict::Worse => title("Winner"),
-            Verdict::Tie => title("A tie, with no real difference. The choice"),
-            _ => title("Inconclusive, but the likeliest"),
+            Advantage::Better | Advantage::Worse => title("Winner"),
+            Advantage::Tie => title("A tie, with no real difference. The choice"),
+            Advantage::Inconclusive => title("Inconclusive, but the likeliest"),
         };
         // The winner is the subject of the sentence, whichever of the two it is.
         let (other, power) = if winner == *baseline { (challenger, -1) } else { (baseline, 1) };
@@ -175,7 +176,7 @@ impl Conclusion<'_> {
 
     fn settings(&self) -> Vec<String> {
         let Some(winner) = self.finding.winner else { return Vec::new() };
-        let settings = snippet::settings(&self.cells[winner]);
+        let settings = snippet(self.cells[winner]);
         let title = format!("Settings for {}:", self.name(winner));
         [title].into_iter().chain(settings.lines().map(|line| format!("    {line}"))).collect()
     }

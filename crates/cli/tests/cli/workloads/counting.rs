@@ -42,6 +42,8 @@ fn logits_for(token: TokenId) -> [f32; 64] {
 }
 
 impl Inference for Scripted {
+    const TAKES_MEDIA: bool = true;
+
     fn describe() -> Result<EngineInfo> {
         Ok(serde_json::from_value(
             json!({ "name": "s", "version": "0", "backends": ["cpu"], "formats": [] }),
@@ -69,6 +71,19 @@ impl Inference for Scripted {
     }
 
     fn generate(&mut self, request: &Request, driver: Driver) -> Result<()> {
+        use Stage::{Decoder, Encoder, Preprocess};
+        // Two slices, each encoded and then decoded.
+        let slices = [
+            (Preprocess, 7, 1),
+            (Encoder, 300, 2),
+            (Decoder, 20, 4),
+            (Encoder, 200, 2),
+            (Decoder, 30, 4),
+        ];
+        for (stage, nanos, cores) in slices.into_iter().filter(|_| request.media_at.is_some()) {
+            driver.enter(stage)?;
+            work(nanos, cores);
+        }
         work(100, 4);
         let mut choice = driver.step(&logits_for(request.prompt_ids[0] + 1))?;
         while !choice.last {
@@ -86,22 +101,6 @@ impl Inference for Scripted {
     fn open_media(&mut self, _: &str) -> Result<MediaFacts> {
         work(9000, 1);
         Ok(MediaFacts { tokens: 50, ..MediaFacts::default() })
-    }
-
-    /// Two slices, each encoded and then decoded.
-    fn generate_with_media(&mut self, request: &Request, _: usize, driver: Driver) -> Result<()> {
-        use Stage::{Decoder, Encoder, Preprocess};
-        for (stage, nanos, cores) in [
-            (Preprocess, 7, 1),
-            (Encoder, 300, 2),
-            (Decoder, 20, 4),
-            (Encoder, 200, 2),
-            (Decoder, 30, 4),
-        ] {
-            driver.enter(stage)?;
-            work(nanos, cores);
-        }
-        self.generate(request, driver)
     }
 }
 

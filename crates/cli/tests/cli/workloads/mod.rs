@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::bench::POCKETBENCH;
+use crate::fixture::POCKETBENCH;
 
 fn llama_runner() -> PathBuf {
     Path::new(POCKETBENCH).with_file_name("pocketbench-llamacpp")

@@ -1,18 +1,18 @@
 use std::fs;
 
 use super::number;
-use crate::bench::{Bench, ENGINES, assert_refused, stdout};
+use crate::fixture::{ENGINES, Fixture, assert_refused, stdout};
 
-fn dry_run(bench: &Bench, options: &str) -> String {
-    let mut command = bench.pocketbench(&format!("run --dry-run {options}"));
-    command.env("HF_HUB_OFFLINE", "1").env("HF_HUB_CACHE", bench.path("hub"));
+fn dry_run(fixture: &Fixture, options: &str) -> String {
+    let mut command = fixture.pocketbench(&format!("run --dry-run {options}"));
+    command.env("HF_HUB_OFFLINE", "1").env("HF_HUB_CACHE", fixture.path("hub"));
     stdout(&assert_cmd::assert::OutputAssertExt::assert(&mut command).success())
 }
 
 #[test]
 fn every_built_in_suite_lists_its_cells_and_touches_nothing() {
-    let bench = Bench::new();
-    let listed = stdout(&bench.run("suites").success());
+    let fixture = Fixture::new();
+    let listed = stdout(&fixture.run("suites").success());
     for (suite, cells, named) in [
         ("quick", "1 cell,", "smollm2-135m:q4_0"),
         ("engines", "20 cells, in roughly", "5 x 64-512 in, 96 out"),
@@ -23,39 +23,39 @@ fn every_built_in_suite_lists_its_cells_and_touches_nothing() {
         ("mtp", "2 cells", "3 drafted by mtp-gemma-4"),
         ("multimodal", "2 cells", "built-in audio"),
     ] {
-        let text = dry_run(&bench, &format!("--suite {suite}"));
+        let text = dry_run(&fixture, &format!("--suite {suite}"));
         assert!(
             text.contains(cells) && text.contains(named) && text.contains("to download"),
             "{text}"
         );
         assert!(listed.contains(&suite.to_lowercase()), "{listed}");
         // A copy is the same suite.
-        bench.write("copy.toml", stdout(&bench.run(&format!("suites {suite}")).success()));
-        assert_eq!(dry_run(&bench, "--suite copy.toml"), text);
+        fixture.write("copy.toml", stdout(&fixture.run(&format!("suites {suite}")).success()));
+        assert_eq!(dry_run(&fixture, "--suite copy.toml"), text);
     }
-    assert!(["results", "hub", "home/models"].iter().all(|name| !bench.path(name).exists()));
+    assert!(["results", "hub", "home/models"].iter().all(|name| !fixture.path(name).exists()));
 }
 
 #[test]
 fn a_dry_run_drops_what_the_run_would_and_refuses_what_it_would() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let overlap = "model = 'tiny.gguf'\ngen-tokens = 2\nprompt-tokens = 8\nrounds = 1\n\
                    [[part]]\nthreads = [1, 2]\n[[part]]\nthreads = 1";
-    bench.write("overlap.toml", overlap);
-    assert!(dry_run(&bench, "--suite overlap.toml").contains("2 cells"));
-    bench.run("run --suite overlap.toml --out out.jsonl").success();
-    assert_eq!(bench.records("summary").len(), 2);
+    fixture.write("overlap.toml", overlap);
+    assert!(dry_run(&fixture, "--suite overlap.toml").contains("2 cells"));
+    fixture.run("run --suite overlap.toml --out out.jsonl").success();
+    assert_eq!(fixture.records("summary").len(), 2);
 
-    bench.write("seen.toml", "model = 'smolvlm-256m'\nimage = true");
+    fixture.write("seen.toml", "model = 'smolvlm-256m'\nimage = true");
     for options in ["multimodal --image", "quick --model smolvlm-256m --image", "seen.toml"] {
-        let text = dry_run(&bench, &format!("--suite {options}"));
+        let text = dry_run(&fixture, &format!("--suite {options}"));
         assert!(text.contains("1 cell") && text.contains("built-in image"), "{text}");
     }
     for (options, words) in [
         ("--model tiny.gguf --context 64", ["don't fit", "--context 608"]),
         ("--synthetic --prompt-tokens 9000", ["don't fit", "context of 8192"]),
     ] {
-        assert_refused(bench.run(&format!("run --dry-run {options}")), &words);
+        assert_refused(fixture.run(&format!("run --dry-run {options}")), &words);
     }
 }
 
@@ -76,21 +76,21 @@ batch = [16, "auto"]
 no-check = true
 "#;
 
-fn with_two_parts() -> Bench {
-    let bench = Bench::new();
-    fs::create_dir(bench.path("mine")).unwrap();
-    bench.write("mine/suite.toml", TWO_PARTS);
-    bench.write("mine/questions.txt", "Why?\n");
-    bench
+fn with_two_parts() -> Fixture {
+    let fixture = Fixture::new();
+    fs::create_dir(fixture.path("mine")).unwrap();
+    fixture.write("mine/suite.toml", TWO_PARTS);
+    fixture.write("mine/questions.txt", "Why?\n");
+    fixture
 }
 
 #[test]
 fn a_suites_parts_make_one_run_with_the_cells_that_were_listed() {
-    let bench = with_two_parts();
-    assert!(dry_run(&bench, "--suite mine/suite.toml").contains("4 cells"));
-    bench.run("run --suite mine/suite.toml --gen-tokens 3 --out out.jsonl").success();
+    let fixture = with_two_parts();
+    assert!(dry_run(&fixture, "--suite mine/suite.toml").contains("4 cells"));
+    fixture.run("run --suite mine/suite.toml --gen-tokens 3 --out out.jsonl").success();
 
-    let mut rows = bench.records("summary");
+    let mut rows = fixture.records("summary");
     rows.sort_by_key(|row| row["cell"].as_u64());
     let described = rows.iter().map(|row| {
         let case = &row["workload"][0];
@@ -112,28 +112,28 @@ fn a_suites_parts_make_one_run_with_the_cells_that_were_listed() {
         "llamacpp 2 prompt-1 3 null unchecked",
     ];
     assert_eq!(described.collect::<Vec<_>>(), expected);
-    assert_eq!(bench.records("run").len(), 1);
+    assert_eq!(fixture.records("run").len(), 1);
 }
 
 #[test]
 fn a_suite_that_was_cut_short_resumes_with_no_options() {
-    let bench = with_two_parts();
-    bench.run("run --suite mine/suite.toml --out out.jsonl").success();
-    let (samples, whole) = (bench.records("sample").len(), bench.read("out.jsonl"));
-    bench.write("out.jsonl", whole.split_inclusive('\n').take(8).collect::<String>());
-    bench.run("run --resume --out out.jsonl").success();
-    assert_eq!((bench.records("sample").len(), bench.records("summary").len()), (samples, 4));
+    let fixture = with_two_parts();
+    fixture.run("run --suite mine/suite.toml --out out.jsonl").success();
+    let (samples, whole) = (fixture.records("sample").len(), fixture.read("out.jsonl"));
+    fixture.write("out.jsonl", whole.split_inclusive('\n').take(8).collect::<String>());
+    fixture.run("run --resume --out out.jsonl").success();
+    assert_eq!((fixture.records("sample").len(), fixture.records("summary").len()), (samples, 4));
 }
 
 #[test]
 fn a_suite_reads_the_same_however_it_was_saved() {
-    let bench = with_two_parts();
-    let clean = dry_run(&bench, "--suite mine/suite.toml");
+    let fixture = with_two_parts();
+    let clean = dry_run(&fixture, "--suite mine/suite.toml");
     let windows = format!("\u{feff}{}", TWO_PARTS.replace('\n', "\r\n"));
     let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [windows.into_bytes(), utf16] {
-        bench.write("mine/suite.toml", bytes);
-        assert_eq!(dry_run(&bench, "--suite mine/suite.toml"), clean);
+        fixture.write("mine/suite.toml", bytes);
+        assert_eq!(dry_run(&fixture, "--suite mine/suite.toml"), clean);
     }
 }
 
@@ -145,7 +145,7 @@ fn the_command_line_replaces_a_suites_prompts_of_either_kind() {
 
 #[test]
 fn a_mistake_in_a_suite_is_refused_with_its_line_and_its_remedy() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for (text, words) in [
         ("threads = 1\nround = 2", ["line 2", "did you mean 'rounds'?"]),
         ("[[part]]\n\nmodles = 'x'", ["line 3", "did you mean 'model'?"]),
@@ -162,25 +162,25 @@ fn a_mistake_in_a_suite_is_refused_with_its_line_and_its_remedy() {
         ("", ["bad.toml", "no option"]),
         (&format!("threads = [{0}]\nbatch = [{0}]", "1,".repeat(101)), ["multiply", "10000 cells"]),
     ] {
-        bench.write("bad.toml", text);
-        assert_refused(bench.run("run --suite bad.toml"), &words);
+        fixture.write("bad.toml", text);
+        assert_refused(fixture.run("run --suite bad.toml"), &words);
     }
-    assert_refused(bench.run("run --suite sustaned"), &["did you mean 'sustained'?"]);
-    assert_refused(bench.run("run --suite absent.toml"), &["absent.toml", "pocketbench suites"]);
+    assert_refused(fixture.run("run --suite sustaned"), &["did you mean 'sustained'?"]);
+    assert_refused(fixture.run("run --suite absent.toml"), &["absent.toml", "pocketbench suites"]);
 }
 
 #[test]
 fn the_prefill_suite_runs_on_every_engine() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     // The tiny model, with a context that has room for the longest prompt and its one token.
-    let (mut model, key) = (fs::read(bench.path("tiny.gguf")).unwrap(), b"llama.context_length");
+    let (mut model, key) = (fs::read(fixture.path("tiny.gguf")).unwrap(), b"llama.context_length");
     let value = model.windows(key.len()).position(|it| it == key).unwrap() + key.len() + 4;
     model[value..][..4].copy_from_slice(&4096_u32.to_le_bytes());
-    bench.write("long.gguf", model);
+    fixture.write("long.gguf", model);
     let run = "run --suite prefill --model long.gguf --threads 1 --rounds 1 --out out.jsonl";
-    assert!(stdout(&bench.run(run).success()).contains("2048"));
+    assert!(stdout(&fixture.run(run).success()).contains("2048"));
     for engine in ENGINES {
-        let cases = bench.summary_of(engine)["cases"].as_array().unwrap().clone();
+        let cases = fixture.summary_of(engine)["cases"].as_array().unwrap().clone();
         let lengths: Vec<_> = cases.iter().map(|case| number(&case["prompt_tokens"])).collect();
         assert_eq!(lengths, [64.0, 128.0, 256.0, 512.0, 1024.0, 2048.0]);
         assert!(

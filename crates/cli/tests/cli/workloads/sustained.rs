@@ -1,16 +1,16 @@
 use serde_json::{Value, json};
 
 use super::number;
-use crate::bench::{Bench, ENGINES, stdout};
+use crate::fixture::{ENGINES, Fixture, stdout};
 
 #[test]
 fn the_sustained_suite_runs_on_every_engine() {
-    let bench = Bench::new();
-    bench
+    let fixture = Fixture::new();
+    fixture
         .run("run --suite sustained --model tiny.gguf --threads 1 --rounds 1 --out out.jsonl")
         .success();
     for engine in ENGINES {
-        let summary = bench.summary_of(engine);
+        let summary = fixture.summary_of(engine);
         let gaps = ["p50_ms", "p90_ms", "p99_ms"].map(|name| number(&summary["latency"][name]));
         assert!(gaps[0] > 0.0 && gaps.is_sorted(), "{gaps:?}");
         assert!(summary["per_token"][0]["windows"].as_array().unwrap().len() >= 10);
@@ -18,7 +18,7 @@ fn the_sustained_suite_runs_on_every_engine() {
     let count = |trace: &Value| {
         (trace["prompt_tokens"].clone(), trace["token_ns"].as_array().unwrap().len())
     };
-    for sample in bench.records("sample") {
+    for sample in fixture.records("sample") {
         assert_eq!(
             [count(&sample["trace"]), count(&sample["control"])],
             [(json!(81), 1000), (json!(81), 64)]
@@ -29,7 +29,7 @@ fn the_sustained_suite_runs_on_every_engine() {
 /// The slowdown of an engine whose tokens take 10 ms at first and `late` ms from the 129th on, and
 /// `control` ms in a short case after a long one.
 fn slowdown(late: u64, control: u64) -> (Value, String) {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let answer = |tokens: usize, gap: &dyn Fn(usize) -> u64| {
         let times = (0..tokens)
             .scan(0, |time, token| Some(*time + gap(token) * 1_000_000).inspect(|it| *time = *it));
@@ -43,14 +43,14 @@ fn slowdown(late: u64, control: u64) -> (Value, String) {
         answer(256, &|token| if token < 128 { 10 } else { late }),
         answer(64, &|_| control),
     ];
-    bench.add_engine(
+    fixture.add_engine(
         "toy",
         &answers.map(|answer| format!("read -r job || exit\necho '{answer}'\n")).concat(),
     );
     let options =
         "--model tiny.gguf --no-check --prompt-tokens 16 --gen-tokens 256 --out out.jsonl";
-    let table = stdout(&bench.run(&format!("run --engine toy --threads 1 {options}")).success());
-    (bench.summary_of("toy")["per_token"][0]["slowdown"].clone(), table)
+    let table = stdout(&fixture.run(&format!("run --engine toy --threads 1 {options}")).success());
+    (fixture.summary_of("toy")["per_token"][0]["slowdown"].clone(), table)
 }
 
 #[test]

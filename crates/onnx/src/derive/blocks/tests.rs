@@ -78,7 +78,7 @@ fn both(kind: Kind, noise: &[u8]) -> (Vec<f32>, Vec<f32>) {
 }
 
 proptest! {
-    #![proptest_config(crate::damage::seeded(64))]
+    #![proptest_config(pocketbench_testkit::seeded_cases(64))]
 
     #[test]
     fn exact_kinds_keep_every_weight(noise in prop::collection::vec(any::<u8>(), 2048)) {

@@ -1,9 +1,9 @@
 //! Rankings: a bar for each row, among the rows that did the same work.
 
-use pocketbench_protocol::Row;
+use pocketbench_results::Summary;
 
+use super::figure::{Bar, Body, Estimate, Figure};
 use super::names::grouped;
-use super::{Bar, Body, Estimate, Figure};
 use crate::html::draw::palette::Hues;
 use crate::page::labels::Labelled;
 use crate::page::medians::ttft_legend;
@@ -14,7 +14,7 @@ struct Ranking {
     unit: &'static str,
     lower_is_better: bool,
     parts: &'static [&'static str],
-    measure: fn(&Row) -> Option<Parted>,
+    measure: fn(&Summary) -> Option<Parted>,
 }
 
 /// A value, and what it is made of.
@@ -54,7 +54,7 @@ const SPLIT: Ranking = Ranking {
     lower_is_better: true,
     parts: &["preprocess", "encoder", "decoder"],
     measure: |row| {
-        let split = row.details.ttft_split.as_ref()?;
+        let split = row.ttft_split.as_ref()?;
         let parts = vec![split.preprocess_ms?, split.encoder_ms?, split.decoder_ms?];
         let whole = parts.iter().all(|part| *part >= 0.0).then(|| parts.iter().sum());
         Some((Estimate::new(whole, None)?, parts))

@@ -1,10 +1,10 @@
 //! Speed against the prompt's length, and against position in the output.
 
-use pocketbench_protocol::{Row, Window};
+use pocketbench_results::{Summary, Window};
 
 use super::bars::interval_note;
+use super::figure::{Abscissa, Body, Curve, Estimate, Figure, Point, part, share_out};
 use super::names::{Shown, by_work, grouped};
-use super::{Abscissa, Body, Curve, Estimate, Figure, Point, part, share_out};
 use crate::html::draw::marker::MARKERS;
 use crate::html::draw::palette::Hues;
 use crate::page::labels::Labelled;
@@ -64,7 +64,7 @@ fn shares(rows: Vec<Curves>) -> Vec<Vec<Curves>> {
     shares
 }
 
-fn by_length(row: &Row) -> Vec<Point> {
+fn by_length(row: &Summary) -> Vec<Point> {
     let lengths = prefill::by_length(row).into_iter().filter(|&(length, _)| length > 0);
     let points = lengths.filter_map(|(length, at)| {
         Some(Point { x: length.into(), y: Estimate::new(at.speed, at.noise)? })
@@ -82,7 +82,7 @@ pub(super) fn per_token(rows: &[&Labelled], hues: &Hues) -> Vec<Figure> {
     let figures = shares.into_iter().enumerate().map(|(index, share)| {
         let (slug, title) = part("per-token", "Decode, token by token", index, parts);
         let mut note = String::from("Each point is the window of tokens that ends there.");
-        if share.iter().any(|(it, _)| it.row.details.per_token.len() > 1) {
+        if share.iter().any(|(it, _)| it.row.per_token.len() > 1) {
             note.push_str(" Of several cases, the first of the longest is shown.");
         }
         let (shared, groups) = grouped(share, hues);
@@ -92,8 +92,8 @@ pub(super) fn per_token(rows: &[&Labelled], hues: &Hues) -> Vec<Figure> {
     figures.collect()
 }
 
-fn longest_case(row: &Row) -> Option<&[Window]> {
-    let cases = row.details.per_token.iter().rev().map(|case| case.windows.as_slice());
+fn longest_case(row: &Summary) -> Option<&[Window]> {
+    let cases = row.per_token.iter().rev().map(|case| case.windows.as_slice());
     let longest = cases.max_by_key(|windows| windows.last().map(|window| window.last_token))?;
     (by_position(longest, |window| window.decode_tps).len() >= FEWEST_WINDOWS).then_some(longest)
 }

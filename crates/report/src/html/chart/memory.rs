@@ -1,10 +1,11 @@
 //! What speed costs in memory.
 
+use pocketbench_results::memory::Yardstick;
+
 use super::bars::interval_note;
+use super::figure::{Body, Estimate, Figure, Point, part, share_out};
 use super::names::{by_work, grouped};
-use super::{Body, Estimate, Figure, Point, part, share_out};
 use crate::html::draw::palette::Hues;
-use crate::memory::Gauge;
 use crate::page::labels::Labelled;
 
 /// More numbered points than this crowd each other out on a phone.
@@ -13,7 +14,7 @@ const MOST_POINTS: usize = 20;
 /// One point alone would show no trade.
 pub(super) fn against_speed(rows: &[&Labelled], hues: &Hues) -> Vec<Figure> {
     let gauge =
-        Gauge::among(rows.iter().map(|it| it.row).filter(|row| row.peak_rss_bytes.is_some()));
+        Yardstick::among(rows.iter().map(|it| it.row).filter(|row| row.peak_rss_bytes.is_some()));
     let points = rows.iter().filter_map(|it| {
         let memory = Estimate::new(gauge.of(it.row).map(|bytes| bytes.as_mib()), None)?;
         let y = Estimate::new(it.row.speed.decode_tps, it.row.noise.decode_tps)?;
@@ -29,7 +30,7 @@ pub(super) fn against_speed(rows: &[&Labelled], hues: &Hues) -> Vec<Figure> {
         let (slug, title) = part("memory", "Speed against memory", index, parts);
         let (shared, groups) = grouped(share.to_vec(), hues);
         let mut notes = vec![interval_note(share.iter().map(|(_, point)| point.y)).to_owned()];
-        if share.iter().any(|(it, _)| it.row.details.cell.evidence.is_some()) {
+        if share.iter().any(|(it, _)| it.row.cell.evidence.is_some()) {
             notes.push("An accelerator's own memory may be left out.".into());
         }
         Figure {

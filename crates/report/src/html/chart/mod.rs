@@ -2,121 +2,22 @@
 
 mod bars;
 mod curves;
+pub(super) mod figure;
 mod memory;
 mod names;
 
-use pocketbench_protocol::Status;
+use figure::Figure;
 
-use super::draw::palette::{Hue, Hues};
-use crate::page::bounds;
-use crate::page::labels::{Device, Labelled};
-
-/// No measurement is outside this, and an axis can be laid over anything inside it.
-const PLAUSIBLE: std::ops::Range<f64> = 1e-9..1e15;
-
-pub(super) struct Figure {
-    /// Unique among a device's figures.
-    pub slug: String,
-    pub title: String,
-    /// The unit, and which way is better.
-    pub reading: &'static str,
-    /// The settings that vary on the device, but not in this figure.
-    pub shared: String,
-    pub body: Body,
-    pub notes: Vec<String>,
-}
-
-pub(super) enum Body {
-    /// Each group's best comes first.
-    Bars { groups: Vec<Group<Bar>>, unit: &'static str, parts: &'static [&'static str] },
-    /// Each row has a curve for each of the `units`.
-    Curves { groups: Vec<Group<Vec<Curve>>>, x: Abscissa, units: &'static [&'static str] },
-    Scatter {
-        groups: Vec<Group<Point>>,
-        /// What the horizontal axis measures.
-        memory: &'static str,
-    },
-}
-
-pub(super) type Curve = Vec<Point>;
-
-/// How a row is told from the others.
-pub(super) struct Name {
-    pub text: String,
-    /// Why it may not be comparable with them. Empty if there is no reason.
-    pub marks: String,
-    pub hue: Hue,
-}
-
-/// Rows that did the same work with the same model.
-pub(super) struct Group<T> {
-    pub heading: String,
-    pub members: Vec<(Name, T)>,
-}
-
-pub(super) struct Bar {
-    pub value: Estimate,
-    /// What the value is made of, in a stacked bar.
-    pub parts: Vec<f64>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Estimate {
-    pub value: f64,
-    /// Half the width of the 95% interval of its logarithm.
-    pub noise: Option<f64>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Point {
-    pub x: f64,
-    pub y: Estimate,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Abscissa {
-    PromptTokens,
-    Position,
-}
-
-pub(super) fn members<T>(groups: &[Group<T>]) -> impl Iterator<Item = &(Name, T)> {
-    groups.iter().flat_map(|group| &group.members)
-}
-
-impl Estimate {
-    /// `None` for a value that can't be drawn.
-    fn new(value: Option<f64>, noise: Option<f64>) -> Option<Self> {
-        let value = value.filter(|value| PLAUSIBLE.contains(value))?;
-        Some(Self { value, noise: noise.filter(|noise| (0.0..PLAUSIBLE.end).contains(noise)) })
-    }
-
-    /// Its upper end may be infinite.
-    pub(super) fn interval(self) -> Option<(f64, f64)> {
-        bounds(Some(self.value), self.noise)
-    }
-}
+use super::draw::palette::Hues;
+use crate::page::labels::{DeviceRows, Labelled};
 
 /// Devices never share a figure.
-pub(super) fn figures(device: &Device, hues: &Hues) -> Vec<Figure> {
-    let ok: Vec<&Labelled> = device.rows.iter().filter(|it| it.row.status == Status::Ok).collect();
+pub(super) fn figures(device: &DeviceRows, hues: &Hues) -> Vec<Figure> {
+    let ok: Vec<&Labelled> = device.rows.iter().filter(|it| it.row.is_ok()).collect();
     let mut figures = bars::speeds(&ok, device.rows.len(), hues);
     figures.extend(curves::prefill(&ok, hues));
     figures.extend(curves::per_token(&ok, hues));
     figures.extend(bars::ttft_split(&ok, hues));
     figures.extend(memory::against_speed(&ok, hues));
     figures
-}
-
-/// The slug and title of one of several figures that share out the rows.
-fn part(slug: &str, title: &str, index: usize, parts: usize) -> (String, String) {
-    let number = index + 1;
-    (
-        if index == 0 { slug.into() } else { format!("{slug}-{number}") },
-        if parts == 1 { title.into() } else { format!("{title} ({number} of {parts})") },
-    )
-}
-
-/// In as few shares of at most `most` as there can be, of about one size.
-fn share_out<T>(items: &[T], most: usize) -> std::slice::Chunks<'_, T> {
-    items.chunks(items.len().div_ceil(items.len().div_ceil(most).max(1)).max(1))
 }

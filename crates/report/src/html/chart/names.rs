@@ -1,10 +1,10 @@
 //! Which of a figure's rows belong together, and the fewest words that tell them apart.
 
-use super::{Group, Name};
+use super::figure::{Group, Name};
 use crate::html::draw::palette::Hues;
 use crate::html::draw::text::shorten;
+use crate::page::grouping::groups;
 use crate::page::labels::Labelled;
-use crate::page::likeness::groups;
 
 const ENGINE: &str = "engine";
 /// Rows that differ in one of these did different work, and are not ranked together.
@@ -70,7 +70,7 @@ pub(super) fn grouped<T>(rows: Vec<Shown<T>>, hues: &Hues) -> (String, Vec<Group
 
 /// The tables' marks, and two things for which tables have columns instead.
 fn marks(Labelled { row, marks, .. }: &Labelled) -> String {
-    let cell = &row.details.cell;
+    let cell = &row.cell;
     let kinds = [(cell.speculation.is_some(), "speculating"), (cell.media.is_some(), "media")];
     let kinds = kinds.into_iter().filter(|(applies, _)| *applies).map(|(_, kind)| kind);
     kinds.chain(marks.iter().map(String::as_str)).collect::<Vec<_>>().join(", ")

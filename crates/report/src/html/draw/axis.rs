@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint, Ranged};
 
-use crate::html::chart::Estimate;
+use crate::html::chart::figure::Estimate;
 
 /// Their labels still stay apart on a phone.
 const MOST_STEPS: f64 = 5.0;

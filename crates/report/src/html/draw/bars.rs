@@ -5,10 +5,11 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::axis::Axis;
-use super::palette::{self, Hue};
+use super::palette;
+use super::palette::Hue;
 use super::sheet::{Plot, Sheet, overhang};
 use super::text::Face;
-use crate::html::chart::{Bar, Group, Name, members};
+use crate::html::chart::figure::{Bar, Group, Name, members};
 use crate::page::figures::{figure, with_noise};
 
 const THICKNESS: i32 = 14;

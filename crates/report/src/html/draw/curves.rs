@@ -7,7 +7,7 @@ use super::axis::Axis;
 use super::marker::MARKERS;
 use super::sheet::Sheet;
 use super::text::Face;
-use crate::html::chart::{Abscissa, Curve, Group, members};
+use crate::html::chart::figure::{Abscissa, Curve, Group, members};
 
 const MAIN_HEIGHT: i32 = 200;
 /// Of the panels that only explain the first.

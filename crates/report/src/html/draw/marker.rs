@@ -3,7 +3,8 @@
 use anyhow::Result;
 use plotters::prelude::*;
 
-use super::palette::{self, Hue};
+use super::palette;
+use super::palette::Hue;
 use super::sheet::{Pixel, Sheet};
 
 #[derive(Clone, Copy)]

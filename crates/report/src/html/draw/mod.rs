@@ -11,12 +11,12 @@ pub(super) mod text;
 
 use anyhow::{Context, Result};
 use minijinja::{Value, context};
-
-use super::chart::{Body, Figure};
-use super::template::Templates;
-use crate::page::labels::Device;
 use sheet::Sheet;
 use text::Face;
+
+use super::chart::figure::{Body, Figure};
+use super::template::Templates;
+use crate::page::labels::DeviceRows;
 
 /// Between a chart that stands alone and the edge of its background.
 const PADDING: i32 = 16;
@@ -24,7 +24,7 @@ const PADDING: i32 = 16;
 pub(super) struct Frame<'a> {
     pub width: i32,
     /// Outside the page, a chart brings its own title, device and colours.
-    pub stands_alone: Option<&'a Device<'a>>,
+    pub stands_alone: Option<&'a DeviceRows<'a>>,
 }
 
 pub(super) fn svg(figure: &Figure, frame: &Frame, templates: &Templates) -> Result<String> {

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use plotters::style::RGBColor;
-use pocketbench_protocol::{Engine, Row};
+use pocketbench_protocol::Engine;
+use pocketbench_results::Summary;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Hue {
@@ -20,13 +21,11 @@ pub(super) const RULE: Hue = Hue { name: "rule", light: 0xE1E5EA, dark: 0x2F3742
 pub(super) const CAUTION: Hue = Hue { name: "caution", light: 0x9A4A00, dark: 0xF2B879 };
 
 /// The light ones are Okabe and Ito's, which stay apart in the common kinds of colour blindness.
-const OURS: [(&str, Hue); 4] = [
-    ("llamacpp", Hue { name: "blue", light: 0x0072B2, dark: 0x3D97DB }),
-    ("candle", Hue { name: "orange", light: 0xE69F00, dark: 0xE6A417 }),
-    ("mistralrs", Hue { name: "pink", light: 0xCC79A7, dark: 0xD68AB4 }),
-    ("ort", Hue { name: "green", light: 0x009E73, dark: 0x12AD82 }),
-];
-const SPARE: [Hue; 2] = [
+const ENGINES: [Hue; 6] = [
+    Hue { name: "blue", light: 0x0072B2, dark: 0x3D97DB },
+    Hue { name: "orange", light: 0xE69F00, dark: 0xE6A417 },
+    Hue { name: "pink", light: 0xCC79A7, dark: 0xD68AB4 },
+    Hue { name: "green", light: 0x009E73, dark: 0x12AD82 },
     Hue { name: "vermilion", light: 0xD55E00, dark: 0xE8702A },
     Hue { name: "sky", light: 0x56B4E9, dark: 0x9AD6F7 },
 ];
@@ -39,32 +38,34 @@ impl Hue {
     }
 }
 
-/// Our engines have the same colour in every report, and others in every chart of one.
-pub(crate) struct Hues {
-    others: Vec<Engine>,
-}
+/// An engine whose manifest names a colour has it in every report, and any other has one in every
+/// chart of a report.
+pub(crate) struct Hues(Vec<(Engine, Hue)>);
 
 impl Hues {
-    pub(crate) fn among(rows: &[&Row]) -> Self {
+    pub(crate) fn among(rows: &[&Summary]) -> Self {
+        let named = pocketbench_manifest::all().iter().filter_map(|(engine, manifest)| {
+            let hue =
+                ENGINES.into_iter().find(|hue| manifest.colour.as_deref() == Some(hue.name))?;
+            Some((engine.clone(), hue))
+        });
+        let named: Vec<_> = named.collect();
         let engines: BTreeSet<_> = rows.iter().map(|row| &row.cell.engine).collect();
-        let others = engines.into_iter().filter(|engine| ours(engine).is_none());
-        Self { others: others.take(SPARE.len()).cloned().collect() }
+        let others =
+            engines.into_iter().filter(|engine| named.iter().all(|(known, _)| known != *engine));
+        let spare = ENGINES.into_iter().filter(|hue| named.iter().all(|(_, taken)| taken != hue));
+        Self(others.cloned().zip(spare).chain(named.iter().cloned()).collect())
     }
 
     pub(crate) fn of(&self, engine: &Engine) -> Hue {
-        let spare = self.others.iter().zip(SPARE).find(|(other, _)| *other == engine);
-        ours(engine).or(spare.map(|(_, hue)| hue)).unwrap_or(GREY)
+        self.0.iter().find(|(known, _)| known == engine).map_or(GREY, |(_, hue)| *hue)
     }
-}
-
-fn ours(engine: &Engine) -> Option<Hue> {
-    OURS.into_iter().find(|(name, _)| *name == engine.as_str()).map(|(_, hue)| hue)
 }
 
 /// plotters writes no classes, so shapes are selected by the colour that they were drawn in.
 pub(crate) fn css() -> String {
     let neutral = [PAPER, INK, QUIET, RULE, CAUTION, GREY].into_iter();
-    let all: Vec<Hue> = neutral.chain(OURS.map(|(_, hue)| hue)).chain(SPARE).collect();
+    let all: Vec<Hue> = neutral.chain(ENGINES).collect();
     let variables = |shade: fn(&Hue) -> u32| -> String {
         all.iter().map(|hue| format!("--{}:#{:06X};", hue.name, shade(hue))).collect()
     };

@@ -9,7 +9,7 @@ use super::marker::{DOT, Marker, RING};
 use super::palette;
 use super::sheet::{Pixel, Sheet};
 use super::text::Face;
-use crate::html::chart::{Group, Name, Point, members};
+use crate::html::chart::figure::{Group, Name, Point, members};
 
 const HEIGHT: i32 = 250;
 /// A number needs this many pixels, across or down, between its centre and any other's.

@@ -8,7 +8,7 @@ use plotters::style::text_anchor::HPos;
 use super::axis::{Axis, tick_label};
 use super::palette;
 use super::text::Face;
-use crate::html::chart::{Estimate, Name};
+use crate::html::chart::figure::{Estimate, Name};
 
 /// plotters needs a height before anything is drawn. The template gives the true one.
 const ENDLESS: u32 = 1 << 28;

@@ -2,10 +2,11 @@
 
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 use plotters::style::{FontDesc, FontFamily, FontStyle, TextStyle};
+use pocketbench_results::visible;
 use unicode_width::UnicodeWidthChar;
 
-use super::palette::{self, Hue};
-use crate::visible::visible;
+use super::palette;
+use super::palette::Hue;
 
 /// In characters. The tables have the whole of a longer name.
 const LONGEST_NAME: usize = 44;

@@ -1,0 +1,167 @@
+//! Checks that pocketbench doesn't slow an engine down, by timing it against that engine's own tool.
+//!
+//! The two run in pairs of fresh processes, one after the other or [in turns](turns), because a
+//! machine's speed drifts more over minutes than the difference that is being looked for.
+
+#![allow(clippy::print_stderr, reason = "a tool for developers")]
+
+#[path = "../harness/command.rs"]
+mod command;
+mod peer;
+mod turns;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use peer::Peer;
+use pocketbench_protocol::Engine;
+use pocketbench_results::stats::paired_ratio;
+use tempfile::NamedTempFile;
+use turns::Turns;
+
+#[derive(Parser)]
+#[command(about = "Time pocketbench against a peer on the same model, threads and depth")]
+struct Args {
+    /// For llamacpp, a llama-bench that was built for this CPU; otherwise a bare loop
+    peer: PathBuf,
+    #[arg(long, default_value = "llamacpp")]
+    engine: Engine,
+    /// A catalog name or a GGUF file; for ort, also an onnxruntime-genai export
+    #[arg(long, default_value = pocketbench_models::DEFAULT_MODEL)]
+    model: String,
+    /// Use random weights in the catalog model's shapes
+    #[arg(long)]
+    synthetic: bool,
+    #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u32).range(2..))]
+    pairs: u32,
+    /// [default: 4, or the core count if that is lower]
+    #[arg(long)]
+    threads: Option<usize>,
+    /// The prompt's length, and so the depth that decoding starts at
+    #[arg(long, default_value_t = 128, value_parser = clap::value_parser!(u32).range(1..1 << 20))]
+    prompt_tokens: u32,
+    #[arg(long, default_value_t = 64, value_parser = clap::value_parser!(u32).range(1..1 << 20))]
+    decode_steps: u32,
+    /// Run the two of a pair at once, in turns of 20 ms, which cancels most of the drift (Linux)
+    #[arg(long)]
+    in_turns: bool,
+    /// Fail if either ratio is below this
+    #[arg(long, default_value_t = 0.97)]
+    at_least: f64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Prefill,
+    Decode,
+}
+
+impl Phase {
+    const BOTH: [Self; 2] = [Self::Prefill, Self::Decode];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Prefill => "prefill",
+            Self::Decode => "decode",
+        }
+    }
+}
+
+/// What both sides are given.
+struct Work {
+    model: String,
+    threads: usize,
+    prompt_tokens: u32,
+    decode_steps: u32,
+}
+
+fn main() -> ExitCode {
+    match compare(&Args::parse()) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn compare(args: &Args) -> Result<bool> {
+    let mut prepare = command::pocketbench()?;
+    prepare.args(["models", "prepare", &args.model]).args(args.synthetic.then_some("--synthetic"));
+    let work = Work {
+        model: command::output(&mut prepare)?.trim_end().into(),
+        threads: args.threads.unwrap_or(std::thread::available_parallelism()?.get().min(4)),
+        prompt_tokens: args.prompt_tokens,
+        decode_steps: args.decode_steps,
+    };
+    let peer = Peer::new(&args.peer, &args.engine, &work)?;
+
+    // Ours and the peer's, in tokens a second, for each phase.
+    let mut rates: [Vec<(f64, f64)>; 2] = Default::default();
+    for &phases in peer.processes() {
+        let mut turns = Turns::default();
+        // Pair 0 only finds which side needs a head start.
+        for pair in u32::from(!args.in_turns)..=args.pairs {
+            let results = if args.in_turns { turns::file()? } else { NamedTempFile::new()? };
+            let mut ours = ours(&args.engine, &work, phases, results.path())?;
+            let mut theirs = peer.command(&work, phases);
+            let (said, [our_share, their_share]) = if args.in_turns {
+                let [ours, theirs] = turns.run([ours, theirs])?;
+                (theirs.said, [ours.share, theirs.share])
+            } else if pair % 2 == 0 {
+                command::output(&mut ours)?;
+                (command::output(&mut theirs)?, [1.0; 2])
+            } else {
+                let said = command::output(&mut theirs)?;
+                command::output(&mut ours)?;
+                (said, [1.0; 2])
+            };
+            for &phase in phases.iter().filter(|_| pair > 0) {
+                let ours = our_rate(results.path(), phase)? / our_share;
+                let theirs = peer.rate(&said, phase)? / their_share;
+                let (name, peer) = (phase.name(), peer.name());
+                eprintln!("{name} pair {pair}: pocketbench {ours:.1}, {peer} {theirs:.1}");
+                rates[phase as usize].push((ours, theirs));
+            }
+        }
+    }
+
+    println!("| | pocketbench tok/s | {} tok/s | ratio | 95% interval |", peer.name());
+    println!("|---|--:|--:|--:|--:|");
+    let mut passed = true;
+    for (name, rates) in Phase::BOTH.map(Phase::name).into_iter().zip(rates) {
+        let ratio = paired_ratio(&rates).context("a rate was not a positive number")?;
+        let (low, high) = ratio.interval.context("one pair gives no interval")?;
+        let mean_log = rates.iter().map(|rate| rate.0.ln()).sum::<f64>() / rates.len() as f64;
+        let (ours, ratio) = (mean_log.exp(), ratio.estimate);
+        let theirs = ours / ratio;
+        println!("| {name} | {ours:.1} | {theirs:.1} | {ratio:.3} | {low:.3} to {high:.3} |");
+        passed &= ratio >= args.at_least;
+    }
+    Ok(passed)
+}
+
+fn ours(engine: &Engine, work: &Work, phases: &[Phase], results: &Path) -> Result<Command> {
+    // Our first token comes from the prefill, so N decode steps make N + 1 tokens.
+    let steps = if phases.contains(&Phase::Decode) { work.decode_steps } else { 1 };
+    let mut run = command::run(&format!(
+        "--engine {engine} --rounds 1 --no-check --threads {} --prompt-tokens {} --gen-tokens {}",
+        work.threads,
+        work.prompt_tokens,
+        steps + 1
+    ))?;
+    run.args(["--model", &work.model, "--out"]).arg(results);
+    Ok(run)
+}
+
+fn our_rate(results: &Path, phase: Phase) -> Result<f64> {
+    let [row] = command::rows(results)?;
+    let rate = match phase {
+        Phase::Prefill => row.speed.prefill_tps,
+        Phase::Decode => row.speed.decode_tps,
+    };
+    rate.context("pocketbench measured no rate")
+}

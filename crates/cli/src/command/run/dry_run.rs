@@ -1,0 +1,189 @@
+//! `--dry-run`: the cells that a run would measure, what it would fetch, and about how long it would
+//! take. Nothing is built, downloaded, pushed, locked or stored.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use indicatif::{DecimalBytes, HumanDuration};
+use itertools::Itertools;
+use pocketbench_device::Device;
+use pocketbench_measure::{CellSpec, MediaRequest, ModelSpec, Worker, context_for, rough_seconds};
+use pocketbench_models::{Forecast, Source, Store};
+use pocketbench_protocol::Bytes;
+use pocketbench_report::plain_table;
+use pocketbench_results::label;
+
+use crate::console;
+
+const COLUMNS: [&str; 9] =
+    ["cell", "engine", "backend", "model", "threads", "cases", "rounds", "settings", "time"];
+const SETTINGS: usize = 7;
+
+/// Each model's, as asking may take a call to the hub.
+struct Forecasts<'a> {
+    store: &'a Store,
+    known: Vec<(Source, Forecast)>,
+}
+
+impl Forecasts<'_> {
+    fn of(&mut self, source: &Source) -> Forecast {
+        if let Some((_, forecast)) = self.known.iter().find(|(known, _)| known == source) {
+            return forecast.clone();
+        }
+        let forecast = self.store.forecast(source);
+        self.known.push((source.clone(), forecast.clone()));
+        forecast
+    }
+}
+
+/// `specs` has the cells of each of the `devices`.
+pub(super) fn show(devices: &[Device], specs: &[Vec<CellSpec>], store: &Store) -> Result<()> {
+    let (all, known) = (|| specs.iter().flatten(), pocketbench_manifest::known_backends());
+    let backends =
+        all().filter(|cell| cell.worker == Worker::Runner).map(|cell| &cell.backend).unique();
+    for backend in backends.filter(|backend| !known.contains(backend)) {
+        console::warn(format_args!(
+            "the run will refuse the backend '{backend}' unless a runner of your own has it: the usual \
+             ones are {}",
+            known.iter().join(", ")
+        ));
+    }
+
+    let (mut forecasts, mut text) = (Forecasts { store, known: Vec::new() }, String::new());
+    for (device, cells) in devices.iter().zip(specs) {
+        let lines =
+            (1..).zip(cells).map(|(number, cell)| line(number, cell, device, &mut forecasts));
+        let (mut rows, seconds): (Vec<_>, Vec<_>) = lines.collect::<Result<_>>()?;
+        let mut header = COLUMNS.to_vec();
+        if rows.iter().all(|row| row[SETTINGS].is_empty()) {
+            header.remove(SETTINGS);
+            rows.iter_mut().for_each(|row| drop(row.remove(SETTINGS)));
+        }
+        let name = console::plain(&device.profile().name);
+        text += &format!("{name}\n\n{}\n{}\n\n", plain_table(&header, &rows), total(&seconds));
+    }
+
+    let mut projectors = Vec::new();
+    for projector in all().filter_map(|cell| cell.model.ours()?.projector.as_ref()) {
+        projectors.extend((!projectors.contains(&projector)).then_some(projector));
+    }
+    let projectors = projectors.into_iter().map(|projector| store.forecast_projector(projector));
+    let files =
+        forecasts.known.into_iter().map(|(_, forecast)| forecast).chain(projectors).collect_vec();
+    console::print(&(text + &downloads(&files)))?;
+    console::note(
+        "The time is a guess from a two-core server's CPU. It counts every cell as running, and leaves \
+         out builds, downloads, pushes, encoders, cooling, checks, and rounds added for close rivals or --precision",
+    );
+    Ok(())
+}
+
+/// Under [`COLUMNS`], and the cell's time if its model's size is known.
+fn line(
+    number: u32,
+    cell: &CellSpec,
+    device: &Device,
+    forecasts: &mut Forecasts,
+) -> Result<(Vec<String>, Option<f64>)> {
+    let (workload, rounds) = (&cell.workload, cell.rounds);
+    let forecast = cell
+        .model
+        .ours()
+        .and_then(|request| request.source.gguf())
+        .map(|source| forecasts.of(source));
+    let model = match &cell.model {
+        ModelSpec::Ours(_) => forecast.as_ref().map_or("an ONNX export".into(), name),
+        ModelSpec::Bundle(bundle) => bundle.name.clone(),
+        ModelSpec::Served(name) => name.clone().unwrap_or("the server's own".into()),
+    };
+    let lengths = workload
+        .prompts
+        .known_lengths()
+        .into_iter()
+        .map(|(_, tokens)| tokens)
+        .minmax()
+        .into_option();
+    if let Some((_, longest)) = lengths {
+        context_for(
+            &model,
+            forecast.as_ref().and_then(|forecast| forecast.trained_context),
+            longest,
+            workload,
+        )?;
+    }
+    let inputs = match (&workload.media, lengths) {
+        (Some(MediaRequest { kind, path: None }), _) => format!("built-in {kind}"),
+        (Some(MediaRequest { path: Some(path), .. }), _) => {
+            path.file_name().unwrap_or_default().display().to_string()
+        }
+        (None, None) => "natural text".into(),
+        (None, Some((least, most))) if least == most => most.to_string(),
+        (None, Some((least, most))) => format!("{least}-{most}"),
+    };
+    let drafter = cell.drafter().map(|source| name(&forecasts.of(source)));
+    let draft = cell.draft.as_ref().map(|draft| label::drafting(draft.tokens, drafter));
+    let context = workload.context.map(|tokens| format!("context {tokens}"));
+    let seconds = forecast.and_then(|forecast| rough_seconds(cell, &forecast, device.cores()));
+    let fields = vec![
+        number.to_string(),
+        cell.engine.to_string(),
+        cell.backend.to_string(),
+        model,
+        cell.threads.map_or("-".into(), |threads| threads.to_string()),
+        format!(
+            "{} x {inputs} in, {} out",
+            workload.prompts.likely_lengths().len(),
+            workload.gen_tokens
+        ),
+        format!("{}{}", rounds.planned, if rounds.precision.is_some() { " or more" } else { "" }),
+        context
+            .into_iter()
+            .chain(draft)
+            .chain(label::choices(&cell.launch, &cell.settings))
+            .join(", "),
+        seconds.map_or("unknown".into(), time),
+    ];
+    Ok((fields, seconds))
+}
+
+fn name(Forecast { name, quant, .. }: &Forecast) -> String {
+    label::model(name, Some(quant.as_str()).filter(|quant| !quant.is_empty()))
+}
+
+fn total(seconds: &[Option<f64>]) -> String {
+    let cells = label::counted(seconds.len() as u64, "cell");
+    let known: Vec<_> = seconds.iter().flatten().copied().collect();
+    let time = time(known.iter().sum());
+    match seconds.len() - known.len() {
+        0 => format!("{cells}, in roughly {time}."),
+        _ if known.is_empty() => format!("{cells}. The time depends on the size of the model."),
+        rest => format!(
+            "{cells}, in roughly {time}, and more for the {rest} whose model's size is unknown."
+        ),
+    }
+}
+
+fn time(seconds: f64) -> String {
+    HumanDuration(Duration::try_from_secs_f64(seconds.max(1.0)).unwrap_or(Duration::MAX / 4))
+        .to_string()
+}
+
+fn downloads(files: &[Forecast]) -> String {
+    let size =
+        |bytes: Bytes| if bytes.0 == 0 { "-".into() } else { DecimalBytes(bytes.0).to_string() };
+    let missing = files.iter().filter(|it| it.download != Ok(Bytes(0)) || it.to_make.0 > 0);
+    let row = |file: &Forecast| {
+        let download = match (&file.download, file.bytes) {
+            (Ok(bytes), _) => size(*bytes),
+            (Err(why), known) => {
+                console::warn(format_args!("{}: {why}", name(file)));
+                known.map_or("unknown".into(), |bytes| format!("about {}", size(bytes)))
+            }
+        };
+        vec![name(file), download, size(file.to_make)]
+    };
+    match missing.map(row).collect::<Vec<_>>() {
+        rows if rows.is_empty() => "Nothing needs downloading.".into(),
+        rows => plain_table(&["file", "to download", "to convert or generate"], &rows),
+    }
+}

@@ -1,0 +1,92 @@
+//! Lists of options become cells in one way, for `--dry-run` and for the run.
+
+use assert_cmd::assert::OutputAssertExt;
+use itertools::Itertools;
+
+use crate::fixture::{Fixture, QUICK, assert_refused, stdout};
+
+fn listed(fixture: &Fixture, options: &str) -> usize {
+    let plan = stdout(&fixture.run(&format!("run --dry-run {options}")).success());
+    plan.lines().filter(|line| line.contains(" in, ") && line.contains(" out ")).count()
+}
+
+#[test]
+fn lists_multiply_and_a_draft_is_measured_beside_plain_decoding() {
+    let fixture = Fixture::new();
+    let cells = |options| listed(&fixture, &format!("--synthetic {options}"));
+    assert_eq!(cells(""), 1);
+    assert_eq!(
+        cells(
+            "--model smollm2-135m,smollm2-360m --threads 1,2,3 --mmap on,off --prompt-tokens 4,8"
+        ),
+        12
+    );
+    assert_eq!(cells("--draft smollm2-135m,mtp --draft-tokens 1,2 --image --audio"), 10);
+}
+
+#[test]
+fn a_dry_run_lists_the_cells_that_the_run_makes() {
+    let fixture = Fixture::new();
+    assert_eq!(listed(&fixture, "--synthetic --model smollm2-135m,smollm2-135m:q4_0"), 1);
+
+    let options = format!(
+        "--model tiny.gguf,./tiny.gguf --gpu-layers 1,2 --mmap on,off,on --rounds 1 {QUICK}"
+    );
+    fixture.run(&format!("run {options}")).success();
+    assert_eq!((listed(&fixture, &options), fixture.records("summary").len()), (2, 2));
+}
+
+#[test]
+fn lists_that_multiply_past_the_limit_are_refused() {
+    let fixture = Fixture::new();
+    let values = (101..400).join(",");
+    for options in [
+        "threads batch",
+        "context gen-tokens",
+        "threads batch context gen-tokens gpu-layers cpu-variant",
+    ] {
+        let options = options.split(' ').map(|option| format!("--{option} {values}")).join(" ");
+        assert_refused(
+            fixture.run(&format!("run --model tiny.gguf {options}")),
+            &["over 10000 cells"],
+        );
+    }
+}
+
+#[test]
+fn all_has_no_rounds_of_its_own() {
+    assert_refused(Fixture::new().run("run --rounds 5,all=2"), &["--rounds", "a bare number"]);
+}
+
+#[test]
+fn report_takes_the_spelling_of_an_engine_that_run_takes() {
+    let fixture = Fixture::new();
+    fixture.run(&format!("run --model tiny.gguf --engine llama.cpp --rounds 1 {QUICK}")).success();
+    let report =
+        |engine| stdout(&fixture.run(&format!("report out.jsonl --engine {engine}")).success());
+    assert_eq!(report("llama.cpp"), report("llamacpp"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_dry_run_needs_no_phone_to_itself() {
+    let fixture = Fixture::new();
+    crate::scripted::add(
+        &fixture,
+        ": >/data/local/tmp/began; until [ -e /data/local/tmp/end ]; do sleep 0.05; done",
+    );
+    let run = format!(
+        "\"$PB\" run --engine toy --model tiny.gguf --no-check --rounds 1 --device adb {QUICK}"
+    );
+    let script = format!(
+        "flags=$VIRTUAL_PHONE_ROOT/data/local/tmp
+         {run} >/dev/null & first=$!
+         until [ -e \"$flags/began\" ]; do kill -0 $first; sleep 0.05; done
+         {run} --dry-run
+         if {run} 2>refusal; then exit 9; fi
+         : >\"$flags/end\"; wait $first"
+    );
+    let plan = stdout(&crate::phone::with_phones(&fixture, 1, &script).assert().success());
+    assert!(plan.contains("1 cell"), "{plan}");
+    assert!(fixture.read("refusal").contains("in use"), "{}", fixture.read("refusal"));
+}

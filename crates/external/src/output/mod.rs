@@ -1,0 +1,63 @@
+//! What each tool prints. A run and an import read it with the same code.
+
+mod genie;
+mod geniex;
+mod llama_bench;
+mod llama_setup;
+mod mnn;
+
+use anyhow::{Context, Result};
+
+use crate::scan::{check_count, csv_rows, each_object, table_rows};
+use crate::{ToolTest, names};
+
+pub(crate) fn from_json(text: &str) -> Result<Vec<ToolTest>> {
+    let mut tests = Vec::new();
+    each_object(text, |line, object| {
+        let has = |key| object.get(key).is_some();
+        let found = if has("avg_ts") || has("build_commit") {
+            llama_bench::from_json(object).map(|one| vec![one])
+        } else if has("modelSize") {
+            mnn::from_json(object)
+        } else if has("plugin") && has("schema_version") {
+            geniex::from_json(object).map(|one| vec![one])
+        } else if object["header"]["artifact_type"] == "GENIE_PROFILE" {
+            genie::from_json(object)
+        } else {
+            return Ok(());
+        };
+        tests.extend(found.with_context(|| format!("line {line}"))?);
+        check_count(tests.len(), line)
+    })?;
+    believed(text, tests)
+}
+
+pub(crate) fn from_csv(text: &str) -> Result<Vec<ToolTest>> {
+    let read = |(line, row)| llama_bench::from_fields(row).with_context(|| format!("line {line}"));
+    csv_rows(text, "avg_ts")?.into_iter().map(read).collect()
+}
+
+pub(crate) fn from_tables(text: &str) -> Result<Vec<ToolTest>> {
+    let builds = llama_bench::builds(text);
+    let rows = table_rows(text)?.into_iter().map(|(line, label, row)| {
+        let found = if row.has("modelsize") {
+            mnn::from_row(label, row)
+        } else {
+            // A build is named under its table.
+            let build = builds.range(line..).next().and_then(|(_, build)| build.clone());
+            llama_bench::from_row(label, row, build)
+        };
+        found.with_context(|| format!("line {line}"))
+    });
+    believed(text, rows.collect::<Result<_>>()?)
+}
+
+fn believed(text: &str, tests: Vec<ToolTest>) -> Result<Vec<ToolTest>> {
+    if tests
+        .iter()
+        .any(|it| it.setup.engine == names::MNN && it.setup.backend.as_deref() != Some("cpu"))
+    {
+        mnn::check_backend(text)?;
+    }
+    Ok(tests)
+}

@@ -1,0 +1,22 @@
+//! Finds JSON, CSV and Markdown tables among the log lines of a terminal.
+
+mod csv;
+mod fields;
+mod json;
+mod table;
+
+use anyhow::{Result, ensure};
+pub(crate) use fields::{AS_WRITTEN, Fields};
+pub(crate) use json::each_object;
+pub(crate) use table::{Label, table_rows};
+
+pub(crate) use self::csv::csv_rows;
+
+/// At five seconds each, they would take more than a day.
+const MOST_TESTS: usize = 20_000;
+
+/// `tests` were found up to this line.
+pub(crate) fn check_count(tests: usize, line: usize) -> Result<()> {
+    ensure!(tests <= MOST_TESTS, "line {line}: over {MOST_TESTS} tests: split the file");
+    Ok(())
+}

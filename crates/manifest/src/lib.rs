@@ -1,0 +1,129 @@
+//! What each engine's crate says of itself in its `engine.toml`. All are built in, so that they can
+//! be told before anything is compiled or pushed. An outside runner has none, and needs none.
+
+mod building;
+mod manifest;
+
+use std::sync::LazyLock;
+
+pub use building::{Client, Kernels, Library, Need, Platform, Recipe};
+pub use manifest::{Effect, Limit, Manifest, Pace, Snippet};
+use pocketbench_protocol::{Backend, Engine, ModelFormat};
+
+/// In an engine's crate.
+pub const FILE: &str = "engine.toml";
+const TEXTS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/engines.rs"));
+/// For tools and outside runners that know no more than the kind of hardware.
+const GENERAL_BACKENDS: [&str; 3] = ["cpu", "gpu", "npu"];
+
+#[expect(clippy::panic, reason = "the texts are part of the program, and a test reads them")]
+static ALL: LazyLock<Vec<(Engine, Manifest)>> = LazyLock::new(|| {
+    let read = |&(name, text): &(&str, &str)| match (name.parse(), Manifest::parse(text)) {
+        (Ok(engine), Ok(manifest)) => (engine, manifest),
+        (name_error, error) => {
+            panic!("engine-{name}/{FILE}: {:?} {:?}", name_error.err(), error.err())
+        }
+    };
+    let mut all: Vec<(Engine, Manifest)> = TEXTS.iter().map(read).collect();
+    all.sort_by_key(|(_, manifest)| !manifest.reference);
+    all
+});
+
+/// The reference, and then the others by name.
+pub fn all() -> &'static [(Engine, Manifest)] {
+    &ALL
+}
+
+pub fn engines() -> impl Iterator<Item = &'static Engine> {
+    ALL.iter().map(|(engine, _)| engine)
+}
+
+pub fn of(engine: &Engine) -> Option<&'static Manifest> {
+    ALL.iter().find(|(name, _)| name == engine).map(|(_, manifest)| manifest)
+}
+
+/// Its runner tokenizes, quantises and gives the expected logits for every other engine.
+pub fn reference() -> &'static Engine {
+    &ALL[0].0
+}
+
+/// Puts engines in the order of [`all`].
+pub fn sort(engines: &mut [Engine]) {
+    engines.sort_by_key(|engine| (engine != reference(), engine.clone()));
+}
+
+/// The engine that runs a model when none is named.
+pub fn default_for(format: ModelFormat) -> &'static Engine {
+    let own = ALL.iter().find(|(_, manifest)| manifest.default_for == Some(format));
+    own.map_or(reference(), |(engine, _)| engine)
+}
+
+/// Asking for one of these where it is absent makes an `unsupported` row. Any other name that no
+/// runner offers is taken for a slip.
+pub fn known_backends() -> Vec<Backend> {
+    let mut known: Vec<Backend> =
+        GENERAL_BACKENDS.iter().filter_map(|name| name.parse().ok()).collect();
+    for recipe in ALL.iter().flat_map(|(_, manifest)| &manifest.backends) {
+        if !known.contains(&recipe.name) {
+            known.push(recipe.name.clone());
+        }
+    }
+    known
+}
+
+/// Every engine's optional kernels.
+pub fn kernels() -> impl Iterator<Item = &'static Kernels> {
+    ALL.iter().flat_map(|(_, manifest)| &manifest.kernels)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_manifest_reads_and_one_is_the_references() {
+        assert_eq!(all().len(), TEXTS.len());
+        assert_eq!(all().iter().filter(|(_, manifest)| manifest.reference).count(), 1);
+        assert_eq!(default_for(ModelFormat::Gguf), reference());
+        assert_ne!(default_for(ModelFormat::Onnx), reference());
+    }
+
+    #[test]
+    fn each_limit_is_of_a_known_backend_or_kernel_and_ends_in_a_remedy() {
+        let limits = Vec::from_iter(all().iter().flat_map(|(_, manifest)| &manifest.limits));
+        assert!(!limits.is_empty());
+        for Limit { backend, kernel, text, .. } in limits {
+            assert!(backend.is_some() != kernel.is_some() && text.contains(": "), "{text}");
+            assert!(backend.iter().all(|backend| known_backends().contains(backend)), "{text}");
+            assert!(
+                kernel.iter().all(|kernel| kernels().any(|known| known.name == *kernel)),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn nothing_is_required_and_a_misspelt_key_is_refused() {
+        assert!(Manifest::parse("").is_ok());
+        assert!(Manifest::parse("color = 'blue'").unwrap_err().to_string().contains("color"));
+    }
+
+    #[test]
+    fn each_library_is_pinned_to_a_whole_hash() {
+        let libraries = Vec::from_iter(all().iter().flat_map(|(_, manifest)| &manifest.libraries));
+        assert!(
+            !libraries.is_empty() && libraries.iter().all(|library| library.sha256.len() == 64)
+        );
+    }
+
+    #[test]
+    fn a_file_from_windows_is_read_and_a_misspelling_at_any_depth_is_refused() {
+        let text = "\u{feff}[[backend]]\r\nname = 'npu'\r\nplatforms = ['macos']\r\nneeds = [{ program = 'x', remedy = 'y' }]";
+        assert_eq!(Manifest::parse(text).unwrap().backends.len(), 1);
+        for word in ["platforms", "macos", "remedy"] {
+            assert!(Manifest::parse(&text.replace(word, "other")).is_err(), "{word}");
+        }
+        let deep = format!("colour = {}", "[".repeat(20_000));
+        assert!(Manifest::parse(&deep).unwrap_err().to_string().contains("recurs"));
+    }
+}

@@ -1,0 +1,79 @@
+//! The fields of an `engine.toml`. All may be left out.
+
+use pocketbench_protocol::{Backend, ModelFormat};
+use serde::Deserialize;
+
+use crate::building::{Kernels, Library, Recipe};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Manifest {
+    pub reference: bool,
+    /// It runs models of this format when no engine is named.
+    pub default_for: Option<ModelFormat>,
+    /// In charts, by its name in the palette.
+    pub colour: Option<String>,
+    pub pace: Option<Pace>,
+    /// It can leave some layers on the CPU.
+    pub splits_layers: bool,
+    #[serde(rename = "backend")]
+    pub backends: Vec<Recipe>,
+    pub kernels: Vec<Kernels>,
+    #[serde(rename = "limit")]
+    pub limits: Vec<Limit>,
+    #[serde(rename = "snippet")]
+    pub snippets: Vec<Snippet>,
+    #[serde(rename = "library")]
+    pub libraries: Vec<Library>,
+}
+
+/// Tokens a second x billions of parameters, for each thread. `--dry-run` goes by it.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pace {
+    pub prefill: f64,
+    pub decode: f64,
+}
+
+/// What the engine is known not to do on a backend, or with some kernels.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limit {
+    pub backend: Option<Backend>,
+    /// Applies to a runner that lists this among its kernels.
+    pub kernel: Option<String>,
+    /// Applies only to models that were given in this format.
+    pub format: Option<ModelFormat>,
+    /// The quantisations that it does not apply to.
+    #[serde(default)]
+    pub covers: Vec<String>,
+    pub effect: Effect,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effect {
+    Warn,
+    Refuse,
+}
+
+/// Part of what `tune` prints for an app to use.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Snippet {
+    pub only: Option<Vec<Backend>>,
+    #[serde(default)]
+    pub except: Vec<Backend>,
+    pub text: String,
+}
+
+impl Manifest {
+    pub fn parse(text: &str) -> Result<Self, toml::de::Error> {
+        toml::from_str(text)
+    }
+
+    pub fn backend(&self, name: &Backend) -> Option<&Recipe> {
+        self.backends.iter().find(|recipe| recipe.name == *name)
+    }
+}

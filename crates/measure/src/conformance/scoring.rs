@@ -1,0 +1,88 @@
+//! The `score` job, held against the runner's own other answers. `run` holds it against llama.cpp's.
+
+use pocketbench_device::Stop;
+use pocketbench_protocol::{Failure, FailureKind, Logits, Scored, TokenId};
+
+use super::candidate::Process;
+use super::finding::{Flaw, Seen};
+use super::trial::{Trial, generate, prompt};
+use crate::answers;
+use crate::check::agreement;
+
+const STEPS: u32 = 8;
+/// What the answer check calls wrong. Unrelated logits are about 1.4 apart.
+const MOST_ERROR: f64 = 0.25;
+
+const STEP_BY_STEP: &str = "the first step has the prompt's logits, and each later one follows the \
+                            forced id before it";
+
+pub(super) fn score(trial: &Trial) -> Seen {
+    let (mut process, ids) = (trial.loaded()?, prompt(0, 4));
+    let output = generate(&mut process, &ids, STEPS, "answer every `generate`")?.output_ids;
+    let Scored { steps, gaps } = ask(&mut process, &ids, &output)?;
+    steps.iter().try_for_each(shape)?;
+    let tops: Vec<_> = steps.iter().filter_map(|step| step.top).collect();
+    let same = tops.iter().zip(&output).filter(|(top, id)| top == id).count();
+    if same < output.len() {
+        let expected =
+            format!("the ids that it generated, {output:?}, as the `top` of their steps");
+        let flaw = Flaw::fail(expected, format_args!("{tops:?}"), STEP_BY_STEP);
+        // Scoring in one batch can take other kernels, and turn a near-tie.
+        return Err(if 2 * same > output.len() { flaw.softened() } else { flaw });
+    }
+    if !gaps.is_empty() && gaps.len() != steps.len() {
+        let remedy = "give one for each step, or speculation is not compared with plain decoding";
+        return Err(Flaw::warning(format_args!("{STEPS} `gaps`"), gaps.len(), remedy));
+    }
+    Ok(format!("{STEPS} steps of logits, whose largest are the ids that it generates"))
+}
+
+/// One text, with its middle once forced and once in the prompt.
+pub(super) fn forced_ids(trial: &Trial) -> Seen {
+    let (mut process, text) = (trial.loaded()?, prompt(2, 9));
+    let forced = ask(&mut process, &text[..4], &text[4..])?.steps.split_off(4);
+    let prompted = ask(&mut process, &text[..8], &text[8..])?.steps;
+    let expected = "the same logits after forced ids as after those ids in a prompt";
+    match agreement(&prompted, &forced).map(|found| found.error) {
+        Some(error) if error <= MOST_ERROR => Ok("each is fed back in place of the best".into()),
+        Some(error) => {
+            let actual = format!("logits that differ by {:.0}%", 100.0 * error);
+            Err(Flaw::fail(expected, actual, STEP_BY_STEP))
+        }
+        None => Err(Flaw::fail(expected, "no logits that vary", "give the engine's own logits")),
+    }
+}
+
+fn ask(process: &mut Process, prompt: &[TokenId], forced: &[TokenId]) -> Result<Scored, Flaw> {
+    let answer = process.ask(|session| answers::score(session, prompt, None, forced));
+    answer.map_err(|stop| match &stop {
+        Stop::Failed(Failure { kind: FailureKind::Unsupported, .. }) => {
+            Flaw::Skipped(format!("rows will be unchecked: {stop}"))
+        }
+        _ => {
+            let remedy =
+                "give one step for each forced id, or an `error` of the kind `unsupported`";
+            Flaw::unanswered("`scored`", &stop, remedy)
+        }
+    })
+}
+
+fn shape(Logits { vocabulary, top, sample }: &Logits) -> Result<(), Flaw> {
+    let stride = Logits::stride(*vocabulary as usize);
+    let expected = (*vocabulary as usize).div_ceil(stride);
+    if sample.len() != expected {
+        return Err(Flaw::fail(
+            format_args!("a `sample` of {expected} for a vocabulary of {vocabulary}"),
+            sample.len(),
+            "take the first logit, and then one in every max(1, vocabulary / 1024), rounded down",
+        ));
+    }
+    match top {
+        Some(top) if top < vocabulary => Ok(()),
+        _ => Err(Flaw::fail(
+            format_args!("a `top` below {vocabulary}"),
+            top.map_or("null".into(), |top| top.to_string()),
+            "give the id of the largest logit; null says that some are NaN",
+        )),
+    }
+}

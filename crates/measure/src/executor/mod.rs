@@ -1,0 +1,14 @@
+//! What does a cell's work: a runner, a vendor's tool or a server.
+
+mod bandwidth;
+mod contract;
+mod runner;
+mod server;
+mod tool;
+mod working_set;
+
+pub(crate) use bandwidth::LEAST_WEIGHTS;
+pub(crate) use contract::Executor;
+pub(crate) use runner::RunnerExecutor;
+pub(crate) use server::ServerExecutor;
+pub(crate) use tool::ToolExecutor;

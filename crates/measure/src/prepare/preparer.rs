@@ -1,0 +1,152 @@
+//! The models, files and runners that a run's cells share.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use itertools::Itertools;
+use log::warn;
+use pocketbench_build::Runners;
+use pocketbench_device::Device;
+use pocketbench_external::Bundle;
+use pocketbench_models::{Model, ModelFile, Source};
+use pocketbench_protocol::{Backend, Engine, Failure};
+
+use super::memo::Memo;
+use crate::media::MediaFile;
+use crate::{
+    CellSpec, Host, MediaRequest, ModelRequest, ModelSpec, PreparedModel, Scrubber, WorkloadSpec,
+};
+
+pub struct Preparer {
+    pub(crate) host: Arc<Host>,
+    models: Memo<ModelRequest, Arc<PreparedModel>>,
+    drafters: Memo<Source, Model>,
+    media: Memo<MediaRequest, MediaFile>,
+    bundles: Memo<Arc<Bundle>, Vec<ModelFile>>,
+    /// The backends that can't be built, by their device's id.
+    pub(super) unbuilt: HashMap<(String, Engine, Backend), Failure>,
+    warned: RefCell<HashSet<String>>,
+}
+
+impl Preparer {
+    /// Builds the runners and downloads the models that these cells need on each device. That can take
+    /// many minutes, so it is first checked that all can be had.
+    pub fn new(
+        host: Arc<Host>,
+        runners: &Runners,
+        devices: &[Device],
+        cells: &[Vec<CellSpec>],
+    ) -> Result<Self> {
+        let all = || cells.iter().flatten();
+        let (mut sources, mut projectors) = (Vec::new(), Vec::new());
+        for cell in all() {
+            let request = cell.model.ours();
+            for source in
+                request.and_then(|request| request.source.gguf()).into_iter().chain(cell.drafter())
+            {
+                sources.extend((!sources.contains(&source)).then_some(source));
+            }
+            let projector = request.and_then(|request| request.projector.as_ref());
+            projectors.extend(projector.filter(|projector| !projectors.contains(projector)));
+        }
+        host.store.preflight(&sources, &projectors)?;
+
+        let on_runners = devices.iter().zip(cells).flat_map(|(device, cells)| {
+            let cells = cells.iter().filter(|cell| cell.runners_model().is_some());
+            cells
+                .map(|cell| (&cell.engine, &cell.backend))
+                .unique()
+                .map(move |(engine, backend)| (device, engine, backend))
+        });
+        let wanted = on_runners.collect_vec();
+        // A server or a bundle has no need of the reference runner.
+        let failures = match all().any(|cell| cell.model.ours().is_some()) {
+            true => runners.build(&host.device, &wanted)?,
+            false => Vec::new(),
+        };
+        let unbuilt =
+            wanted.iter().zip(failures).filter_map(|(&(device, engine, backend), failure)| {
+                Some(((device.profile().id.clone(), engine.clone(), backend.clone()), failure?))
+            });
+
+        let preparer = Self {
+            host,
+            unbuilt: unbuilt.collect(),
+            models: Memo::default(),
+            drafters: Memo::default(),
+            media: Memo::default(),
+            bundles: Memo::default(),
+            warned: RefCell::default(),
+        };
+        for cell in all() {
+            match &cell.model {
+                ModelSpec::Ours(request) => drop(preparer.model(request)?),
+                ModelSpec::Bundle(bundle) => drop(preparer.bundle(bundle)?),
+                ModelSpec::Served(_) => {}
+            }
+            preparer.drafter(cell)?;
+            preparer.media(&cell.workload)?;
+        }
+        Ok(preparer)
+    }
+
+    pub fn model(&self, request: &ModelRequest) -> Result<Arc<PreparedModel>> {
+        self.models.get(request.clone(), || request.prepare(&self.host).map(Arc::new))
+    }
+
+    pub(super) fn drafter(&self, cell: &CellSpec) -> Result<Option<Model>> {
+        let prepare = |source: &Source| {
+            self.drafters.get(source.clone(), || self.host.store.prepare(source, &*self.host))
+        };
+        cell.drafter().map(prepare).transpose()
+    }
+
+    pub(super) fn media(&self, workload: &WorkloadSpec) -> Result<Option<MediaFile>> {
+        let prepare = |request: &MediaRequest| {
+            self.media.get(request.clone(), || request.prepare(&self.host.store))
+        };
+        workload.media.as_ref().map(prepare).transpose()
+    }
+
+    /// In the order of its own list of them.
+    pub(super) fn bundle(&self, bundle: &Arc<Bundle>) -> Result<Vec<ModelFile>> {
+        let hash = |path: PathBuf| Ok(ModelFile { sha256: self.host.store.sha256(&path)?, path });
+        self.bundles.get(bundle.clone(), || {
+            bundle.files.iter().map(|file| hash(bundle.folder.join(file))).collect()
+        })
+    }
+
+    /// For the errors of `cells` on these devices.
+    pub fn scrubber<'a>(
+        &self,
+        devices: &[Device],
+        cells: impl Iterator<Item = &'a CellSpec>,
+    ) -> Scrubber {
+        let mut files = self.bundles.values().concat();
+        for prepared in self.models.values() {
+            files.extend(
+                prepared
+                    .model
+                    .files
+                    .iter()
+                    .chain(prepared.projector.iter().map(|projector| &projector.file))
+                    .cloned(),
+            );
+        }
+        files.extend(self.drafters.values().into_iter().flat_map(|drafter| drafter.files));
+        files.extend(self.media.values().into_iter().map(|media| media.file));
+        let prompts =
+            cells.map(|cell| &cell.workload.prompts).unique_by(|prompts| Arc::as_ptr(prompts));
+        Scrubber::new(&self.host.home, devices, files.iter()).with_prompts(prompts.map(Arc::as_ref))
+    }
+
+    /// Many cells can meet one limit.
+    pub(super) fn warn_once(&self, message: String) {
+        if self.warned.borrow_mut().insert(message.clone()) {
+            warn!("{message}");
+        }
+    }
+}

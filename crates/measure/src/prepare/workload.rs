@@ -1,0 +1,66 @@
+//! What one model is asked to do: the same for every engine and device.
+
+use anyhow::Result;
+use pocketbench_device::Stop;
+use pocketbench_protocol::Failure;
+use pocketbench_results::{Case, Media};
+
+use super::preparer::Preparer;
+use crate::media::Attachment;
+use crate::prompts::Tokenized;
+use crate::{PreparedModel, WorkloadSpec, context_for};
+
+/// The name and length of each case.
+pub(super) type Lengths = Vec<(String, u32)>;
+
+/// A model's prompts, as tokens.
+pub(super) struct Reading {
+    /// As far as they are known.
+    pub lengths: Lengths,
+    pub media: Option<Media>,
+    /// An error if the model's tokenizer can't be read, or it can't take the media. That makes rows,
+    /// so that the other models still run.
+    pub tokens: Result<(Vec<Tokenized>, Option<Attachment>), Failure>,
+}
+
+impl Preparer {
+    pub(super) fn read(&self, model: &PreparedModel, workload: &WorkloadSpec) -> Result<Reading> {
+        let file = self.media(workload)?;
+        let tokens = Stop::apart((|| {
+            let attachment =
+                file.as_ref().map(|file| file.attach(model, &self.host)).transpose()?;
+            anyhow::Ok((workload.prompts.tokenize(model, &self.host, file.is_some())?, attachment))
+        })())?;
+        let attachment = tokens.as_ref().ok().and_then(|(_, attachment)| attachment.as_ref());
+        let lengths = match &tokens {
+            Ok((prompts, _)) => prompts
+                .iter()
+                .map(|prompt| (prompt.name.clone(), prompt.task(attachment, 1).prompt_tokens()))
+                .collect(),
+            Err(_) => workload.prompts.known_lengths(),
+        };
+        Ok(Reading { lengths, media: file.map(|file| file.describe(attachment)), tokens })
+    }
+}
+
+pub(super) fn cases(lengths: &[(String, u32)], workload: &WorkloadSpec) -> Vec<Case> {
+    let case =
+        |(name, prompt_tokens)| Case { name, prompt_tokens, gen_tokens: workload.gen_tokens };
+    lengths.iter().cloned().map(case).collect()
+}
+
+/// The context for these cases of the model of this `name`.
+pub(super) fn context(
+    name: &str,
+    trained: Option<u32>,
+    cases: &[Case],
+    workload: &WorkloadSpec,
+) -> Result<u32> {
+    let longest = cases.iter().max_by_key(|case| case.prompt_tokens);
+    context_for(name, trained, longest.map_or(0, |case| case.prompt_tokens), workload).map_err(
+        |error| match longest.and_then(|case| workload.prompts.line_of(&case.name)) {
+            Some(line) => error.context(format!("prompts, line {line}")),
+            None => error,
+        },
+    )
+}

@@ -1,0 +1,56 @@
+//! A conversation, as messages and as tokens.
+
+use crate::PreparedModel;
+use crate::answers::Task;
+use crate::media::Attachment;
+use anyhow::Result;
+use anyhow::anyhow;
+use pocketbench_models::Message;
+use pocketbench_protocol::Request;
+use pocketbench_protocol::TokenId;
+
+/// At a few seconds each, one cell's three rounds of so many take a day.
+pub(super) const MOST_CASES: usize = 10_000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Chat {
+    pub(super) name: String,
+    /// Of the user's file.
+    pub(super) line: Option<usize>,
+    pub(super) messages: Vec<Message>,
+}
+
+pub(crate) struct Tokenized {
+    pub(crate) name: String,
+    pub(crate) ids: Vec<TokenId>,
+    /// How many of the ids come before the image or the recording.
+    pub(crate) media_at: Option<u32>,
+}
+
+impl Tokenized {
+    pub(crate) fn task(&self, attachment: Option<&Attachment>, gen_tokens: u32) -> Task {
+        let (media_at, attachment) = self.media_at.zip(attachment).unzip();
+        Task {
+            request: Request { prompt_ids: self.ids.clone(), gen_tokens, media_at },
+            media_tokens: attachment.map_or(0, |attachment| attachment.facts.tokens),
+        }
+    }
+}
+
+pub(super) fn from_user(text: &str) -> Vec<Message> {
+    vec![Message { role: "user".into(), content: text.into() }]
+}
+
+/// Each in the model's chat template.
+pub(super) fn render(chats: &[Chat], prepared: &PreparedModel) -> Result<Vec<String>> {
+    let conversations = Vec::from_iter(chats.iter().map(|chat| &chat.messages[..]));
+    prepared.model.chat.render(&conversations).map_err(|refusal| {
+        let chat = refusal.conversation.and_then(|index| chats.get(index));
+        anyhow!(
+            "{} can't format {}: {refusal}: change the messages, or use a model file with a working \
+             template",
+            prepared.model.name,
+            chat.map_or("the prompts", |chat| &chat.name)
+        )
+    })
+}

@@ -1,0 +1,164 @@
+//! A cell as it was asked for. Its tokens, its default context and its weights are known only once it
+//! has been prepared.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use log::warn;
+use pocketbench_device::Device;
+use pocketbench_external::{Bundle, Found, Server, Weights};
+use pocketbench_models::Source;
+use pocketbench_protocol::{Backend, Engine, Failure, Settings};
+use pocketbench_results::rates::LONG_CASE;
+use pocketbench_results::{Cell, CellKey, Launch};
+
+use crate::{MediaRequest, ModelRequest, Prompts, RoundPlan};
+
+/// Long enough to average out single slow tokens, and too short for a device to cool down in.
+const CONTROL_TOKENS: u32 = 64;
+
+/// Compared field by field, so the cheap ones come first.
+#[derive(Clone, PartialEq)]
+pub struct CellSpec {
+    /// `None` where they are not ours to set.
+    pub threads: Option<u32>,
+    pub settings: Settings,
+    pub launch: Launch,
+    pub engine: Engine,
+    pub backend: Backend,
+    pub rounds: RoundPlan,
+    pub workload: WorkloadSpec,
+    pub draft: Option<Draft>,
+    pub model: ModelSpec,
+    pub worker: Worker,
+    pub checks_answers: bool,
+    pub ignores_memory: bool,
+}
+
+/// What does the work.
+#[derive(Clone, PartialEq)]
+pub enum Worker {
+    Runner,
+    Tool(Arc<Found>),
+    Server(Arc<Server>),
+}
+
+#[derive(Clone, PartialEq)]
+pub enum ModelSpec {
+    Ours(ModelRequest),
+    Bundle(Arc<Bundle>),
+    /// By the server's name for it. `None` is the one that it lists.
+    Served(Option<String>),
+}
+
+#[derive(Clone, PartialEq)]
+pub struct WorkloadSpec {
+    pub gen_tokens: u32,
+    /// `None` fits the longest case.
+    pub context: Option<u32>,
+    pub media: Option<MediaRequest>,
+    pub prompts: Arc<Prompts>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Draft {
+    pub tokens: u32,
+    /// `None` for the model's own heads.
+    pub model: Option<Source>,
+}
+
+impl CellSpec {
+    /// One checked round on a runner, with every choice left to the engine.
+    pub fn new(engine: Engine, backend: Backend, model: ModelSpec, workload: WorkloadSpec) -> Self {
+        Self {
+            threads: None,
+            settings: Settings::default(),
+            launch: Launch::default(),
+            engine,
+            backend,
+            rounds: RoundPlan::exactly(1),
+            workload,
+            draft: None,
+            model,
+            worker: Worker::Runner,
+            checks_answers: true,
+            ignores_memory: false,
+        }
+    }
+
+    pub fn drafter(&self) -> Option<&Source> {
+        self.draft.as_ref()?.model.as_ref()
+    }
+
+    /// Its record, with no more than was asked for.
+    pub(crate) fn blank(&self, key: CellKey, device: &Device) -> Cell {
+        let RoundPlan { planned, precision, run_off } = self.rounds;
+        Cell {
+            threads: self.threads,
+            launch: self.launch.clone(),
+            settings: self.settings.clone(),
+            planned_rounds: planned,
+            precision,
+            run_off,
+            ..Cell::new(key, self.engine.clone(), self.backend.clone(), device.profile().clone())
+        }
+    }
+
+    /// `None` for a tool's or a server's cell, and for a bundle, which no runner reads.
+    pub(crate) fn runners_model(&self) -> Option<&ModelRequest> {
+        self.model.ours().filter(|_| matches!(self.worker, Worker::Runner))
+    }
+}
+
+impl ModelSpec {
+    pub fn ours(&self) -> Option<&ModelRequest> {
+        if let Self::Ours(request) = self { Some(request) } else { None }
+    }
+
+    /// As a tool would be given it.
+    pub fn weights(&self) -> Result<Weights<'_>, Failure> {
+        match self {
+            Self::Ours(request) if request.source.gguf().is_some() => Ok(Weights::Gguf),
+            Self::Bundle(bundle) => Ok(Weights::Bundle(bundle)),
+            Self::Ours(_) | Self::Served(_) => {
+                Err(Failure::unsupported("this tool can't read ONNX models"))
+            }
+        }
+    }
+}
+
+/// The length of the control that follows a case, if one does. Speculation's speed changes with the
+/// text, so there a control would prove nothing.
+pub fn control_for(gen_tokens: u32, speculates: bool) -> Option<u32> {
+    (gen_tokens >= LONG_CASE && !speculates).then_some(CONTROL_TOKENS)
+}
+
+/// The context size to use: the one asked for, or else just enough. The model of this `name` was
+/// `trained` for so many tokens.
+pub fn context_for(
+    name: &str,
+    trained: Option<u32>,
+    prompt: u32,
+    workload: &WorkloadSpec,
+) -> Result<u32> {
+    let output = workload.gen_tokens;
+    let (needed, trained) = (prompt.saturating_add(output), trained.unwrap_or(u32::MAX));
+    let case = format!("a prompt of {prompt} tokens and {output} more to generate");
+    let Some(context) = workload.context else {
+        ensure!(
+            needed <= trained,
+            "{case} don't fit {name}'s context of {trained}: use a shorter prompt or fewer --gen-tokens"
+        );
+        return Ok(needed);
+    };
+    ensure!(
+        needed <= context,
+        "{case} don't fit a context of {context}: use --context {needed}, or leave it out"
+    );
+    if context > trained {
+        warn!(
+            "{name} was trained for {trained} tokens, so its answers may be poor in a context of {context}"
+        );
+    }
+    Ok(context)
+}

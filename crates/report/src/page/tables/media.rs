@@ -1,0 +1,55 @@
+//! Where the time to the first token went, for rows with an image or a recording.
+
+use pocketbench_results::{Metric, metric};
+
+use crate::page::block::numbers;
+use crate::page::figures::{DASH, figure, percent};
+use crate::page::section::{Section, Topic};
+use crate::page::settings::Settings;
+use crate::page::{Block, prefill};
+const COLUMNS: [&str; 8] =
+    ["tokens", "preprocess", "encoder", "decoder", "TTFT", "prompt tok/s", "decode tok/s", "CPU %"];
+
+const LEGEND: [&str; 2] = [
+    "Tokens are the media's. Decoder is its prefill and the first token; prompt tok/s is that \
+     prefill alone.",
+    "With media, CPU % by phase is preprocess/encoder/decoder/decode, of all cores.",
+];
+
+pub(super) fn draw(section: &mut Section) -> Vec<Block> {
+    let mut lines = Vec::new();
+    for (index, row) in section.ok_rows() {
+        let Some((media, split)) = row.cell.media.as_ref().zip(row.ttft_split.as_ref()) else {
+            continue;
+        };
+        let mut part = |text, field| section.or_reason(text, &split.missing, field);
+        let mut figures = vec![
+            media.facts.tokens.to_string(),
+            part(split.preprocess_ms.map(figure), "preprocess_ms"),
+            part(split.encoder_ms.map(figure), "encoder_ms"),
+            part(split.decoder_ms.map(figure), "decoder_ms"),
+        ];
+        let prompt = part(split.decoder_prefill_tps.map(figure), "decoder_prefill_tps");
+        let mut cpu = vec![
+            part(split.preprocess_cpu_percent.map(percent), "preprocess_cpu_percent"),
+            part(split.encoder_cpu_percent.map(percent), "encoder_cpu_percent"),
+            part(split.decoder_cpu_percent.map(percent), "decoder_cpu_percent"),
+        ];
+        let mut whole = |text, metric: Metric| match metric {
+            _ if [metric::DECODE, metric::DECODE_CPU].contains(&metric)
+                && prefill::is_all_of(row) =>
+            {
+                DASH.into()
+            }
+            _ => section.or_reason(text, &row.missing, metric.field),
+        };
+        figures.extend([whole(row.speed.ttft_ms.map(figure), metric::TTFT), prompt]);
+        figures.push(whole(row.speed.decode_tps.map(figure), metric::DECODE));
+        cpu.push(whole(row.speed.decode_cpu_percent.map(percent), metric::DECODE_CPU));
+        figures.push(cpu.join("/"));
+        lines.push((index, figures));
+    }
+    let (columns, legend) = (numbers(&COLUMNS), LEGEND.map(String::from).into());
+    let topics = vec![Topic { title: "TTFT in ms, by phase", columns, lines, legend }];
+    section.draw(topics, Settings::among)
+}

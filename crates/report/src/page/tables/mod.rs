@@ -1,0 +1,143 @@
+//! The tables of a page, and the names that ask for them. A table is one file, and one line of [`TABLES`].
+
+mod bandwidth;
+mod cases;
+mod cpu;
+mod energy;
+mod media;
+mod models;
+mod phase;
+mod prefill;
+mod ranking;
+mod sizes;
+mod slowdown;
+mod speculation;
+mod summary;
+mod tokens;
+
+use std::str::FromStr;
+
+use anyhow::{Result, anyhow};
+use itertools::Itertools;
+use pocketbench_results::Summary;
+use ranking::Contest;
+
+use crate::page::devices::{sections, told_apart};
+use crate::page::grouping::differ;
+use crate::page::marks::Marks;
+use crate::page::section::Section;
+use crate::page::settings::Settings;
+use crate::page::{Block, conditions, notes, placement};
+
+/// Which tables a page has, by the name that `--show` and a marker's `show` take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Show(&'static str);
+
+/// A table's own name, the other pages that have it, and what draws it for one device.
+type Kind = (Show, &'static [Show], fn(&mut Section) -> Vec<Block>);
+
+const SUMMARY: Show = Show("summary");
+const CASES: Show = Show("cases");
+const EVERY_PAGE: &[Show] = &[Show::ALL, Show::REPORT];
+
+/// In their order on a page. A whole report leaves out those whose figures are the summary's.
+const TABLES: &[Kind] = &[
+    (SUMMARY, EVERY_PAGE, summary::draw),
+    (Show("sizes"), &[Show::REPORT], sizes::draw),
+    (Show("engines"), &[Show::REPORT], |section| Contest::Engines.draw(section)),
+    (Show("accelerators"), &[Show::REPORT], |section| Contest::Accelerators.draw(section)),
+    (Show("models"), &[], models::draw),
+    (Show("cpu"), &[], cpu::draw),
+    (Show("bandwidth"), &[Show::REPORT], bandwidth::draw),
+    (CASES, EVERY_PAGE, cases::draw),
+    (Show("prefill"), EVERY_PAGE, prefill::draw),
+    (Show("latency"), EVERY_PAGE, tokens::latency),
+    (Show("position"), EVERY_PAGE, tokens::positions),
+    (Show("slowdown"), EVERY_PAGE, slowdown::draw),
+    (Show("speculation"), EVERY_PAGE, speculation::draw),
+    (Show("media"), EVERY_PAGE, media::draw),
+    (Show("energy"), &[Show::ALL, Show::REPORT, SUMMARY], energy::draw),
+];
+
+impl Show {
+    pub const DEVICES: Self = Self("devices");
+    /// What to ship, and no tables besides its own.
+    pub const RECOMMENDATION: Self = Self("recommendation");
+    /// What `run` prints. Documents are checked against it, so it never gains a table.
+    pub const ALL: Self = Self("all");
+    /// That, and the comparisons that say more.
+    pub const REPORT: Self = Self("report");
+
+    pub fn every() -> impl Iterator<Item = Self> {
+        let tables = TABLES.iter().map(|(name, ..)| *name);
+        tables.chain([Self::DEVICES, Self::RECOMMENDATION, Self::ALL, Self::REPORT])
+    }
+}
+
+impl Default for Show {
+    fn default() -> Self {
+        Self::ALL
+    }
+}
+
+impl FromStr for Show {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::every().find(|show| show.0.eq_ignore_ascii_case(text)).ok_or_else(|| {
+            anyhow!("cannot show {text:?}: use {}", Self::every().map(|show| show.0).join(", "))
+        })
+    }
+}
+
+/// One section for each device, in the order that devices are met, and then one that ranks them.
+pub(crate) fn lay_out(rows: &[&Summary], show: Show) -> Vec<Block> {
+    let (marks, mut blocks) = (Marks::among(rows), Vec::new());
+    if ![Show::DEVICES, Show::RECOMMENDATION].contains(&show) {
+        for (heading, own) in sections(rows) {
+            blocks.push(Block::Heading(heading));
+            blocks.extend(of_device(&own, &marks, show));
+        }
+    }
+    let several = differ(rows.iter().copied(), |row| &row.cell.device.id);
+    if show == Show::DEVICES || (show == Show::REPORT && several) {
+        blocks.extend(across_devices(rows, &marks, show == Show::DEVICES));
+    }
+    blocks
+}
+
+fn of_device(rows: &[&Summary], marks: &Marks, show: Show) -> Vec<Block> {
+    let mut section =
+        Section::new(rows, Settings::of(rows, None), marks, !EVERY_PAGE.contains(&show));
+    let proof = |(index, row): (usize, &&Summary)| {
+        Some(format!("{} {}", section.settings.name(index), placement::proof(row)?))
+    };
+    section.remarks =
+        rows.iter().enumerate().filter_map(proof).chain(conditions::line(rows)).collect();
+
+    let mut blocks = Vec::from_iter(section.settings.shared_line().map(Block::Line));
+    let shown = TABLES.iter().filter(|(name, pages, _)| show == *name || pages.contains(&show));
+    let tables = shown.flat_map(|(.., draw)| draw(&mut section)).collect_vec();
+    // Documents hold a table of cases that has no lines with no such remark.
+    if section.asked && show != CASES && tables.is_empty() {
+        blocks.push(Block::Line("No row has figures for this table.".into()));
+    }
+    blocks.extend(tables.into_iter().chain(section.into_notes(notes::runners(rows))));
+    blocks
+}
+
+/// Nothing, unless it was `asked` for or has a table.
+fn across_devices(rows: &[&Summary], marks: &Marks, asked: bool) -> Vec<Block> {
+    let names = told_apart(rows, |device| device.name.clone());
+    let mut section = Section::new(rows, Settings::of(rows, Some(names)), marks, asked);
+    let tables = Contest::Devices.draw(&mut section);
+    let mut blocks = vec![Block::Heading("Devices on the same cell".into())];
+    if tables.is_empty() {
+        blocks.push(Block::Line("No cell has figures from several devices.".into()));
+        return if asked { blocks } else { Vec::new() };
+    }
+    blocks.extend(section.settings.shared_line().map(Block::Line));
+    section.legend.extend(crate::page::media::caveat(rows));
+    blocks.extend(tables.into_iter().chain(section.into_notes(Vec::new())));
+    blocks
+}

@@ -1,0 +1,64 @@
+//! Why a route is not its model's best.
+
+use pocketbench_results::stats::Outcome;
+use pocketbench_results::{Race, Summary, ratio, trust};
+
+use crate::Standing;
+use crate::page::figures::with_interval;
+use crate::page::median_note;
+
+const OTHER_RUN: &str =
+    "they are of different runs, so the interval leaves out what changed between";
+
+pub(super) fn explain(
+    race: Race,
+    loser: &Summary,
+    winner: &Summary,
+    winner_name: &str,
+) -> (Standing, String) {
+    let name = race.0.name;
+    if race.0.value(loser).is_none() {
+        return (Standing::Inconclusive, format!("{name} was not measured"));
+    }
+    let ratio = ratio::of(loser, winner, race.0);
+    let remedy = match &ratio {
+        Err(why) if loser.rounds.min(winner.rounds) > 1 => why.to_string(),
+        _ => "run at least 2 rounds".into(),
+    };
+    let ratio = ratio.ok();
+    let found = (race.estimate(loser, winner), ratio.and_then(|it| it.interval));
+    let times = with_interval(found.0, found.1);
+    let speed = format!("{name} is {times} times that of {winner_name}");
+    let preferred = race.preference(winner, loser).filter(|_| race.is_level(winner, loser));
+    let or_ahead = preferred.unwrap_or("has the higher estimate");
+    let (standing, text) = match ratio.map_or(Outcome::NoInterval, |it| it.verdict) {
+        Outcome::Lower => (Standing::Slower, format!("slower: {speed}")),
+        // It is ahead only of a winner that is level with the fastest.
+        Outcome::Tie | Outcome::Higher => {
+            let why = race.preference(winner, loser).unwrap_or("was ahead among routes that tie");
+            (Standing::Tie, format!("a tie: {speed}, which {why}"))
+        }
+        Outcome::Inconclusive => {
+            let call = if race.is_level(winner, loser) {
+                "too close to call"
+            } else {
+                "too noisy to call"
+            };
+            let rounds = ratio.and_then(|it| it.rounds_to_settle);
+            let settle = rounds.map_or("no practical number of".into(), |n| format!("about {n}"));
+            let text =
+                format!("{call}: {speed}, which {or_ahead}; {settle} rounds would settle it");
+            (Standing::Inconclusive, text)
+        }
+        Outcome::NoInterval => (
+            Standing::Inconclusive,
+            format!("inconclusive: {speed}, which {or_ahead}, with no interval; {remedy}"),
+        ),
+    };
+    let doubts = [
+        median_note::explain((loser, winner), race.0, found),
+        (loser.cell.key.run != winner.cell.key.run).then(|| OTHER_RUN.into()),
+        trust::was_slowed(loser).then(|| "it was held back, so run it again".into()),
+    ];
+    (standing, Vec::from_iter([text].into_iter().chain(doubts.into_iter().flatten())).join("; "))
+}

@@ -1,0 +1,46 @@
+//! Gives a stored summary the figures that its release didn't write.
+
+use crate::{Summary, metric};
+
+/// Far above what writing a number as JSON loses, and far below any real difference.
+const ROUNDING: f64 = 1e-9;
+
+pub(super) fn is_needed(row: &Summary) -> bool {
+    row.is_ok() && row.by_round.is_empty()
+}
+
+/// Takes only what `stored` lacks, and nothing unless `derived` comes from the same samples: those
+/// of a file that was cut or edited would contradict its figures.
+pub(super) fn fill(stored: &mut Summary, derived: Summary) {
+    let figures = |row: &Summary| {
+        // Not the headline, which a stored summary may have pooled over its cases.
+        let speeds = row.cases.iter().map(|case| case.speed);
+        Vec::from_iter(speeds.flat_map(|of| [of.decode_tps, of.prefill_tps, of.ttft_ms]))
+    };
+    let same = figures(stored).into_iter().zip(figures(&derived)).all(|pair| match pair {
+        (Some(stored), Some(derived)) => (stored - derived).abs() <= ROUNDING * stored.abs(),
+        (stored, derived) => stored == derived,
+    });
+    if !same || (stored.rounds, stored.cases.len()) != (derived.rounds, derived.cases.len()) {
+        return;
+    }
+    stored.by_round = derived.by_round;
+    if stored.per_token.is_empty() {
+        stored.per_token = derived.per_token;
+    }
+    stored.latency = stored.latency.take().or(derived.latency);
+    stored.acceptance_rate = stored.acceptance_rate.or(derived.acceptance_rate);
+    stored.drafts = stored.drafts.or(derived.drafts);
+    stored.ttft_split = stored.ttft_split.take().or(derived.ttft_split);
+}
+
+/// Figures that one of them only lacks are no contradiction.
+pub(super) fn contradict(a: &Summary, b: &Summary) -> bool {
+    if !is_needed(a) && !is_needed(b) {
+        return a != b;
+    }
+    let medians = |of: &Summary| {
+        Vec::from_iter(metric::ALL.iter().map(|metric| (metric.value(of), metric.noise_of(of))))
+    };
+    (&a.cell, a.status, &a.cases, medians(a)) != (&b.cell, b.status, &b.cases, medians(b))
+}

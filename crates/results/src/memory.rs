@@ -1,0 +1,44 @@
+//! The memory that a row is judged by.
+
+use pocketbench_protocol::Bytes;
+
+use crate::Summary;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Yardstick {
+    WorkingSet,
+    /// For results that have no working set. It counts mapped pages that were only copied, and leaves
+    /// out a cache that the cases didn't fill.
+    PeakRss,
+}
+
+impl Yardstick {
+    /// The best that all the rows have, as one can't be compared with the other.
+    pub fn among<'a>(rows: impl IntoIterator<Item = &'a Summary>) -> Self {
+        let has_own = |row| Self::WorkingSet.of(row).is_some();
+        if rows.into_iter().all(has_own) { Self::WorkingSet } else { Self::PeakRss }
+    }
+
+    pub fn of(self, row: &Summary) -> Option<Bytes> {
+        match self {
+            Self::WorkingSet => row.cell.working_set_bytes.filter(|bytes| bytes.0 > 0),
+            Self::PeakRss => row.peak_rss_bytes,
+        }
+    }
+
+    /// At most: a driver may or may not count the accelerator's memory as the process's.
+    pub fn with_accelerator(self, row: &Summary) -> Option<Bytes> {
+        Some(Bytes(self.of(row)?.0.saturating_add(on_accelerator(row).map_or(0, |bytes| bytes.0))))
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::WorkingSet => "working set",
+            Self::PeakRss => "peak RSS",
+        }
+    }
+}
+
+pub fn on_accelerator(row: &Summary) -> Option<Bytes> {
+    row.cell.evidence.as_ref().filter(|_| !row.cell.backend.is_cpu())?.memory_bytes
+}

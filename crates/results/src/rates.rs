@@ -1,0 +1,158 @@
+//! The one place where figures are derived from raw counts and times. A rate or a time is always
+//! positive and finite, so its logarithm is finite too.
+
+use std::collections::BTreeMap;
+
+use pocketbench_protocol::{Bytes, Memory, Nanos, Trace};
+
+use crate::{Cell, Round, Sample, stats};
+
+/// A figure, or why there is none.
+pub type Measured<T = f64> = Result<T, &'static str>;
+
+/// From this many generated tokens on, a case is long enough to slow down measurably.
+pub const LONG_CASE: u32 = 256;
+
+pub const NOT_TOLD: &str = "the tool or server doesn't tell it";
+pub const NO_PROCESS: &str = "it can't be seen from outside the tool or server";
+const CACHE_UNKNOWN: &str = "the server doesn't say how much of a prompt it had cached, and its \
+    times were too uneven to show it: use longer prompts, or a quieter device";
+const NO_SPAN: &str = "the clock stood still or ran backwards";
+
+const NO_PROBE: &str = "the runner has no probe for it";
+const NO_WORKING_SET: &str = "the runner, or its system, doesn't tell which pages it needs";
+
+/// A round in which every case has a sample.
+pub struct FinishedRound<'a> {
+    pub number: u32,
+    /// A tool's or a server's has none.
+    pub record: Option<&'a Round>,
+    /// One for each case, in the workload's order.
+    pub samples: Vec<&'a Sample>,
+    /// The other tries at its cases.
+    pub replaced: Vec<&'a Sample>,
+}
+
+impl FinishedRound<'_> {
+    /// A tool loads anew for each case.
+    pub fn load_ms(&self) -> Measured {
+        if !self.is_external() {
+            return self.time(|record| record.load_ns);
+        }
+        told(stats::median(
+            self.samples.iter().filter_map(|sample| sample.reported?.load_ms).collect(),
+        ))
+    }
+
+    /// In milliseconds.
+    pub fn time(&self, time: fn(&Round) -> Nanos) -> Measured {
+        let absent = if self.is_external() { NOT_TOLD } else { "no round record was kept" };
+        millis(time(self.record.ok_or(absent)?))
+    }
+
+    /// The highest after any case, in bytes.
+    pub fn most(&self, figure: fn(&Memory) -> Option<Bytes>) -> Measured {
+        let most = self.samples.iter().filter_map(|sample| figure(&sample.memory)).max();
+        most.map(|bytes| bytes.0 as f64).ok_or(if self.is_external() {
+            NO_PROCESS
+        } else {
+            NO_PROBE
+        })
+    }
+
+    fn is_external(&self) -> bool {
+        self.samples.first().is_some_and(|sample| sample.reported.is_some())
+    }
+}
+
+pub fn decode_tps(sample: &Sample) -> Measured {
+    sample
+        .reported
+        .map_or_else(|| stretch_tps(&sample.trace.token_ns), |reported| told(reported.decode_tps))
+}
+
+pub fn prefill_tps(Sample { trace, reported, .. }: &Sample) -> Measured {
+    match reported {
+        Some(reported) if reported.cache_unknown => Err(CACHE_UNKNOWN),
+        Some(reported) => told(reported.prefill_tps),
+        None if trace.prompt_tokens == 0 => Err("the prompt was empty"),
+        None => Ok(f64::from(trace.prompt_tokens) / span(trace.prefill_ns)?.as_secs()),
+    }
+}
+
+pub fn ttft_ms(sample: &Sample) -> Measured {
+    match sample.reported {
+        Some(reported) => told(reported.ttft_ms),
+        None => millis(*sample.trace.token_ns.first().ok_or("no token was generated")?),
+    }
+}
+
+pub fn prefill_cpu_percent(sample: &Sample, cell: &Cell) -> Measured {
+    let trace = own_trace(sample)?;
+    cpu_percent(trace.prefill_cpu_ns, span(trace.prefill_ns)?, cell.device.cores)
+}
+
+pub fn decode_cpu_percent(sample: &Sample, cell: &Cell) -> Measured {
+    let trace = own_trace(sample)?;
+    cpu_percent(trace.decode_cpu_ns, decode_span(trace)?, cell.device.cores)
+}
+
+fn own_trace(sample: &Sample) -> Measured<&Trace> {
+    sample.reported.map_or(Ok(&sample.trace), |_| Err(NO_PROCESS))
+}
+
+pub fn working_set(cell: &Cell) -> Measured {
+    let absent = if cell.external.is_some() { NO_PROCESS } else { NO_WORKING_SET };
+    cell.working_set_bytes.map(|bytes| bytes.0 as f64).ok_or(absent)
+}
+
+/// The figure. If there is none, its reason goes in `missing`.
+pub(crate) fn keep<T>(
+    missing: &mut BTreeMap<String, String>,
+    field: &str,
+    figure: Measured<T>,
+) -> Option<T> {
+    figure.map_err(|reason| missing.insert(field.into(), reason.into())).ok()
+}
+
+/// Tools write 0 for what they didn't measure.
+pub fn told(figure: Option<f64>) -> Measured {
+    figure.filter(|it| it.is_finite() && *it > 0.0).ok_or(NOT_TOLD)
+}
+
+pub fn millis(time: Nanos) -> Measured {
+    span(time).map(Nanos::as_millis)
+}
+
+pub fn span(time: Nanos) -> Measured<Nanos> {
+    if time.0 == 0 { Err(NO_SPAN) } else { Ok(time) }
+}
+
+pub fn decode_span(trace: &Trace) -> Measured<Nanos> {
+    first_to_last(&trace.token_ns)
+}
+
+/// Decode speed over any stretch of a trace's tokens.
+pub fn stretch_tps(times: &[Nanos]) -> Measured {
+    Ok((times.len() as f64 - 1.0) / first_to_last(times)?.as_secs())
+}
+
+fn first_to_last(times: &[Nanos]) -> Measured<Nanos> {
+    match times {
+        times if !times.is_sorted() => Err(NO_SPAN),
+        [first, .., last] => span(last.since(*first)),
+        _ => Err("decode needs at least two generated tokens"),
+    }
+}
+
+pub fn cpu_percent(cpu: Option<Nanos>, wall: Nanos, cores: Option<u32>) -> Measured {
+    match cpu {
+        None => Err("the runner has no CPU clock"),
+        Some(Nanos(0)) => Err("the phase was too short for the CPU clock"),
+        Some(cpu) => {
+            let cores =
+                cores.filter(|&cores| cores > 0).ok_or("the device's core count is unknown")?;
+            Ok(100.0 * cpu.0 as f64 / wall.0 as f64 / f64::from(cores))
+        }
+    }
+}

@@ -1,0 +1,36 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// How a cell's logits compared with those of llama.cpp on the host's CPU.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Check {
+    pub verdict: Verdict,
+    /// `None` if there was nothing to compare.
+    pub agreement: Option<Agreement>,
+    /// Given for every verdict but `agrees`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// The differences are those of rounding.
+    Agrees,
+    /// The same model, computed in a way that really differs. The cell keeps its speed.
+    Deviation,
+    /// The cell is `wrong_output`.
+    Wrong,
+    /// The check was turned off, or llama.cpp can't run these weights.
+    Unchecked,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Agreement {
+    /// The size of the logits' differences, as a share of the size of the reference's logits:
+    /// 0 if they are the same, and about 1.4 if they are unrelated.
+    pub error: f64,
+    pub steps: u32,
+    /// The steps at which both would have chosen the same token.
+    pub same_top: u32,
+}

@@ -1,0 +1,49 @@
+//! Which of several results of one cell counts.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use crate::facet::Rule;
+use crate::{DeviceProfile, Summary};
+
+/// The shape of the time with which a run's id starts.
+const STAMP: &str = "0000-00-00-000000";
+
+/// Each device once, in the order that they are met.
+pub fn devices<'a>(rows: &[&'a Summary]) -> Vec<&'a DeviceProfile> {
+    rows.iter().map(|row| &row.cell.device).unique_by(|&device| identity(device)).collect()
+}
+
+pub fn on_device<'a>(rows: &[&'a Summary], device: &DeviceProfile) -> Vec<&'a Summary> {
+    rows.iter().copied().filter(|row| identity(&row.cell.device) == identity(device)).collect()
+}
+
+fn identity(device: &DeviceProfile) -> (&str, &str) {
+    (&device.id, &device.name)
+}
+
+/// One row for each cell, in the order that cells are met: that of the run which started last,
+/// whatever its status. Between runs whose ids don't tell, it is the one that comes last.
+pub fn latest<'a>(
+    rows: impl IntoIterator<Item = &'a Summary>,
+    same_cell: Rule,
+) -> Vec<&'a Summary> {
+    let mut kept = IndexMap::new();
+    for row in rows {
+        let earlier = kept.entry(row.cell.by(same_cell)).or_insert(row);
+        if !run_started_before(&row.cell.key.run, &earlier.cell.key.run) {
+            *earlier = row;
+        }
+    }
+    kept.into_values().collect()
+}
+
+pub fn run_started_before(first: &str, second: &str) -> bool {
+    started(first).zip(started(second)).is_some_and(|(first, second)| first < second)
+}
+
+fn started(run: &str) -> Option<&str> {
+    let start = run.get(..STAMP.len())?;
+    let shape = start.chars().map(|c| if c.is_ascii_digit() { '0' } else { c });
+    shape.eq(STAMP.chars()).then_some(start)
+}

@@ -1,0 +1,116 @@
+//! Which rows may be ranked together, and the order of their models.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+
+use crate::facet::SAME_WORKLOAD;
+use crate::{Case, Facet, Summary};
+
+/// With fewer bits a model loses so much that its parameter count no longer tells its quality.
+const LEAST_SOUND_BITS: u32 = 4;
+/// Files of one model differ in parameters when some store a tied embedding twice, which adds about
+/// a quarter to the smallest models. Namesakes that are further apart are different models.
+const SAME_MODEL: f64 = 1.5;
+
+/// One device's rows, by what the user requires: a workload, a context and a depth. A row that isn't
+/// ok starts no group unless all are so: it may have ended before its workload was known.
+pub fn by_requirement<'a>(rows: &[&'a Summary]) -> Vec<Vec<&'a Summary>> {
+    let (ok, ended): (Vec<&Summary>, Vec<&Summary>) = rows.iter().partition(|it| it.is_ok());
+    let mut groups: Vec<Vec<&Summary>> = Vec::new();
+    for row in ok.into_iter().chain(ended) {
+        let place = groups.iter().position(|group| belongs(row, group));
+        match groups.get_mut(place.unwrap_or(0)) {
+            Some(group) if place.is_some() || !row.is_ok() => group.push(row),
+            _ => groups.push(vec![row]),
+        }
+    }
+    groups
+}
+
+/// One run gives its models the same prompts, but their tokenizers make other lengths of them.
+fn belongs(row: &Summary, group: &[&Summary]) -> bool {
+    if !group
+        .first()
+        .is_some_and(|other| row.cell.depth() == other.cell.depth() && same_context(row, other))
+    {
+        return false;
+    }
+    let same = |other: &&Summary| other.cell.is_like(&row.cell, SAME_WORKLOAD);
+    if let Some(namesake) = group.iter().find(|other| other.cell.model == row.cell.model) {
+        return same(namesake) && same_context(row, namesake);
+    }
+    let outline = |case: &Case| (case.name.clone(), case.gen_tokens);
+    let retokenized = |other: &&Summary| {
+        other.cell.key.run == row.cell.key.run
+            && other.cell.is_like(&row.cell, &[&[Facet::Media]])
+            && other.cell.workload.iter().map(outline).eq(row.cell.workload.iter().map(outline))
+    };
+    group.iter().any(|other| same(other) || retokenized(other))
+}
+
+/// Unless one is asked for, each model's context just holds its own longest case, and a tool's is unknown.
+fn same_context(first: &Summary, second: &Summary) -> bool {
+    let is_default = |row: &Summary| {
+        let needs =
+            row.cell.workload.iter().map(|case| case.prompt_tokens.saturating_add(case.gen_tokens));
+        row.cell.context <= needs.max()
+    };
+    first.cell.context == second.cell.context || (is_default(first) && is_default(second))
+}
+
+/// The rows of one model at one quantisation, by their places in the group.
+pub struct ModelRoutes {
+    pub size: Size,
+    pub routes: Vec<usize>,
+}
+
+/// What stands in for the quality of a model's answers. Each field counts before the next.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Size {
+    /// Its bits, up to as many as are sound.
+    pub soundness: u32,
+    pub parameters: Option<u64>,
+    /// Not requantised. Rounding again can only lose, however many bits then hold the result.
+    pub is_original: bool,
+    pub bits: Option<u32>,
+    bytes: u64,
+}
+
+/// The best first.
+pub fn by_model(rows: &[(usize, &Summary)]) -> Vec<ModelRoutes> {
+    let mut counts: HashMap<String, Vec<u64>> = HashMap::new();
+    for (_, row) in rows {
+        let known = counts.entry(row.cell.model.to_lowercase()).or_default();
+        known.extend(row.cell.weights.parameters.filter(|count| !known.contains(count)));
+    }
+    let mut models: BTreeMap<_, ModelRoutes> = BTreeMap::new();
+    for (index, row) in rows {
+        let (name, weights) = (row.cell.model.to_lowercase(), &row.cell.weights);
+        let own = weights.parameters.unwrap_or(0) as f64;
+        let known = counts.get(&name).into_iter().flatten().copied();
+        let parameters = known.filter(|&count| count as f64 * SAME_MODEL >= own).min();
+        let (bits, is_original) =
+            (row.cell.quant.as_deref().and_then(bits), weights.approximation.is_none());
+        let size = Size {
+            soundness: bits.map_or(LEAST_SOUND_BITS, |bits| bits.min(LEAST_SOUND_BITS)),
+            parameters,
+            is_original,
+            bits: parameters.and(bits),
+            bytes: weights.bytes.map_or(0, |bytes| bytes.0),
+        };
+        let key = (parameters, name, row.cell.quant.as_deref().map(str::to_lowercase));
+        let model = models.entry(key).or_insert(ModelRoutes { size, routes: Vec::new() });
+        // A copy in another format may be padded.
+        model.size.bytes = model.size.bytes.min(size.bytes);
+        model.size.is_original |= is_original;
+        model.routes.push(*index);
+    }
+    let mut models: Vec<_> = models.into_values().collect();
+    models.sort_by_key(|model| Reverse(model.size));
+    models
+}
+
+/// The 4 of `q4_k_m`, `iq4_xs` and `int4`, or the 16 of `bf16`.
+fn bits(quant: &str) -> Option<u32> {
+    quant.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok())
+}

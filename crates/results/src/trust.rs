@@ -1,0 +1,55 @@
+//! Rows whose figures are no ground for advice.
+
+use pocketbench_protocol::Evidence;
+
+use crate::{Status, Summary, Verdict};
+
+pub fn exclusion(row: &Summary) -> Option<String> {
+    let ended = match row.status {
+        Status::Ok => return untrue_speed(row).map(String::from).or_else(|| deviation(row)),
+        Status::Unsupported => "it is unsupported",
+        Status::Failed => "it failed",
+        Status::WrongOutput => "its answers were wrong",
+    };
+    // The tables have the whole reason.
+    let reason = row.reason.iter().flat_map(|it| it.lines()).find(|line| !line.trim().is_empty());
+    Some(reason.map_or(ended.into(), |reason| format!("{ended}: {}", reason.trim())))
+}
+
+/// Its speed is true, but of other answers than the model's.
+fn deviation(row: &Summary) -> Option<String> {
+    let check = row.cell.check.as_ref().filter(|check| check.verdict == Verdict::Deviation)?;
+    let reason = check.reason.as_ref().map(|reason| format!(": {reason}"));
+    Some(format!("its answers deviate{}", reason.unwrap_or_default()))
+}
+
+fn untrue_speed(row: &Summary) -> Option<&'static str> {
+    let cell = &row.cell;
+    let accelerated = !cell.backend.is_cpu();
+    let evidence = cell.evidence.as_ref();
+    let drafts_at_random = cell.speculation.is_some() && cell.has_random_weights();
+    let faults = [
+        (cell.device.emulated, "the CPU was emulated, so this is no real device's speed"),
+        (cell.is_served(), "a server doesn't tell its backend, settings or memory"),
+        (
+            accelerated && evidence.is_some_and(|it| it.emulated),
+            "its accelerator was emulated on the CPU",
+        ),
+        (
+            accelerated && evidence.and_then(Evidence::share).is_none_or(|share| share == 0.0),
+            "nothing proves that it used this backend",
+        ),
+        (drafts_at_random, "it speculates with random weights, whose acceptance is not real"),
+        (row.speed.decode_tps.or(row.speed.prefill_tps).is_none(), "no speed was measured"),
+    ];
+    faults.into_iter().find(|(applies, _)| *applies).map(|(_, fault)| fault)
+}
+
+pub fn answers_agree(row: &Summary) -> bool {
+    row.cell.check.as_ref().is_some_and(|check| check.verdict == Verdict::Agrees)
+}
+
+pub fn was_slowed(row: &Summary) -> bool {
+    row.disturbed > 0
+        || row.conditions.as_ref().is_some_and(|seen| seen.throttled > 0 || seen.stalled > 0)
+}

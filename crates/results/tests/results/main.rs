@@ -1,0 +1,19 @@
+//! One test binary, so that the crate is linked once.
+
+#![cfg(test)]
+
+mod backfill;
+mod damage;
+mod energy;
+mod files;
+mod identity;
+mod intervals;
+mod merging;
+mod metrics;
+mod ratios;
+mod reading;
+mod repeats;
+mod slowdown;
+mod stages;
+mod tears;
+mod tokens;
