@@ -1,12 +1,12 @@
-use pocketbench_protocol::Drafts;
 use anyhow::Result;
+use pocketbench_protocol::Drafts;
 use pocketbench_protocol::{
     DraftMethod, EngineInfo, Event, Evidence, Failure, Job, LoadSpec, MediaFacts, Placement,
     Request, TokenId,
 };
 
-use std::sync::{Arc, atomic::AtomicU64};
 use crate::driver::{Chooser, Driver, take_steps};
+use std::sync::{Arc, atomic::AtomicU64};
 
 pub(crate) const NO_MEDIA: &str = "this runner takes no images or audio";
 
@@ -77,7 +77,13 @@ pub trait Inference: Sized {
 }
 
 /// Runs `request` from an empty cache.
-pub(crate) fn drive<C: Chooser, T>(engine: &mut impl Inference, request: &Request, tokens_since_start: Arc<AtomicU64>, chooser: C, result: impl FnOnce(&mut C, Drafts) -> T) -> Result<T> {
+pub(crate) fn drive<C: Chooser, T>(
+    engine: &mut impl Inference,
+    request: &Request,
+    tokens_since_start: Arc<AtomicU64>,
+    chooser: C,
+    result: impl FnOnce(&mut C, Drafts) -> T,
+) -> Result<T> {
     engine.reset()?;
     let generate = |driver| engine.generate(request, driver);
     take_steps(request.gen_tokens as usize, generate, tokens_since_start, chooser, result)

@@ -11,10 +11,10 @@ use pocketbench_protocol::{
     Loaded, MediaFacts, PROTOCOL_VERSION, Request, Scored, TokenId,
 };
 
-use crate::inference::drive;
 use crate::footprint::Watch;
 use crate::forcing::Forcing;
 use crate::inference::NO_MEDIA;
+use crate::inference::drive;
 use crate::outbox::Outbox;
 use crate::timing::Timing;
 use crate::{Inference, Probes, bandwidth, platform};

@@ -7,7 +7,6 @@
 //! Its state follows from the events alone, so recording stored ones again resumes it. It ends in a
 //! [`Finding`], whose figures all come from the fresh rounds of the confirmation.
 
-mod standing;
 mod belief;
 mod candidate;
 pub mod cases;
@@ -25,6 +24,7 @@ mod prior;
 mod search;
 mod snippet;
 mod space;
+mod standing;
 mod step;
 mod tuner;
 

@@ -3,7 +3,6 @@
 
 use serde::{Deserialize, Serialize};
 
-
 /// The best routes for prefill and for decode get figures but no interval: one round in each order.
 pub(crate) const OTHERS_ROUNDS: u32 = 2;
 
@@ -32,5 +31,4 @@ impl Lineup {
     pub(crate) fn pair(&self) -> impl Iterator<Item = usize> {
         [self.baseline].into_iter().chain(self.challenger)
     }
-
 }

@@ -53,7 +53,8 @@ impl Search {
             // Even, so that each of the two goes first equally often.
             (rounds.ceil() as u32).clamp(LEAST_ROUNDS, MOST_ROUNDS).next_multiple_of(2)
         });
-        let mut lineup = Lineup { baseline, challenger, others: Vec::new(), rounds, hurried: false };
+        let mut lineup =
+            Lineup { baseline, challenger, others: Vec::new(), rounds, hurried: false };
         for (_, belief) in &self.phases {
             let best = self.ranking(belief).first().copied();
             let new = best.filter(|best| lineup.routes().all(|route| route != *best));
@@ -63,9 +64,9 @@ impl Search {
     }
 
     fn seconds_of(&self, lineup: &Lineup) -> f64 {
-let costs = &self.costs;
-        let of = |route| costs.check(route) + f64::from(lineup.rounds_of(route)) * costs.round(route);
+        let costs = &self.costs;
+        let of =
+            |route| costs.check(route) + f64::from(lineup.rounds_of(route)) * costs.round(route);
         lineup.routes().map(of).sum()
     }
-
 }

@@ -1,6 +1,5 @@
 //! How far one route has come.
 
-
 #[derive(Clone, Default)]
 pub(crate) struct Standing {
     pub(crate) passed: bool,

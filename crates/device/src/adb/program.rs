@@ -1,8 +1,8 @@
 //! The `adb` program, and what it is asked that concerns no one device.
 
-use crate::adb::devices;
-use crate::adb::call;
 use crate::adb::AdbEntry;
+use crate::adb::call;
+use crate::adb::devices;
 use crate::lookup;
 use crate::platform;
 use crate::sdk;

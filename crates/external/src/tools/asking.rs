@@ -1,12 +1,5 @@
 //! The flags and the checks that tools share.
 
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::bail;
-use anyhow::ensure;
-use pocketbench_protocol::Failure;
-use pocketbench_protocol::Setting;
-use pocketbench_results::Reported;
 use crate::Ask;
 use crate::Bundle;
 use crate::BundleKind;
@@ -14,6 +7,13 @@ use crate::TestSetup;
 use crate::Tool;
 use crate::ToolTest;
 use crate::Weights;
+use anyhow::Context;
+use anyhow::Result;
+use anyhow::bail;
+use anyhow::ensure;
+use pocketbench_protocol::Failure;
+use pocketbench_protocol::Setting;
+use pocketbench_results::Reported;
 
 /// Flags, each with its value.
 #[derive(Default)]
@@ -50,7 +50,12 @@ impl<'a> Ask<'a> {
     }
 
     /// `settings` are by their names for people.
-    pub(super) fn within(&self, what: &str, backends: &[&str], settings: &[&str]) -> Result<(), Failure> {
+    pub(super) fn within(
+        &self,
+        what: &str,
+        backends: &[&str],
+        settings: &[&str],
+    ) -> Result<(), Failure> {
         let backend = self.backend.as_str();
         if !backends.contains(&backend) {
             let known = backends.join(", ");
@@ -133,4 +138,3 @@ pub(super) fn only_test(
     ensure!(tests.len() < 2, "{program} gave {} results, not one", tests.len());
     tests.pop().with_context(|| format!("{program} gave no results"))
 }
-

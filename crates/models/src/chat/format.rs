@@ -1,8 +1,8 @@
 //! A model's template, and what it makes of messages in this process.
 
-use crate::chat::environment;
-use crate::chat::dropped;
 use crate::Message;
+use crate::chat::dropped;
+use crate::chat::environment;
 use crate::gguf::Metadata;
 use crate::gguf::key;
 use minijinja::context;

@@ -1,6 +1,5 @@
 //! The names of a checkpoint's files.
 
-
 pub(super) const CONFIG: &str = "config.json";
 
 pub(super) const PREPROCESSOR_CONFIG: &str = "preprocessor_config.json";

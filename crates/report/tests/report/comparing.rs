@@ -5,7 +5,6 @@ use pocketbench_testkit::records::{assert_has, assert_near};
 use pocketbench_testkit::rows::*;
 
 pub fn over(limit: f64) -> CompareOptions {
-    
     CompareOptions { fail_over_percent: Some(limit), ..CompareOptions::default() }
 }
 

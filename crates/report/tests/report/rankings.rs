@@ -138,7 +138,8 @@ fn devices_are_ranked_on_the_same_cell_and_twins_are_told_apart() {
 
 #[test]
 fn summaries_without_rounds_get_a_reason_in_place_of_a_ratio() {
-    let rows = [timed("a", &[20, 20]), timed("b", &[10, 10])].map(|row| Summary { by_round: vec![], ..row });
+    let rows = [timed("a", &[20, 20]), timed("b", &[10, 10])]
+        .map(|row| Summary { by_round: vec![], ..row });
     let text = shown(&rows, "engines");
     assert_has(&text, "| 1 | no clear winner |\n| a | 50.0 ");
     assert_has(&text, "not measured: a row has no figures for its rounds");

@@ -37,7 +37,7 @@ fn each_cell_is_a_line_of_unrounded_figures_with_intervals_and_marks() {
 fn the_columns_are_the_same_whatever_the_rows() {
     let plain = with(timed("a", &[10]), |cell| cell.device.name = "Phone".into());
     let bare = with(failed("b"), |cell| (cell.device.name, cell.runner) = ("Phone".into(), None));
-let header = written(&[bare]).lines().next().unwrap().to_owned();
+    let header = written(&[bare]).lines().next().unwrap().to_owned();
     assert!(header.starts_with("schema,run,cell,device,"), "{header}");
     assert!(written(&[plain]).starts_with(&(header + "\n")));
 }

@@ -1,4 +1,3 @@
-
 use pocketbench_results::*;
 use pocketbench_testkit::records::*;
 

@@ -1,4 +1,3 @@
-
 use pocketbench_protocol::Nanos;
 use pocketbench_results::stats::Ratio;
 use pocketbench_results::stats::paired_ratio;

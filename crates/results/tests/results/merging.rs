@@ -1,6 +1,5 @@
 //! Copies of one run that were joined, cut or edited.
 
-
 use pocketbench_protocol::*;
 use pocketbench_results::*;
 use pocketbench_testkit::records::*;
