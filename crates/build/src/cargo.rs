@@ -57,7 +57,7 @@ impl<'a> Cargo<'a> {
         Ok(metadata
             .packages
             .iter()
-            .any(|it| it.name == package && it.features.contains_key(feature)))
+            .any(|member| member.name == package && member.features.contains_key(feature)))
     }
 
     /// One package alone: cargo merges features across a selection, and would compile the engine again.
@@ -140,7 +140,7 @@ a macro printed this
             "{\"out_dir\":\"/t/1/out\"}\n{\"executable\":\"/t/pocketbench-x\"}\n{\"executable\":\"/t/y\"}"
         )) {
             let built = parse_messages(&messages, "pocketbench-x");
-            prop_assert!(built.is_none_or(|it| it.executable.ends_with(program_file("pocketbench-x"))));
+            prop_assert!(built.is_none_or(|built| built.executable.ends_with(program_file("pocketbench-x"))));
         }
     }
 }

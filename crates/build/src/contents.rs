@@ -156,8 +156,9 @@ mod tests {
         }
 
         fn check(&self) -> Result<Vec<String>, String> {
-            let checked =
-                self.contents().and_then(|it| it.check_for_android(&self.path("system"), &[]));
+            let checked = self
+                .contents()
+                .and_then(|contents| contents.check_for_android(&self.path("system"), &[]));
             checked.map_err(|error| format!("{error:#}"))
         }
     }

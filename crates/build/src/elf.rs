@@ -45,7 +45,8 @@ impl Elf {
             needed.push(String::from_utf8_lossy(name).into_owned());
         }
         let endian = file.endian();
-        let loaded = file.elf_program_headers().iter().filter(|it| it.p_type(endian) == PT_LOAD);
+        let loaded =
+            file.elf_program_headers().iter().filter(|header| header.p_type(endian) == PT_LOAD);
         let alignment = loaded.map(|segment| segment.p_align(endian)).min();
         Ok(Self { needed, alignment: alignment.context("it has nothing to load")? })
     }
@@ -60,7 +61,8 @@ mod tests {
 
     /// An arm64 library with one loaded segment, which needs `name` this many times.
     fn library(name: &str, times: u64) -> Vec<u8> {
-        let words = |words: &[u64]| Vec::from_iter(words.iter().flat_map(|it| it.to_le_bytes()));
+        let words =
+            |words: &[u64]| Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
         let strings = format!("\0{name}\0");
         let (dynamic_at, dynamic_bytes) = (64 + 56 + 3 * 64, 16 * (times + 1));
         let strings_at = dynamic_at + dynamic_bytes;

@@ -60,7 +60,7 @@ fn mirror(source: &Path, copy: &Path) -> Result<String> {
 /// Finds all that is needed, or says why `subject` can't be built here.
 pub(crate) fn gather(recipe: &Recipe, subject: &str, platform: Platform) -> Result<Inputs> {
     if !recipe.platforms.is_empty() && !recipe.platforms.contains(&platform) {
-        let offered: Vec<_> = recipe.platforms.iter().map(|it| it.in_words()).collect();
+        let offered: Vec<_> = recipe.platforms.iter().map(|platform| platform.in_words()).collect();
         let (offered, asked) = (offered.join(" or "), platform.in_words());
         bail!(Failure::unsupported(format!("{subject} is for {offered}, not for {asked}")));
     }

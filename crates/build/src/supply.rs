@@ -43,7 +43,7 @@ impl Runners {
 
     pub fn has(&self, engine: &Engine, devices: &[Device]) -> bool {
         self.buildable.contains(engine)
-            || devices.iter().any(|it| it.find_runner(engine, &Backend::cpu()).is_ok())
+            || devices.iter().any(|device| device.find_runner(engine, &Backend::cpu()).is_ok())
     }
 
     /// Expands `all`, and refuses an engine that none of `devices` could get a runner for.
@@ -64,12 +64,15 @@ impl Runners {
         let mut engines = Vec::new();
         for engine in asked {
             if engine.is_all() {
-                engines.extend(known.iter().filter(|it| self.is_among_all(it, devices)).cloned());
+                engines.extend(
+                    known.iter().filter(|engine| self.is_among_all(engine, devices)).cloned(),
+                );
             } else if known.contains(engine) || self.has(engine, devices) {
                 engines.push(engine.clone());
             } else if pocketbench_manifest::of(engine).is_some()
-                && let Some(unbuilt) =
-                    devices.iter().find_map(|it| it.find_runner(engine, &Backend::cpu()).err())
+                && let Some(unbuilt) = devices
+                    .iter()
+                    .find_map(|device| device.find_runner(engine, &Backend::cpu()).err())
             {
                 return Err(unbuilt);
             } else {

@@ -32,7 +32,7 @@ impl FromStr for BuildTarget {
             return Ok(Self::Arm64Android);
         }
         Self::ALL.into_iter().find(|target| target.triple() == name).ok_or_else(|| {
-            format!("choose from android, {}", Self::ALL.map(|it| it.triple()).join(", "))
+            format!("choose from android, {}", Self::ALL.map(|target| target.triple()).join(", "))
         })
     }
 }

@@ -232,7 +232,9 @@ impl Device {
     /// What runners must be compiled for; `None` if the host's own will do.
     pub fn cross_target(&self) -> Result<Option<Target>> {
         let features = &self.profile.cpu_features;
-        Ok(self.target()?.filter(|it| !it.runs_host_runners(features, &host::cpu_features())))
+        Ok(self
+            .target()?
+            .filter(|target| !target.runs_host_runners(features, &host::cpu_features())))
     }
 
     pub(crate) fn api_level(&self) -> Option<u32> {
@@ -260,7 +262,7 @@ impl Device {
     }
 
     fn boot(&self) -> Option<(&str, &str)> {
-        self.remote.as_ref().map(|it| (it.nominal_id.as_str(), it.boot_id.as_str()))
+        self.remote.as_ref().map(|remote| (remote.nominal_id.as_str(), remote.boot_id.as_str()))
     }
 }
 

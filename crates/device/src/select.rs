@@ -120,8 +120,8 @@ impl Attached {
         };
         let entries = self.entries.iter().filter(|entry| wanted(entry));
         let mut opened: Vec<_> = entries.map(|entry| (entry, open(entry))).collect();
-        let all: Vec<Device> = opened.iter().flat_map(|(_, it)| it).cloned().collect();
-        for device in opened.iter_mut().flat_map(|(_, it)| it) {
+        let all: Vec<Device> = opened.iter().flat_map(|(_, devices)| devices).cloned().collect();
+        for device in opened.iter_mut().flat_map(|(_, devices)| devices) {
             if all.iter().any(|other| other.is_twin_of(device)) {
                 device.tell_apart();
             }
@@ -132,14 +132,15 @@ impl Attached {
     fn named(mut self, name: &str, source: &str) -> Result<Device> {
         let is_named = |entry: &AdbEntry| {
             let id =
-                name.strip_prefix(&entry.serial).and_then(|it| it.strip_prefix(TRANSPORT_MARK));
+                name.strip_prefix(&entry.serial).and_then(|rest| rest.strip_prefix(TRANSPORT_MARK));
             entry.serial == name || id.is_some() && id == entry.transport_id.as_deref()
         };
         if !self.entries.iter().any(is_named) {
             self.adb.dial(name);
             self.entries = self.adb.devices()?;
         }
-        let serial = match self.entries.iter().filter(|it| is_named(it)).collect::<Vec<_>>()[..] {
+        let serial = match self.entries.iter().filter(|entry| is_named(entry)).collect::<Vec<_>>()[..]
+        {
             [entry] => &entry.serial,
             [] if self.entries.is_empty() => bail!("{source} names '{name}', but {NO_DEVICE}"),
             [] => bail!("no device has the serial '{name}': set {source} to {}", self.names()),
@@ -195,9 +196,10 @@ impl Attached {
     }
 
     fn names_of(&self, wanted: impl Fn(&AdbEntry) -> bool) -> String {
-        let name =
-            |it: &AdbEntry| AdbEntry { serial: self.link(it).selector(), ..it.clone() }.to_string();
-        self.entries.iter().filter(|it| wanted(it)).map(name).collect::<Vec<_>>().join(" or ")
+        let name = |entry: &AdbEntry| {
+            AdbEntry { serial: self.link(entry).selector(), ..entry.clone() }.to_string()
+        };
+        self.entries.iter().filter(|entry| wanted(entry)).map(name).collect::<Vec<_>>().join(" or ")
     }
 }
 

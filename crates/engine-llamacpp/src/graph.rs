@@ -58,7 +58,8 @@ impl Graph {
     /// The scheduler doesn't show its choice, but the operands do: it copies one that lies elsewhere
     /// and names the copy after the backend, so one that it left alone lies where the node runs.
     fn count(&mut self, node: Tensor, device: &Accelerator) {
-        let copied = node.sources().find_map(|it| copied_to(&it.name()).map(|to| to != "CPU"));
+        let copied =
+            node.sources().find_map(|source| copied_to(&source.name()).map(|to| to != "CPU"));
         let stored = || node.sources().find_map(Tensor::buffer).map(|buffer| device.holds(buffer));
         // A product of two results of one piece of the graph shows nothing.
         let Some(on_device) = copied.or_else(stored) else { return };
@@ -67,7 +68,7 @@ impl Graph {
             share.on_device += if on_device { amount } else { 0 };
         };
         add(&mut self.multiplications, 1);
-        if let Some(weight) = node.sources().next().filter(|it| it.is_weight()) {
+        if let Some(weight) = node.sources().next().filter(|source| source.is_weight()) {
             // SAFETY: the tensor is alive.
             add(&mut self.weights, unsafe { sys::ggml_nbytes(weight.0) } as u64);
         }

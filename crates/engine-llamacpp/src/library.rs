@@ -23,7 +23,8 @@ pub(crate) struct Library {
 pub(crate) fn start() -> Result<&'static Library> {
     static LIBRARY: OnceLock<Result<Library>> = OnceLock::new();
     LIBRARY.get_or_init(Library::new).as_ref().map_err(|error| {
-        let kind = error.downcast_ref::<Failure>().map_or(FailureKind::Failed, |it| it.kind);
+        let kind =
+            error.downcast_ref::<Failure>().map_or(FailureKind::Failed, |failure| failure.kind);
         Failure { kind, message: format!("{error:#}") }.into()
     })
 }
@@ -46,7 +47,8 @@ impl Library {
         let library = Self { backend: LlamaBackend::init()?, accelerator, variant };
         library.cpu_registry().context("llama.cpp has no CPU backend: build the runner again")?;
         ensure!(
-            !cfg!(feature = "kleidiai") || library.kernels().iter().any(|it| it == "kleidiai"),
+            !cfg!(feature = "kleidiai")
+                || library.kernels().iter().any(|kernel| kernel == "kleidiai"),
             "KleidiAI was asked for, and is not in this runner's CPU modules: build it again with \
              `pocketbench build llamacpp --kleidiai`"
         );

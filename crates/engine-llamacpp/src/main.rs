@@ -89,21 +89,23 @@ impl Inference for LlamaCpp {
     fn load(spec: &LoadSpec) -> Result<Self> {
         let (library, LoadSpec { settings, drafting, projector, .. }) = (library::start()?, spec);
         settings::check(settings, library.accelerator.as_ref())?;
-        let own_heads = drafting.as_ref().is_some_and(|it| it.model.is_none());
+        let own_heads = drafting.as_ref().is_some_and(|drafting| drafting.model.is_none());
         let model = Rc::new(Model::load(library, &spec.model, settings, own_heads)?);
         let pool = Rc::new(ThreadPool::new(library, spec.threads)?);
         let recipe = Recipe { library, spec, settings, pool };
-        let drafted = drafting.as_ref().map_or(0, |it| it.tokens);
+        let drafted = drafting.as_ref().map_or(0, |drafting| drafting.tokens);
         let context = Context::new(&recipe, model.clone(), |params| {
             params.n_outputs_max = drafted.saturating_add(1);
             // A recurrent layer keeps a copy of its state for each token that may be rejected.
             params.n_rs_seq = drafted;
         })?;
 
-        let speculator = drafting.as_ref().map(|it| Speculator::new(&recipe, &context, it));
+        let speculator =
+            drafting.as_ref().map(|drafting| Speculator::new(&recipe, &context, drafting));
         let speculator = speculator.transpose()?;
         ensure!(
-            projector.is_none() || speculator.iter().all(|it| it.method == DraftMethod::DraftModel),
+            projector.is_none()
+                || speculator.iter().all(|speculator| speculator.method == DraftMethod::DraftModel),
             Failure::unsupported(
                 "llama.cpp's multi-token prediction takes no image or audio input"
             )

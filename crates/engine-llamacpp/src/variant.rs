@@ -43,8 +43,9 @@ pub(crate) fn choose<'a>(
 /// `android_armv8.2_2` also answers to `armv8.2_2`, `android_armv8.2` and `armv8.2`.
 fn is_called(name: &str, wanted: &str) -> bool {
     let family = name.rsplit_once('_').map_or(name, |(family, _)| family);
-    let spellings =
-        [name, family].into_iter().flat_map(|it| [it, it.trim_start_matches("android_")]);
+    let spellings = [name, family]
+        .into_iter()
+        .flat_map(|spelling| [spelling, spelling.trim_start_matches("android_")]);
     spellings.into_iter().any(|spelling| spelling.eq_ignore_ascii_case(wanted))
 }
 

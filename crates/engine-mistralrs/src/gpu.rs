@@ -40,7 +40,7 @@ impl Gpu {
     /// `used` is every device that the engine says it put a part of the model on.
     pub(crate) fn evidence(&self, used: &[Device], weights: u64) -> Result<Evidence> {
         ensure!(
-            !used.is_empty() && used.iter().all(|it| it.same_device(&self.device)),
+            !used.is_empty() && used.iter().all(|device| device.same_device(&self.device)),
             "mistral.rs put the model on {used:?}, not only on the GPU"
         );
         self.device.synchronize()?;

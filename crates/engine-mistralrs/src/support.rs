@@ -90,7 +90,9 @@ pub(crate) fn deviations(header: &Header) -> Vec<String> {
     }
     let scaling = header.text(&header.key("rope.scaling.type")).unwrap_or("linear");
     let factor = header.real("rope.scaling.factor").or(header.real("rope.scale_linear"));
-    if matches!(scaling, "linear" | "yarn") && factor.is_some_and(|it| it != 0.0 && it != 1.0) {
+    if matches!(scaling, "linear" | "yarn")
+        && factor.is_some_and(|factor| factor != 0.0 && factor != 1.0)
+    {
         found.push(format!("ignores {scaling} RoPE scaling"));
     }
     if header.architecture() == "phi3"

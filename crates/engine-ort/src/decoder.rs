@@ -180,5 +180,8 @@ fn new_step(session: Session, signature: &Signature) -> Result<Step> {
 }
 
 fn empty_cache(layout: &[CacheTensor], room: usize) -> Result<Vec<Tensor>> {
-    layout.iter().map(|it| Tensor::zeros(it.element, &[1, it.heads, room, it.head_size])).collect()
+    layout
+        .iter()
+        .map(|layer| Tensor::zeros(layer.element, &[1, layer.heads, room, layer.head_size]))
+        .collect()
 }

@@ -23,7 +23,7 @@ pub(crate) fn gather(provider: &Provider, decoder: &Decoder, model: &Path) -> Re
         let (products, bytes) = shares(&nodes, provider.name, &weights);
         // Attention alone on a provider leaves every weight to the CPU.
         if bytes.unwrap_or(products).on_device == 0 {
-            let said = provider.complaints.of_a_node().map(|it| format!(" ({it})"));
+            let said = provider.complaints.of_a_node().map(|complaint| format!(" ({complaint})"));
             bail!(
                 "{} left this model's matrix products to the CPU{}: {}",
                 provider.name,

@@ -66,7 +66,7 @@ impl ProviderApi {
     pub(crate) unsafe fn new(base: &OrtApiBase) -> Option<Self> {
         // SAFETY: a runtime that has this version returns a static table with all of its calls.
         unsafe {
-            NonNull::new((base.GetApi)(VERSION).cast_mut()).map(|it| Self(it.cast().as_ref()))
+            NonNull::new((base.GetApi)(VERSION).cast_mut()).map(|api| Self(api.cast().as_ref()))
         }
     }
 

@@ -61,7 +61,8 @@ pub(crate) fn start(library: &Library, folder: &Path) -> Result<Provider> {
     })?;
     // It is the backend's path that decides what computes, so a device of another kind will do.
     let devices = api.devices(&library.environment)?.into_iter();
-    let device = devices.filter(|it| it.provider == NAME).max_by_key(|it| it.is_npu);
+    let device =
+        devices.filter(|device| device.provider == NAME).max_by_key(|device| device.is_npu);
     let device = device.ok_or_else(|| {
         Failure::unsupported("the QNN plug-in finds no Qualcomm NPU here: use a Snapdragon device")
     })?;

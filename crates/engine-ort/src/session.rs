@@ -98,8 +98,10 @@ impl Names {
 impl Step {
     /// `inputs` names those that are not the cache, in the order that `run` will be given them.
     pub(crate) fn new(session: Session, inputs: &[&str], cache: &[CacheTensor]) -> Result<Self> {
-        let (pasts, presents) =
-            (cache.iter().map(|it| it.past.as_str()), cache.iter().map(|it| it.present.as_str()));
+        let (pasts, presents) = (
+            cache.iter().map(|layer| layer.past.as_str()),
+            cache.iter().map(|layer| layer.present.as_str()),
+        );
         Ok(Self {
             session,
             input_names: Names::new(inputs.iter().copied().chain(pasts))?,

@@ -212,7 +212,7 @@ fn weights_are_followed_through_constant_nodes_and_no_damage_to_a_file_is_fatal(
         for byte in [0, 0x7f, 0x80, 0xff] {
             let mut damaged = model.clone();
             damaged[at] = byte;
-            assert!(read(&damaged).is_none_or(|it| it.len() <= found.len() + 2), "{at}");
+            assert!(read(&damaged).is_none_or(|read| read.len() <= found.len() + 2), "{at}");
         }
     }
 }

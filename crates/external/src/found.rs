@@ -40,13 +40,14 @@ impl Found {
             path.metadata().map_err(|error| anyhow!("{error}: give the tool's folder"))?.is_dir();
         let root = if is_folder { &path } else { path.parent().context("not a tool")? };
         let walk = WalkDir::new(root).max_depth(if is_folder { DEPTH } else { 1 });
-        let paths = walk.sort_by_file_name().into_iter().flatten().map(|it| it.into_path());
-        let paths: Vec<_> = paths.filter(|it| it.is_file()).collect();
-        let relative = |it: &PathBuf| Some(PathBuf::from(it.strip_prefix(root).ok()?));
+        let paths = walk.sort_by_file_name().into_iter().flatten().map(|entry| entry.into_path());
+        let paths: Vec<_> = paths.filter(|file| file.is_file()).collect();
+        let relative = |file: &PathBuf| Some(PathBuf::from(file.strip_prefix(root).ok()?));
 
         let mut found = Vec::new();
         for &tool in crate::tools() {
-            let own = paths.iter().filter(|it| is_program(it, tool) && (is_folder || **it == path));
+            let own =
+                paths.iter().filter(|file| is_program(file, tool) && (is_folder || **file == path));
             let mut files: Vec<_> = own.filter_map(relative).collect();
             if let [one, other, ..] = &files[..] {
                 bail!(
@@ -56,12 +57,12 @@ impl Found {
                 );
             }
             if !files.is_empty() {
-                files.extend(paths.iter().filter(|it| is_library(it)).filter_map(relative));
+                files.extend(paths.iter().filter(|file| is_library(file)).filter_map(relative));
                 let (engine, given, root) = (tool.name().parse()?, given.into(), root.into());
                 found.push(Self { tool, engine, given, root, files });
             }
         }
-        let programs: Vec<_> = crate::tools().iter().map(|it| it.program()).collect();
+        let programs: Vec<_> = crate::tools().iter().map(|tool| tool.program()).collect();
         ensure!(!found.is_empty(), "it has none of {}: give a tool's folder", programs.join(", "));
         Ok(found)
     }
@@ -69,7 +70,8 @@ impl Found {
     pub fn on_path(tool: &'static dyn Tool) -> Result<Self> {
         let (name, folders) = (tool.program(), env::var_os("PATH").unwrap_or_default());
         let file = format!("{name}{}", env::consts::EXE_SUFFIX);
-        let path = env::split_paths(&folders).map(|it| it.join(&file)).find(|it| it.is_file());
+        let path =
+            env::split_paths(&folders).map(|folder| folder.join(&file)).find(|path| path.is_file());
         let path = path.with_context(|| {
             format!("{} runs your own copy of {name}: give its folder with --tool", tool.name())
         })?;
@@ -121,7 +123,10 @@ impl Found {
 
     /// Its files, by their paths from the root.
     pub fn hashed(&self, store: &Store) -> Result<Vec<(PathBuf, String)>> {
-        self.files.iter().map(|it| Ok((it.clone(), store.sha256(&self.root.join(it))?))).collect()
+        self.files
+            .iter()
+            .map(|file| Ok((file.clone(), store.sha256(&self.root.join(file))?)))
+            .collect()
     }
 }
 

@@ -86,11 +86,12 @@ impl StoredRun {
             plan.cells.iter().flatten().map(|cell| (&cell.log.cell, &cell.identity)).unzip();
         let mut twins = vec![None; planned.len()];
         // A device that is absent now keeps its cells for another time.
-        let is_here = |log: &&CellLog| planned.iter().any(|it| it.device.id == log.cell.device.id);
+        let is_here =
+            |log: &&CellLog| planned.iter().any(|cell| cell.device.id == log.cell.device.id);
         let stored: Vec<_> = self.cells.values().filter(is_here).collect();
         if stored.is_empty() && !self.cells.is_empty() {
             let is_alike =
-                |log: &CellLog| planned.iter().any(|it| it.device.name == log.cell.device.name);
+                |log: &CellLog| planned.iter().any(|cell| cell.device.name == log.cell.device.name);
             ensure!(
                 !(self.identities.is_empty() && self.cells.values().any(is_alike)),
                 "this POCKETBENCH_HOME has no record of it, and gives this device a different id: \
@@ -126,7 +127,7 @@ impl StoredRun {
         // taken turns with the others, as a run's cells must.
         for (cell, _) in planned.iter().zip(&twins).filter(|(_, twin)| twin.is_none()) {
             let begun =
-                |it: &&CellLog| it.cell.device.id == cell.device.id && it.last_round().is_some();
+                |log: &&CellLog| log.cell.device.id == cell.device.id && log.last_round().is_some();
             if stored.iter().any(begun) {
                 bail!("it has no {}: {GIVE_AGAIN}", name(cell));
             }

@@ -81,7 +81,9 @@ pub(crate) fn accept_place(asked: &Backend, evidence: Option<&Evidence>) -> Resu
 
 /// Rounds are pooled, so each must have run where the cell's record says.
 pub(crate) fn same_place(cell: Option<&Evidence>, round: Option<&Evidence>) -> Result<(), Stop> {
-    let place = |evidence: Option<&Evidence>| match evidence.map(|it| (&it.device, it.share())) {
+    let place = |evidence: Option<&Evidence>| match evidence
+        .map(|evidence| (&evidence.device, evidence.share()))
+    {
         Some((device, Some(share))) => format!("{:.1}% on {device}", 100.0 * share),
         _ => "unproved".into(),
     };

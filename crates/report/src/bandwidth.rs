@@ -13,7 +13,8 @@ pub(crate) struct Usage {
 /// `None` for a row that speculates too: one read of the weights then gives several tokens.
 pub(crate) fn usage(row: &Summary) -> Option<Usage> {
     let plain = row.is_ok() && row.cell.speculation.is_none();
-    let bandwidth = row.cell.bandwidth.filter(|it| plain && it.weights_bytes.0 > 0)?;
+    let bandwidth =
+        row.cell.bandwidth.filter(|bandwidth| plain && bandwidth.weights_bytes.0 > 0)?;
     let cases = row.cases.iter().filter_map(|of| {
         let depth = f64::from(of.case.prompt_tokens) + f64::from(of.case.gen_tokens) / 2.0;
         let bytes =

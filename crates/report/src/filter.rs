@@ -101,7 +101,9 @@ impl Attribute {
                 (value == "host"
                     && device.connection == Connection::Host
                     && !row.cell.is_imported())
-                    || [&device.name, &device.id, &short_hash(&device.id)].iter().any(|it| is(it))
+                    || [&device.name, &device.id, &short_hash(&device.id)]
+                        .iter()
+                        .any(|name| is(name))
             }
             _ => is(&self.of(row)),
         }

@@ -50,7 +50,8 @@ impl Race {
         let Some(leader) = self.leader(field) else { return Vec::new() };
         let is_open = |other: &Entrant| {
             let lead = contrast(leader.1, other.1, self.0, Cases::Common).ok();
-            let interval = lead.and_then(|it| it.difference.ratio_at(EARLY_CONFIDENCE)?.interval);
+            let interval =
+                lead.and_then(|lead| lead.difference.ratio_at(EARLY_CONFIDENCE)?.interval);
             other.0 != leader.0
                 && interval.is_some_and(|(low, high)| low <= TIE && (low * TIE < 1.0 || high > TIE))
         };

@@ -117,7 +117,7 @@ pub(crate) fn keep<T>(
 
 /// Tools write 0 for what they didn't measure.
 pub fn told(figure: Option<f64>) -> Measured {
-    figure.filter(|it| it.is_finite() && *it > 0.0).ok_or(NOT_TOLD)
+    figure.filter(|figure| figure.is_finite() && *figure > 0.0).ok_or(NOT_TOLD)
 }
 
 pub fn millis(time: Nanos) -> Measured {

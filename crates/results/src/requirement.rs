@@ -15,7 +15,7 @@ const SAME_MODEL: f64 = 1.5;
 /// One device's rows, by what the user requires: a workload, a context and a depth. A row that isn't
 /// ok starts no group unless all are so: it may have ended before its workload was known.
 pub fn by_requirement<'a>(rows: &[&'a Summary]) -> Vec<Vec<&'a Summary>> {
-    let (ok, ended): (Vec<&Summary>, Vec<&Summary>) = rows.iter().partition(|it| it.is_ok());
+    let (ok, ended): (Vec<&Summary>, Vec<&Summary>) = rows.iter().partition(|row| row.is_ok());
     let mut groups: Vec<Vec<&Summary>> = Vec::new();
     for row in ok.into_iter().chain(ended) {
         let place = groups.iter().position(|group| belongs(row, group));

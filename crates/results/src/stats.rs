@@ -100,7 +100,8 @@ impl Difference {
         let [first, second] = self.spreads.as_slice() else {
             return None;
         };
-        Some(first.of_mean() / (first.of_mean() + second.of_mean())).filter(|it| it.is_finite())
+        Some(first.of_mean() / (first.of_mean() + second.of_mean()))
+            .filter(|share| share.is_finite())
     }
 
     /// Welch's test, or Student's for pairs. It takes two values on each side.

@@ -12,7 +12,8 @@ pub fn exclusion(row: &Summary) -> Option<String> {
         Status::WrongOutput => "its answers were wrong",
     };
     // The tables have the whole reason.
-    let reason = row.reason.iter().flat_map(|it| it.lines()).find(|line| !line.trim().is_empty());
+    let reason =
+        row.reason.iter().flat_map(|reason| reason.lines()).find(|line| !line.trim().is_empty());
     Some(reason.map_or(ended.into(), |reason| format!("{ended}: {}", reason.trim())))
 }
 
@@ -32,7 +33,7 @@ fn untrue_speed(row: &Summary) -> Option<&'static str> {
         (cell.device.emulated, "the CPU was emulated, so this is no real device's speed"),
         (cell.is_served(), "a server doesn't tell its backend, settings or memory"),
         (
-            accelerated && evidence.is_some_and(|it| it.emulated),
+            accelerated && evidence.is_some_and(|evidence| evidence.emulated),
             "its accelerator was emulated on the CPU",
         ),
         (

@@ -51,7 +51,7 @@ fn read(block: &[u64], threads: u32) -> Result<u64> {
         let others = (1..threads).map(|_| thread::Builder::new().spawn_scoped(scope, work));
         let others = others.collect::<Result<Vec<_>, _>>().context("can't start a thread")?;
         let own = work();
-        Ok(others.into_iter().flat_map(|it| it.join()).fold(own, u64::wrapping_add))
+        Ok(others.into_iter().flat_map(|thread| thread.join()).fold(own, u64::wrapping_add))
     })
 }
 

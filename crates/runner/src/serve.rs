@@ -122,7 +122,7 @@ impl<E: Inference, W: Write> Server<'_, E, W> {
         let most = Drafting::MOST_TOKENS;
         let drafting = spec.drafting.iter();
         ensure!(
-            drafting.clone().all(|it| (1..=most).contains(&it.tokens)),
+            drafting.clone().all(|drafting| (1..=most).contains(&drafting.tokens)),
             "a draft must have 1 to {most} tokens"
         );
         self.info.offers(&spec.backend)?;
@@ -136,7 +136,8 @@ impl<E: Inference, W: Write> Server<'_, E, W> {
             Failure::unsupported("this runner can't speculate")
         );
         ensure!(E::TAKES_MEDIA || spec.projector.is_none(), Failure::unsupported(NO_MEDIA));
-        let further = drafting.flat_map(|it| it.model.iter().chain(&it.companions));
+        let further =
+            drafting.flat_map(|drafting| drafting.model.iter().chain(&drafting.companions));
         let further = further.chain(&spec.projector);
         let files: Vec<_> =
             [&spec.model].into_iter().chain(&spec.companions).chain(further).collect();

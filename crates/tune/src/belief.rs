@@ -91,7 +91,7 @@ impl Belief {
     }
 
     fn weigh(&mut self) {
-        let best = self.filters.iter().map(|it| it.log_evidence).fold(f64::MIN, f64::max);
+        let best = self.filters.iter().map(|filter| filter.log_evidence).fold(f64::MIN, f64::max);
         let odds = |filter: &Filter| (filter.log_evidence - best).exp();
         let total: f64 = self.filters.iter().map(odds).sum();
         self.filters.iter_mut().for_each(|filter| filter.weight = odds(filter) / total);

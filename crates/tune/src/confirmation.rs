@@ -82,7 +82,7 @@ impl Confirmation {
 
     /// The first unfinished round, from 0, and the routes that it lacks, in order.
     fn turns(&self, standings: &[Standing]) -> Option<(usize, Vec<usize>)> {
-        let whole = |route| (0..self.done(route).len()).filter(|it| !self.split.contains(it));
+        let whole = |route| (0..self.done(route).len()).filter(|round| !self.split.contains(round));
         let mut open: Vec<_> = (self.in_play(standings))
             .filter(|&route| whole(route).count() < self.lineup.rounds_of(route) as usize)
             .collect();

@@ -129,8 +129,8 @@ impl Search {
         let family = self.routes.iter().zip(&self.standings);
         let family = family.filter(|(other, _)| other.is_family_of(&self.routes[route]));
         let (good, bad) = family.fold((1.0, 0.0), |(good, bad), (_, standing)| match standing {
-            it if it.dropped.is_some() || it.cut => (good, bad + 1.0),
-            it if it.passed => (good + 1.0, bad),
+            standing if standing.dropped.is_some() || standing.cut => (good, bad + 1.0),
+            standing if standing.passed => (good + 1.0, bad),
             _ => (good, bad),
         });
         f64::powi(good / (good + bad), 2)

@@ -65,7 +65,9 @@ impl Figures {
         };
         Some(Self {
             cases: rounds.first()?.cases.iter().enumerate().map(case).collect::<Option<_>>()?,
-            joules_per_token: geometric_mean(rounds.iter().filter_map(|it| it.joules_per_token)),
+            joules_per_token: geometric_mean(
+                rounds.iter().filter_map(|round| round.joules_per_token),
+            ),
         })
     }
 }
@@ -73,7 +75,7 @@ impl Figures {
 /// `None` unless there are values, and all are positive and finite.
 fn geometric_mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let logs: Vec<_> = values.into_iter().map(f64::ln).collect();
-    Some(logs.iter().sum::<f64>() / logs.len() as f64).filter(|it| it.is_finite()).map(f64::exp)
+    Some(logs.iter().sum::<f64>() / logs.len() as f64).filter(|mean| mean.is_finite()).map(f64::exp)
 }
 
 /// Routes that are within this share of each other have no real difference.

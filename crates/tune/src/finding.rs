@@ -87,22 +87,25 @@ impl Advantage {
 impl Search {
     /// What is known so far.
     pub fn finding(&self) -> Finding {
-        let confirmation = (self.confirmation.as_ref())
-            .filter(|it| it.lineup.pair().all(|route| self.is_contender(route)));
-        let comparison = confirmation.and_then(|it| self.compare(it));
+        let confirmation = (self.confirmation.as_ref()).filter(|confirmation| {
+            confirmation.lineup.pair().all(|route| self.is_contender(route))
+        });
+        let comparison = confirmation.and_then(|confirmation| self.compare(confirmation));
         // Once there is a lineup, a route outside it has nothing to show for itself.
         let in_pair = |route: &usize| {
-            confirmation.is_none_or(|it| it.lineup.pair().any(|other| other == *route))
+            confirmation
+                .is_none_or(|confirmation| confirmation.lineup.pair().any(|other| other == *route))
         };
         let likeliest = self.ranking(&self.aim).into_iter().find(in_pair);
         let winner = match &comparison {
             Some(HeadToHead { verdict: Advantage::Better, challenger, .. }) => Some(*challenger),
-            Some(it @ HeadToHead { verdict: Advantage::Worse | Advantage::Tie, .. }) => {
-                Some(it.baseline)
+            Some(pair @ HeadToHead { verdict: Advantage::Worse | Advantage::Tie, .. }) => {
+                Some(pair.baseline)
             }
             _ => likeliest,
         };
-        let (prefill, decode) = confirmation.and_then(|it| self.bests(it, winner?)).unzip();
+        let (prefill, decode) =
+            confirmation.and_then(|confirmation| self.bests(confirmation, winner?)).unzip();
         let crossing = (prefill.as_ref().zip(decode.as_ref()))
             .and_then(|(a, b)| Crossing::of((a.route, &a.figures), (b.route, &b.figures)));
 
@@ -111,7 +114,9 @@ impl Search {
 
         let fates = self.fates(confirmation, winner, likeliest);
         let open = |fate: &Fate| matches!(fate, Fate::Undecided | Fate::Cut | Fate::Untried);
-        let confirmed = |it: &Confirmation| !it.lineup.hurried && it.is_finished(&self.standings);
+        let confirmed = |confirmation: &Confirmation| {
+            !confirmation.lineup.hurried && confirmation.is_finished(&self.standings)
+        };
         let settled = !fates.iter().any(open) && confirmation.map_or(winner.is_none(), confirmed);
         Finding { winner, comparison, prefill, decode, crossing, unconfirmed, fates, settled }
     }
@@ -154,7 +159,7 @@ impl Search {
         winner: Option<usize>,
         leader: Option<usize>,
     ) -> Vec<Fate> {
-        let lineup = confirmation.into_iter().flat_map(|it| it.lineup.routes());
+        let lineup = confirmation.into_iter().flat_map(|confirmation| confirmation.lineup.routes());
         let finalists: Vec<_> = lineup.chain(winner).collect();
         // The search's own verdict stands, as only the lineup has been timed since.
         let rivals: Option<Vec<_>> = match confirmation {

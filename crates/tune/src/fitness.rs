@@ -17,15 +17,15 @@ pub(crate) fn unfit(cell: &Cell, has_own_weights: bool) -> Option<String> {
     if !cell.backend.is_cpu() {
         match cell.evidence.as_ref().filter(|evidence| evidence.share().is_some()) {
             None => return Some("the runner gave no evidence that it used this backend".into()),
-            Some(it) if it.emulated => {
-                return Some(format!("{} is emulated on the CPU", it.device));
+            Some(evidence) if evidence.emulated => {
+                return Some(format!("{} is emulated on the CPU", evidence.device));
             }
             Some(_) => {}
         }
     }
     let check = cell.check.as_ref();
-    let reason = check.and_then(|it| it.reason.as_deref()).unwrap_or("no reason was given");
-    match check.map(|it| it.verdict) {
+    let reason = check.and_then(|check| check.reason.as_deref()).unwrap_or("no reason was given");
+    match check.map(|check| check.verdict) {
         Some(Verdict::Agrees) => None,
         Some(Verdict::Deviation) => Some(format!("its answers deviate: {reason}")),
         _ => Some(format!("its answers could not be checked: {reason}")),
@@ -34,9 +34,9 @@ pub(crate) fn unfit(cell: &Cell, has_own_weights: bool) -> Option<String> {
 
 /// `row` is of one round.
 pub(crate) fn outcome_of(row: &Summary, goal: Goal) -> Result<StepResult> {
-    let cases = row.cases.iter().map(|it| {
-        let (prompt_tokens, gen_tokens) = (it.case.prompt_tokens, it.case.gen_tokens);
-        let (prefill_tps, decode_tps) = it.speed.prefill_tps.zip(it.speed.decode_tps)?;
+    let cases = row.cases.iter().map(|summary| {
+        let (prompt_tokens, gen_tokens) = (summary.case.prompt_tokens, summary.case.gen_tokens);
+        let (prefill_tps, decode_tps) = summary.speed.prefill_tps.zip(summary.speed.decode_tps)?;
         Some(CaseRates { prompt_tokens, gen_tokens, prefill_tps, decode_tps })
     });
     let Some(cases) = cases.collect() else {
@@ -48,7 +48,11 @@ pub(crate) fn outcome_of(row: &Summary, goal: Goal) -> Result<StepResult> {
         let reason = energy.and_then(|energy| energy.missing.get("decode"));
         let reason = reason.map_or("no reason was given", String::as_str);
         // That is no fault of this route's, and every other one would meet it too.
-        if row.conditions.as_ref().is_some_and(|it| it.plugged.is_some_and(|n| n > 0)) {
+        if row
+            .conditions
+            .as_ref()
+            .is_some_and(|conditions| conditions.plugged.is_some_and(|n| n > 0))
+        {
             bail!("can't go on tuning for energy: {reason}");
         }
         return Ok(StepResult::Dropped(format!("no energy figure: {reason}")));

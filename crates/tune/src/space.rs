@@ -101,8 +101,10 @@ impl Space {
         let sensible =
             |&threads: &u32| threads < self.cores && (threads > 1 || self.cores <= FEW_CORES);
         let counts = THREADS.into_iter().filter(sensible).chain([self.cores.max(1)]);
-        let free =
-            [default_threads(self.cores)].into_iter().chain(counts).map(|it| layout(it, &[]));
+        let free = [default_threads(self.cores)]
+            .into_iter()
+            .chain(counts)
+            .map(|threads| layout(threads, &[]));
         let held = self.core_sets().into_iter().flat_map(|cpus| {
             // A spare core leaves room for the system's own work.
             let all = cpus.len() as u32;
@@ -121,7 +123,7 @@ impl Space {
             .filter(|_| splits)
             .into_iter()
             .flat_map(|all| [3, 2, 1].map(|quarters| (u64::from(all) * quarters / 4) as u32));
-        let shares = [None].into_iter().chain(quarters.filter(|&it| it > 0).map(Some));
+        let shares = [None].into_iter().chain(quarters.filter(|&layers| layers > 0).map(Some));
         shares
             .cartesian_product(hosts)
             .map(|(gpu_layers, host)| Layout { gpu_layers, ..host })
@@ -191,13 +193,13 @@ mod tests {
     }
 
     fn outline(layouts: Vec<Layout>) -> String {
-        let one = |it: Layout| {
-            let layers = it.gpu_layers.map(|layers| format!("+{layers}")).unwrap_or_default();
-            let cpus = Launch { cpus: it.cpus.clone(), cpu_variant: None }
+        let one = |layout: Layout| {
+            let layers = layout.gpu_layers.map(|layers| format!("+{layers}")).unwrap_or_default();
+            let cpus = Launch { cpus: layout.cpus.clone(), cpu_variant: None }
                 .cores()
                 .map(|cpus| format!("@{cpus}"))
                 .unwrap_or_default();
-            format!("{}{cpus}{layers}", it.threads)
+            format!("{}{cpus}{layers}", layout.threads)
         };
         layouts.into_iter().map(one).collect::<Vec<_>>().join(" ")
     }

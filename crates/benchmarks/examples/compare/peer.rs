@@ -28,7 +28,8 @@ impl Peer {
         }
         let scratch = tempfile::tempdir()?;
         let mut model = PathBuf::from(&work.model);
-        if engine.as_str() == "ort" && model.extension().is_none_or(|it| it != "onnx") {
+        if engine.as_str() == "ort" && model.extension().is_none_or(|extension| extension != "onnx")
+        {
             model = onnx_twin(scratch.path(), work)?;
         }
         Ok(Self::Loop { program: program.into(), model, _scratch: scratch })

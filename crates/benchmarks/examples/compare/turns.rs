@@ -142,7 +142,8 @@ fn sleep_until(time: Instant) {
 /// A runner is in a process group of its own, so it is found as its parent's child.
 fn family(process: u32) -> Vec<u32> {
     let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
-    let lists = threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok());
+    let lists =
+        threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
     let children: String = lists.collect();
     children.split_whitespace().flat_map(str::parse).flat_map(family).chain([process]).collect()
 }

@@ -54,7 +54,9 @@ fn main() -> Result<()> {
             ensure!(write.status()?.success(), "can't write {}", file.display());
             // Otherwise the kernel writes it out while it is being read.
             File::open(&file)?.sync_all()?;
-            timings.extend(args.format.iter().map(|it| (samples, file.clone(), it, Vec::new())));
+            timings.extend(
+                args.format.iter().map(|format| (samples, file.clone(), format, Vec::new())),
+            );
         }
         for _ in 0..args.rounds {
             for (_, file, format, usages) in &mut timings {

@@ -51,7 +51,8 @@ fn select<'a>(
     backend: Option<&Backend>,
 ) -> Vec<&'a Library> {
     let for_target = declared.iter().filter(|library| library.target == triple);
-    let (mut shared, mut own): (Vec<_>, Vec<_>) = for_target.partition(|it| it.backend.is_none());
+    let (mut shared, mut own): (Vec<_>, Vec<_>) =
+        for_target.partition(|library| library.backend.is_none());
     own.retain(|library| library.backend.as_ref() == backend);
     shared.retain(|library| own.iter().all(|other| other.name != library.name));
     shared.into_iter().chain(own).collect()

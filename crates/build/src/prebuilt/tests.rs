@@ -75,7 +75,9 @@ fn a_backends_library_goes_to_its_runner_alone_and_replaces_the_plain_one() {
         let backend = backend.map(|name| name.parse().unwrap());
         let declared = parse(&text);
         let libraries = select(&declared, "a-b-c", backend.as_ref());
-        Vec::from_iter(libraries.iter().map(|it| format!("{} {}", it.name, it.version)))
+        Vec::from_iter(
+            libraries.iter().map(|library| format!("{} {}", library.name, library.version)),
+        )
     };
     assert_eq!(chosen(None), ["libtoy.so 1.0"]);
     assert_eq!(chosen(Some("gpu")), ["libtoy.so 1.0"]);

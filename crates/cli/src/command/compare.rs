@@ -73,6 +73,6 @@ fn read(path: PathBuf) -> Result<Results> {
 fn percent(text: &str) -> Result<f64, &'static str> {
     let number = text.trim().trim_end_matches('%').trim_end().parse::<f64>().ok();
     number
-        .filter(|it| it.is_finite() && *it >= 0.0)
+        .filter(|percent| percent.is_finite() && *percent >= 0.0)
         .ok_or("give a percentage of 0 or more, such as 5")
 }

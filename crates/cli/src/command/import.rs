@@ -46,8 +46,8 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
     }
     let setups = || imported.tests.iter().map(|test| &test.setup);
     let overruled = [
-        ("--model-name", args.model_name.is_some() && setups().any(|it| it.model.is_some())),
-        ("--backend", args.backend.is_some() && setups().any(|it| it.backend.is_some())),
+        ("--model-name", args.model_name.is_some() && setups().any(|setup| setup.model.is_some())),
+        ("--backend", args.backend.is_some() && setups().any(|setup| setup.backend.is_some())),
     ];
     for (option, _) in overruled.into_iter().filter(|(_, overruled)| *overruled) {
         console::warn(format_args!("{name}: {option} is not used where the file names its own"));

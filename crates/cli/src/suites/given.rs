@@ -16,7 +16,7 @@ impl Given {
     /// Each one's long name, and the words that give it again.
     pub(super) fn options<'c>(&self, command: &'c Command) -> Vec<(&'c str, Vec<OsString>)> {
         let option = |(id, values): &(String, Vec<OsString>)| {
-            let option = command.get_arguments().find(|it| it.get_id() == id)?;
+            let option = command.get_arguments().find(|option| option.get_id() == id)?;
             let name = option.get_long()?;
             Some(match option.get_action().takes_values() {
                 true => (name, values.iter().map(|value| word(name, value)).collect()),

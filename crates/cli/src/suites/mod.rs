@@ -73,9 +73,10 @@ impl Suite {
         // A part for the other kind of file has a model that can't take the user's.
         let is_given = |key: &str| given.iter().any(|(given, _)| *given == key);
         let suits = |part: &&Vec<SuiteOption>| {
-            let is_media = |it: &&SuiteOption| MEDIA.contains(&&*it.key) && !it.words.is_empty();
+            let is_media =
+                |option: &&SuiteOption| MEDIA.contains(&&*option.key) && !option.words.is_empty();
             let mut media = part.iter().filter(is_media).peekable();
-            media.peek().is_none() || media.any(|it| is_given(&it.key))
+            media.peek().is_none() || media.any(|option| is_given(&option.key))
         };
         if MEDIA.into_iter().any(is_given) && parts.iter().any(suits) {
             parts.retain(suits);
@@ -83,10 +84,16 @@ impl Suite {
         let mut lines = Vec::new();
         for part in parts {
             let mut line: Vec<(&str, &[OsString])> = Vec::new();
-            let own = self.shared.iter().chain(part).map(|it| (it.key.as_str(), &it.words[..]));
+            let own = self
+                .shared
+                .iter()
+                .chain(part)
+                .map(|option| (option.key.as_str(), &option.words[..]));
             for (key, words) in own {
                 // A key that is `false` has no words, and no rival.
-                line.retain(|(it, _)| *it != key && (words.is_empty() || !replaces(key, it)));
+                line.retain(|(earlier, _)| {
+                    *earlier != key && (words.is_empty() || !replaces(key, earlier))
+                });
                 line.extend((!words.is_empty()).then_some((key, words)));
             }
             line.retain(|(own, _)| !given.iter().any(|(key, _)| replaces(key, own)));
@@ -114,7 +121,8 @@ pub(crate) fn built_in(name: &str) -> Result<&'static str> {
         return Ok(text);
     }
     let names = BUILT_IN.map(|(name, _)| name);
-    let hint = nearest(name, names).map(|it| format!("did you mean '{it}'? ")).unwrap_or_default();
+    let hint =
+        nearest(name, names).map(|near| format!("did you mean '{near}'? ")).unwrap_or_default();
     bail!(
         "unknown suite '{name}': {hint}Choose from {}, or give a TOML file's path",
         names.join(", ")

@@ -87,10 +87,11 @@ impl Reader<'_> {
             let line = || self.line(key.span());
             let setting =
                 self.setting(key.get_ref(), value.get_ref(), in_part).with_context(line)?;
-            let clashes = |it: &&SuiteOption| match it.words.is_empty() || setting.words.is_empty()
+            let clashes = |earlier: &&SuiteOption| match earlier.words.is_empty()
+                || setting.words.is_empty()
             {
-                true => it.key == setting.key,
-                false => replaces(&setting.key, &it.key),
+                true => earlier.key == setting.key,
+                false => replaces(&setting.key, &earlier.key),
             };
             if let Some(earlier) = settings.iter().find(clashes) {
                 bail!("{}: '{}' is set already: keep only one of the two", line(), earlier.key);
@@ -111,11 +112,12 @@ impl Reader<'_> {
             !(in_part && (WHOLE_RUN.contains(&&*key) || key == DESCRIPTION)),
             "'{key}' is for the whole run: put it above the first [[{PART}]]"
         );
-        let Some(option) = self.options.get_arguments().find(|it| it.get_long() == Some(&key))
+        let Some(option) =
+            self.options.get_arguments().find(|option| option.get_long() == Some(&key))
         else {
             let known = self.options.get_arguments().filter_map(Arg::get_long);
             let known =
-                known.filter(|it| !COMMAND_LINE_ONLY.contains(it)).chain([DESCRIPTION, PART]);
+                known.filter(|name| !COMMAND_LINE_ONLY.contains(name)).chain([DESCRIPTION, PART]);
             match nearest(&key, known).filter(|near| *near != key) {
                 Some(near) => bail!("unknown key '{written}': did you mean '{near}'?"),
                 None => bail!(
@@ -217,6 +219,9 @@ pub(super) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) 
     /// As in clap's own suggestions.
     const ALIKE: f64 = 0.7;
     let word = word.to_ascii_lowercase();
-    let scored = known.into_iter().map(|it| (strsim::jaro(&word, it), it));
-    scored.filter(|(score, _)| *score > ALIKE).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, it)| it)
+    let scored = known.into_iter().map(|name| (strsim::jaro(&word, name), name));
+    scored
+        .filter(|(score, _)| *score > ALIKE)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| name)
 }

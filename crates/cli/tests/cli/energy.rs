@@ -33,7 +33,7 @@ fn assert_known_joules(
         ("decode_joules_per_token", 8.0 / 3.0),
     ] {
         let found = energy[field].as_f64();
-        assert!(found.is_some_and(|it| (it - expected).abs() < 1e-9), "{field} in {energy}");
+        assert!(found.is_some_and(|found| (found - expected).abs() < 1e-9), "{field} in {energy}");
     }
     assert_eq!(fixture.records("sample")[0]["conditions"]["gauge"]["source"], source);
     assert!(table.contains("experimental"), "{table}");

@@ -89,7 +89,7 @@ impl Fixture {
         let kept = all
             .iter()
             .enumerate()
-            .filter(|&(at, it)| it["disturbed"].is_null() || !is_repeated(at));
+            .filter(|&(at, record)| record["disturbed"].is_null() || !is_repeated(at));
         kept.map(|(_, record)| record.clone()).collect()
     }
 

@@ -46,7 +46,9 @@ fn a_throttled_sample_is_kept_marked_and_run_again_once_the_phone_has_cooled() {
     assert_eq!(samples[0]["conditions"]["waited_ns"], 0);
     assert!(samples[1]["conditions"]["waited_ns"].as_u64().unwrap() >= 1_000_000_000);
     let during = samples[0]["conditions"]["heat"].as_array().unwrap();
-    assert!(during.iter().any(|it| it["clock_cap"] == 0.5 && it["cpu_temp_c"] == 80.0));
+    assert!(
+        during.iter().any(|reading| reading["clock_cap"] == 0.5 && reading["cpu_temp_c"] == 80.0)
+    );
 
     let summary = fixture.summary_of("toy");
     assert_eq!(summary["decode_tps"], 1000.0);

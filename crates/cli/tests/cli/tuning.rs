@@ -62,8 +62,8 @@ fn object(assert: &Assert) -> Value {
 /// The fates and reasons of an engine's routes on a backend.
 fn fates(tuning: &Value, engine: &str, backend: &str) -> String {
     let routes = tuning["routes"].as_array().unwrap().iter();
-    let routes = routes.filter(|it| it["engine"] == engine && it["backend"] == backend);
-    let fate = |it: &Value| format!("{} {}", it["fate"], it["reason"]).replace('"', "");
+    let routes = routes.filter(|route| route["engine"] == engine && route["backend"] == backend);
+    let fate = |route: &Value| format!("{} {}", route["fate"], route["reason"]).replace('"', "");
     routes.map(fate).collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join("\n")
 }
 
@@ -252,7 +252,9 @@ fn ctrl_c_in_the_search_or_the_confirmation_loses_and_repeats_nothing() {
     assert_says(&stdout(&fixture.run(resume).success()), &["Winner for decode: b cpu", "2.000x"]);
     assert!(fixture.read("out.jsonl").starts_with(&kept));
     let samples = fixture.records("sample");
-    let keys = samples.iter().map(|it| json!([it["run"], it["cell"], it["round"]]).to_string());
+    let keys = samples
+        .iter()
+        .map(|sample| json!([sample["run"], sample["cell"], sample["round"]]).to_string());
     assert_eq!(keys.collect::<BTreeSet<_>>().len(), samples.len());
     assert!(!stdout(&fixture.run("report out.jsonl").success().stderr("")).contains("incomplete"));
 
@@ -355,7 +357,7 @@ mod on_a_phone {
         let on_big_core = r#"grep -q 'Cpus_allowed_list:.1$' /proc/self/status && step=50"#;
         let said = stdout(&tune(&phone(&fixture, on_big_core), "").success());
         assert_says(&said, &["Winner for decode: a cpu, 1 thread on core 1", "cpus = 1"]);
-        assert!(fixture.records("sample").iter().all(|it| it["conditions"].is_object()));
+        assert!(fixture.records("sample").iter().all(|sample| sample["conditions"].is_object()));
     }
 
     #[test]

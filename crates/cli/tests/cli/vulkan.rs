@@ -111,13 +111,14 @@ fn each_setting_takes_effect_on_the_device() {
     assert!(small < large, "{small} {large}");
 
     let (_, rows) = run("--backend vulkan --kv-type q8_0,f16");
-    let [small, large] = ["q8_0", "f16"].map(|it| memory(right_with(&rows, "kv_type", json!(it))));
+    let [small, large] =
+        ["q8_0", "f16"].map(|kind| memory(right_with(&rows, "kv_type", json!(kind))));
     assert!(small < large, "{small} {large}");
 
     // Flash attention is one operation, and plain attention two.
     let (_, rows) = run("--backend vulkan --flash-attention on,off");
     let nodes = |on| share(right_with(&rows, "flash_attention", json!(on)), "nodes").1;
-    assert_eq!([true, false].map(nodes), [1, 2].map(|it| 2 * (LAYER_MATRICES + it) + 1));
+    assert_eq!([true, false].map(nodes), [1, 2].map(|extra| 2 * (LAYER_MATRICES + extra) + 1));
 
     let (_, rows) = run("--backend vulkan --mmap on,off");
     for on in [true, false] {

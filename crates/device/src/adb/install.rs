@@ -149,7 +149,7 @@ impl<'a> Parcel<'a> {
         let Survey { sizes, free_bytes } = survey(link, &paths).with_context(unusable)?;
         let places = self.items.iter().zip(paths.iter().zip(&links));
         let places =
-            places.flat_map(|(item, (own, link))| [own, link].map(|it| (&**it, item.hash)));
+            places.flat_map(|(item, (own, link))| [own, link].map(|path| (&**path, item.hash)));
         let intact = seal::intact(&places.collect::<Vec<_>>(), |script| link.shell(script))
             .with_context(unusable)?;
 

@@ -58,7 +58,10 @@ mod tests {
             "/v/vulkan.*so /v/libedgetpu_a.so /v/libedgetpu_b.so /v/libcdsprpc.*so\n\
              /s/libvulkan.so /v/hw/vulkan.mali.so",
         );
-        let found: Vec<_> = found.iter().map(|it| (it.name, it.npu, it.path.as_str())).collect();
+        let found: Vec<_> = found
+            .iter()
+            .map(|library| (library.name, library.npu, library.path.as_str()))
+            .collect();
         let expected =
             [("vulkan", false, "/v/hw/vulkan.mali.so"), ("edgetpu", true, "/v/libedgetpu_a.so")];
         assert_eq!(found, expected);
@@ -72,7 +75,7 @@ mod tests {
             output in damaged("/v/vulkan.*so /v/libOpenCL.so /v/libedgetpu_a.so\n/v/hw/vulkan.mali.so"),
         ) {
             let found = parse(&output);
-            prop_assert!(found.iter().all(|it| output.contains(&it.path) && !it.path.contains('*')));
+            prop_assert!(found.iter().all(|library| output.contains(&library.path) && !library.path.contains('*')));
             prop_assert!(found.windows(2).all(|pair| pair[0].name != pair[1].name));
         }
     }

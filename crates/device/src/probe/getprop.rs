@@ -49,8 +49,9 @@ impl<'a> Properties<'a> {
 
     /// `ro.board.platform` is no fallback: several chips share one platform name.
     pub(super) fn soc(&self) -> Option<String> {
-        let maker =
-            self.get("ro.soc.manufacturer").map(|it| if it == "QTI" { "Qualcomm" } else { it });
+        let maker = self
+            .get("ro.soc.manufacturer")
+            .map(|maker| if maker == "QTI" { "Qualcomm" } else { maker });
         Some(with_maker(maker, self.get("ro.soc.model")?))
     }
 
@@ -71,7 +72,8 @@ impl<'a> Properties<'a> {
 }
 
 fn with_maker(maker: Option<&str>, model: &str) -> String {
-    let Some(maker) = maker.filter(|it| !model.to_lowercase().starts_with(&it.to_lowercase()))
+    let Some(maker) =
+        maker.filter(|maker| !model.to_lowercase().starts_with(&maker.to_lowercase()))
     else {
         return model.into();
     };

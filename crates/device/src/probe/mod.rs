@@ -82,8 +82,9 @@ pub(crate) fn parse(output: &str, serial: &str, salt: &Salt) -> Result<Facts> {
     let (system, name, os) = match properties.api_level() {
         Some(api_level) => {
             let release = properties.get("ro.build.version.release");
-            let os =
-                release.map_or(format!("Android (API {api_level})"), |it| format!("Android {it}"));
+            let os = release.map_or(format!("Android (API {api_level})"), |release| {
+                format!("Android {release}")
+            });
             let name = properties.name().unwrap_or_else(|| "Android device".into());
             (System::Android { api_level }, name, os)
         }

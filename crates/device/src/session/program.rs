@@ -157,7 +157,7 @@ fn script(program: &Program, scratch: &str) -> Result<String> {
     let variables = variables.iter().chain(&program.variables);
     let words = variables
         .map(|(name, value)| quote(&format!("{name}={value}")))
-        .chain([&program.executable].into_iter().chain(&program.arguments).map(|it| quote(it)));
+        .chain([&program.executable].into_iter().chain(&program.arguments).map(|word| quote(word)));
     let (words, folder) = (words.collect::<Result<Vec<_>>>()?.join(" "), quote(&program.folder)?);
     let (prelude, taskset) = (launch::prelude(), launch::taskset(&program.cpus));
     Ok(format!(

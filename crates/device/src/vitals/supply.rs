@@ -54,5 +54,9 @@ pub(super) fn draw(current_now: &str, voltage_now: &str) -> Option<Draw> {
 
 /// The ends of the range stand for "not supported".
 pub(super) fn current(text: &str) -> Option<i64> {
-    text.trim().parse::<i32>().ok().filter(|&it| it != i32::MIN && it != i32::MAX).map(i64::from)
+    text.trim()
+        .parse::<i32>()
+        .ok()
+        .filter(|&value| value != i32::MIN && value != i32::MAX)
+        .map(i64::from)
 }

@@ -30,10 +30,11 @@ impl ThermalService {
         let sensors: Vec<_> =
             current.skip(1).take_while(|line| !line.ends_with(':')).filter_map(sensor).collect();
         // Older Samsungs count the types from 1.
-        let shifted = value("Sdhms connected").is_some() && sensors.iter().all(|it| it.0 != CPU);
+        let shifted =
+            value("Sdhms connected").is_some() && sensors.iter().all(|sensor| sensor.0 != CPU);
         let hottest = |kind: i32| {
-            let of_kind = sensors.iter().filter(|it| it.0 == kind + i32::from(shifted));
-            of_kind.filter_map(|it| plausible(it.1)).reduce(f64::max)
+            let of_kind = sensors.iter().filter(|sensor| sensor.0 == kind + i32::from(shifted));
+            of_kind.filter_map(|sensor| plausible(sensor.1)).reduce(f64::max)
         };
         Self {
             status: status.filter(|&status| real && status <= HIGHEST_STATUS),

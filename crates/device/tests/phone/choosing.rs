@@ -5,7 +5,10 @@ use pocketbench_results::Connection;
 use super::*;
 
 fn serials(selector: Selector) -> anyhow::Result<Vec<String>> {
-    Ok(select(&selector, &scratch())?.iter().map(|it| it.serial().unwrap().into()).collect())
+    Ok(select(&selector, &scratch())?
+        .iter()
+        .map(|device| device.serial().unwrap().into())
+        .collect())
 }
 
 #[test]

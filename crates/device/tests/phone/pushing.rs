@@ -21,7 +21,8 @@ fn any_file_name_stays_text() {
             ["a b.gguf", "it's \"x\"", "$(touch x)`id`;*", "-rf", "模型 é\\!", "a\nb", "{a,b}~"];
         let paths = names.map(|name| local(name, name));
         let hashes = paths.each_ref().map(|path| hash(path));
-        let files: Vec<_> = paths.iter().zip(&hashes).map(|(it, hash)| (&**it, &**hash)).collect();
+        let files: Vec<_> =
+            paths.iter().zip(&hashes).map(|(path, hash)| (&**path, &**hash)).collect();
         let installed = phone().install_model(&files).unwrap();
 
         let folder = on_phone(&installed[0]).parent().unwrap().to_owned();
@@ -32,7 +33,7 @@ fn any_file_name_stays_text() {
             assert_eq!(fs::read_to_string(on_phone(path)).unwrap(), *name);
         }
         let intact =
-            Vec::from_iter(installed.iter().zip(&hashes).map(|(it, hash)| (&**it, &**hash)));
+            Vec::from_iter(installed.iter().zip(&hashes).map(|(path, hash)| (&**path, &**hash)));
         assert_eq!(phone().lease().unwrap().unwrap().intact(&intact).unwrap(), [true; 7]);
         assert_eq!(phone().install_model(&files).unwrap(), installed);
     });

@@ -34,7 +34,8 @@ fn install(place: &str, script: &str) -> (Device, Runner) {
 
 fn wait_for_sleepers(count: usize) {
     let sleepers = || {
-        let commands = fs::read_dir("/proc").unwrap().map(|it| it.unwrap().path().join("cmdline"));
+        let commands =
+            fs::read_dir("/proc").unwrap().map(|entry| entry.unwrap().path().join("cmdline"));
         commands.filter(|path| fs::read(path).is_ok_and(|line| line == b"sleep\x00600\0")).count()
     };
     let reached = (0..1000).any(|_| {

@@ -8,7 +8,7 @@ pub const PAST: [&str; 2] = ["past_key_values.0.key", "past_key_values.0.value"]
 pub const PRESENT: [&str; 2] = ["present.0.key", "present.0.value"];
 
 pub fn count(tokens: &[u32], token: u32) -> f32 {
-    tokens.iter().filter(|&&it| it == token).count() as f32
+    tokens.iter().filter(|&&seen| seen == token).count() as f32
 }
 
 fn diagonal(graph: &mut Graph, height: i64) -> String {

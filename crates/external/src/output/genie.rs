@@ -30,7 +30,8 @@ pub(super) fn from_json(object: &Value) -> Result<Vec<ToolTest>> {
 }
 
 fn query(event: &Value, load_ms: Option<f64>) -> Result<ToolTest> {
-    let count = |name: &str| event[name]["value"].as_u64().and_then(|it| u32::try_from(it).ok());
+    let count =
+        |name: &str| event[name]["value"].as_u64().and_then(|count| u32::try_from(count).ok());
     let (prompt_tokens, gen_tokens) = (count("num-prompt-tokens"), count("num-generated-tokens"));
     let decoded = gen_tokens.is_none_or(|tokens| tokens > 1);
     let figures = Reported {

@@ -75,8 +75,9 @@ fn accelerator_named(name: &str) -> String {
 /// `backends` lists what the build has, whether or not it was used.
 fn place(row: &mut Fields, setup: &mut TestSetup) -> Result<()> {
     let lists_gpus = row.has("backends") && row.has("gpu_info");
-    let old: Vec<_> = OLD_BACKENDS.into_iter().filter(|it| row.switch(it) == Some(true)).collect();
-    let built = Some(row.text("backends")).filter(|it| !it.is_empty()).unwrap_or(old.join(","));
+    let old: Vec<_> =
+        OLD_BACKENDS.into_iter().filter(|name| row.switch(name) == Some(true)).collect();
+    let built = Some(row.text("backends")).filter(|text| !text.is_empty()).unwrap_or(old.join(","));
     let (devices, gpu) = (row.text("devices"), row.text("gpu_info"));
     let layers = row.number::<i64>("n_gpu_layers")?;
     let chosen = !NOTHING.contains(&devices.as_str());
@@ -123,7 +124,7 @@ fn settings(row: &mut Fields, setup: &mut TestSetup, complete: bool) -> Result<(
     }
     let usual = if row.switch("f16_kv") == Some(false) { "f32" } else { "f16" };
     let [keys, values] = ["type_k", "type_v"]
-        .map(|name| Some(row.text(name)).filter(|it| !it.is_empty()).unwrap_or(usual.into()));
+        .map(|name| Some(row.text(name)).filter(|text| !text.is_empty()).unwrap_or(usual.into()));
     match keys.parse() {
         Ok(kind) if keys == values => *kv_type = (kind != KvType::F16).then_some(kind),
         _ => options.extend([("type_k".into(), keys), ("type_v".into(), values)]),
@@ -140,7 +141,8 @@ fn processor(info: &str) -> String {
 /// `qwen2 7B Q4_K - Medium` is `qwen2 7B` and `q4_k_m`.
 fn split_quant(described: &str) -> (&str, Option<String>) {
     let is_quant = |word: &str| {
-        let after = ["Q", "IQ", "TQ", "F", "BF", "MXFP", "NVFP"].map(|it| word.strip_prefix(it));
+        let after =
+            ["Q", "IQ", "TQ", "F", "BF", "MXFP", "NVFP"].map(|prefix| word.strip_prefix(prefix));
         after.into_iter().flatten().any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
     };
     let mut words = described.match_indices(' ').map(|(at, _)| described.split_at(at));

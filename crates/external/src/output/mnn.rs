@@ -30,7 +30,10 @@ const MOST_SETTING_BYTES: usize = 4096;
 pub(super) fn check_backend(text: &str) -> Result<()> {
     const FALLBACKS: [&str; 4] =
         ["Can't Find type=", "Create Runtime", "Runtime not created", "OpenCL init error"];
-    match (1..).zip(text.lines()).find(|(_, line)| FALLBACKS.iter().any(|it| line.contains(it))) {
+    match (1..)
+        .zip(text.lines())
+        .find(|(_, line)| FALLBACKS.iter().any(|fallback| line.contains(fallback)))
+    {
         None => Ok(()),
         Some((number, _)) => bail!(
             "line {number}: MNN fell back to the CPU, whatever its results say: it needs a build \

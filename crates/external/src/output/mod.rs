@@ -55,7 +55,7 @@ pub(crate) fn from_tables(text: &str) -> Result<Vec<ToolTest>> {
 fn believed(text: &str, tests: Vec<ToolTest>) -> Result<Vec<ToolTest>> {
     if tests
         .iter()
-        .any(|it| it.setup.engine == names::MNN && it.setup.backend.as_deref() != Some("cpu"))
+        .any(|test| test.setup.engine == names::MNN && test.setup.backend.as_deref() != Some("cpu"))
     {
         mnn::check_backend(text)?;
     }

@@ -97,8 +97,8 @@ impl Fields {
         let in_unit = |(unit, size): (&str, f64)| {
             let number: f64 = text.strip_suffix(unit)?.trim().parse().ok()?;
             Some(number * size)
-                .filter(|it| (0.0..u64::MAX as f64).contains(it))
-                .map(|it| it.round() as u64)
+                .filter(|bytes| (0.0..u64::MAX as f64).contains(bytes))
+                .map(|bytes| bytes.round() as u64)
         };
         let amount =
             || UNITS.into_iter().find_map(in_unit).ok_or_else(|| not_a_number(name, &text));
@@ -113,7 +113,8 @@ impl Fields {
             let in_number =
                 |c: char| c.is_ascii_alphanumeric() || " .,'-\u{a0}\u{202f}".contains(c);
             let number = part.split(|c| !in_number(c)).next().unwrap_or_default();
-            let mean = number.trim().parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0);
+            let mean =
+                number.trim().parse().ok().filter(|mean: &f64| mean.is_finite() && *mean >= 0.0);
             mean.ok_or_else(|| not_a_number(name, &text))
         };
         text.split("<br>").map(mean).collect()
@@ -126,7 +127,10 @@ impl Fields {
 
 /// Spreadsheets and data frames write 4 as `4.0`.
 fn whole(text: String) -> String {
-    text.strip_suffix(".0").filter(|it| it.parse::<i64>().is_ok()).map(String::from).unwrap_or(text)
+    text.strip_suffix(".0")
+        .filter(|whole| whole.parse::<i64>().is_ok())
+        .map(String::from)
+        .unwrap_or(text)
 }
 
 pub(crate) const AS_WRITTEN: &str = "give the output as the tool wrote it";

@@ -23,7 +23,8 @@ impl Address {
         let uri: Uri = format!("{scheme}{}", text.trim()).parse().ok().context(FORM)?;
         let secure = uri.scheme_str() == Some("https");
         ensure!(secure || uri.scheme_str() == Some("http"), FORM);
-        let authority = uri.authority().filter(|it| !it.host().is_empty()).context(FORM)?;
+        let authority =
+            uri.authority().filter(|authority| !authority.host().is_empty()).context(FORM)?;
         ensure!(
             !authority.as_str().contains('@') && uri.query().is_none(),
             "it has a password or a query: leave that out, and put a key in {KEY_VARIABLE}"
@@ -45,7 +46,8 @@ impl Address {
     /// On the device that is measured. Servers print 0.0.0.0 when they listen everywhere.
     pub fn is_local(&self) -> bool {
         let number = self.host.trim_matches(['[', ']']).parse::<IpAddr>();
-        self.host == "localhost" || number.is_ok_and(|it| it.is_loopback() || it.is_unspecified())
+        self.host == "localhost"
+            || number.is_ok_and(|address| address.is_loopback() || address.is_unspecified())
     }
 
     /// The same API, at a port of this machine.

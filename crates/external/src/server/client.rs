@@ -137,7 +137,7 @@ fn relay(
         let message = format!("the server answered {status}{remedy}; it said: {said}");
         return Err(Fault { status: Some(status.as_u16()), message });
     }
-    if streams && kind.is_some_and(|it| ["application/json", "text/html"].contains(&&*it)) {
+    if streams && kind.is_some_and(|kind| ["application/json", "text/html"].contains(&&*kind)) {
         return Err(String::from("the server doesn't stream its answers: check --url").into());
     }
     loop {

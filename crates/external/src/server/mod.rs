@@ -115,7 +115,7 @@ impl Server {
     ) -> Result<ServerConnection<'a>, Failure> {
         let forward = self.address.is_local().then(|| device.forward(self.address.port));
         let forward =
-            forward.transpose().map_err(|it| Failure::failed(format!("{it:#}")))?.flatten();
+            forward.transpose().map_err(|error| Failure::failed(format!("{error:#}")))?.flatten();
         let through = forward.as_ref().map(|forward| self.address.through(forward.port()));
         let address = through.unwrap_or_else(|| self.address.clone());
         let client = Client::new(address, self.key.clone(), limits.clone());

@@ -74,7 +74,7 @@ impl Stream {
             return Err(format!("the server gave up: {}", explain(&chunk.to_string())));
         }
         let choice = &chunk["choices"][0];
-        let texts = ["content", "reasoning_content", "reasoning"].map(|it| &choice["delta"][it]);
+        let texts = ["content", "reasoning_content", "reasoning"].map(|key| &choice["delta"][key]);
         let [content, thought @ ..] = texts.map(|text| text.as_str().unwrap_or_default());
         let bytes = content.len() + thought.concat().len();
         self.showed_thought |= bytes > content.len() || content.contains("<think>");
@@ -166,13 +166,15 @@ impl Stream {
 
 /// How many of the `generated` tokens were made between the first arrival and the `last` moment.
 fn steps(arrivals: &[(Duration, usize)], last: Duration, generated: u32) -> f64 {
-    let (tokens, bytes) = (f64::from(generated), arrivals.iter().map(|it| it.1).sum::<usize>());
+    let (tokens, bytes) =
+        (f64::from(generated), arrivals.iter().map(|arrival| arrival.1).sum::<usize>());
     if tokens / arrivals.len() as f64 >= ONE_BY_ONE {
-        let in_first = arrivals.first().map_or(0.0, |it| tokens * it.1 as f64 / bytes as f64);
+        let in_first =
+            arrivals.first().map_or(0.0, |arrival| tokens * arrival.1 as f64 / bytes as f64);
         return tokens - in_first.round().max(1.0);
     }
     // A token that wasn't sent left a double gap, unless it came before the first that was.
-    let times: Vec<_> = arrivals.iter().map(|it| it.0).chain([last]).collect();
+    let times: Vec<_> = arrivals.iter().map(|arrival| arrival.0).chain([last]).collect();
     let gaps = times.windows(2).map(|pair| pair[1].saturating_sub(pair[0]).as_secs_f64());
     let mut sorted: Vec<_> = gaps.clone().filter(|gap| *gap > 0.0).collect();
     sorted.sort_by(f64::total_cmp);

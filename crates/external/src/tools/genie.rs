@@ -42,7 +42,7 @@ impl Tool for Genie {
             return Err(Failure::unsupported(cause));
         }
         // Users report that the cap crashes a dialog that looks ahead.
-        if let Some(dialog) = config.get_mut("dialog").and_then(|it| it.as_object_mut())
+        if let Some(dialog) = config.get_mut("dialog").and_then(|dialog| dialog.as_object_mut())
             && dialog.get("type").is_none_or(|kind| kind != "lade")
         {
             dialog.insert("max-num-tokens".into(), ask.gen_tokens.into());

@@ -76,7 +76,8 @@ impl Tool for GenieX {
             .with("--warmup", 1)
             .with("-r", 1)
             .with("--output-json", ask.in_scratch(REPORT));
-        let plugins = ask.library_folders.first().map(|it| ("GENIEX_PLUGIN_PATH", it.clone()));
+        let plugins =
+            ask.library_folders.first().map(|folder| ("GENIEX_PLUGIN_PATH", folder.clone()));
         let variables = plugins.into_iter().chain([ask.dsp_path()]).collect();
         Ok(vec![Call { arguments: flags.0, variables, inputs, report: Some(REPORT) }])
     }

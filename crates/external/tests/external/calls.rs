@@ -43,8 +43,8 @@ fn llama_bench_decodes_after_the_prompt_and_off_the_gpu() {
         Settings { batch: Some(128), kv_type: Some(KvType::Q8_0), ..Settings::default() };
     let ask = Ask { settings: &settings, ..ask(Weights::Gguf, "cpu") };
     let rest = "-t 2 -dev none -ngl 0 -ub 128 -ctk q8_0 -ctv q8_0 -r 1 -o json";
-    let calls =
-        ["-p 64 -n 0 -d 0", "-p 0 -n 8 -d 64"].map(|it| format!("-m models/m.gguf {it} {rest}"));
+    let calls = ["-p 64 -n 0 -d 0", "-p 0 -n 8 -d 64"]
+        .map(|lengths| format!("-m models/m.gguf {lengths} {rest}"));
     assert_eq!(lines("llama-bench", &ask), calls);
     assert_eq!(lines("llama-bench", &Ask { gen_tokens: 1, ..ask }).len(), 1);
 
@@ -110,7 +110,8 @@ fn genie_gets_a_copy_of_the_configuration_with_a_cap() {
 
 #[test]
 fn what_a_tool_cannot_take_is_unsupported() {
-    let [mnn, hub] = [bundles::mnn(), bundles::ai_hub()].map(|it| Bundle::open(it.path()).unwrap());
+    let [mnn, hub] =
+        [bundles::mnn(), bundles::ai_hub()].map(|bundle| Bundle::open(bundle.path()).unwrap());
     let (mnn, hub) = (Weights::Bundle(&mnn), Weights::Bundle(&hub));
     let batch = Settings { batch: Some(8), ..Settings::default() };
     for (name, ask, words) in [

@@ -94,11 +94,13 @@ fn outputs() -> Vec<String> {
 
 fn gives_figures_or_says_why_not(text: &str) -> bool {
     match import(text) {
-        Ok(imported) => imported.tests.iter().map(|it| it.figures).all(|it| {
-            let figures = [it.prefill_tps, it.decode_tps, it.ttft_ms, it.load_ms];
+        Ok(imported) => imported.tests.iter().map(|test| test.figures).all(|found| {
+            let figures = [found.prefill_tps, found.decode_tps, found.ttft_ms, found.load_ms];
             figures.into_iter().flatten().all(|figure| figure.is_finite() && figure > 0.0)
         }),
-        Err(error) => ["line ", "no results"].iter().any(|it| error.to_string().starts_with(it)),
+        Err(error) => {
+            ["line ", "no results"].iter().any(|start| error.to_string().starts_with(start))
+        }
     }
 }
 
@@ -132,7 +134,7 @@ proptest! {
         match Bundle::open(folder.path()) {
             Ok(bundle) => {
                 prop_assert!(bundle.files.contains(&bundle.entry) && bundle.context != Some(0));
-                prop_assert!(bundle.files.iter().all(|it| it.is_relative() && folder.path().join(it).is_file()));
+                prop_assert!(bundle.files.iter().all(|file| file.is_relative() && folder.path().join(file).is_file()));
             }
             Err(error) => prop_assert!(error.to_string().starts_with(folder.path().to_str().unwrap())),
         }

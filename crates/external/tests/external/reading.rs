@@ -9,7 +9,7 @@ pub fn found(text: &str) -> Vec<ToolTest> {
 }
 
 fn rates(text: &str) -> Vec<(Option<f64>, Option<f64>)> {
-    found(text).iter().map(|it| (it.figures.prefill_tps, it.figures.decode_tps)).collect()
+    found(text).iter().map(|test| (test.figures.prefill_tps, test.figures.decode_tps)).collect()
 }
 
 fn options(test: &ToolTest) -> String {

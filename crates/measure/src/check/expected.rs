@@ -47,7 +47,9 @@ pub(super) fn logits(
     let sha256 = model.sha256();
     let key = Key(session.engine(), &sha256, context, text, rope, kv_type);
     let slot = host.cache.slot(CacheKind::Logits, &key)?;
-    if let Some(logits) = slot.get::<Vec<_>>().filter(|it| it.len() == text.forced_ids.len()) {
+    if let Some(logits) =
+        slot.get::<Vec<_>>().filter(|logits| logits.len() == text.forced_ids.len())
+    {
         return Ok(logits);
     }
 

@@ -86,8 +86,9 @@ pub(super) fn order(trial: &Trial) -> Seen {
 
 pub(super) fn clock(trial: &Trial) -> Seen {
     let samples = trial.samples()?.iter();
-    let times: Vec<_> = samples.map(|it| (length(&it.generated.trace), it.waited)).collect();
-    if let Some((reported, waited)) = times.iter().find(|it| exceeds(it.0, it.1)) {
+    let times: Vec<_> =
+        samples.map(|sample| (length(&sample.generated.trace), sample.waited)).collect();
+    if let Some((reported, waited)) = times.iter().find(|pair| exceeds(pair.0, pair.1)) {
         return Err(Flaw::fail(
             format_args!("a last token within the {waited:.1?} that the answer took"),
             format_args!("{reported:.1?}"),
@@ -97,7 +98,7 @@ pub(super) fn clock(trial: &Trial) -> Seen {
     let best = times.iter().copied().min_by_key(|(own, waited)| waited.saturating_sub(*own));
     let (reported, waited) = best.unwrap_or_default();
     let expected = format!("a last token near the {waited:.1?} that the answer took");
-    if times.iter().all(|it| is_in_larger_units(it.0, it.1)) {
+    if times.iter().all(|pair| is_in_larger_units(pair.0, pair.1)) {
         return Err(Flaw::fail(expected, format_args!("{reported:.1?}"), IN_NANOSECONDS));
     }
     if waited.saturating_sub(reported) > MOST_UNCLOCKED.max(reported) {
@@ -148,7 +149,7 @@ pub(super) fn cpu_time(trial: &Trial) -> Seen {
 }
 
 pub(super) fn memory(trial: &Trial) -> Seen {
-    let memory = trial.samples()?.last().map(|it| it.generated.memory).unwrap_or_default();
+    let memory = trial.samples()?.last().map(|sample| sample.generated.memory).unwrap_or_default();
     let Some(peak) = memory.peak_rss_bytes else {
         return Err(Flaw::Skipped("no `peak_rss_bytes` is given, so rows will have none".into()));
     };

@@ -65,7 +65,8 @@ pub(super) fn prefix_cache(trial: &Trial) -> Seen {
     let (mut cached, mut uncached) = (0, 0);
     while uncached < PAIRS_TO_PASS {
         let ids = prompt((cached + uncached).into(), PROMPT_TOKENS);
-        let mut prefill = || generate(&mut process, &ids, 2, EMPTY).map(|it| it.trace.prefill_ns);
+        let mut prefill =
+            || generate(&mut process, &ids, 2, EMPTY).map(|generated| generated.trace.prefill_ns);
         let (new, again) = (prefill()?, prefill()?);
         *(if again.0 < new.0 / CACHED_SPEEDUP { &mut cached } else { &mut uncached }) += 1;
         if cached == PAIRS_TO_FAIL {

@@ -64,7 +64,8 @@ fn offers(info: &EngineInfo) -> Seen {
         return Err(Flaw::fail("a backend", "none", "list one in `backends`, such as \"cpu\""));
     }
     let known = [(ModelFormat::Gguf, "gguf"), (ModelFormat::Onnx, "onnx")].into_iter();
-    let formats: Vec<_> = known.filter(|it| info.formats.contains(&it.0)).map(|it| it.1).collect();
+    let formats: Vec<_> =
+        known.filter(|format| info.formats.contains(&format.0)).map(|format| format.1).collect();
     if formats.is_empty() {
         return Err(Flaw::fail(
             "\"gguf\" or \"onnx\" among the `formats`",

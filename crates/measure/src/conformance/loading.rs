@@ -47,7 +47,7 @@ pub(super) fn load_time(trial: &Trial) -> Seen {
 fn timed_load(trial: &Trial) -> Result<(Loaded, Duration), Flaw> {
     let (mut process, setup) = (trial.candidate.start()?, Setup::plain(trial.spec.clone()));
     pause();
-    let loaded = process.ask(|it| setup.load(it)).map_err(|stop| {
+    let loaded = process.ask(|session| setup.load(session)).map_err(|stop| {
         let remedy = "load it there and flush the answer, or give a --model that this engine runs";
         Flaw::unanswered(format_args!("`loaded` on {}", trial.spec.backend), &stop, remedy)
     })?;

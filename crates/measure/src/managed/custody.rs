@@ -102,7 +102,8 @@ impl Custody {
     ) -> Result<Option<&'static str>> {
         let (system, intact, place) = match lease {
             Some(lease) => {
-                let files = self.held.iter().map(|it| (it.path.as_str(), it.sha256.as_str()));
+                let files =
+                    self.held.iter().map(|input| (input.path.as_str(), input.sha256.as_str()));
                 (lease.system_build()?, lease.intact(&Vec::from_iter(files))?, " on the device")
             }
             None => (Device::system_build_on_host(), self.intact_on_host(), ""),
@@ -126,7 +127,7 @@ impl Custody {
     fn intact_on_host(&mut self) -> Vec<bool> {
         let is_intact = |input: &Input| {
             let path = Path::new(&input.path);
-            let Ok(now) = path.metadata().map(|it| stamp(&it)) else { return false };
+            let Ok(now) = path.metadata().map(|metadata| stamp(&metadata)) else { return false };
             if self.stamps.get(input) == Some(&now) {
                 return true;
             }

@@ -191,7 +191,7 @@ mod tests {
         (0..1000).find_map(|second| {
             readings.push((Duration::from_secs(second), reading(second as f64)));
             Some((second, gate.judge(&readings, false)))
-                .filter(|(_, it)| *it != Temperature::Cooling)
+                .filter(|(_, verdict)| *verdict != Temperature::Cooling)
         })
     }
 

@@ -91,14 +91,14 @@ impl<'a> ManagedDevice<'a> {
 
     /// Names the files that the step is about to use, and fails if they or the system have changed.
     pub(crate) fn hold(&mut self, inputs: &[Input]) -> Result<(), Stop> {
-        let lease = self.observer.as_mut().map(|it| &mut it.lease);
+        let lease = self.observer.as_mut().map(|observer| &mut observer.lease);
         self.custody.hold(inputs, self.device, lease).map_err(Stop::of_cell)
     }
 
     /// Fails if those files or the system have changed. Otherwise, gives any reason to take the step
     /// again.
     pub(crate) fn audit(&mut self) -> Result<Option<&'static str>, Stop> {
-        let lease = self.observer.as_mut().map(|it| &mut it.lease);
+        let lease = self.observer.as_mut().map(|observer| &mut observer.lease);
         self.custody.audit(self.device, lease).map_err(Stop::of_cell)
     }
 
@@ -136,7 +136,9 @@ impl<'a> ManagedDevice<'a> {
     pub(crate) fn guard<T>(&mut self, work: impl FnOnce(&WorkLimits) -> T) -> T {
         let limits = &self.limits;
         match &mut self.observer {
-            Some(it) => it.lease.watch(Watch::Connection, &limits.interrupted, || work(limits)).0,
+            Some(observer) => {
+                observer.lease.watch(Watch::Connection, &limits.interrupted, || work(limits)).0
+            }
             None => work(limits),
         }
     }

@@ -96,7 +96,10 @@ impl Observer {
                 self.lease
                     .watch(Watch::HeatAndGauge, &limits.interrupted, || rest(idle::WINDOW, limits));
             rested?;
-            if self.idle.settles_with(readings.iter().filter_map(|it| it.vitals.draw).collect()) {
+            if self
+                .idle
+                .settles_with(readings.iter().filter_map(|reading| reading.vitals.draw).collect())
+            {
                 break;
             }
         }

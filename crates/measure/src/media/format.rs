@@ -64,7 +64,7 @@ impl Format {
 
 /// Anywhere, as cameras put more after a picture's end.
 fn holds(bytes: &[u8], marker: &[u8]) -> bool {
-    bytes.windows(marker.len()).rev().any(|it| it == marker)
+    bytes.windows(marker.len()).rev().any(|window| window == marker)
 }
 
 /// What follows the headers, in which a thumbnail has an end of its own.
@@ -176,7 +176,7 @@ mod tests {
 
     #[test]
     fn a_recording_that_was_written_to_a_pipe_gets_its_length() {
-        let data = WAV.windows(4).position(|it| it == b"data").unwrap() + 4;
+        let data = WAV.windows(4).position(|window| window == b"data").unwrap() + 4;
         for (format, whole, at, blank) in [
             (Format::Wav, WAV, data, 0),
             (Format::Wav, WAV, data, 0xff),
@@ -215,7 +215,7 @@ mod tests {
             which in 0..4_usize, kept in 0..100_usize, rest: Vec<u8>,
         ) {
             let bytes = [&WHOLE[which].1[..kept], &rest[..]].concat();
-            let copy = Format::of(&bytes).and_then(|it| it.complete(&bytes).unwrap_or_default());
+            let copy = Format::of(&bytes).and_then(|format| format.complete(&bytes).unwrap_or_default());
             prop_assert!(copy.is_none_or(|copy| copy.len() == bytes.len()));
         }
     }

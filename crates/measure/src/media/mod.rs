@@ -107,10 +107,10 @@ impl MediaFile {
     pub(crate) fn describe(&self, attachment: Option<&Attachment>) -> Media {
         let unopened = MediaFacts { kind: self.kind(), ..MediaFacts::default() };
         Media {
-            facts: attachment.map_or(unopened, |it| it.facts),
+            facts: attachment.map_or(unopened, |attachment| attachment.facts),
             sha256: self.file.sha256.clone(),
             built_in: self.request.path.is_none(),
-            projector: attachment.map(|it| it.projector.info.clone()),
+            projector: attachment.map(|attachment| attachment.projector.info.clone()),
         }
     }
 }

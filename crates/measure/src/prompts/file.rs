@@ -66,8 +66,8 @@ fn parse_json(line: &str) -> Result<Vec<Message>> {
         _ => bail!("not a prompt: {FORMS}"),
     };
     ensure!(messages.iter().any(|m| !m.content.trim().is_empty()), "an empty prompt: remove it");
-    let system = value.get("system").filter(|it| !it.is_null()).map(text).transpose()?;
-    if let Some(content) = system.filter(|it| !it.is_empty()) {
+    let system = value.get("system").filter(|value| !value.is_null()).map(text).transpose()?;
+    if let Some(content) = system.filter(|text| !text.is_empty()) {
         messages.insert(0, Message { role: "system".into(), content });
     }
     Ok(messages)
@@ -107,7 +107,9 @@ mod tests {
     #[test]
     fn every_form_gives_the_same_prompts() {
         let read = |text| {
-            Vec::from_iter(parse(text, false).unwrap().into_iter().map(|it| (it.name, it.messages)))
+            Vec::from_iter(
+                parse(text, false).unwrap().into_iter().map(|chat| (chat.name, chat.messages)),
+            )
         };
         let clean = read("Hello\nWhy?\n");
         assert_eq!(clean[1], ("prompt-2".into(), from_user("Why?")));
@@ -125,7 +127,8 @@ mod tests {
     #[test]
     fn a_system_prompt_comes_first() {
         let chats = parse(r#"{"prompt": "Hi", "system": "Be brief."}"#, false).unwrap();
-        let said: Vec<_> = chats[0].messages.iter().map(|it| (&*it.role, &*it.content)).collect();
+        let said: Vec<_> =
+            chats[0].messages.iter().map(|message| (&*message.role, &*message.content)).collect();
         assert_eq!(said, [("system", "Be brief."), ("user", "Hi")]);
     }
 
@@ -165,7 +168,7 @@ mod tests {
         ) {
             let chats = parse(&text, named_json).unwrap_or_default();
             prop_assert!(chats.len() <= text.split(['\n', '\r']).count());
-            let has_text = |chat: &Chat| chat.messages.iter().any(|it| !it.content.is_empty());
+            let has_text = |chat: &Chat| chat.messages.iter().any(|message| !message.content.is_empty());
             prop_assert!(chats.iter().all(has_text));
         }
     }

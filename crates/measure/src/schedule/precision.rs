@@ -18,7 +18,8 @@ pub(super) fn is_reached(log: &CellLog) -> bool {
 
 fn holds(rounds: u32, target: f64, noise_after: impl Fn(u32) -> Option<f64>) -> bool {
     rounds >= LEAST_ROUNDS
-        && (0..ROUNDS_IN_A_ROW).all(|ago| noise_after(rounds - ago).is_none_or(|it| it <= target))
+        && (0..ROUNDS_IN_A_ROW)
+            .all(|ago| noise_after(rounds - ago).is_none_or(|noise| noise <= target))
 }
 
 #[cfg(test)]
@@ -30,7 +31,8 @@ mod tests {
     #[test]
     fn the_interval_must_stay_narrow_for_three_rounds_of_at_least_five() {
         let noise = [9.0, 9.0, 0.01, 0.01, 0.01, 0.03, 0.02, 0.02, 0.02];
-        let done = (1..=8).filter(|&rounds| holds(rounds, 0.02, |it| Some(noise[it as usize])));
+        let done =
+            (1..=8).filter(|&rounds| holds(rounds, 0.02, |round| Some(noise[round as usize])));
         assert_eq!(done.collect::<Vec<_>>(), [8]);
     }
 
@@ -46,7 +48,7 @@ mod tests {
                 rounds.push(((0.03 * normal()).exp(), 1.0));
                 let interval = paired_ratio(&rounds).unwrap().interval;
                 noise.push(interval.map(|(low, high)| (high / low).ln() / 2.0));
-                if holds(rounds.len() as u32, 0.02, |it| noise[it as usize]) {
+                if holds(rounds.len() as u32, 0.02, |round| noise[round as usize]) {
                     return interval.is_some_and(|(low, high)| low <= 1.0 && 1.0 <= high);
                 }
             }

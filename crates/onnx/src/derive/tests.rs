@@ -53,7 +53,7 @@ impl Fixture {
         let (mut header, mut bytes) =
             (gguf::open(&fixture.path).unwrap(), fs::read(&fixture.path).unwrap());
         for tensor in &mut header.tensors {
-            if let Some(&(_, kind)) = types.iter().find(|it| tensor.spec.name.contains(it.0)) {
+            if let Some(&(_, kind)) = types.iter().find(|rule| tensor.spec.name.contains(rule.0)) {
                 (tensor.spec.kind, tensor.position) = (kind, bytes.len() as u64);
                 bytes.extend((0..tensor.spec.bytes().unwrap()).map(|i| (i % 53) as u8));
             }
@@ -206,7 +206,9 @@ fn stacked_and_split_matrices_keep_their_rows_in_order() {
 #[test]
 fn a_split_gguf_gives_the_same_model_as_a_whole_one() {
     let mut fixture = Fixture::new(Tiny::Llama, Quant::Q4KM);
-    let hashes = |it: &Fixture| [it.derive(512).unwrap(), it.twin()].map(|model| model.info.sha256);
+    let hashes = |fixture: &Fixture| {
+        [fixture.derive(512).unwrap(), fixture.twin()].map(|model| model.info.sha256)
+    };
     let whole = hashes(&fixture);
     let (mut header, bytes) =
         (gguf::open(&fixture.path).unwrap(), fs::read(&fixture.path).unwrap());

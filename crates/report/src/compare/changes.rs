@@ -125,11 +125,11 @@ fn builds(old: &Summary, new: &Summary) -> Vec<String> {
     };
     let listed =
         |words: &[String]| if words.is_empty() { "none named".into() } else { words.join(" ") };
-    let facts = |it: &EngineInfo| {
+    let facts = |info: &EngineInfo| {
         [
-            ("version", it.version.clone()),
-            ("kernels", listed(&it.kernels)),
-            ("build", listed(&it.build)),
+            ("version", info.version.clone()),
+            ("kernels", listed(&info.kernels)),
+            ("build", listed(&info.build)),
         ]
     };
     let changed = facts(before).into_iter().zip(facts(after)).filter(|(old, new)| old != new);

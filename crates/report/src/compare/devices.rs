@@ -47,7 +47,7 @@ pub(super) fn pair<'a>(
     };
     let mut devices = Vec::new();
     for (before, after) in pairs {
-        let name = after.map(|it| device_name(it, &news));
+        let name = after.map(|device| device_name(device, &news));
         let name = name.or_else(|| Some(device_name(before?, &olds))).unwrap_or_default();
         let (mut notes, mut unlike) = (Vec::new(), false);
         if let Some((before, after)) = before.zip(after) {
@@ -75,14 +75,14 @@ pub(super) fn pair<'a>(
 
 /// In what makes a model of device.
 fn differences(old: &DeviceProfile, new: &DeviceProfile) -> Vec<String> {
-    let facts = |it: &DeviceProfile| {
+    let facts = |profile: &DeviceProfile| {
         [
-            ("name", it.name.clone()),
-            ("SoC", or_unknown(it.soc.as_ref())),
-            ("architecture", or_unknown(it.arch.as_ref())),
-            ("cores", or_unknown(it.cores)),
-            ("connection", format!("{:?}", it.connection).to_lowercase()),
-            ("emulated", it.emulated.to_string()),
+            ("name", profile.name.clone()),
+            ("SoC", or_unknown(profile.soc.as_ref())),
+            ("architecture", or_unknown(profile.arch.as_ref())),
+            ("cores", or_unknown(profile.cores)),
+            ("connection", format!("{:?}", profile.connection).to_lowercase()),
+            ("emulated", profile.emulated.to_string()),
         ]
     };
     let changed = facts(old).into_iter().zip(facts(new)).filter(|(old, new)| old != new);

@@ -33,8 +33,8 @@ pub fn update(document: &str, report: &Report) -> Result<String> {
         end += line.len();
         let block = code.get(code.partition_point(|block| block.bytes.end <= start));
         // A closing marker may be indented so far that it would pass for code.
-        let quoted =
-            block.is_some_and(|it| it.bytes.contains(&start) && (it.fenced || open.is_none()));
+        let quoted = block
+            .is_some_and(|block| block.bytes.contains(&start) && (block.fenced || open.is_none()));
         let at_line = || format!("line {number}");
         let marker = if quoted { None } else { Marker::parse(line).with_context(at_line)? };
         match (marker, open) {

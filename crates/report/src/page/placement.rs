@@ -21,12 +21,15 @@ pub(super) fn marks(row: &Summary) -> Vec<Mark> {
     let partial = share.filter(|&share| share < WHOLE).map(|share| percent(100.0 * share));
     let label = format!("{}% offloaded", partial.as_deref().unwrap_or_default());
     let teller = if external::of(row).is_some() { "tool" } else { "runner" };
-    let software = evidence.filter(|it| it.emulated);
+    let software = evidence.filter(|evidence| evidence.emulated);
     Mark::those_that_apply([
         (
             "emulated",
-            software.map(|it| {
-                format!("{} computes on the CPU, so this is no accelerator's speed", it.device)
+            software.map(|evidence| {
+                format!(
+                    "{} computes on the CPU, so this is no accelerator's speed",
+                    evidence.device
+                )
             }),
         ),
         (&label, partial.map(|_| "the rest of the work ran on the CPU".into())),
@@ -49,9 +52,10 @@ pub(super) fn proof(row: &Summary) -> Option<String> {
     let Evidence { device, weights, nodes, graph_splits, .. } = row.cell.evidence.as_ref()?;
     let of = |share: &Share| percent(100.0 * share.on_device as f64 / share.total.max(1) as f64);
     let facts = [
-        weights.map(|it| format!("{}% of the weights", of(&it))),
-        nodes.map(|it| format!("{} of {} nodes", it.on_device, it.total)),
-        graph_splits.map(|it| format!("{it} graph split{}", if it == 1 { "" } else { "s" })),
+        weights.map(|share| format!("{}% of the weights", of(&share))),
+        nodes.map(|share| format!("{} of {} nodes", share.on_device, share.total)),
+        graph_splits
+            .map(|splits| format!("{splits} graph split{}", if splits == 1 { "" } else { "s" })),
     ];
     let facts: Vec<_> = facts.into_iter().flatten().collect();
     let colon = if facts.is_empty() { "" } else { ": " };

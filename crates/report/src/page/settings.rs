@@ -125,7 +125,9 @@ impl Settings {
 
     fn narrowed(&self, rows: &[usize], left_out: &[&str], kept: Option<&str>) -> Self {
         let mut narrowed = Self { shared: Vec::new(), varying: Vec::new() };
-        for setting in self.varying.iter().filter(|it| !left_out.contains(&&*it.column.title)) {
+        for setting in
+            self.varying.iter().filter(|setting| !left_out.contains(&&*setting.column.title))
+        {
             let values = rows.iter().filter_map(|&row| setting.values.get(row).cloned()).collect();
             let theirs = Setting { column: setting.column.clone(), values };
             if theirs.is_shared() && Some(&*setting.column.title) != kept {
@@ -163,7 +165,8 @@ impl Settings {
 
     /// A model's name tells its weights, or else its marks do.
     pub(super) fn name_without_weights(&self, row: usize) -> String {
-        let named = self.varying.iter().any(|it| ["model", "quant"].contains(&&*it.column.title));
+        let named =
+            self.varying.iter().any(|setting| ["model", "quant"].contains(&&*setting.column.title));
         self.name_but(row, if named { WEIGHTS } else { ROUNDS })
     }
 

@@ -13,7 +13,10 @@ pub(super) fn of(row: &Summary) -> Option<&Speculation> {
 /// A row for each drafter, which is all that [`drafter`] needs of a section.
 pub(super) fn kinds<'a>(section: &[&'a Summary]) -> Vec<&'a Summary> {
     grouping::kinds(section, |row| {
-        of(row)?.drafter.as_ref().map(|it| (&it.model, &it.quant, &it.weights.sha256))
+        of(row)?
+            .drafter
+            .as_ref()
+            .map(|drafter| (&drafter.model, &drafter.quant, &drafter.weights.sha256))
     })
 }
 

@@ -92,7 +92,8 @@ impl<'a> Field<'a> {
     fn closest(&self, entrants: &[Entrant<'a>]) -> Option<Entrant<'a>> {
         let distance = |(index, _): &Entrant| self.fits.get(*index).map(Fit::distance);
         let least = entrants.iter().filter_map(distance).reduce(|a, b| if b < a { b } else { a });
-        let nearest: Vec<_> = entrants.iter().copied().filter(|it| distance(it) == least).collect();
+        let nearest: Vec<_> =
+            entrants.iter().copied().filter(|entrant| distance(entrant) == least).collect();
         self.race.winner(&nearest)
     }
 
@@ -157,7 +158,7 @@ impl<'a> Field<'a> {
         let unsure = self.fits.get(index).into_iter().flat_map(|fit| &fit.unsure);
         caveats.extend(unsure.map(|text| format!("Run more rounds: {text}.")));
         let licence = Licence::of(&row.cell.model, self.licences);
-        if licence.is_some_and(|it| it.commercial_use == Some(false)) {
+        if licence.is_some_and(|licence| licence.commercial_use == Some(false)) {
             caveats.push(
                 "Its licence doesn't allow commercial use: --commercial leaves it out.".into(),
             );
@@ -200,7 +201,8 @@ fn against_ship(
 /// What someone who ships this row should know, beyond its marks.
 fn doubts(row: &Summary) -> Vec<String> {
     let cell = &row.cell;
-    let memory = memory::on_accelerator(row).map(|it| format!(" ({} MiB)", figure(it.as_mib())));
+    let memory =
+        memory::on_accelerator(row).map(|bytes| format!(" ({} MiB)", figure(bytes.as_mib())));
     let memory = format!(
         "Its figure for memory may leave out the accelerator's{}.",
         memory.unwrap_or_default()

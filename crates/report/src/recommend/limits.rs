@@ -94,8 +94,9 @@ impl Limits {
         self.bounds().for_each(|bound| bound.judge(row, &mut fit));
         if self.commercial {
             // A drafter ships with its model.
-            let drafter = row.cell.speculation.as_ref().and_then(|it| it.drafter.as_ref());
-            let models = [&row.cell.model].into_iter().chain(drafter.map(|it| &it.model));
+            let drafter =
+                row.cell.speculation.as_ref().and_then(|speculation| speculation.drafter.as_ref());
+            let models = [&row.cell.model].into_iter().chain(drafter.map(|drafter| &drafter.model));
             let refusals = models.filter_map(|model| not_commercial(model, licences));
             fit.misses.extend(refusals.map(|text| Miss { factor: None, text }));
         }
@@ -136,7 +137,8 @@ impl Bound {
     /// A limit holds for every prompt, so it is the worst of them that counts.
     fn worst(self, row: &Summary, metric: Metric) -> Reading<'_> {
         let name = self.terms().0.into();
-        let cases = row.cases.iter().filter_map(|it| Some((metric.of_case(&it.speed)?, &it.case)));
+        let cases =
+            row.cases.iter().filter_map(|case| Some((metric.of_case(&case.speed)?, &case.case)));
         let worst = cases.max_by(|a, b| self.factor(a.0).total_cmp(&self.factor(b.0)));
         let Some((value, case)) = worst.filter(|_| row.cases.len() > 1) else {
             return Reading {
@@ -199,7 +201,8 @@ fn memory_of(row: &Summary) -> Reading<'_> {
     let gauge = Yardstick::among([row]);
     let beside = memory::on_accelerator(row).map_or("", |_| " with the accelerator's memory");
     let peaks = row.by_round.iter().filter(|_| gauge == Yardstick::PeakRss);
-    let logs: Vec<_> = peaks.filter_map(|it| stats::log(it.peak_rss_bytes?.as_mib())).collect();
+    let logs: Vec<_> =
+        peaks.filter_map(|round| stats::log(round.peak_rss_bytes?.as_mib())).collect();
     Reading {
         name: format!("{}{beside}", gauge.name()),
         value: gauge.with_accelerator(row).map(Bytes::as_mib).ok_or("peak_rss_bytes"),

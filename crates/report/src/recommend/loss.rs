@@ -26,12 +26,12 @@ pub(super) fn explain(
         _ => "run at least 2 rounds".into(),
     };
     let ratio = ratio.ok();
-    let found = (race.estimate(loser, winner), ratio.and_then(|it| it.interval));
+    let found = (race.estimate(loser, winner), ratio.and_then(|ratio| ratio.interval));
     let times = with_interval(found.0, found.1);
     let speed = format!("{name} is {times} times that of {winner_name}");
     let preferred = race.preference(winner, loser).filter(|_| race.is_level(winner, loser));
     let or_ahead = preferred.unwrap_or("has the higher estimate");
-    let (standing, text) = match ratio.map_or(Outcome::NoInterval, |it| it.verdict) {
+    let (standing, text) = match ratio.map_or(Outcome::NoInterval, |ratio| ratio.verdict) {
         Outcome::Lower => (Standing::Slower, format!("slower: {speed}")),
         // It is ahead only of a winner that is level with the fastest.
         Outcome::Tie | Outcome::Higher => {
@@ -44,7 +44,7 @@ pub(super) fn explain(
             } else {
                 "too noisy to call"
             };
-            let rounds = ratio.and_then(|it| it.rounds_to_settle);
+            let rounds = ratio.and_then(|ratio| ratio.rounds_to_settle);
             let settle = rounds.map_or("no practical number of".into(), |n| format!("about {n}"));
             let text =
                 format!("{call}: {speed}, which {or_ahead}; {settle} rounds would settle it");

@@ -33,7 +33,8 @@ pub fn best_routes(rows: &[Summary]) -> Vec<String> {
     let all = recommend(&Vec::from_iter(rows), &Limits::default(), &[]).advice;
     let mut lines = Vec::new();
     for Advice { device, routes, .. } in &all {
-        let usable: Vec<_> = routes.iter().filter(|it| it.standing != Standing::Excluded).collect();
+        let usable: Vec<_> =
+            routes.iter().filter(|route| route.standing != Standing::Excluded).collect();
         for field in usable.chunk_by(|_, next| !next.best_of_model) {
             let [best, rivals @ ..] = field else { continue };
             let speed = |route: &Route| route.decode_tps.or(route.prefill_tps).unwrap_or(0.0);

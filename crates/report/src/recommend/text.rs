@@ -16,7 +16,8 @@ impl Recommendation {
         let limits = self.limits.stated();
         let mut blocks = Vec::new();
         let devices = self.advice.chunk_by(|a, b| a.device == b.device);
-        let all = devices.flat_map(|own| own.iter().enumerate().map(|it| (it, own.len())));
+        let all =
+            devices.flat_map(|own| own.iter().enumerate().map(|numbered| (numbered, own.len())));
         for ((place, advice), count) in all {
             let part = (count > 1).then(|| format!(", advice {} of {count}", place + 1));
             let holds_for: String = advice.requirements().chain(part).collect();
@@ -145,7 +146,7 @@ impl Route {
 
     pub(super) fn loss(&self) -> String {
         let borderline: String =
-            self.borderline.iter().map(|it| format!("; borderline: {it}")).collect();
+            self.borderline.iter().map(|limit| format!("; borderline: {limit}")).collect();
         let marks =
             (!self.marks.is_empty()).then(|| format!(" (marked {})", self.marks.join(", ")));
         format!("{}: {}{borderline}{}", self.name, self.reason, marks.unwrap_or_default())

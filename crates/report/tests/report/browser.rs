@@ -44,7 +44,7 @@ fn pages_fit_a_phone_and_a_desktop_with_no_error_and_no_request() {
                 assert_eq!(browser.heard(trouble), Vec::<&Value>::new());
             }
             let requests = browser.heard("Network.requestWillBeSent");
-            let urls = requests.iter().filter_map(|it| it["request"]["url"].as_str());
+            let urls = requests.iter().filter_map(|request| request["request"]["url"].as_str());
             assert_eq!(urls.filter(|url| !url.starts_with("data:")).count(), 1, "{requests:?}");
         }
     }

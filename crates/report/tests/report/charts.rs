@@ -69,9 +69,11 @@ fn bars(chart: &Chart, colour: &str) -> Vec<(f64, f64)> {
     let svg = Document::parse(&chart.svg).unwrap();
     let bars = svg
         .descendants()
-        .filter(|it| it.has_tag_name("rect") && it.attribute("fill") == Some(colour));
-    bars.map(|it| ["x", "width"].map(|name| it.attribute(name).unwrap().parse().unwrap()).into())
-        .collect()
+        .filter(|node| node.has_tag_name("rect") && node.attribute("fill") == Some(colour));
+    bars.map(|node| {
+        ["x", "width"].map(|name| node.attribute(name).unwrap().parse().unwrap()).into()
+    })
+    .collect()
 }
 
 #[track_caller]

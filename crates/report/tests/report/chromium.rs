@@ -39,14 +39,15 @@ impl Chromium {
             let mut all = output.split(0).map_while(Result::ok);
             all.try_for_each(|message| sender.send(serde_json::from_slice(&message).unwrap()))
         });
-        let mut it = Self { process, messages, folder, session: None, calls: 0, events: vec![] };
-        let tab = it.call("Target.createTarget", json!({ "url": "about:blank" }));
+        let mut browser =
+            Self { process, messages, folder, session: None, calls: 0, events: vec![] };
+        let tab = browser.call("Target.createTarget", json!({ "url": "about:blank" }));
         let tab = json!({ "targetId": tab["targetId"], "flatten": true });
-        it.session = Some(it.call("Target.attachToTarget", tab)["sessionId"].clone());
+        browser.session = Some(browser.call("Target.attachToTarget", tab)["sessionId"].clone());
         for domain in ["Page", "Runtime", "Log", "Network"] {
-            it.call(&format!("{domain}.enable"), json!({}));
+            browser.call(&format!("{domain}.enable"), json!({}));
         }
-        it
+        browser
     }
 
     pub fn call(&mut self, method: &str, params: Value) -> Value {
@@ -102,7 +103,11 @@ impl Chromium {
 
     /// Since the page was opened.
     pub fn heard(&self, event: &str) -> Vec<&Value> {
-        self.events.iter().filter(|it| it["method"] == event).map(|it| &it["params"]).collect()
+        self.events
+            .iter()
+            .filter(|entry| entry["method"] == event)
+            .map(|entry| &entry["params"])
+            .collect()
     }
 }
 

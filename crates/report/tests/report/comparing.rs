@@ -40,7 +40,8 @@ fn usual() -> Summary {
 fn regressed(old: Summary, new: Summary) -> Vec<&'static str> {
     let comparison = gate(&[old], &[new]);
     let changes = comparison.cells[0].changes.iter();
-    let found = changes.filter(|it| it.finding == Judgement::Regressed).map(|it| it.figure);
+    let found =
+        changes.filter(|change| change.finding == Judgement::Regressed).map(|change| change.figure);
     let found: Vec<_> = found.collect();
     let verdict = if found.is_empty() { GateVerdict::Passed } else { GateVerdict::Regressed };
     assert_eq!(comparison.verdict, Some(verdict), "{:?}", comparison.failures);
@@ -50,14 +51,14 @@ fn regressed(old: Summary, new: Summary) -> Vec<&'static str> {
 fn loading_in(times: [f64; 3]) -> Summary {
     with(usual(), |row| {
         row.load_ms = Some(times[1]);
-        row.by_round.iter_mut().zip(times).for_each(|(it, ms)| it.load_ms = Some(ms));
+        row.by_round.iter_mut().zip(times).for_each(|(round, ms)| round.load_ms = Some(ms));
     })
 }
 
 fn holding(peak_mib: u64, working_set_mib: Option<u64>) -> Summary {
     with(usual(), |row| {
         row.peak_rss_bytes = Some(Bytes(peak_mib << 20));
-        row.by_round.iter_mut().for_each(|it| it.peak_rss_bytes = row.peak_rss_bytes);
+        row.by_round.iter_mut().for_each(|round| round.peak_rss_bytes = row.peak_rss_bytes);
         row.cell.working_set_bytes = working_set_mib.map(|mib| Bytes(mib << 20));
     })
 }
@@ -166,7 +167,8 @@ fn one_slower_case_fails_although_the_mean_of_all_hides_it() {
                 row.cases.push(case);
                 for round in &mut row.by_round {
                     let mut own = round.cases[0].clone();
-                    (own.name, own.decode_tps) = (name.into(), own.decode_tps.map(|it| it * speed));
+                    (own.name, own.decode_tps) =
+                        (name.into(), own.decode_tps.map(|tps| tps * speed));
                     round.cases.push(own);
                 }
             }

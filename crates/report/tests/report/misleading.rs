@@ -43,8 +43,7 @@ fn a_ratio_that_contradicts_the_medians_names_the_case_that_does_it() {
 
 #[test]
 fn a_limit_that_the_median_meets_and_one_case_misses_is_missed() {
-    let mut limits = Limits::default();
-    limits.max_ttft_ms = Some(300.0);
+    let limits = Limits { max_ttft_ms: Some(300.0), ..Limits::default() };
     let page = page(&[by_case("a", [50; 3])], Show::RECOMMENDATION, limits);
     assert!(
         page.contains("Nothing meets") && page.contains("801 ms on a prompt of 80 tokens"),
@@ -63,5 +62,7 @@ fn a_cell_that_has_since_failed_is_in_no_chart() {
     let earlier = run_of("1", [steady("kept", 20.0), steady("gone", 30.0)]);
     let rows = [earlier, run_of("2", [failed(steady("gone", 30.0))])].concat();
     let charts = Report::new(&rows).charts().unwrap();
-    assert!(charts[0].svg.contains("kept") && charts.iter().all(|it| !it.svg.contains("gone")));
+    assert!(
+        charts[0].svg.contains("kept") && charts.iter().all(|chart| !chart.svg.contains("gone"))
+    );
 }

@@ -51,7 +51,7 @@ fn ladder() -> [Summary; 4] {
 
 #[test]
 fn the_largest_model_within_the_limits_ships_on_its_fastest_route() {
-    let advice = advice(ladder(), &limits(|it| it.min_decode_tps = Some(10.0)));
+    let advice = advice(ladder(), &limits(|limits| limits.min_decode_tps = Some(10.0)));
     assert_eq!(shipped(&advice), "c");
     assert_eq!(advice.runner_up.as_ref(), Some(route(&advice, "b")));
     assert_has(&route(&advice, "a").reason, "medium:q4_0 has more parameters");
@@ -71,7 +71,7 @@ fn the_more_precise_quantisation_wins_even_if_another_stores_its_embedding_twice
 
 #[test]
 fn with_nothing_to_ship_the_closest_is_named_with_its_shortfall() {
-    let advice = advice(ladder(), &limits(|it| it.min_decode_tps = Some(100.0)));
+    let advice = advice(ladder(), &limits(|limits| limits.min_decode_tps = Some(100.0)));
     assert_eq!((&advice.ship, &advice.runner_up), (&None, &None));
     assert_has(&advice.closest.unwrap().reason, "90.0 tok/s is 10% under");
 }
@@ -102,7 +102,8 @@ fn a_lead_inside_the_noise_is_too_close_to_call_with_the_rounds_that_would_settl
 #[test]
 fn a_limit_inside_the_interval_is_borderline_on_either_side() {
     for (limit, ships) in [(19.9, true), (20.1, false)] {
-        let advice = advice([steady("a", 20.0)], &limits(|it| it.min_decode_tps = Some(limit)));
+        let advice =
+            advice([steady("a", 20.0)], &limits(|limits| limits.min_decode_tps = Some(limit)));
         assert_eq!(advice.ship.is_some(), ships);
         assert_has(&advice.caveats.concat(), "Borderline");
     }
@@ -116,12 +117,12 @@ fn each_limit_holds_its_own_figure_and_a_null_figure_meets_none() {
         row.cell.working_set_bytes = None;
     });
     let sets: [fn(&mut Limits, f64); 3] = [
-        |it, slack| it.max_rss_bytes = Some(Bytes(((500 << 20) as f64 * slack) as u64)),
-        |it, slack| it.min_prefill_tps = Some(200.0 / slack),
-        |it, slack| it.max_ttft_ms = Some(500.0 * slack),
+        |limits, slack| limits.max_rss_bytes = Some(Bytes(((500 << 20) as f64 * slack) as u64)),
+        |limits, slack| limits.min_prefill_tps = Some(200.0 / slack),
+        |limits, slack| limits.max_ttft_ms = Some(500.0 * slack),
     ];
     for set in sets {
-        let (loose, tight) = (limits(|it| set(it, 1.1)), limits(|it| set(it, 0.9)));
+        let (loose, tight) = (limits(|limits| set(limits, 1.1)), limits(|limits| set(limits, 0.9)));
         assert!(advice([steady("a", 20.0)], &loose).ship.is_some());
         assert!(advice([steady("a", 20.0)], &tight).ship.is_none());
         assert_has(&advice([blank.clone()], &loose).closest.unwrap().reason, "not measured");
@@ -138,7 +139,7 @@ fn commercial_use_needs_a_licence_that_is_known_to_allow_it() {
     let known = [licence("LARGE", Some(false)), licence("Small", Some(true))];
     let all = recommend(
         &Vec::from_iter(&run_of("r1", ladder())),
-        &limits(|it| it.commercial = true),
+        &limits(|limits| limits.commercial = true),
         &known,
     );
     let advice = &all.advice[0];
@@ -187,7 +188,7 @@ fn a_doubtful_row_ships_with_its_caveat() {
                 Some(ConditionsSummary { samples: 3, throttled: 1, ..Default::default() });
         }),
     ];
-    let limits = limits(|it| it.max_rss_bytes = Some(Bytes(900 << 20)));
+    let limits = limits(|limits| limits.max_rss_bytes = Some(Bytes(900 << 20)));
     for (caveat, doubt) in doubts {
         let advice = advice([with(steady("a", 20.0), doubt)], &limits);
         assert_eq!(shipped(&advice), "a");
@@ -222,7 +223,7 @@ fn of_one_cells_runs_only_the_latest_counts_wherever_it_is_in_the_files() {
 #[test]
 fn sizes_are_decimal_unless_their_unit_has_an_i() {
     let sizes =
-        ["1.5GB", " 1.5 GiB", "800mb", "2g", "1Ki", "7 B"].map(|it| parse_size(it).unwrap().0);
+        ["1.5GB", " 1.5 GiB", "800mb", "2g", "1Ki", "7 B"].map(|text| parse_size(text).unwrap().0);
     assert_eq!(sizes, [1_500_000_000, 3 << 29, 800_000_000, 2_000_000_000, 1024, 7]);
     for bad in ["", "1500", "GB", "-1GB", "0MB", "1,5GB", "1e99GB", "nan GB", "inf gb", "2ib"] {
         assert!(parse_size(bad).is_err(), "{bad}");
@@ -240,9 +241,9 @@ proptest! {
         let rows = cells.iter().enumerate().map(|(index, &(size, speed))| {
             model(&format!("m{size}"), size, steady(&format!("e{index}"), speed))
         });
-        let advice = advice(rows, &limits(|it| it.min_decode_tps = Some(limit)));
+        let advice = advice(rows, &limits(|limits| limits.min_decode_tps = Some(limit)));
         let largest = cells.iter().filter(|cell| cell.1 >= limit).map(|cell| cell.0).max();
         prop_assert_eq!(advice.routes.len(), cells.len());
-        prop_assert_eq!(advice.ship.map(|it| it.model), largest.map(|size| format!("m{size}")));
+        prop_assert_eq!(advice.ship.map(|ship| ship.model), largest.map(|size| format!("m{size}")));
     }
 }

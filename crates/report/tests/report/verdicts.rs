@@ -9,7 +9,7 @@ use pocketbench_testkit::rows::*;
 use crate::recommending::{accelerate, advice, limits, model, route, shipped, unlimited};
 
 fn at_most(mib: u64) -> Limits {
-    limits(|it| it.max_rss_bytes = Some(Bytes(mib << 20)))
+    limits(|limits| limits.max_rss_bytes = Some(Bytes(mib << 20)))
 }
 
 fn deviating(row: Summary) -> Summary {
@@ -67,7 +67,7 @@ fn the_published_matrix_ships_an_engine_that_agrees() {
     let rows = read(&[file]).unwrap().rows;
     let all = recommend(
         &Vec::from_iter(&rows),
-        &limits(|it| it.max_rss_bytes = Some(Bytes(4_000_000_000))),
+        &limits(|limits| limits.max_rss_bytes = Some(Bytes(4_000_000_000))),
         &[],
     );
     let ship = all.advice[0].ship.as_ref().unwrap();
@@ -83,28 +83,28 @@ fn a_limit_holds_for_every_prompt() {
             &[(10, &[100.0; 3]), (50, &[90.0; 3]), (248, &[80.0, 100.0, 101.0]), (20, &[60.0; 3])],
         )
     };
-    let slow = advice([row()], &limits(|it| it.max_ttft_ms = Some(700.0))).closest.unwrap();
+    let slow = advice([row()], &limits(|limits| limits.max_ttft_ms = Some(700.0))).closest.unwrap();
     assert_has(&slow.reason, "TTFT of 2480 ms on a prompt of 248 tokens is 254% over");
     assert!(slow.borderline.is_empty(), "{:?}", slow.borderline);
     for set in [
-        |it: &mut Limits| it.min_decode_tps = Some(70.0),
-        |it: &mut Limits| it.min_prefill_tps = Some(70.0),
+        |limits: &mut Limits| limits.min_decode_tps = Some(70.0),
+        |limits: &mut Limits| limits.min_prefill_tps = Some(70.0),
     ] {
         assert_has(
             &advice([row()], &limits(set)).closest.unwrap().reason,
             "60.0 tok/s on a prompt of 20",
         );
     }
-    let near = advice([row()], &limits(|it| it.max_ttft_ms = Some(2600.0)));
+    let near = advice([row()], &limits(|limits| limits.max_ttft_ms = Some(2600.0)));
     assert_has(&near.ship.unwrap().borderline[0], "interval on a prompt of 248 tokens");
 }
 
 #[test]
 fn an_interval_that_holds_anything_makes_nothing_borderline() {
     let wild = || [measured("a", &[5.0, 20.0, 80.0])];
-    let missed = advice(wild(), &limits(|it| it.min_decode_tps = Some(46.0)));
+    let missed = advice(wild(), &limits(|limits| limits.min_decode_tps = Some(46.0)));
     assert!(missed.closest.unwrap().borderline.is_empty() && missed.caveats.is_empty());
-    let met = advice(wild(), &limits(|it| it.min_decode_tps = Some(10.0)));
+    let met = advice(wild(), &limits(|limits| limits.min_decode_tps = Some(10.0)));
     assert_eq!(
         met.caveats,
         ["Run more rounds: decode is too noisy to be sure of the limit of 10.0 tok/s."]
@@ -131,7 +131,8 @@ fn each_context_and_depth_gets_its_own_advice() {
         ],
     );
     let all = recommend(&Vec::from_iter(&rows), &Limits::default(), &[]).advice;
-    let found: Vec<_> = all.iter().map(|it| (it.context, it.depth, shipped(it))).collect();
+    let found: Vec<_> =
+        all.iter().map(|advice| (advice.context, advice.depth, shipped(advice))).collect();
     assert_eq!(
         found,
         [

@@ -83,8 +83,10 @@ impl ResultsFile {
     /// The newest file that `command` has named itself, as their names start with the time.
     pub fn newest(command: &str) -> Option<PathBuf> {
         let start = format!("{command}-");
-        let names =
-            fs::read_dir(FOLDER).ok()?.flatten().filter_map(|it| it.file_name().into_string().ok());
+        let names = fs::read_dir(FOLDER)
+            .ok()?
+            .flatten()
+            .filter_map(|entry| entry.file_name().into_string().ok());
         let name =
             names.filter(|name| name.starts_with(&start) && name.ends_with(".jsonl")).max()?;
         Some(Path::new(FOLDER).join(name))

@@ -112,7 +112,8 @@ fn can_come_first(entry: &Record) -> bool {
 /// The line, cut before each such start: `cat` puts one straight after a torn file's fragment.
 fn parts(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
-        let next = (1..text.len()).find(|&at| STARTS.iter().any(|it| text[at..].starts_with(it)));
+        let next =
+            (1..text.len()).find(|&at| STARTS.iter().any(|start| text[at..].starts_with(start)));
         let (part, rest) = text.split_at_checked(next.unwrap_or(text.len()))?;
         text = rest;
         (!part.is_empty()).then_some(part)

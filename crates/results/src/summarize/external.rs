@@ -13,8 +13,8 @@ pub(super) fn real_counts(cell: &Cell, finished: &Finished) -> Vec<RealCounts> {
             let counts = own.iter().filter_map(|sample| count(sample.reported.as_ref()?));
             counts.clone().min().zip(counts.max()).filter(|range| *range != (asked, asked))
         };
-        let prompt_tokens = range(|it| it.prompt_tokens, case.prompt_tokens);
-        let gen_tokens = range(|it| it.gen_tokens, case.gen_tokens);
+        let prompt_tokens = range(|counts| counts.prompt_tokens, case.prompt_tokens);
+        let gen_tokens = range(|counts| counts.gen_tokens, case.gen_tokens);
         prompt_tokens.or(gen_tokens)?;
         Some(RealCounts { case: case.name.clone(), prompt_tokens, gen_tokens })
     };
@@ -23,7 +23,8 @@ pub(super) fn real_counts(cell: &Cell, finished: &Finished) -> Vec<RealCounts> {
 
 pub(super) fn process_cpu(cell: &Cell, finished: &Finished) -> Measured {
     let of = |sample: &Sample| {
-        let process = sample.reported.as_ref().and_then(|it| it.process).ok_or(NO_PROCESS)?;
+        let process =
+            sample.reported.as_ref().and_then(|reported| reported.process).ok_or(NO_PROCESS)?;
         cpu_percent(process.cpu_ns, span(process.wall_ns)?, cell.device.cores)
     };
     finished.headline(of)

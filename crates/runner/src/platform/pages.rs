@@ -31,8 +31,9 @@ pub(crate) fn forget_reads(weights: &[&String]) -> Result<()> {
     let weights = weights.iter().map(fs::canonicalize).collect::<Result<Vec<_>, _>>()?;
     let smaps = fs::read("/proc/self/smaps").context(hidden())?;
     let mut mappings = parse(&String::from_utf8_lossy(&smaps));
-    mappings.retain(|it| {
-        !it.altered && (weights.contains(&it.path) || !it.writable && it.path.is_file())
+    mappings.retain(|mapping| {
+        !mapping.altered
+            && (weights.contains(&mapping.path) || !mapping.writable && mapping.path.is_file())
     });
 
     let total: usize = mappings.iter().map(|mapping| mapping.addresses.len()).sum();
@@ -119,8 +120,9 @@ Swap:                  4 kB
         let mappings = parse(SMAPS);
         assert_eq!(mappings[0].addresses, 0x1000..0x9000);
         assert_eq!(mappings[0].path, Path::new("/my models/a-1.gguf"));
-        let states =
-            Vec::from_iter(mappings.iter().map(|it| (it.writable, it.resident, it.altered)));
+        let states = Vec::from_iter(
+            mappings.iter().map(|mapping| (mapping.writable, mapping.resident, mapping.altered)),
+        );
         assert_eq!(states, [(false, true, false), (true, false, true), (false, false, true)]);
     }
 

@@ -48,7 +48,8 @@ fn what_rust_and_c_print_stays_out_of_the_protocol() {
     let mut child = Command::new(env::current_exe().unwrap());
     child.args(["--exact", thread::current().name().unwrap(), "--nocapture"]).env(CHILD, "1");
     let output = child.output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(stdout.ends_with("an event\n") && !stdout.contains("from "), "{stdout}");
     assert!(stderr.contains("from Rust") && stderr.contains("from C"), "{stderr}");
     assert_eq!(output.status.code(), Some(1));

@@ -52,17 +52,17 @@ impl Trial {
     }
 
     fn interval_holds(&self) -> bool {
-        self.finding.comparison.as_ref().is_some_and(|it| {
+        self.finding.comparison.as_ref().is_some_and(|comparison| {
             let speed = |route: usize| self.landscape.truths[route].decode_tps;
-            let truth = speed(it.challenger) / speed(it.baseline);
-            it.ratio.interval.is_some_and(|(low, high)| (low..=high).contains(&truth))
+            let truth = speed(comparison.challenger) / speed(comparison.baseline);
+            comparison.ratio.interval.is_some_and(|(low, high)| (low..=high).contains(&truth))
         })
     }
 
     fn prefill_is_near_the_best(&self) -> bool {
         let speed = |route: usize| self.landscape.truths[route].prefill_tps;
         let best = self.landscape.ranking().into_iter().map(speed).fold(0.0, f64::max);
-        self.finding.prefill.as_ref().is_some_and(|it| speed(it.route) * 1.1 >= best)
+        self.finding.prefill.as_ref().is_some_and(|fastest| speed(fastest.route) * 1.1 >= best)
     }
 }
 

@@ -53,6 +53,9 @@ fn damaged_events_in_any_order_lead_only_to_real_routes_and_finite_ratios() {
         }
         let finding = search.finding();
         assert!(finding.winner.is_none_or(|winner| winner < ROUTES), "{seed}");
-        assert!(finding.comparison.is_none_or(|it| it.ratio.estimate.is_finite()), "{seed}");
+        assert!(
+            finding.comparison.is_none_or(|comparison| comparison.ratio.estimate.is_finite()),
+            "{seed}"
+        );
     }
 }

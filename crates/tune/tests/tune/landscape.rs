@@ -127,8 +127,9 @@ impl Landscape {
 
         let mut all = Vec::new();
         for (engine, cpu) in ENGINES.iter().zip(cpus) {
-            let layouts = [2, 4, 6, 8].map(|it| (it, &[][..]));
-            for (threads, cores) in layouts.into_iter().chain([1, 2, 3, 4].map(|it| (it, &BIG[..])))
+            let layouts = [2, 4, 6, 8].map(|threads| (threads, &[][..]));
+            for (threads, cores) in
+                layouts.into_iter().chain([1, 2, 3, 4].map(|threads| (threads, &BIG[..])))
             {
                 let speeds = cpu.speeds(threads, !cores.is_empty());
                 all.push((route(engine, "cpu", 0.0, threads, cores), speeds));

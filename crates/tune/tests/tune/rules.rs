@@ -104,7 +104,10 @@ fn with_a_wrong_default_the_second_best_is_the_baseline_and_with_all_wrong_none_
         device.landscape.truths[..wrong].iter_mut().for_each(|truth| truth.wrong = true);
         device.tune(&mut search, NO_BUDGET);
         let finding = search.finding();
-        assert_eq!((finding.winner, finding.comparison.map(|it| it.baseline)), (winner, baseline));
+        assert_eq!(
+            (finding.winner, finding.comparison.map(|comparison| comparison.baseline)),
+            (winner, baseline)
+        );
     }
 }
 
@@ -160,7 +163,8 @@ fn no_budget_names_another_route_for_prefill_in_place_of_one_that_was_timed_far_
         }
         let finding = search.finding();
         unconfirmed += u32::from(finding.unconfirmed.is_some());
-        let named = finding.prefill.map(|best| best.route).or(finding.unconfirmed.map(|it| it[0]));
+        let named =
+            finding.prefill.map(|best| best.route).or(finding.unconfirmed.map(|pair| pair[0]));
         assert_eq!(named, Some(2), "in {budget} s");
 
         search.record(&SearchEvent::Resumed { new_budget: true });

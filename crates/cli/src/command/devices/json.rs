@@ -51,41 +51,47 @@ struct Cluster<'a> {
 impl<'a> DeviceJson<'a> {
     pub(super) fn new(listing: &'a DeviceListing, inventory: Option<&'a Inventory>) -> Self {
         let profile = listing.profile.as_ref();
-        let vitals = inventory.map(|it| &it.vitals);
-        let (heat, power) = vitals.map(|it| (it.heat, it.power)).unwrap_or_default();
-        let clocks = vitals.map(|it| it.clocks.as_slice()).filter(|clocks| !clocks.is_empty());
+        let vitals = inventory.map(|inventory| &inventory.vitals);
+        let (heat, power) = vitals.map(|vitals| (vitals.heat, vitals.power)).unwrap_or_default();
+        let clocks =
+            vitals.map(|vitals| vitals.clocks.as_slice()).filter(|clocks| !clocks.is_empty());
         Self {
             serial: &listing.serial,
-            selector: Some(listing.selector.as_str()).filter(|it| *it != listing.serial),
+            selector: Some(listing.selector.as_str())
+                .filter(|selector| *selector != listing.serial),
             state: listing.state,
             problem: listing.problem.as_deref(),
-            id: profile.map(|it| it.id.as_str()),
-            name: profile.map(|it| it.name.as_str()),
-            connection: profile.map(|it| it.connection),
-            os: profile.and_then(|it| it.os.as_deref()),
-            api_level: inventory.and_then(|it| it.api_level),
-            arch: profile.and_then(|it| it.arch.as_deref()),
-            emulated: profile.map(|it| it.emulated),
-            soc: profile.and_then(|it| it.soc.as_deref()),
-            cores: profile.and_then(|it| it.cores),
+            id: profile.map(|profile| profile.id.as_str()),
+            name: profile.map(|profile| profile.name.as_str()),
+            connection: profile.map(|profile| profile.connection),
+            os: profile.and_then(|profile| profile.os.as_deref()),
+            api_level: inventory.and_then(|inventory| inventory.api_level),
+            arch: profile.and_then(|profile| profile.arch.as_deref()),
+            emulated: profile.map(|profile| profile.emulated),
+            soc: profile.and_then(|profile| profile.soc.as_deref()),
+            cores: profile.and_then(|profile| profile.cores),
             clusters: clocks.map(|clocks| {
                 let clocks = clocks.iter();
                 clocks
-                    .map(|it| Cluster { cpus: &it.cpus, max_khz: it.max_khz, cap_khz: it.cap_khz })
+                    .map(|clock| Cluster {
+                        cpus: &clock.cpus,
+                        max_khz: clock.max_khz,
+                        cap_khz: clock.cap_khz,
+                    })
                     .collect()
             }),
             big_cores: clocks.and_then(big_cores),
-            cpu_features: profile.map(|it| it.cpu_features.as_slice()),
-            memory_bytes: profile.and_then(|it| it.memory_bytes),
-            available_bytes: vitals.and_then(|it| it.available_bytes),
-            page_bytes: inventory.and_then(|it| it.page_bytes),
-            free_bytes: inventory.and_then(|it| it.free_bytes),
-            libraries: inventory.map(|it| it.libraries.as_slice()),
+            cpu_features: profile.map(|profile| profile.cpu_features.as_slice()),
+            memory_bytes: profile.and_then(|profile| profile.memory_bytes),
+            available_bytes: vitals.and_then(|vitals| vitals.available_bytes),
+            page_bytes: inventory.and_then(|inventory| inventory.page_bytes),
+            free_bytes: inventory.and_then(|inventory| inventory.free_bytes),
+            libraries: inventory.map(|inventory| inventory.libraries.as_slice()),
             battery_percent: power.battery_percent,
             plugged: power.plugged,
             screen_on: power.screen_on,
             power_save: power.power_save,
-            gauge: inventory.and_then(|it| it.gauge.as_ref().ok().copied()),
+            gauge: inventory.and_then(|inventory| inventory.gauge.as_ref().ok().copied()),
             battery_temp_c: heat.battery_temp_c,
             cpu_temp_c: heat.cpu_temp_c,
             skin_temp_c: heat.skin_temp_c,

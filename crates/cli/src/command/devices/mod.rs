@@ -22,8 +22,9 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
         .map(|(listing, device)| (listing, device.as_ref().and_then(inventory)))
         .collect();
     if args.json {
-        let entries =
-            devices.iter().map(|(listing, it)| json::DeviceJson::new(listing, it.as_ref()));
+        let entries = devices
+            .iter()
+            .map(|(listing, inventory)| json::DeviceJson::new(listing, inventory.as_ref()));
         console::print(&serde_json::to_string_pretty(&entries.collect::<Vec<_>>())?)?;
     } else if devices.is_empty() {
         console::note("No device is attached: plug a phone in and turn on USB debugging.");
@@ -33,7 +34,9 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
             if listing.selector != listing.serial {
                 rows.push(vec!["--device".into(), listing.selector.clone()]);
             }
-            rows.extend(listing.profile.iter().flat_map(|it| sheet::rows(it, inventory.as_ref())));
+            rows.extend(
+                listing.profile.iter().flat_map(|profile| sheet::rows(profile, inventory.as_ref())),
+            );
             plain_table(&["serial", &listing.serial], &rows)
         });
         console::print(&tables.collect::<Vec<_>>().join("\n"))?;

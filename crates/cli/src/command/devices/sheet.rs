@@ -9,19 +9,23 @@ const STATUSES: [&str; 7] =
 
 /// Rows of a label and its value. None holds the serial.
 pub(crate) fn rows(profile: &DeviceProfile, inventory: Option<&Inventory>) -> Vec<Vec<String>> {
-    let vitals = inventory.map(|it| it.vitals.clone()).unwrap_or_default();
+    let vitals = inventory.map(|inventory| inventory.vitals.clone()).unwrap_or_default();
     let clusters = vitals.clocks.iter().map(cluster).collect::<Vec<_>>().join(", ");
     let libraries = |npu: bool| {
-        let found = inventory?.libraries.iter().filter(|it| it.npu == npu);
+        let found = inventory?.libraries.iter().filter(|library| library.npu == npu);
         let file = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
-        let found = listed(found.map(|it| Some(format!("{} ({})", it.name, file(&it.path)))));
+        let found = listed(
+            found.map(|library| Some(format!("{} ({})", library.name, file(&library.path)))),
+        );
         found.or_else(|| Some("none found".into()))
     };
     let system = [
         profile.os.clone(),
-        inventory.and_then(|it| it.api_level).map(|level| format!("API {level}")),
+        inventory.and_then(|inventory| inventory.api_level).map(|level| format!("API {level}")),
         profile.arch.clone(),
-        inventory.and_then(|it| it.page_bytes).map(|page| format!("{} KB pages", page.0 / 1024)),
+        inventory
+            .and_then(|inventory| inventory.page_bytes)
+            .map(|page| format!("{} KB pages", page.0 / 1024)),
         profile.emulated.then(|| "emulated".into()),
     ];
     let memory = [
@@ -38,11 +42,11 @@ pub(crate) fn rows(profile: &DeviceProfile, inventory: Option<&Inventory>) -> Ve
         ("RAM", listed(memory)),
         ("GPU libraries", libraries(false)),
         ("NPU libraries", libraries(true)),
-        ("free space", inventory.and_then(|it| it.free_bytes).map(size)),
+        ("free space", inventory.and_then(|inventory| inventory.free_bytes).map(size)),
         ("battery", power(&vitals.power)),
         ("heat", heat(&vitals.heat)),
     ];
-    let known = |value: Option<String>| value.filter(|it| !it.is_empty()).unwrap_or("-".into());
+    let known = |value: Option<String>| value.filter(|text| !text.is_empty()).unwrap_or("-".into());
     rows.into_iter().map(|(label, value)| vec![label.into(), known(value)]).collect()
 }
 
@@ -66,7 +70,8 @@ pub(crate) fn power(power: &PowerState) -> Option<String> {
 }
 
 pub(crate) fn heat(heat: &Heat) -> Option<String> {
-    let degrees = |what, celsius: Option<f64>| celsius.map(|it| format!("{what} {it:.1} °C"));
+    let degrees =
+        |what, celsius: Option<f64>| celsius.map(|celsius| format!("{what} {celsius:.1} °C"));
     let status = heat.thermal_status.and_then(|status| {
         Some(format!("thermal status {status} ({})", STATUSES.get(usize::from(status))?))
     });

@@ -103,7 +103,9 @@ fn attached(selector: &Selector, home: &Path) -> Vec<Result<Device>> {
     let mut devices: Vec<_> = match listed {
         Some(Ok(listed)) if !listed.is_empty() => listed
             .into_iter()
-            .map(|(it, device)| device.ok_or_else(|| anyhow!(it.problem.unwrap_or_default())))
+            .map(|(listing, device)| {
+                device.ok_or_else(|| anyhow!(listing.problem.unwrap_or_default()))
+            })
             .collect(),
         _ => match pocketbench_device::select(selector, home) {
             Ok(devices) => devices.into_iter().map(Ok).collect(),
@@ -134,7 +136,9 @@ fn examine(device: &Device, smoke: Option<&Smoke>, findings: &mut Findings) -> R
         access(device, findings)?;
     }
     match inventory {
-        Ok(inventory) => inventory.map_or(Ok(()), |it| state::check(&it, findings))?,
+        Ok(inventory) => {
+            inventory.map_or(Ok(()), |inventory| state::check(&inventory, findings))?
+        }
         Err(error) => findings.add(Level::Fault, "device", format_args!("{error:#}"))?,
     }
 

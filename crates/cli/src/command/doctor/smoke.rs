@@ -92,7 +92,7 @@ fn judge(summary: &Summary) -> (Level, String) {
             (Level::Ok, "runs, and its answers agree with the reference".into())
         }
         (Status::Ok, check) => {
-            let reason = check.as_ref().and_then(|it| it.reason.as_deref()).unwrap_or(reason);
+            let reason = check.as_ref().and_then(|check| check.reason.as_deref()).unwrap_or(reason);
             (Level::Warning, format!("runs, but its answers are not confirmed: {reason}"))
         }
         // Each of our engines supports this model, so whatever is missing is the installation's.

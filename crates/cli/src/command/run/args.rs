@@ -237,17 +237,17 @@ mod tests {
 
         #[test]
         fn any_value_is_within_its_range_or_is_refused_in_one_line_by_name(
-            (option, value) in select(&VALID[..]).prop_flat_map(|(it, valid)| (Just(it), text_like(&[valid]))),
+            (option, value) in select(&VALID[..]).prop_flat_map(|(option, valid)| (Just(option), text_like(&[valid]))),
         ) {
             match parse([format!("--{option}={value}").as_str()]) {
                 Err(said) => prop_assert!(said.contains(option) && !said.contains('\n'), "{}", said),
                 Ok(args) => {
-                    prop_assert!(args.threads.iter().all(|it| (1..=512).contains(it)));
+                    prop_assert!(args.threads.iter().all(|count| (1..=512).contains(count)));
                     let mut tokens = args.prompt_tokens.iter().chain(&args.gen_tokens);
-                    prop_assert!(tokens.all(|it| (1..=1 << 20).contains(it)));
+                    prop_assert!(tokens.all(|count| (1..=1 << 20).contains(count)));
                     prop_assert!((1..=10_000).contains(&args.rounds.of(&"ort".parse().unwrap(), None).planned));
-                    prop_assert!(args.precision.is_none_or(|it| it > 0.0 && it <= 1.0));
-                    prop_assert!(args.budget.is_none_or(|it| (1..=360_000).contains(&it.as_secs())));
+                    prop_assert!(args.precision.is_none_or(|share| share > 0.0 && share <= 1.0));
+                    prop_assert!(args.budget.is_none_or(|budget| (1..=360_000).contains(&budget.as_secs())));
                     prop_assert!(!args.axes.combinations().is_empty());
                 }
             }

@@ -40,11 +40,11 @@ struct Choice<T>(Option<T>);
 impl Axes {
     pub(super) fn combinations(&self) -> Vec<Settings> {
         let mut all = vec![Settings::default()];
-        vary(&mut all, &self.gpu_layers, |it| &mut it.gpu_layers);
-        vary(&mut all, &self.batch, |it| &mut it.batch);
-        vary(&mut all, &self.flash_attention, |it| &mut it.flash_attention);
-        vary(&mut all, &self.kv_type, |it| &mut it.kv_type);
-        vary(&mut all, &self.mmap, |it| &mut it.mmap);
+        vary(&mut all, &self.gpu_layers, |settings| &mut settings.gpu_layers);
+        vary(&mut all, &self.batch, |settings| &mut settings.batch);
+        vary(&mut all, &self.flash_attention, |settings| &mut settings.flash_attention);
+        vary(&mut all, &self.kv_type, |settings| &mut settings.kv_type);
+        vary(&mut all, &self.mmap, |settings| &mut settings.mmap);
         all
     }
 }

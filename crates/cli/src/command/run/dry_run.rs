@@ -171,7 +171,7 @@ fn time(seconds: f64) -> String {
 fn downloads(files: &[Forecast]) -> String {
     let size =
         |bytes: Bytes| if bytes.0 == 0 { "-".into() } else { DecimalBytes(bytes.0).to_string() };
-    let missing = files.iter().filter(|it| it.download != Ok(Bytes(0)) || it.to_make.0 > 0);
+    let missing = files.iter().filter(|file| file.download != Ok(Bytes(0)) || file.to_make.0 > 0);
     let row = |file: &Forecast| {
         let download = match (&file.download, file.bytes) {
             (Ok(bytes), _) => size(*bytes),

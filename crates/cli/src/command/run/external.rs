@@ -86,7 +86,7 @@ impl Options {
         let mut for_runners = Vec::new();
         for engine in asked.drain(..) {
             let is_server = engine.as_str() == SERVER_ENGINE;
-            if tools.iter().any(|it| it.engine == engine) || (is_server && self.url.is_some()) {
+            if tools.iter().any(|tool| tool.engine == engine) || (is_server && self.url.is_some()) {
                 continue;
             }
             ensure!(
@@ -117,8 +117,9 @@ mod tests {
 
     #[test]
     fn a_tools_program_is_answered_with_its_engine() {
-        let refusal =
-            |name: &str| refuse_program(&name.parse().unwrap()).err().map(|it| it.to_string());
+        let refusal = |name: &str| {
+            refuse_program(&name.parse().unwrap()).err().map(|error| error.to_string())
+        };
         assert!(refusal("llm_bench").unwrap().ends_with("use --engine mnn"));
         assert!(refusal("genie-t2t-run").unwrap().ends_with("use --engine genie"));
         assert_eq!(["llama-bench", "mnn", "ort"].map(refusal), [None, None, None]);

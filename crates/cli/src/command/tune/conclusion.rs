@@ -24,14 +24,14 @@ impl Conclusion<'_> {
     pub(super) fn json(&self) -> Result<String> {
         let Finding { winner, comparison, prefill, decode, crossing, fates, settled, .. } =
             &self.finding;
-        let comparison = comparison.as_ref().map(|it| {
+        let comparison = comparison.as_ref().map(|comparison| {
             json!({
-                "challenger": self.route(it.challenger),
-                "baseline": self.route(it.baseline),
-                "ratio": it.ratio.estimate,
-                "interval": it.ratio.interval,
-                "rounds": it.rounds,
-                "verdict": it.verdict,
+                "challenger": self.route(comparison.challenger),
+                "baseline": self.route(comparison.baseline),
+                "ratio": comparison.ratio.estimate,
+                "interval": comparison.ratio.interval,
+                "rounds": comparison.rounds,
+                "verdict": comparison.verdict,
             })
         });
         let best = |best: &Option<Best>| {
@@ -40,7 +40,8 @@ impl Conclusion<'_> {
                 joined(self.route(*route), json!({ "prefill_tps": prefill, "decode_tps": decode }))
             })
         };
-        let fates = fates.iter().enumerate().map(|(it, fate)| joined(self.route(it), json!(fate)));
+        let fates =
+            fates.iter().enumerate().map(|(route, fate)| joined(self.route(route), json!(fate)));
         let object = json!({
             "tuning": self.journal.tuning.run,
             "goal": self.journal.goal,

@@ -30,8 +30,9 @@ impl Conclusion<'_> {
 
     fn routes(&self) -> Vec<String> {
         let fates = &self.finding.fates;
-        let with =
-            |fate: &Fate| (0..fates.len()).filter(|&it| fates[it] == *fate).collect::<Vec<_>>();
+        let with = |fate: &Fate| {
+            (0..fates.len()).filter(|&route| fates[route] == *fate).collect::<Vec<_>>()
+        };
         let (spent, budget) = (self.journal.spent.as_secs_f64(), self.journal.budget.as_secs_f64());
         let mut lines = vec![format!("Routes: {}, in {spent:.0} s of {budget:.0} s", fates.len())];
         let plain = [
@@ -66,9 +67,9 @@ impl Conclusion<'_> {
             return routes.iter().map(|&route| self.name(route)).collect::<Vec<_>>().join("; ");
         }
         let family = |&route: &usize| (&self.cells[route].engine, &self.cells[route].backend);
-        let counts = routes.iter().map(family).unique().map(|it| {
-            let count = routes.iter().filter(|route| family(route) == it).count();
-            format!("{count} of {} {}", it.0, it.1)
+        let counts = routes.iter().map(family).unique().map(|kind| {
+            let count = routes.iter().filter(|route| family(route) == kind).count();
+            format!("{count} of {} {}", kind.0, kind.1)
         });
         counts.collect::<Vec<_>>().join(", ")
     }
@@ -88,7 +89,7 @@ impl Conclusion<'_> {
         let role = if winner == self.default { " (the default)" } else { "" };
         let title = |title: &str| format!("{title} for {goal}: {}{role}", self.name(winner));
         let Some(comparison) = &self.finding.comparison else {
-            let others = self.finding.fates.iter().filter(|it| !matches!(it, Fate::Dropped(_)));
+            let others = self.finding.fates.iter().filter(|fate| !matches!(fate, Fate::Dropped(_)));
             return vec![match others.count() {
                 1 => title("The only route left"),
                 _ => title("Not confirmed, but the best so far"),

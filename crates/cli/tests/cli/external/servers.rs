@@ -36,7 +36,11 @@ fn a_server_is_counted_by_its_usage_at_the_lengths_asked_for() {
         [&row["status"], &row["model"], &row["rounds"]],
         [&json!("ok"), &json!("ours-q4_0"), &json!(2)]
     );
-    assert!(["decode_tps", "prefill_tps", "ttft_ms"].iter().all(|it| row[it].as_f64() > Some(0.0)));
+    assert!(
+        ["decode_tps", "prefill_tps", "ttft_ms"]
+            .iter()
+            .all(|field| row[field].as_f64() > Some(0.0))
+    );
     for unknown in ["threads", "context", "quant", "load_ms", "peak_rss_bytes"] {
         assert_eq!(row.get(unknown), Some(&Value::Null), "{unknown}");
     }
@@ -46,13 +50,19 @@ fn a_server_is_counted_by_its_usage_at_the_lengths_asked_for() {
     assert_eq!(counts.collect::<Vec<_>>(), [[64, 10], [100, 10], [64, 10], [100, 10]]);
 
     let requests = requests(&fixture);
-    assert!(requests.iter().all(|it| it["key"] == format!("Bearer {KEY}")));
-    let mut openings: Vec<_> =
-        requests.iter().map(|it| &it["messages"][0]["content"].as_str().unwrap()[..32]).collect();
+    assert!(requests.iter().all(|request| request["key"] == format!("Bearer {KEY}")));
+    let mut openings: Vec<_> = requests
+        .iter()
+        .map(|request| &request["messages"][0]["content"].as_str().unwrap()[..32])
+        .collect();
     openings.sort_unstable();
     openings.dedup();
     assert_eq!(openings.len(), requests.len());
-    assert!(["someone", KEY, "127.0.0.1"].iter().all(|it| !fixture.read("out.jsonl").contains(it)));
+    assert!(
+        ["someone", KEY, "127.0.0.1"]
+            .iter()
+            .all(|secret| !fixture.read("out.jsonl").contains(secret))
+    );
     assert_eq!(stdout(&fixture.run("report out.jsonl --show all").success()), table);
 }
 
@@ -131,8 +141,10 @@ fn counted_and_read(mode: &str, workload: &str) -> Vec<(u64, u64)> {
         format!("\"$PB\" run --url \"$URL\" --rounds 1 --gen-tokens 2 {workload} --out out.jsonl");
     served(&fixture, mode, &run).assert().success();
     let read = fixture.read("read.txt");
-    let timed =
-        requests(&fixture).into_iter().zip(read.lines()).filter(|(it, _)| it["max_tokens"] == 2);
+    let timed = requests(&fixture)
+        .into_iter()
+        .zip(read.lines())
+        .filter(|(request, _)| request["max_tokens"] == 2);
     let counted = fixture.records("sample").into_iter().zip(timed).map(|(sample, (_, read))| {
         let figure = |name| sample["reported"][name].as_f64().unwrap();
         let counted = figure("prefill_tps") * figure("ttft_ms") / 1000.0;

@@ -51,7 +51,8 @@ fn add_bundle(fixture: &Fixture) {
 
 #[track_caller]
 fn assert_is_llama_bench(row: &Value) {
-    let figures = ["status", "decode_tps", "prefill_tps", "ttft_ms", "rounds"].map(|it| &row[it]);
+    let figures =
+        ["status", "decode_tps", "prefill_tps", "ttft_ms", "rounds"].map(|field| &row[field]);
     assert_eq!(json!(figures), json!(["ok", 40.0, 500.0, null, 2]), "{row}");
     assert_eq!(row["outside"]["timing"], "engine-reported");
     assert!((200..220).contains(&(row["peak_rss_bytes"].as_u64().unwrap() >> 20)), "{row}");
@@ -62,7 +63,7 @@ fn assert_is_llama_bench(row: &Value) {
 fn assert_is_genie(row: &Value) {
     let fields = ["status", "backend", "threads", "context", "decode_tps", "ttft_ms", "load_ms"];
     let expected = json!(["ok", "npu", null, 512, 25.0, 100.0, 1500.0]);
-    assert_eq!(json!(fields.map(|it| &row[it])), expected, "{row}");
+    assert_eq!(json!(fields.map(|field| &row[field])), expected, "{row}");
     assert_eq!(row["real_counts"][0]["prompt_tokens"], json!([128, 128]));
 }
 
@@ -209,8 +210,9 @@ mod on_a_phone {
         let script = format!("{RUN} --model tiny.gguf {QUICK}");
         FakeSensors::new(&fixture).attach(1, &script).assert().success();
         let samples = fixture.records("sample").into_iter();
-        let seen =
-            samples.map(|it| json!([it["conditions"]["throttled"], it["repeat"], it["restart"]]));
+        let seen = samples.map(|sample| {
+            json!([sample["conditions"]["throttled"], sample["repeat"], sample["restart"]])
+        });
         let expected = json!([[true, null, null], [false, 1, null], [false, null, "killed"]]);
         assert_eq!(seen.collect::<Value>(), expected);
         assert_is_llama_bench(&fixture.summary_of("llama-bench"));

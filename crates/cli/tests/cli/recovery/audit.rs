@@ -29,8 +29,9 @@ pub fn of_type(text: &str, kind: &str) -> Vec<Value> {
 #[track_caller]
 pub fn assert_complete(text: &str, cells: usize) {
     let keys = |kind| {
-        let key =
-            |it: &Value| format!("{} {} {} {}", it["run"], it["cell"], it["round"], it["case"]);
+        let key = |record: &Value| {
+            format!("{} {} {} {}", record["run"], record["cell"], record["round"], record["case"])
+        };
         let mut keys: Vec<_> = of_type(text, kind).iter().map(key).collect();
         keys.sort();
         keys

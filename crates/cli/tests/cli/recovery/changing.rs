@@ -57,7 +57,8 @@ fn a_model_that_was_swapped_and_put_back_costs_only_that_case() {
         "mv tiny.gguf away; mv away tiny.gguf; tokens=1000000,5000000,9000000,13000000",
     );
     assert!(stderr(&ran.success()).contains("one of its files was touched"));
-    let ends = fixture.records("sample").into_iter().map(|it| it["trace"]["token_ns"][3].clone());
+    let ends =
+        fixture.records("sample").into_iter().map(|sample| sample["trace"]["token_ns"][3].clone());
     assert_eq!(Vec::from_iter(ends), [4_000_000; 3]);
 }
 

@@ -94,7 +94,10 @@ fn survives_losing_the_client_of(command: &str) {
         run.wait_for(|| rig.phone().pauses() == 1);
         let before = rig.stored();
         let mut clients = processes().into_iter().filter(|process| process.parent == run.id());
-        assert!(signal("KILL", clients.find(|it| it.command.contains(command)).unwrap().id));
+        assert!(signal(
+            "KILL",
+            clients.find(|client| client.command.contains(command)).unwrap().id
+        ));
         run.finish().success();
         rig.assert_survived(&before, 1);
         assert_eq!(rig.restarts(), "- disconnected - -");

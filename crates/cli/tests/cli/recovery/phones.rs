@@ -34,7 +34,12 @@ pub fn processes() -> Vec<Process> {
         let status = fs::read_to_string(folder.join("status")).ok()?;
         Some(Process {
             id: folder.file_name()?.to_str()?.parse().ok()?,
-            parent: status.lines().find_map(|it| it.strip_prefix("PPid:"))?.trim().parse().ok()?,
+            parent: status
+                .lines()
+                .find_map(|line| line.strip_prefix("PPid:"))?
+                .trim()
+                .parse()
+                .ok()?,
             command: fs::read_to_string(folder.join("cmdline")).ok()?.replace('\0', " "),
             root: fs::read_link(folder.join("root")).ok()?,
         })
@@ -97,7 +102,8 @@ impl Phone {
     }
 
     pub fn is_connected(&self) -> bool {
-        adb(&format!("-s {} get-state", self.serial())).is_some_and(|it| it.trim() == "device")
+        adb(&format!("-s {} get-state", self.serial()))
+            .is_some_and(|state| state.trim() == "device")
     }
 
     pub fn connect(&self) {
@@ -141,6 +147,8 @@ impl Phone {
     /// The oldest of that name: a shell has it too, until it has been executed.
     fn adbd(&self) -> Option<i64> {
         let all = processes().into_iter();
-        all.filter(|it| it.root == self.root && it.command.starts_with(ADBD)).map(|it| it.id).min()
+        all.filter(|process| process.root == self.root && process.command.starts_with(ADBD))
+            .map(|process| process.id)
+            .min()
     }
 }

@@ -179,8 +179,8 @@ fn resumes_under_a_cap(options: &str) {
         run.kill();
         rig.phone().write("/sensors/big_cap", "1000000\n");
         rig.resume().success();
-        let states = rig.records("sample").into_iter().map(|it| it["conditions"].clone());
-        let states = states.map(|it| json!([it["throttled"], it["idle"]["clock_cap"]]));
+        let states = rig.records("sample").into_iter().map(|sample| sample["conditions"].clone());
+        let states = states.map(|state| json!([state["throttled"], state["idle"]["clock_cap"]]));
         assert_eq!(Vec::from_iter(states), [json!([false, 1.0]), json!([true, 1.0])]);
     });
 }

@@ -210,7 +210,7 @@ fn a_run_that_is_cut_at_any_line_finishes_to_the_same_samples_in_the_same_order(
         rig.run("--engine toy,toy2").success();
         let order = |text: &str| -> Vec<_> {
             let samples = of_type(text, "sample").into_iter();
-            samples.map(|it| ["cell", "round", "case"].map(|key| it[key].clone())).collect()
+            samples.map(|sample| ["cell", "round", "case"].map(|key| sample[key].clone())).collect()
         };
         let whole = rig.stored();
         assert_eq!(whole.lines().count(), 17);
@@ -259,7 +259,10 @@ fn odd_names_stay_text_through_a_push_a_copy_a_resume_and_a_clean() {
         rig.follow_hint(&said).success();
         rig.assert_survived(&before, 2);
         let files = rig.phone().our_files();
-        assert!(models.iter().all(|it| files.iter().any(|file| file.ends_with(it))), "{files:?}");
+        assert!(
+            models.iter().all(|model| files.iter().any(|file| file.ends_with(model))),
+            "{files:?}"
+        );
 
         rig.pocketbench("clean").assert().success();
         assert_eq!(rig.phone().our_files(), [""; 0]);

@@ -89,7 +89,8 @@ impl Rig {
     pub fn command(&self, options: &str) -> Command {
         let usual = format!("--device adb --model tiny.gguf --engine toy {WORK}");
         let usual: Vec<_> = usual.split(' ').collect();
-        let left = usual.chunks(2).filter(|option| !options.split(' ').any(|it| it == option[0]));
+        let left =
+            usual.chunks(2).filter(|option| !options.split(' ').any(|word| word == option[0]));
         let mut command = self.pocketbench("run");
         command.args(left.flatten()).args(["--out", &self.out]);
         if !options.contains("--engine") || options.contains("toy") {

@@ -76,15 +76,15 @@ fn inject(rig: &Rig, mut run: Background, fault: Fault, rng: &mut Rng) -> Option
         }
         Fault::KillRunner => kill_one(&mut run, rng, || {
             let mut toys = phone.processes();
-            toys.retain(|it| it.command.starts_with("/bin/sh /data/local/tmp/"));
+            toys.retain(|process| process.command.starts_with("/bin/sh /data/local/tmp/"));
             // A child of the runner has the same name until it has been executed.
-            toys.into_iter().min_by_key(|it| it.id).into_iter().collect()
+            toys.into_iter().min_by_key(|process| process.id).into_iter().collect()
         }),
         Fault::KillClient => {
             let host = run.id();
             kill_one(&mut run, rng, || {
-                let children = processes().into_iter().filter(|it| it.parent == host);
-                children.filter(|it| it.command.contains(" shell ")).collect()
+                let children = processes().into_iter().filter(|process| process.parent == host);
+                children.filter(|process| process.command.contains(" shell ")).collect()
             });
         }
         Fault::CtrlC => {
@@ -164,6 +164,8 @@ fn a_hundred_random_faults_lose_nothing() {
         going.unwrap_or_else(|| rig.start(&options)).finish().success();
         rig.assert_survived(&before, CELLS);
         let restarts = rig.restarts();
-        assert!(["killed", "disconnected", "resumed"].iter().all(|it| restarts.contains(it)));
+        assert!(
+            ["killed", "disconnected", "resumed"].iter().all(|restart| restarts.contains(restart))
+        );
     });
 }

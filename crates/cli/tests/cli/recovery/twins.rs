@@ -36,7 +36,8 @@ fn each_has_its_own_id_and_name_and_the_serial_alone_is_refused() {
         );
         let listed = stdout(&rig.pocketbench("devices --json").assert().success());
         let listed: Vec<Value> = serde_json::from_str(&listed).unwrap();
-        let field = |key| Vec::from_iter(listed.iter().map(|it: &Value| it[key].as_str().unwrap()));
+        let field =
+            |key| Vec::from_iter(listed.iter().map(|device: &Value| device[key].as_str().unwrap()));
         let (names, listed_ids) = (field("selector"), field("id"));
         assert_ne!(listed_ids[0], listed_ids[1]);
 
@@ -46,7 +47,7 @@ fn each_has_its_own_id_and_name_and_the_serial_alone_is_refused() {
             rig.run(&format!("--device {name}")).success();
         }
         assert_eq!(ids(rig), listed_ids);
-        assert_eq!(Vec::from_iter(rig.phones.iter().map(|it| it.cases_begun())), [4, 4]);
+        assert_eq!(Vec::from_iter(rig.phones.iter().map(|phone| phone.cases_begun())), [4, 4]);
 
         rig.run("--device all").success();
         assert_eq!(BTreeSet::from_iter(&ids(rig)[2..]), BTreeSet::from_iter(&ids(rig)[..2]));

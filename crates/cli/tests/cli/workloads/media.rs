@@ -61,11 +61,12 @@ fn ttft_is_split_into_parts_that_add_up_to_it() {
 fn users_files_work_at_any_size_and_rate_and_their_names_are_not_stored() {
     let fixture = fixture();
     let mut files: Vec<_> =
-        fs::read_dir(fixture.path("media")).unwrap().map(|it| it.unwrap().path()).collect();
+        fs::read_dir(fixture.path("media")).unwrap().map(|entry| entry.unwrap().path()).collect();
     files.sort();
     assert_eq!(files.len(), 5);
     for file in files {
-        let is_image = ["jpg", "png"].iter().any(|it| file.extension().unwrap() == *it);
+        let is_image =
+            ["jpg", "png"].iter().any(|extension| file.extension().unwrap() == *extension);
         // Under a name that says nothing true of it.
         fs::copy(&file, fixture.path("my secret's $file.dat")).unwrap();
         let options =
@@ -113,8 +114,9 @@ fn different_files_give_different_logits_and_the_same_file_the_same() {
         let [first, second, again] = &logits(&fixture, folder, [one, other, one])[..] else {
             panic!()
         };
-        let size =
-            |values: &mut dyn Iterator<Item = f64>| values.map(|it| it * it).sum::<f64>().sqrt();
+        let size = |values: &mut dyn Iterator<Item = f64>| {
+            values.map(|value| value * value).sum::<f64>().sqrt()
+        };
         let change = size(&mut first.iter().zip(second).map(|(a, b)| a - b))
             / size(&mut first.iter().copied());
         assert!(change > 0.1, "{folder}: {change}");
@@ -134,7 +136,11 @@ fn the_users_prompts_each_get_the_file_and_a_draft_model_still_drafts() {
     for row in &rows {
         assert_row(row, "ok", "");
         assert!(
-            row["cases"].as_array().unwrap().iter().all(|it| number(&it["prompt_tokens"]) > 184.0)
+            row["cases"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|case| number(&case["prompt_tokens"]) > 184.0)
         );
     }
     assert!(rows.iter().any(|row| row["acceptance_rate"].is_number()));

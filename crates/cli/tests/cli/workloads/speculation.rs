@@ -83,7 +83,9 @@ fn a_real_model_accepts_most_of_its_smaller_quantisation_and_all_of_itself() {
 
     let past_end = |case: &str| {
         let samples = fixture.records("sample");
-        let sample = samples.iter().find(|it| it["cell"] == smaller["cell"] && it["case"] == case);
+        let sample = samples
+            .iter()
+            .find(|sample| sample["cell"] == smaller["cell"] && sample["case"] == case);
         number(&sample.unwrap()["drafts"]["tokens_past_end"])
     };
     assert!(past_end("prompt-1") == 0.0 && past_end("prompt-2") > 0.0);
@@ -117,7 +119,10 @@ fn what_cannot_be_drafted_is_a_row_that_says_why_beside_the_plain_one() {
         let fixture = fixture();
         fixture.run(&format!("{RUN} --prompt-tokens 8 --model {options}")).success();
         assert_row(&speculating(&fixture)[0], "unsupported", reason);
-        assert_eq!(fixture.records("summary").iter().filter(|it| it["status"] == "ok").count(), 1);
+        assert_eq!(
+            fixture.records("summary").iter().filter(|row| row["status"] == "ok").count(),
+            1
+        );
     }
 }
 

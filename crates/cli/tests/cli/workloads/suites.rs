@@ -174,7 +174,7 @@ fn the_prefill_suite_runs_on_every_engine() {
     let fixture = Fixture::new();
     // The tiny model, with a context that has room for the longest prompt and its one token.
     let (mut model, key) = (fs::read(fixture.path("tiny.gguf")).unwrap(), b"llama.context_length");
-    let value = model.windows(key.len()).position(|it| it == key).unwrap() + key.len() + 4;
+    let value = model.windows(key.len()).position(|bytes| bytes == key).unwrap() + key.len() + 4;
     model[value..][..4].copy_from_slice(&4096_u32.to_le_bytes());
     fixture.write("long.gguf", model);
     let run = "run --suite prefill --model long.gguf --threads 1 --rounds 1 --out out.jsonl";
@@ -184,7 +184,9 @@ fn the_prefill_suite_runs_on_every_engine() {
         let lengths: Vec<_> = cases.iter().map(|case| number(&case["prompt_tokens"])).collect();
         assert_eq!(lengths, [64.0, 128.0, 256.0, 512.0, 1024.0, 2048.0]);
         assert!(
-            cases.iter().all(|it| number(&it["prefill_tps"]) > 0.0 && it["decode_tps"].is_null())
+            cases
+                .iter()
+                .all(|case| number(&case["prefill_tps"]) > 0.0 && case["decode_tps"].is_null())
         );
     }
 }

@@ -31,8 +31,9 @@ fn the_sustained_suite_runs_on_every_engine() {
 fn slowdown(late: u64, control: u64) -> (Value, String) {
     let fixture = Fixture::new();
     let answer = |tokens: usize, gap: &dyn Fn(usize) -> u64| {
-        let times = (0..tokens)
-            .scan(0, |time, token| Some(*time + gap(token) * 1_000_000).inspect(|it| *time = *it));
+        let times = (0..tokens).scan(0, |time, token| {
+            Some(*time + gap(token) * 1_000_000).inspect(|next| *time = *next)
+        });
         let trace =
             json!({ "prompt_tokens": 16, "prefill_ns": 1, "token_ns": times.collect::<Vec<_>>() });
         json!({ "type": "generated", "output_ids": vec![1; tokens], "trace": trace })

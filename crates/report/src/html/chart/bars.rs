@@ -73,9 +73,9 @@ pub(super) fn ttft_split(rows: &[&Labelled], hues: &Hues) -> Option<Figure> {
 impl Ranking {
     /// `expected` is how many bars a reader would look for.
     fn figure(&self, rows: &[&Labelled], expected: Option<usize>, hues: &Hues) -> Option<Figure> {
-        let measured = rows.iter().filter_map(|it| {
-            let (value, parts) = (self.measure)(it.row)?;
-            Some((*it, Bar { value, parts }))
+        let measured = rows.iter().filter_map(|labelled| {
+            let (value, parts) = (self.measure)(labelled.row)?;
+            Some((*labelled, Bar { value, parts }))
         });
         let measured: Vec<_> = measured.collect();
         if measured.is_empty() {
@@ -87,7 +87,9 @@ impl Ranking {
             notes.extend(absence_note(expected.saturating_sub(measured.len())));
         }
         if self.unit == "ms" {
-            notes.extend(ttft_legend(&Vec::from_iter(measured.iter().map(|(it, _)| it.row))));
+            notes.extend(ttft_legend(&Vec::from_iter(
+                measured.iter().map(|(labelled, _)| labelled.row),
+            )));
         }
         let (shared, mut groups) = grouped(measured, hues);
         let (sign, reading) = match self.lower_is_better {

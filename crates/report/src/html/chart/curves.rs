@@ -28,9 +28,9 @@ const READINGS: [Reading; 3] = [
 type Curves<'a> = Shown<'a, Vec<Curve>>;
 
 pub(super) fn prefill(rows: &[&Labelled], hues: &Hues) -> Vec<Figure> {
-    let curves = rows.iter().filter_map(|it| {
-        let curve = by_length(it.row);
-        (curve.last()?.x >= LEAST_RANGE * curve.first()?.x).then(|| (*it, vec![curve]))
+    let curves = rows.iter().filter_map(|labelled| {
+        let curve = by_length(labelled.row);
+        (curve.last()?.x >= LEAST_RANGE * curve.first()?.x).then(|| (*labelled, vec![curve]))
     });
     let shares = shares(curves.collect());
     let parts = shares.len();
@@ -73,16 +73,16 @@ fn by_length(row: &Summary) -> Vec<Point> {
 }
 
 pub(super) fn per_token(rows: &[&Labelled], hues: &Hues) -> Vec<Figure> {
-    let curves = rows.iter().filter_map(|it| {
-        let windows = longest_case(it.row)?;
-        Some((*it, READINGS.map(|reading| by_position(windows, reading)).into()))
+    let curves = rows.iter().filter_map(|labelled| {
+        let windows = longest_case(labelled.row)?;
+        Some((*labelled, READINGS.map(|reading| by_position(windows, reading)).into()))
     });
     let shares = shares(curves.collect());
     let parts = shares.len();
     let figures = shares.into_iter().enumerate().map(|(index, share)| {
         let (slug, title) = part("per-token", "Decode, token by token", index, parts);
         let mut note = String::from("Each point is the window of tokens that ends there.");
-        if share.iter().any(|(it, _)| it.row.per_token.len() > 1) {
+        if share.iter().any(|(labelled, _)| labelled.row.per_token.len() > 1) {
             note.push_str(" Of several cases, the first of the longest is shown.");
         }
         let (shared, groups) = grouped(share, hues);

@@ -13,12 +13,13 @@ const MOST_POINTS: usize = 20;
 
 /// One point alone would show no trade.
 pub(super) fn against_speed(rows: &[&Labelled], hues: &Hues) -> Vec<Figure> {
-    let gauge =
-        Yardstick::among(rows.iter().map(|it| it.row).filter(|row| row.peak_rss_bytes.is_some()));
-    let points = rows.iter().filter_map(|it| {
-        let memory = Estimate::new(gauge.of(it.row).map(|bytes| bytes.as_mib()), None)?;
-        let y = Estimate::new(it.row.speed.decode_tps, it.row.noise.decode_tps)?;
-        Some((*it, Point { x: memory.value, y }))
+    let gauge = Yardstick::among(
+        rows.iter().map(|labelled| labelled.row).filter(|row| row.peak_rss_bytes.is_some()),
+    );
+    let points = rows.iter().filter_map(|labelled| {
+        let memory = Estimate::new(gauge.of(labelled.row).map(|bytes| bytes.as_mib()), None)?;
+        let y = Estimate::new(labelled.row.speed.decode_tps, labelled.row.noise.decode_tps)?;
+        Some((*labelled, Point { x: memory.value, y }))
     });
     let points = by_work(points.collect()).concat();
     if points.len() < 2 {
@@ -30,7 +31,7 @@ pub(super) fn against_speed(rows: &[&Labelled], hues: &Hues) -> Vec<Figure> {
         let (slug, title) = part("memory", "Speed against memory", index, parts);
         let (shared, groups) = grouped(share.to_vec(), hues);
         let mut notes = vec![interval_note(share.iter().map(|(_, point)| point.y)).to_owned()];
-        if share.iter().any(|(it, _)| it.row.cell.evidence.is_some()) {
+        if share.iter().any(|(labelled, _)| labelled.row.cell.evidence.is_some()) {
             notes.push("An accelerator's own memory may be left out.".into());
         }
         Figure {

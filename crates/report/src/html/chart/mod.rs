@@ -13,7 +13,7 @@ use crate::page::labels::{DeviceRows, Labelled};
 
 /// Devices never share a figure.
 pub(super) fn figures(device: &DeviceRows, hues: &Hues) -> Vec<Figure> {
-    let ok: Vec<&Labelled> = device.rows.iter().filter(|it| it.row.is_ok()).collect();
+    let ok: Vec<&Labelled> = device.rows.iter().filter(|labelled| labelled.row.is_ok()).collect();
     let mut figures = bars::speeds(&ok, device.rows.len(), hues);
     figures.extend(curves::prefill(&ok, hues));
     figures.extend(curves::per_token(&ok, hues));

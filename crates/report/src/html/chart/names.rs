@@ -30,7 +30,7 @@ enum Level {
 
 /// Rows that did the same work, in the order that they are met.
 pub(super) fn by_work<T>(rows: Vec<Shown<T>>) -> Vec<Vec<Shown<T>>> {
-    groups(rows, |&(row, _)| Vec::from_iter(row.settings.iter().filter(|it| is_work(it))))
+    groups(rows, |&(row, _)| Vec::from_iter(row.settings.iter().filter(|setting| is_work(setting))))
 }
 
 /// The settings that all the rows share, and the rows under headings.
@@ -45,7 +45,7 @@ pub(super) fn grouped<T>(rows: Vec<Shown<T>>, hues: &Hues) -> (String, Vec<Group
         };
         if setting.0 == ENGINE || groups.iter().any(|group| group.windows(2).any(differs)) {
             Level::Row
-        } else if groups.iter().flatten().any(|(it, _)| it.settings.get(index) != Some(setting)) {
+        } else if groups.iter().flatten().any(|(row, _)| row.settings.get(index) != Some(setting)) {
             Level::Group
         } else {
             Level::Figure

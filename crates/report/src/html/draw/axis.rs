@@ -35,8 +35,11 @@ impl Axis {
     }
 
     pub(super) fn covering(values: impl Iterator<Item = Estimate>) -> Self {
-        let (most, reach) = values.fold((0.0, 0.0), |(most, reach): (f64, f64), it| {
-            (most.max(it.value), reach.max(it.interval().map_or(it.value, |(_, high)| high)))
+        let (most, reach) = values.fold((0.0, 0.0), |(most, reach): (f64, f64), estimate| {
+            (
+                most.max(estimate.value),
+                reach.max(estimate.interval().map_or(estimate.value, |(_, high)| high)),
+            )
         });
         Self::from_zero(reach.min(most * MOST_STRETCH))
     }

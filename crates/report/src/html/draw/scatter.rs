@@ -31,7 +31,8 @@ pub(super) fn draw(sheet: &mut Sheet, groups: &[Group<Point>], memory: &str) -> 
     let plot = sheet.panel(&x, &y, "decode tok/s", HEIGHT)?;
     let ((left, bottom), (_, top)) = (plot.at(0.0, 0.0), plot.at(0.0, y.high));
     let (across, down) = (left + 6..sheet.width - 7, top - 4..bottom - 3);
-    let centres: Vec<Pixel> = points.iter().map(|(_, it)| plot.at(it.x, it.y.value)).collect();
+    let centres: Vec<Pixel> =
+        points.iter().map(|(_, point)| plot.at(point.x, point.y.value)).collect();
     let mut numbers = Vec::new();
     for ((name, point), &centre) in points.iter().zip(&centres) {
         if let Some((ends, cut)) = plot.interval(point.x, point.y) {

@@ -110,10 +110,14 @@ impl Contest {
         section: &mut Section,
     ) -> Vec<Figures> {
         let standings = self.standings(field, phase);
-        let longest = standings.iter().map(|it| it.relative).fold(0.0, f64::max);
-        let mut ratios = standings.iter().filter_map(|it| it.ratio.as_ref());
-        let clear = ratios.all(|it| matches!(it, Ok(it) if it.verdict == Outcome::Lower));
-        let first = standings.iter().find(|it| it.ratio.is_none()).map(|it| it.placed.1);
+        let longest = standings.iter().map(|standing| standing.relative).fold(0.0, f64::max);
+        let mut ratios = standings.iter().filter_map(|standing| standing.ratio.as_ref());
+        let clear =
+            ratios.all(|ratio| matches!(ratio, Ok(ratio) if ratio.verdict == Outcome::Lower));
+        let first = standings
+            .iter()
+            .find(|standing| standing.ratio.is_none())
+            .map(|standing| standing.placed.1);
         let deviates = first
             .and_then(|row| row.cell.check.as_ref())
             .is_some_and(|check| check.verdict == Verdict::Deviation);
@@ -138,8 +142,9 @@ impl Contest {
                             &format!(", other run {}", section.notes.number(OTHER_RUN.into()));
                     }
                     let found = (ratio.estimate, ratio.interval);
-                    let why =
-                        first.and_then(|it| median_note::explain((row, it), phase.metric(), found));
+                    let why = first.and_then(|leader| {
+                        median_note::explain((row, leader), phase.metric(), found)
+                    });
                     let why = why.map(|why| format!(" {}", section.notes.number(why)));
                     [with_interval(found.0, found.1) + &why.unwrap_or_default(), verdict]
                 }
@@ -164,7 +169,8 @@ impl Contest {
                     (Some(ratio.map_err(|why| why.to_string())), medians)
                 }
             };
-            let estimate = ratio.as_ref().and_then(|it| it.as_ref().ok()).map(|it| it.estimate);
+            let estimate =
+                ratio.as_ref().and_then(|ratio| ratio.as_ref().ok()).map(|ratio| ratio.estimate);
             Standing { placed, ratio, relative: estimate.unwrap_or(medians) }
         };
         // By the ratio that is printed, as medians can put two close rows the other way round.

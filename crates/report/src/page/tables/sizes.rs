@@ -47,8 +47,8 @@ pub(super) fn draw(section: &mut Section) -> Vec<Block> {
 
 fn table(cells: Vec<Placed>, phase: Phase, section: &mut Section) -> [Block; 2] {
     let engines: Vec<&Engine> = cells.iter().map(|(_, row)| &row.cell.engine).unique().collect();
-    let settings = section.settings.of_tasks(&Vec::from_iter(cells.iter().map(|it| it.0)));
-    let size = size_among(&Vec::from_iter(cells.iter().map(|it| it.1)));
+    let settings = section.settings.of_tasks(&Vec::from_iter(cells.iter().map(|placed| placed.0)));
+    let size = size_among(&Vec::from_iter(cells.iter().map(|placed| placed.1)));
     let mut lines = lines(cells);
     lines.sort_by_key(|line| line.first().map(|(_, row)| size(row)));
     let mut rows = Vec::new();
