@@ -1,7 +1,6 @@
 //! Text that llama.cpp hands over.
 
-use std::ffi::CStr;
-use std::ffi::c_char;
+use std::ffi::{CStr, c_char};
 
 /// # Safety
 /// `pointer` is null or a string that ends in NUL.

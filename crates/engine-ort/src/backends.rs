@@ -1,15 +1,15 @@
 //! The backends of this build, and the provider behind each.
 
+use std::ffi::CString;
+use std::sync::Arc;
+
+use anyhow::Result;
+use pocketbench_protocol::{Backend, Failure, LoadSpec};
+
 use crate::library::Library;
 use crate::provider::{Provider, Source};
 use crate::provider_api::Options;
 use crate::qnn;
-use anyhow::Result;
-use pocketbench_protocol::Backend;
-use pocketbench_protocol::Failure;
-use pocketbench_protocol::LoadSpec;
-use std::ffi::CString;
-use std::sync::Arc;
 
 /// Those that this build offers.
 pub(crate) fn backends() -> Result<Vec<Backend>> {

@@ -1,16 +1,10 @@
 //! The handle through which an engine gives up its logits and learns the next token.
 
-use std::sync::Arc;
-use std::sync::Mutex;
-use std::sync::MutexGuard;
-use std::sync::PoisonError;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::Result;
-use anyhow::ensure;
-use pocketbench_protocol::Drafts;
-use pocketbench_protocol::TokenId;
+use anyhow::{Result, ensure};
+use pocketbench_protocol::{Drafts, TokenId};
 
 use crate::drafts::DraftCount;
 

@@ -1,12 +1,13 @@
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
 use anyhow::Result;
-use pocketbench_protocol::Drafts;
 use pocketbench_protocol::{
-    DraftMethod, EngineInfo, Event, Evidence, Failure, Job, LoadSpec, MediaFacts, Placement,
-    Request, TokenId,
+    DraftMethod, Drafts, EngineInfo, Event, Evidence, Failure, Job, LoadSpec, MediaFacts,
+    Placement, Request, TokenId,
 };
 
 use crate::driver::{Chooser, Driver, take_steps};
-use std::sync::{Arc, atomic::AtomicU64};
 
 pub(crate) const NO_MEDIA: &str = "this runner takes no images or audio";
 

@@ -13,8 +13,7 @@ use pocketbench_protocol::{
 
 use crate::footprint::Watch;
 use crate::forcing::Forcing;
-use crate::inference::NO_MEDIA;
-use crate::inference::drive;
+use crate::inference::{NO_MEDIA, drive};
 use crate::outbox::Outbox;
 use crate::timing::Timing;
 use crate::{Inference, Probes, bandwidth, platform};

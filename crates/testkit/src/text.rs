@@ -1,8 +1,7 @@
 //! Input for the parsers' property tests.
 
 use proptest::prelude::*;
-use proptest::sample::Index;
-use proptest::sample::select;
+use proptest::sample::{Index, select};
 
 /// At and around the edges of the types that numbers are read into.
 const NUMBERS: [&str; 8] =

@@ -1,14 +1,11 @@
 //! Fresh, interleaved rounds. The search's own can't serve: its leader leads partly by luck.
 
-use crate::costs::Costs;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::Figures;
-use crate::Lineup;
-use crate::Next;
+use crate::costs::Costs;
 use crate::standing::Standing;
+use crate::{Figures, Lineup, Next};
 
 pub(crate) struct Confirmation {
     pub(crate) lineup: Lineup,

@@ -2,15 +2,11 @@
 
 use std::time::Duration;
 
-use statrs::distribution::Continuous;
-use statrs::distribution::ContinuousCDF;
-use statrs::distribution::Normal;
+use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
-use crate::Next;
-use crate::Search;
-use crate::belief::Belief;
-use crate::belief::Estimate;
+use crate::belief::{Belief, Estimate};
 use crate::figures::TIE;
+use crate::{Next, Search};
 
 /// A route is a rival until it is this many standard deviations short of beating the leader by
 /// [`WORTH_HAVING`]. Each then has about one chance in a hundred of being wrongly let go.

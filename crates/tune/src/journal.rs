@@ -3,25 +3,13 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
-use pocketbench_measure::Cache;
-use pocketbench_measure::CacheKind;
-use pocketbench_measure::Identity;
-use pocketbench_measure::ReadyCell;
-use pocketbench_measure::Slot;
-use pocketbench_measure::StoredRun;
-use pocketbench_measure::new_run;
-use pocketbench_results::Log;
-use pocketbench_results::ResultsFile;
-use pocketbench_results::Run;
-use serde::Deserialize;
-use serde::Serialize;
+use pocketbench_measure::{Cache, CacheKind, Identity, ReadyCell, Slot, StoredRun, new_run};
+use pocketbench_results::{Log, ResultsFile, Run};
+use serde::{Deserialize, Serialize};
 
-use crate::Goal;
-use crate::SearchEvent;
+use crate::{Goal, SearchEvent};
 
 /// What a results file is named after, as `run --resume` must pass it by.
 pub const FILE_KIND: &str = "tune";
@@ -155,13 +143,11 @@ mod tests {
     use std::time::Instant;
 
     use pocketbench_protocol::Backend;
-    use pocketbench_testkit::seeded;
-    use pocketbench_testkit::text_like;
+    use pocketbench_testkit::{seeded, text_like};
     use proptest::prelude::*;
 
     use super::*;
-    use crate::Candidate;
-    use crate::Search;
+    use crate::{Candidate, Search};
 
     const JOURNAL: &str = r#"{
         "tuning": {"run": "a", "started": "", "pocketbench": "", "seed": 1},

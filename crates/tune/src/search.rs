@@ -1,19 +1,13 @@
 //! The state of a search, and the choice between searching, confirming and stopping.
 
-use crate::standing::Standing;
 use std::time::Duration;
 
-use crate::Candidate;
-use crate::Figures;
-use crate::Goal;
-use crate::Lineup;
-use crate::Next;
-use crate::SearchEvent;
-use crate::StepResult;
 use crate::belief::Belief;
 use crate::confirmation::Confirmation;
 use crate::costs::Costs;
 use crate::figures::PHASES;
+use crate::standing::Standing;
+use crate::{Candidate, Figures, Goal, Lineup, Next, SearchEvent, StepResult};
 
 pub struct Search {
     pub(crate) routes: Vec<Candidate>,

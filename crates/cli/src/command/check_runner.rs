@@ -1,19 +1,14 @@
 use std::path::PathBuf;
 
-use anyhow::Result;
-use anyhow::bail;
-use anyhow::ensure;
+use anyhow::{Result, bail, ensure};
 use pocketbench_device::Selector;
-use pocketbench_measure::Host;
-use pocketbench_measure::conformance::Flaw;
-use pocketbench_measure::conformance::{self};
-use pocketbench_measure::interrupt;
-use pocketbench_measure::numbers;
+use pocketbench_measure::conformance::{
+    Flaw, {self},
+};
+use pocketbench_measure::{Host, interrupt, numbers};
 use pocketbench_protocol::Backend;
 
-use crate::Exit;
-use crate::console;
-use crate::options;
+use crate::{Exit, console, options};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

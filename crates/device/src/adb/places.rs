@@ -1,7 +1,6 @@
 //! Where things are on a device, and how its shell is told of them.
 
-use anyhow::Context;
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 /// The one place where Android lets the shell user both write and execute.
 pub(crate) const ROOT: &str = "/data/local/tmp/pocketbench";

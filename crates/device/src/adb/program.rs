@@ -1,17 +1,13 @@
 //! The `adb` program, and what it is asked that concerns no one device.
 
-use crate::adb::AdbEntry;
-use crate::adb::call;
-use crate::adb::devices;
-use crate::lookup;
-use crate::platform;
-use crate::sdk;
-use anyhow::Context;
-use anyhow::Result;
-use std::path::PathBuf;
-use std::path::is_separator;
+use std::path::{PathBuf, is_separator};
 use std::process::Command;
 use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::adb::{AdbEntry, call, devices};
+use crate::{lookup, platform, sdk};
 
 /// For a call that moves no file. It may have to start adb's server, which takes a few seconds.
 pub(super) const CALL_LIMIT: Duration = Duration::from_secs(30);

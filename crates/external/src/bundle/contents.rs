@@ -1,7 +1,8 @@
 //! What a bundle of any kind holds.
 
-use serde_json::Value;
 use std::path::PathBuf;
+
+use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BundleKind {

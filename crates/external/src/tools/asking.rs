@@ -1,19 +1,10 @@
 //! The flags and the checks that tools share.
 
-use crate::Ask;
-use crate::Bundle;
-use crate::BundleKind;
-use crate::TestSetup;
-use crate::Tool;
-use crate::ToolTest;
-use crate::Weights;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::bail;
-use anyhow::ensure;
-use pocketbench_protocol::Failure;
-use pocketbench_protocol::Setting;
+use anyhow::{Context, Result, bail, ensure};
+use pocketbench_protocol::{Failure, Setting};
 use pocketbench_results::Reported;
+
+use crate::{Ask, Bundle, BundleKind, TestSetup, Tool, ToolTest, Weights};
 
 /// Flags, each with its value.
 #[derive(Default)]

@@ -1,13 +1,12 @@
 //! A conversation, as messages and as tokens.
 
+use anyhow::{Result, anyhow};
+use pocketbench_models::Message;
+use pocketbench_protocol::{Request, TokenId};
+
 use crate::PreparedModel;
 use crate::answers::Task;
 use crate::media::Attachment;
-use anyhow::Result;
-use anyhow::anyhow;
-use pocketbench_models::Message;
-use pocketbench_protocol::Request;
-use pocketbench_protocol::TokenId;
 
 /// At a few seconds each, one cell's three rounds of so many take a day.
 pub(super) const MOST_CASES: usize = 10_000;

@@ -1,16 +1,16 @@
 //! A model's template, and what it makes of messages in this process.
 
-use crate::Message;
-use crate::chat::dropped;
-use crate::chat::environment;
-use crate::gguf::Metadata;
-use crate::gguf::key;
-use minijinja::context;
-use serde::Deserialize;
-use serde::Serialize;
 use std::collections::BTreeMap;
-use std::fmt::Display;
-use std::fmt::{self};
+use std::fmt::{
+    Display, {self},
+};
+
+use minijinja::context;
+use serde::{Deserialize, Serialize};
+
+use crate::Message;
+use crate::chat::{dropped, environment};
+use crate::gguf::{Metadata, key};
 
 /// What a template may add to all the prompts together: over ten million tokens.
 const MOST_ADDED_BYTES: usize = 64 << 20;

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Header, MAGIC, key, read::read};
+use super::read::read;
+use super::{Header, MAGIC, key};
 use crate::text;
 
 /// Enough to get past the blank lines and comments that start some web pages.

@@ -1,7 +1,6 @@
 //! Which tensors count, and their sizes together.
 
-use crate::gguf::Header;
-use crate::gguf::TensorSpec;
+use crate::gguf::{Header, TensorSpec};
 
 pub(super) const EMBEDDING: &str = "token_embd.weight";
 

@@ -1,11 +1,7 @@
 //! Figures, documents and limits that nobody meant to write.
 
-use pocketbench_report::Format;
-use pocketbench_report::Report;
-use pocketbench_report::parse_limit;
-use pocketbench_report::parse_size;
-use pocketbench_results::Record;
-use pocketbench_results::read;
+use pocketbench_report::{Format, Report, parse_limit, parse_size};
+use pocketbench_results::{Record, read};
 use pocketbench_testkit::damaged;
 use pocketbench_testkit::records::*;
 use proptest::prelude::*;

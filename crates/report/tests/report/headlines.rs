@@ -1,10 +1,8 @@
 //! A row's own figures, and their intervals.
 
-use pocketbench_report::Format;
-use pocketbench_report::Report;
+use pocketbench_report::{Format, Report};
 use pocketbench_results::Summary;
-use pocketbench_testkit::records::assert_has;
-use pocketbench_testkit::records::assert_near;
+use pocketbench_testkit::records::{assert_has, assert_near};
 use pocketbench_testkit::rows::*;
 
 fn table(rows: impl IntoIterator<Item = Summary>) -> String {

@@ -1,9 +1,7 @@
 use pocketbench_protocol::Nanos;
-use pocketbench_results::stats::Ratio;
-use pocketbench_results::stats::paired_ratio;
-use pocketbench_testkit::coverage;
-use pocketbench_testkit::jitter;
+use pocketbench_results::stats::{Ratio, paired_ratio};
 use pocketbench_testkit::records::*;
+use pocketbench_testkit::{coverage, jitter};
 
 #[test]
 fn a_paired_ratio_is_the_geometric_mean_with_a_t_interval() {
