@@ -4,6 +4,7 @@
 mod building;
 mod manifest;
 
+use std::error::Error;
 use std::sync::LazyLock;
 
 pub use building::{Client, Kernels, Library, Need, Platform, Recipe};
@@ -18,13 +19,12 @@ const GENERAL_BACKENDS: [&str; 3] = ["cpu", "gpu", "npu"];
 
 #[expect(clippy::panic, reason = "the texts are part of the program, and a test reads them")]
 static ALL: LazyLock<Vec<(Engine, Manifest)>> = LazyLock::new(|| {
-    let read = |&(name, text): &(&str, &str)| match (name.parse(), Manifest::parse(text)) {
-        (Ok(engine), Ok(manifest)) => (engine, manifest),
-        (name_error, error) => {
-            panic!("engine-{name}/{FILE}: {:?} {:?}", name_error.err(), error.err())
-        }
+    let read = |name: &str, text| -> Result<(Engine, Manifest), Box<dyn Error>> {
+        Ok((name.parse()?, Manifest::parse(text)?))
     };
-    let mut all: Vec<(Engine, Manifest)> = TEXTS.iter().map(read).collect();
+    let mut all = Vec::from_iter(TEXTS.iter().map(|(name, text)| {
+        read(name, text).unwrap_or_else(|error| panic!("engine-{name}/{FILE}: {error}"))
+    }));
     all.sort_by_key(|(_, manifest)| !manifest.reference);
     all
 });

@@ -58,3 +58,13 @@ const DEFAULT_THREADS: u32 = 4;
 pub fn default_threads(cores: u32) -> u32 {
     DEFAULT_THREADS.min(cores).max(1)
 }
+
+/// The warning for more threads than cores.
+pub(crate) fn crowding(threads: u32, cores: u32) -> Option<String> {
+    (threads > cores).then(|| {
+        format!(
+            "{threads} threads on {cores} cores will wait for each other and run slowly: \
+             use --threads {cores} or fewer"
+        )
+    })
+}

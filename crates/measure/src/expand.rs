@@ -9,6 +9,7 @@ use pocketbench_external::{Bundle, Found, SERVER_BACKEND, SERVER_ENGINE, Server}
 use pocketbench_models::Source;
 use pocketbench_protocol::{Backend, Engine, Settings};
 
+use crate::cpus::crowding;
 use crate::{
     CellSpec, Cpus, Draft, MediaRequest, ModelRequest, ModelSpec, Prompts, Rounds, Worker,
     WorkloadSpec, default_threads,
@@ -73,12 +74,7 @@ pub fn expand(parts: &[RunSpec], device: &Device, clocks: &[Clock]) -> Result<Ex
         for cpus in choices.into_iter().unique() {
             let cores = if cpus.is_empty() { device.cores() } else { cpus.len().try_into()? };
             all.warnings
-                .extend(part.threads.iter().filter(|&&threads| threads > cores).map(|threads| {
-                format!(
-                    "{threads} threads on {cores} cores will wait for each other and run slowly: \
-                     use --threads {cores} or fewer"
-                )
-            }));
+                .extend(part.threads.iter().filter_map(|&threads| crowding(threads, cores)));
             let threads = or_none(&part.threads)
                 .into_iter()
                 .map(|asked| asked.unwrap_or(default_threads(cores)));
@@ -190,7 +186,7 @@ impl Expansion {
     fn add(&mut self, cell: CellSpec) -> Result<()> {
         self.combinations += 1;
         check_size(self.combinations)?;
-        if !self.cells.contains(&cell) {
+        if self.cells.iter().all(|earlier| earlier.subject() != cell.subject()) {
             self.cells.push(cell);
         }
         Ok(())

@@ -1,9 +1,10 @@
 //! One prompt through a cell's runner, untimed, to see what it really says.
 
 use anyhow::{Context, Result};
-use log::info;
+use log::{info, warn};
 use pocketbench_protocol::TokenId;
 
+use crate::cpus::crowding;
 use crate::{CellSpec, ManagedDevice, Preparer, answers};
 
 pub struct Answer {
@@ -20,6 +21,10 @@ pub fn generate(
     device: &mut ManagedDevice,
 ) -> Result<Answer> {
     let request = spec.runners_model().context("only a runner gives its tokens")?;
+    if let Some(warning) = spec.threads.and_then(|threads| crowding(threads, device.device.cores()))
+    {
+        warn!("{warning}");
+    }
     let executor = preparer.runner(spec, request, device)?;
     let task = executor.tasks.first().context("the runner returned no tokens")?;
 

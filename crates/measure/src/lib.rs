@@ -48,7 +48,7 @@ pub use measurement::{Measurement, Step};
 pub use media::{BUILT_IN as BUILT_IN_MEDIA, MediaRequest};
 pub use model::{ModelRequest, ModelSource, PreparedModel};
 pub use plan::{Plan, ReadyCell, new_run};
-pub use prepare::Preparer;
+pub use prepare::{Memo, Preparer};
 pub use progress::Progress;
 pub use prompts::Prompts;
 pub use resume::{StoredRun, differences};

@@ -1,6 +1,8 @@
 //! What a measurement tells whoever is watching it. Warnings go through `log`.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::sync::Mutex;
 
 use pocketbench_results::{Cell, CellLog};
 
@@ -14,4 +16,12 @@ pub trait Progress: Sync {
 
 pub(crate) fn warn_of(cell: &Cell, message: impl Display) {
     log::warn!("{}: {message}", cell.label());
+}
+
+/// For what many cells can meet.
+pub(crate) fn warn_once(message: String) {
+    static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if GIVEN.lock().is_ok_and(|mut given| given.insert(message.clone())) {
+        log::warn!("{message}");
+    }
 }

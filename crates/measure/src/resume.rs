@@ -102,7 +102,8 @@ impl StoredRun {
         for log @ CellLog { cell, .. } in &stored {
             let compare = |index: usize| {
                 let (mut options, mut changes) = differences(cell, planned[index]);
-                options.extend((!has_rounds_of(cell, planned[index])).then_some("rounds"));
+                let same_rounds = log.first_planned_rounds == planned[index].planned_rounds;
+                options.extend((!same_rounds).then_some("rounds"));
                 if let Some((then, now)) = self.identity(cell).zip(identities[index].as_ref()) {
                     changes.extend(then.differences(now));
                 }
@@ -237,13 +238,6 @@ pub fn differences(stored: &Cell, planned: &Cell) -> (Vec<&'static str>, Vec<&'s
         .filter(|facet| both_started || *facet == Facet::System);
     let changes = changes.map(Facet::name).chain(requantised.first().map(|_| "quantisation"));
     (options.into_iter().map(Facet::name).unique().collect(), changes.collect())
-}
-
-/// A cell may have been given more than it began with.
-fn has_rounds_of(stored: &Cell, planned: &Cell) -> bool {
-    let has_grown = (stored.precision.is_some() || stored.run_off)
-        && stored.planned_rounds > planned.planned_rounds;
-    has_grown || stored.planned_rounds == planned.planned_rounds
 }
 
 fn name(cell: &Cell) -> String {

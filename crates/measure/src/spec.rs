@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use log::warn;
 use pocketbench_device::Device;
 use pocketbench_external::{Bundle, Found, Server, Weights};
 use pocketbench_models::Source;
@@ -12,13 +11,13 @@ use pocketbench_protocol::{Backend, Engine, Failure, Settings};
 use pocketbench_results::rates::LONG_CASE;
 use pocketbench_results::{Cell, CellKey, Launch};
 
+use crate::progress::warn_once;
 use crate::{MediaRequest, ModelRequest, Prompts, RoundPlan};
 
 /// Long enough to average out single slow tokens, and too short for a device to cool down in.
 const CONTROL_TOKENS: u32 = 64;
 
-/// Compared field by field, so the cheap ones come first.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct CellSpec {
     /// `None` where they are not ours to set.
     pub threads: Option<u32>,
@@ -90,8 +89,16 @@ impl CellSpec {
         self.draft.as_ref()?.model.as_ref()
     }
 
-    /// Its record, with no more than was asked for.
-    pub(crate) fn blank(&self, key: CellKey, device: &Device) -> Cell {
+    /// Equal for cells that measure the same. The parts that are quick to compare come first.
+    pub(crate) fn subject(&self) -> impl PartialEq {
+        let route = (self.threads, &self.settings, &self.launch, &self.engine, &self.backend);
+        let rounds = (self.rounds.planned, self.rounds.precision);
+        (route, rounds, &self.workload, &self.draft, &self.model, &self.worker)
+    }
+
+    /// Its record, with no number yet and no more than was asked for.
+    pub(crate) fn blank(&self, run: &str, device: &Device) -> Cell {
+        let key = CellKey { run: run.into(), cell: 0 };
         let RoundPlan { planned, precision, run_off } = self.rounds;
         Cell {
             threads: self.threads,
@@ -156,9 +163,9 @@ pub fn context_for(
         "{case} don't fit a context of {context}: use --context {needed}, or leave it out"
     );
     if context > trained {
-        warn!(
+        warn_once(format!(
             "{name} was trained for {trained} tokens, so its answers may be poor in a context of {context}"
-        );
+        ));
     }
     Ok(context)
 }

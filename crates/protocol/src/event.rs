@@ -1,4 +1,4 @@
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{
     Backend, Bytes, DraftMethod, Drafts, Engine, Evidence, Failure, MediaFacts, Nanos, Settings,
@@ -45,11 +45,16 @@ pub struct Hello {
     pub protocol: u32,
     pub engine: EngineInfo,
     /// The runner answers [`Job::ReadMemory`](crate::Job::ReadMemory).
-    #[serde(default)]
+    #[serde(default, deserialize_with = "is_true")]
     pub reads_memory: bool,
     /// It obeys `watch_memory`, and then answers [`Job::FillContext`](crate::Job::FillContext).
-    #[serde(default)]
+    #[serde(default, deserialize_with = "is_true")]
     pub fills_context: bool,
+}
+
+/// A runner may say no with a null.
+fn is_true<'de, D: Deserializer<'de>>(field: D) -> Result<bool, D::Error> {
+    serde_json::Value::deserialize(field).map(|value| value == true)
 }
 
 /// What a runner is and can do, in its own words.
@@ -220,4 +225,23 @@ pub struct Footprint {
     pub halfway_held_bytes: Bytes,
     /// The pages of mapped files that have been read since the load ended.
     pub mapped_bytes: Bytes,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_true_asks_for_a_further_job() {
+        let engine = json!({ "name": "a", "version": "1", "backends": [], "formats": [] });
+        for (said, meant) in [(json!(true), true), (json!(null), false), (json!(0), false)] {
+            let hello = json!({
+                "protocol": 1, "engine": engine, "reads_memory": said, "fills_context": said
+            });
+            let hello: Hello = serde_json::from_value(hello).unwrap();
+            assert_eq!([hello.reads_memory, hello.fills_context], [meant; 2]);
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! Gives a stored summary the figures that its release didn't write.
 
-use crate::{Summary, metric};
+use crate::facet::SAME_CELL;
+use crate::{Metric, Summary, metric};
 
 /// Far above what writing a number as JSON loses, and far below any real difference.
 const ROUNDING: f64 = 1e-9;
@@ -39,8 +40,11 @@ pub(super) fn contradict(a: &Summary, b: &Summary) -> bool {
     if !is_needed(a) && !is_needed(b) {
         return a != b;
     }
-    let medians = |of: &Summary| {
-        Vec::from_iter(metric::ALL.iter().map(|metric| (metric.value(of), metric.noise_of(of))))
-    };
-    (&a.cell, a.status, &a.cases, medians(a)) != (&b.cell, b.status, &b.cases, medians(b))
+    let figures = |metric: &Metric, of| [metric.value(of), metric.noise_of(of)];
+    let mut pairs = metric::ALL
+        .iter()
+        .flat_map(|metric| figures(metric, a).into_iter().zip(figures(metric, b)));
+    !a.cell.is_like(&b.cell, SAME_CELL)
+        || (a.status, &a.cases) != (b.status, &b.cases)
+        || pairs.any(|pair| matches!(pair, (Some(a), Some(b)) if a != b))
 }

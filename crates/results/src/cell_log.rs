@@ -16,6 +16,8 @@ pub(crate) type Tries = BTreeMap<String, Vec<Sample>>;
 pub struct CellLog {
     /// It has a `check` once it is stored.
     pub cell: Cell,
+    /// The rounds that it was first planned with.
+    pub first_planned_rounds: u32,
     /// The latest that was stored.
     pub summary: Option<Box<Summary>>,
     pub(crate) rounds: BTreeMap<u32, Round>,
@@ -24,7 +26,13 @@ pub struct CellLog {
 
 impl CellLog {
     pub fn new(cell: Cell) -> Self {
-        Self { cell, summary: None, rounds: BTreeMap::new(), samples: BTreeMap::new() }
+        Self {
+            first_planned_rounds: cell.planned_rounds,
+            cell,
+            summary: None,
+            rounds: BTreeMap::new(),
+            samples: BTreeMap::new(),
+        }
     }
 
     /// Takes in a record of this cell. A copy of an earlier one changes nothing.
@@ -42,6 +50,7 @@ impl CellLog {
     fn describe(&mut self, cell: Cell) -> bool {
         let differs = !self.cell.is_like(&cell, SAME_CELL);
         // Plans only grow, so a smaller one is from an early copy of the file.
+        self.first_planned_rounds = self.first_planned_rounds.min(cell.planned_rounds);
         if differs || cell.planned_rounds >= self.cell.planned_rounds {
             self.cell = cell;
         }

@@ -13,6 +13,7 @@ pub enum Facet {
     Run,
     Device,
     System,
+    /// A runner may have the name of a tool.
     Engine,
     /// What the runner says of itself.
     Build,
@@ -25,8 +26,9 @@ pub enum Facet {
     Weights,
     /// The model's very bytes.
     File,
-    /// The bytes of the drafter and the projector.
-    Companions,
+    /// Its bytes, as is the next.
+    Drafter,
+    Projector,
     Threads,
     Cpus,
     CpuVariant,
@@ -49,9 +51,9 @@ pub type Rule = &'static [&'static [Facet]];
 const ROUTE: &[Facet] = &[Engine, Backend, Model, Quant, Threads, Cpus, Speculation];
 const TUNING: &[Facet] = &[Settings, CpuVariant, Options];
 const WORKLOAD: &[Facet] = &[Cases, Media];
-const ALL_WEIGHTS: &[Facet] = &[Weights, Companions];
+const ALL_WEIGHTS: &[Facet] = &[Weights, Drafter, Projector];
 const TASK: &[Facet] =
-    &[Model, Quant, Synthetic, Threads, Cpus, Speculation, Companions, Context, Depth];
+    &[Model, Quant, Synthetic, Threads, Cpus, Speculation, Drafter, Context, Depth];
 
 /// Results of one cell, of which the latest counts.
 pub const SAME_CELL: Rule = &[&[Device, Context], ROUTE, TUNING, WORKLOAD, ALL_WEIGHTS];
@@ -72,13 +74,13 @@ pub const SAME_WORK: Rule = &[TASK, WORKLOAD];
 pub const SAME_TUNING: Rule = &[TUNING];
 /// A speculating cell, and the plain one that it is held against.
 pub const DRAFT_TWIN: Rule = &[
-    &[Run, Device, Engine, Backend, Model, Quant, File, Threads, Cpus, Context],
+    &[Run, Device, Engine, Backend, Model, Quant, File, Projector, Threads, Cpus, Context],
     TUNING,
     WORKLOAD,
 ];
 /// Cells whose samples may be pooled were asked for alike...
 pub const SAME_OPTIONS: Rule =
-    &[&[Device], ROUTE, &[CaseOrder, Context], TUNING, &[Media, Companions, Precision]];
+    &[&[Device], ROUTE, &[CaseOrder, Context], TUNING, &[Media, Drafter, Projector, Precision]];
 /// ...and no rebuild, update or upgrade came between them.
 pub const SAME_MAKING: Rule = &[&[System, Build, File]];
 
@@ -116,7 +118,7 @@ impl Facet {
             Run => text(&cell.key.run),
             Device => text((&cell.device.id, &cell.device.name)),
             System => text(&cell.device.os),
-            Engine => text(&cell.engine),
+            Engine => text((&cell.engine, cell.external.is_some())),
             Build => text(&cell.runner),
             Backend => text(&cell.backend),
             Model => cell.model.to_lowercase(),
@@ -124,10 +126,8 @@ impl Facet {
             Synthetic => text(cell.weights.synthetic),
             Weights => text(cell.weights_hash()),
             File => text(&cell.weights.sha256),
-            Companions => text((
-                cell.drafter().map(|drafter| &drafter.weights.sha256),
-                cell.projector().map(|projector| &projector.sha256),
-            )),
+            Drafter => text(cell.drafter().map(|drafter| &drafter.weights.sha256)),
+            Projector => text(cell.projector().map(|projector| &projector.sha256)),
             Threads => text(cell.threads),
             Cpus => text(&cell.launch.cpus),
             CpuVariant => text(&cell.launch.cpu_variant),
@@ -157,7 +157,7 @@ impl Facet {
             Backend => "backend",
             Model | Quant => "model",
             Synthetic | Weights | File => "weights",
-            Companions => "drafter or projector",
+            Drafter | Projector => "drafter or projector",
             Threads => "threads",
             Cpus | CpuVariant => "cores or CPU variant",
             Settings | Options => "engine settings",

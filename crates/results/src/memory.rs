@@ -21,7 +21,7 @@ impl Yardstick {
 
     pub fn of(self, row: &Summary) -> Option<Bytes> {
         match self {
-            Self::WorkingSet => row.cell.working_set_bytes.filter(|bytes| bytes.0 > 0),
+            Self::WorkingSet => row.cell.working_set(),
             Self::PeakRss => row.peak_rss_bytes,
         }
     }

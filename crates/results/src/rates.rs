@@ -103,7 +103,7 @@ fn own_trace(sample: &Sample) -> Measured<&Trace> {
 
 pub fn working_set(cell: &Cell) -> Measured {
     let absent = if cell.external.is_some() { NO_PROCESS } else { NO_WORKING_SET };
-    cell.working_set_bytes.map(|bytes| bytes.0 as f64).ok_or(absent)
+    cell.working_set().map(|bytes| bytes.0 as f64).ok_or(absent)
 }
 
 /// The figure. If there is none, its reason goes in `missing`.

@@ -3,7 +3,7 @@
 use assert_cmd::assert::OutputAssertExt;
 use itertools::Itertools;
 
-use crate::fixture::{Fixture, QUICK, assert_refused, stdout};
+use crate::fixture::{Fixture, QUICK, assert_refused, stderr, stdout};
 
 fn listed(fixture: &Fixture, options: &str) -> usize {
     let plan = stdout(&fixture.run(&format!("run --dry-run {options}")).success());
@@ -34,6 +34,33 @@ fn a_dry_run_lists_the_cells_that_the_run_makes() {
     );
     fixture.run(&format!("run {options}")).success();
     assert_eq!((listed(&fixture, &options), fixture.records("summary").len()), (2, 2));
+}
+
+#[test]
+fn parts_that_differ_only_in_how_a_cell_is_run_share_it() {
+    let fixture = Fixture::new();
+    fixture.write(
+        "mine.toml",
+        "[[part]]\nthreads = 1\n[[part]]\nthreads = 1\nrounds = 3\nno-check = true",
+    );
+    assert_eq!(listed(&fixture, "--synthetic --suite mine.toml"), 1);
+}
+
+#[test]
+fn a_warning_that_many_cells_earn_is_given_once() {
+    let fixture = Fixture::new();
+    let warnings = |command: &str, about| {
+        let run = fixture.run(command).success();
+        stderr(&run).matches(about).count()
+    };
+    assert_eq!(
+        warnings("run --dry-run --synthetic --context 16384 --mmap on,off", "was trained for"),
+        1
+    );
+    let threads = std::thread::available_parallelism().unwrap().get() + 1;
+    let generate =
+        format!("generate --model tiny.gguf --prompt a --gen-tokens 1 --threads {threads}");
+    assert_eq!(warnings(&generate, "will wait for each other"), 1);
 }
 
 #[test]

@@ -4,10 +4,10 @@ use std::cell::RefCell;
 
 use anyhow::Result;
 
-pub(super) struct Memo<K, V>(RefCell<Vec<(K, V)>>);
+pub struct Memo<K, V>(RefCell<Vec<(K, V)>>);
 
 impl<K: PartialEq, V: Clone> Memo<K, V> {
-    pub(super) fn get(&self, key: K, make: impl FnOnce() -> Result<V>) -> Result<V> {
+    pub fn get(&self, key: K, make: impl FnOnce() -> Result<V>) -> Result<V> {
         if let Some((_, value)) = self.0.borrow().iter().rfind(|(known, _)| *known == key) {
             return Ok(value.clone());
         }
@@ -16,7 +16,7 @@ impl<K: PartialEq, V: Clone> Memo<K, V> {
         Ok(value)
     }
 
-    pub(super) fn values(&self) -> Vec<V> {
+    pub fn values(&self) -> Vec<V> {
         self.0.borrow().iter().map(|(_, value)| value.clone()).collect()
     }
 }

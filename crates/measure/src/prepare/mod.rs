@@ -11,14 +11,16 @@ mod tool;
 mod workload;
 
 use std::collections::HashSet;
+use std::hash::Hash;
 use std::sync::Arc;
 
 use anyhow::Result;
 use itertools::Itertools;
+pub use memo::Memo;
 use pocketbench_device::Stop;
 use pocketbench_protocol::Failure;
 use pocketbench_results::facet::{SAME_MAKING, SAME_OPTIONS};
-use pocketbench_results::{CellKey, CellLog, Run};
+use pocketbench_results::{Cell, CellLog, Run};
 pub use preparer::Preparer;
 use runner::RunnerCells;
 use server::ServerCells;
@@ -41,55 +43,52 @@ impl Preparer {
             runners.probes.check_backends(specs, device)?;
         }
 
-        let (mut cells, mut files, mut count) = (Vec::new(), Vec::new(), 0);
+        // No model is pushed to any device until all the runners' are known to fit. A tool's is pushed
+        // as its cell is prepared, so the runners' cells come first.
+        let (mut drafts, mut files) = (Vec::new(), Vec::new());
         for (device, specs) in devices.iter_mut().zip(specs) {
-            let (tools, servers) = (ToolCells::new(self), ServerCells::default());
-            let (mut own, mut seen) = (Vec::new(), HashSet::new());
+            let mut own = Vec::new();
             for spec in specs {
-                let mut cell =
-                    spec.blank(CellKey { run: run.run.clone(), cell: count + 1 }, device.device);
-                let executor = match (&spec.worker, spec.runners_model()) {
-                    (_, Some(request)) => shared(runners.prepare(spec, request, &mut cell, device)),
-                    (Worker::Server(server), _) => {
-                        shared(servers.prepare(spec, server, &mut cell, device))
-                    }
-                    (Worker::Tool(found), _) => {
-                        shared(tools.prepare(spec, Some(found), &mut cell, device))
-                    }
-                    (Worker::Runner, None) => shared(tools.prepare(spec, None, &mut cell, device)),
-                }?;
-                let identity = executor
-                    .as_ref()
-                    .ok()
-                    .map(|executor| executor.identity(device.device.system_build()));
-                // Two names may turn out to be of one file, or two contexts to be one size.
-                let served =
-                    if let ModelSpec::Served(name) = &spec.model { name.as_ref() } else { None };
-                let asked = (cell.planned_rounds, spec.workload.gen_tokens, served);
-                if seen.insert((
-                    cell.by(SAME_OPTIONS),
-                    cell.by(SAME_MAKING),
-                    identity.clone(),
-                    asked,
-                )) {
-                    count += 1;
-                    own.push(ReadyCell {
-                        log: CellLog::new(cell),
-                        restart: None,
-                        identity,
-                        executor,
-                        ignores_memory: spec.ignores_memory,
-                    });
-                }
+                let mut cell = spec.blank(&run.run, device.device);
+                let prepare = |request| shared(runners.prepare(spec, request, &mut cell, device));
+                let executor = spec.runners_model().map(prepare).transpose()?;
+                own.push((spec, cell, executor));
             }
             let needed = std::mem::take(&mut runners.files);
             device.retry(|device, _| {
                 device.check_room(&needed.iter().map(|files| pairs(files)).collect_vec())
             })?;
             files.push(needed);
+            drafts.push(own);
+        }
+
+        let (mut cells, mut count) = (Vec::new(), 0);
+        for (device, drafts) in devices.iter_mut().zip(drafts) {
+            let (tools, servers) = (ToolCells::new(self), ServerCells::default());
+            let (mut own, mut seen) = (Vec::new(), HashSet::new());
+            for (spec, mut cell, executor) in drafts {
+                let executor = match (executor, &spec.worker) {
+                    (Some(runner), _) => runner,
+                    (_, Worker::Server(server)) => {
+                        shared(servers.prepare(spec, server, &mut cell, device))?
+                    }
+                    (_, Worker::Tool(found)) => {
+                        shared(tools.prepare(spec, Some(found), &mut cell, device))?
+                    }
+                    (_, Worker::Runner) => shared(tools.prepare(spec, None, &mut cell, device))?,
+                };
+                let system = device.device.system_build();
+                let identity = executor.as_ref().ok().map(|executor| executor.identity(system));
+                if seen.insert((likeness(spec, &cell), identity.clone())) {
+                    count += 1;
+                    cell.key.cell = count;
+                    let (log, ignores_memory) = (CellLog::new(cell), spec.ignores_memory);
+                    own.push(ReadyCell { log, restart: None, identity, executor, ignores_memory });
+                }
+            }
             cells.push(own);
         }
-        // No runner's model is pushed to any device until all are known to fit.
+
         for (device, files) in devices.iter_mut().zip(files) {
             files.iter().try_for_each(|files| {
                 device.retry(|device, _| self.host.install(device, files)).map(drop)
@@ -106,7 +105,9 @@ impl Preparer {
         device: &mut ManagedDevice,
     ) -> Result<RunnerExecutor> {
         let mut runners = RunnerCells::new(self);
-        let mut cell = spec.blank(CellKey { run: String::new(), cell: 1 }, device.device);
+        // Before the model's download.
+        runners.probes.of(spec, device)??;
+        let mut cell = spec.blank("", device.device);
         let executor = runners.prepare(spec, request, &mut cell, device)?;
         runners
             .files
@@ -114,6 +115,14 @@ impl Preparer {
             .try_for_each(|files| self.host.install(device.device, files).map(drop))?;
         Ok(executor)
     }
+}
+
+/// Two names may turn out to be of one model, or two contexts to be one size.
+fn likeness<'a>(spec: &'a CellSpec, cell: &Cell) -> impl Hash + Eq + use<'a> {
+    let served = if let ModelSpec::Served(name) = &spec.model { name.as_ref() } else { None };
+    let media = spec.workload.media.as_ref().map(|media| &media.path);
+    let asked = (cell.planned_rounds, spec.workload.gen_tokens, served, media);
+    (cell.by(SAME_OPTIONS), cell.by(SAME_MAKING), asked)
 }
 
 /// A cell that can't run is a row.

@@ -1,13 +1,11 @@
 //! The models, files and runners that a run's cells share.
 
-use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 use itertools::Itertools;
-use log::warn;
 use pocketbench_build::Runners;
 use pocketbench_device::Device;
 use pocketbench_external::Bundle;
@@ -28,12 +26,11 @@ pub struct Preparer {
     bundles: Memo<Arc<Bundle>, Vec<ModelFile>>,
     /// The backends that can't be built, by their device's id.
     pub(super) unbuilt: HashMap<(String, Engine, Backend), Failure>,
-    warned: RefCell<HashSet<String>>,
 }
 
 impl Preparer {
-    /// Builds the runners and downloads the models that these cells need on each device. That can take
-    /// many minutes, so it is first checked that all can be had.
+    /// Builds the runners that these cells need on each device. That can take many minutes, so it is
+    /// first checked that all their models can be had.
     pub fn new(
         host: Arc<Host>,
         runners: &Runners,
@@ -72,25 +69,28 @@ impl Preparer {
                 Some(((device.profile().id.clone(), engine.clone(), backend.clone()), failure?))
             });
 
-        let preparer = Self {
+        Ok(Self {
             host,
             unbuilt: unbuilt.collect(),
             models: Memo::default(),
             drafters: Memo::default(),
             media: Memo::default(),
             bundles: Memo::default(),
-            warned: RefCell::default(),
-        };
-        for cell in all() {
+        })
+    }
+
+    /// Downloads, converts and hashes now what these cells would otherwise wait for.
+    pub fn fetch(&self, cells: &[Vec<CellSpec>]) -> Result<()> {
+        for cell in cells.iter().flatten() {
             match &cell.model {
-                ModelSpec::Ours(request) => drop(preparer.model(request)?),
-                ModelSpec::Bundle(bundle) => drop(preparer.bundle(bundle)?),
+                ModelSpec::Ours(request) => drop(self.model(request)?),
+                ModelSpec::Bundle(bundle) => drop(self.bundle(bundle)?),
                 ModelSpec::Served(_) => {}
             }
-            preparer.drafter(cell)?;
-            preparer.media(&cell.workload)?;
+            self.drafter(cell)?;
+            self.media(&cell.workload)?;
         }
-        Ok(preparer)
+        Ok(())
     }
 
     pub fn model(&self, request: &ModelRequest) -> Result<Arc<PreparedModel>> {
@@ -141,12 +141,5 @@ impl Preparer {
         let prompts =
             cells.map(|cell| &cell.workload.prompts).unique_by(|prompts| Arc::as_ptr(prompts));
         Scrubber::new(&self.host.home, devices, files.iter()).with_prompts(prompts.map(Arc::as_ref))
-    }
-
-    /// Many cells can meet one limit.
-    pub(super) fn warn_once(&self, message: String) {
-        if self.warned.borrow_mut().insert(message.clone()) {
-            warn!("{message}");
-        }
     }
 }

@@ -13,6 +13,7 @@ use pocketbench_results::kernels::unused_features;
 use super::memo::Memo;
 use super::preparer::Preparer;
 use crate::managed::{Input, Role};
+use crate::progress::warn_once;
 use crate::{CellSpec, ManagedDevice};
 
 /// A runner that has started.
@@ -123,10 +124,12 @@ impl Preparer {
         let profile = device.device.profile();
         let unused = unused_features(profile, &hello.engine);
         if backend.is_cpu() && cpu_variant.is_none() && !unused.is_empty() {
-            self.warn_once(format!(
+            warn_once(format!(
                 "{} has {}, which this {} runner's kernels don't use: the device could do better with a \
                  build or an engine that does",
-                profile.name, unused.join(" and "), hello.engine.name
+                profile.name,
+                unused.join(" and "),
+                hello.engine.name
             ));
         }
         Ok(Probe { inputs: Input::all(Role::Runner, runner.paths(), &hashes), runner, hello })

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use pocketbench_device::Stop;
 use pocketbench_models::{Model, ModelFile};
 use pocketbench_protocol::{Bytes, Drafting, Failure, KvType, LoadSpec, ModelFormat};
 use pocketbench_results::{Bandwidth, Cell, Drafter, MemoryNeed, Speculation};
 
+use super::limits;
 use super::memo::Memo;
 use super::preparer::Preparer;
 use super::probe::Probes;
@@ -28,7 +30,7 @@ pub(super) struct RunnerCells<'a> {
     contexts: Memo<(ModelRequest, WorkloadSpec), (u32, Estimates)>,
     tasks: Memo<(ModelRequest, WorkloadSpec), Arc<[Task]>>,
     /// By the formats that an engine reads, and the context.
-    converted: Memo<(ModelRequest, Vec<ModelFormat>, u32), Model>,
+    converted: Memo<(ModelRequest, Vec<ModelFormat>, u32), Result<Model, Failure>>,
     /// By whether the model is converted, and the type of its cache.
     checks: Memo<(ModelRequest, WorkloadSpec, bool, Option<KvType>), Arc<AnswerCheck>>,
     /// What a device must hold for the cells so far, in the groups that are installed together.
@@ -98,7 +100,7 @@ impl<'a> RunnerCells<'a> {
         });
         name_model(cell, own);
 
-        preparer.admit(spec, own, cell.runner.as_ref().map_or(&[], |runner| &runner.kernels))?;
+        limits::admit(spec, own, cell.runner.as_ref().map_or(&[], |runner| &runner.kernels))?;
         let probe = probe?;
         let info = &probe.hello.engine;
         // An accelerator has a runner of its own, so the plain one's refusal isn't the whole story.
@@ -115,10 +117,11 @@ impl<'a> RunnerCells<'a> {
                 .map(|prompt| prompt.task(attachment.as_ref(), asked.gen_tokens))
                 .collect())
         })?;
-        let model = self.converted.get((request.clone(), info.formats.clone(), context), || {
-            host.check_unchanged(&own.files)?;
-            prepared.for_engine(&host.store, info, context)
-        })?;
+        let model =
+            self.converted.get((request.clone(), info.formats.clone(), context), || {
+                host.check_unchanged(&own.files)?;
+                Stop::apart(prepared.for_engine(&host.store, info, context))
+            })??;
 
         let (is_converted, cache) =
             (model.info.format != own.info.format, quantised_cache(&spec.settings));

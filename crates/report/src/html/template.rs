@@ -15,8 +15,8 @@ impl Templates {
         all.set_undefined_behavior(UndefinedBehavior::Strict);
         all.set_trim_blocks(true);
         all.set_keep_trailing_newline(true);
-        for (name, section) in [PAGE, CHART] {
-            all.add_template(name, section).with_context(|| format!("cannot read {name}"))?;
+        for (name, source) in [PAGE, CHART] {
+            all.add_template(name, source).with_context(|| format!("cannot read {name}"))?;
         }
         Ok(Self(all))
     }

@@ -142,7 +142,7 @@ impl<'a> Field<'a> {
             prefill_tps: row.speed.prefill_tps,
             ttft_ms: row.speed.ttft_ms,
             ttft_prompt: ttft_length(row),
-            working_set_bytes: row.cell.working_set_bytes,
+            working_set_bytes: row.cell.working_set(),
             peak_rss_bytes: row.peak_rss_bytes,
             best_of_model: false,
             standing,
@@ -219,7 +219,7 @@ fn doubts(row: &Summary) -> Vec<String> {
         (cell.check.is_none(), "Its answers were not checked."),
         (!cell.backend.is_cpu(), memory.as_str()),
         (
-            cell.working_set_bytes.is_none() && row.peak_rss_bytes.is_some(),
+            cell.working_set().is_none() && row.peak_rss_bytes.is_some(),
             "It has no working set, so its memory is its peak RSS on these prompts.",
         ),
         (row.rounds < 2, "One round gives no interval, so its figures may be far off."),

@@ -120,6 +120,7 @@ fn memory_goes_by_the_working_set_if_both_sides_have_one() {
         (Some(100), holding(400, None), &["peak RSS"]),
         (None, holding(400, Some(100)), &["peak RSS"]),
         (None, holding(200, Some(400)), &[]),
+        (Some(0), holding(200, Some(400)), &[]),
     ] {
         assert_eq!(regressed(holding(200, old), new), expected);
     }

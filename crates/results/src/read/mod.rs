@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
-use crate::{CellKey, CellLog, Log, Summary, backfill, visible};
+use crate::{CellKey, CellLog, Log, Record, Summary, backfill, visible};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Results {
@@ -66,8 +66,14 @@ impl Reader {
         let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
         let tears = lines::parse(file, |line, record| {
             plausible::check(&record).map_err(|cause| lines::bad_line(line, &cause))?;
-            let (key, replaced) = (record.key().cloned(), self.log.apply(record));
-            let Some(key) = key else { return Ok(()) };
+            let Some(key) = record.key().cloned() else {
+                self.log.apply(record);
+                return Ok(());
+            };
+            if !matches!(record, Record::Summary(_)) && self.concluded(&key).is_some() {
+                return Ok(());
+            }
+            let replaced = self.log.apply(record);
             if let Some(kind) = replaced.filter(|_| self.warned.insert(key.clone())) {
                 self.warnings.push(format!(
                     "{name}: line {line}: cell {} of run {} has this {kind} twice, with different \
@@ -76,11 +82,8 @@ impl Reader {
                     visible(&key.run)
                 ));
             }
-            let log = self.log.runs.get_mut(&key.run).and_then(|run| run.cells.get_mut(&key.cell));
-            // A whole summary stands alone, and samples are most of a file.
-            if let Some(log) =
-                log.filter(|log| log.summary.as_ref().is_some_and(|own| !backfill::is_needed(own)))
-            {
+            // Samples are most of a file.
+            if let Some(log) = self.concluded(&key) {
                 log.samples.clear();
             }
             Ok(())
@@ -91,6 +94,12 @@ impl Reader {
             ));
         }
         Ok(())
+    }
+
+    /// The cell's log, if it has a whole summary. That stands alone.
+    fn concluded(&mut self, key: &CellKey) -> Option<&mut CellLog> {
+        let log = self.log.runs.get_mut(&key.run)?.cells.get_mut(&key.cell)?;
+        (!backfill::is_needed(log.summary.as_ref()?)).then_some(log)
     }
 
     fn close(self, keeps_unmeasured: bool) -> Results {

@@ -1,15 +1,12 @@
 //! Stored figures that no run can have written, and that would yet be printed and ranked.
 
-use crate::metric::{self, Unit};
-use crate::{Metric, Record, Summary};
+use crate::{Metric, Record, Summary, metric};
 
 /// Raw timings need no check: they are unsigned, and senseless ones give no figure.
 pub(super) fn check(record: &Record) -> Result<(), String> {
     let Record::Summary(summary) = record else { return Ok(()) };
-    // Speeds and times are null if they are not above zero.
-    let timed = metric::ALL
-        .iter()
-        .filter(|metric| matches!(metric.unit, Unit::TokensPerSecond | Unit::Milliseconds));
+    // A figure with an interval is compared by its logarithm, and is null if it is not above zero.
+    let timed = metric::ALL.iter().filter(|metric| metric.noise.is_some());
     let senseless = timed.filter_map(|&metric| {
         Some((metric.field, values(metric, summary).find(|&value| value <= 0.0)?))
     });

@@ -110,6 +110,11 @@ impl Cell {
         }
     }
 
+    /// No process needs nothing, so a runner that gives 0 could not tell.
+    pub fn working_set(&self) -> Option<Bytes> {
+        self.working_set_bytes.filter(|bytes| bytes.0 > 0)
+    }
+
     pub fn drafter(&self) -> Option<&Drafter> {
         self.speculation.as_ref()?.drafter.as_ref()
     }

@@ -32,6 +32,16 @@ fn the_summary_that_got_furthest_counts_in_any_order_and_is_no_clash() {
 }
 
 #[test]
+fn what_a_whole_summary_makes_needless_is_no_clash() {
+    let whole = changed(|s| s.cell.working_set_bytes = Some(Bytes(1 << 20)));
+    let text = killed(6) + &summary_line(whole);
+    let older = summary_line(changed(|s| s.by_round.clear()));
+    for tail in [line(Record::Round(round(3, 1))), older] {
+        assert_eq!(open(text.clone() + &tail).unwrap().warnings, [""; 0]);
+    }
+}
+
+#[test]
 fn a_record_that_contradicts_an_earlier_one_is_one_warning_with_its_line() {
     let slower = |round| line(Record::Sample(sample(round, "a", trace(100, 900, 90), 10).into()));
     let renamed = Cell { model: "other".into(), ..cell() };

@@ -7,7 +7,9 @@ use anyhow::Result;
 use indicatif::{DecimalBytes, HumanDuration};
 use itertools::Itertools;
 use pocketbench_device::Device;
-use pocketbench_measure::{CellSpec, MediaRequest, ModelSpec, Worker, context_for, rough_seconds};
+use pocketbench_measure::{
+    CellSpec, MediaRequest, Memo, ModelSpec, Worker, context_for, rough_seconds,
+};
 use pocketbench_models::{Forecast, Source, Store};
 use pocketbench_protocol::Bytes;
 use pocketbench_report::plain_table;
@@ -18,23 +20,6 @@ use crate::console;
 const COLUMNS: [&str; 9] =
     ["cell", "engine", "backend", "model", "threads", "cases", "rounds", "settings", "time"];
 const SETTINGS: usize = 7;
-
-/// Each model's, as asking may take a call to the hub.
-struct Forecasts<'a> {
-    store: &'a Store,
-    known: Vec<(Source, Forecast)>,
-}
-
-impl Forecasts<'_> {
-    fn of(&mut self, source: &Source) -> Forecast {
-        if let Some((_, forecast)) = self.known.iter().find(|(known, _)| known == source) {
-            return forecast.clone();
-        }
-        let forecast = self.store.forecast(source);
-        self.known.push((source.clone(), forecast.clone()));
-        forecast
-    }
-}
 
 /// `specs` has the cells of each of the `devices`.
 pub(super) fn show(devices: &[Device], specs: &[Vec<CellSpec>], store: &Store) -> Result<()> {
@@ -49,10 +34,13 @@ pub(super) fn show(devices: &[Device], specs: &[Vec<CellSpec>], store: &Store) -
         ));
     }
 
-    let (mut forecasts, mut text) = (Forecasts { store, known: Vec::new() }, String::new());
+    // Asking may take a call to the hub.
+    let forecasts = Memo::default();
+    let forecast_of =
+        |source: &Source| forecasts.get(source.clone(), || Ok(store.forecast(source)));
+    let mut text = String::new();
     for (device, cells) in devices.iter().zip(specs) {
-        let lines =
-            (1..).zip(cells).map(|(number, cell)| line(number, cell, device, &mut forecasts));
+        let lines = (1..).zip(cells).map(|(number, cell)| line(number, cell, device, forecast_of));
         let (mut rows, seconds): (Vec<_>, Vec<_>) = lines.collect::<Result<_>>()?;
         let mut header = COLUMNS.to_vec();
         if rows.iter().all(|row| row[SETTINGS].is_empty()) {
@@ -68,8 +56,7 @@ pub(super) fn show(devices: &[Device], specs: &[Vec<CellSpec>], store: &Store) -
         projectors.extend((!projectors.contains(&projector)).then_some(projector));
     }
     let projectors = projectors.into_iter().map(|projector| store.forecast_projector(projector));
-    let files =
-        forecasts.known.into_iter().map(|(_, forecast)| forecast).chain(projectors).collect_vec();
+    let files = forecasts.values().into_iter().chain(projectors).collect_vec();
     console::print(&(text + &downloads(&files)))?;
     console::note(
         "The time is a guess from a two-core server's CPU. It counts every cell as running, and leaves \
@@ -83,14 +70,15 @@ fn line(
     number: u32,
     cell: &CellSpec,
     device: &Device,
-    forecasts: &mut Forecasts,
+    forecast_of: impl Fn(&Source) -> Result<Forecast>,
 ) -> Result<(Vec<String>, Option<f64>)> {
     let (workload, rounds) = (&cell.workload, cell.rounds);
     let forecast = cell
         .model
         .ours()
         .and_then(|request| request.source.gguf())
-        .map(|source| forecasts.of(source));
+        .map(&forecast_of)
+        .transpose()?;
     let model = match &cell.model {
         ModelSpec::Ours(_) => forecast.as_ref().map_or("an ONNX export".into(), name),
         ModelSpec::Bundle(bundle) => bundle.name.clone(),
@@ -120,7 +108,7 @@ fn line(
         (None, Some((least, most))) if least == most => most.to_string(),
         (None, Some((least, most))) => format!("{least}-{most}"),
     };
-    let drafter = cell.drafter().map(|source| name(&forecasts.of(source)));
+    let drafter = cell.drafter().map(forecast_of).transpose()?.as_ref().map(name);
     let draft = cell.draft.as_ref().map(|draft| label::drafting(draft.tokens, drafter));
     let context = workload.context.map(|tokens| format!("context {tokens}"));
     let seconds = forecast.and_then(|forecast| rough_seconds(cell, &forecast, device.cores()));

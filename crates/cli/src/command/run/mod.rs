@@ -86,6 +86,7 @@ fn start(options: &[Args], earlier: Option<Earlier>) -> Result<Exit> {
     HostLock::check(&devices)?;
     let _awake = Awake::keep();
     let preparer = Preparer::new(host.clone(), &runners, &devices, &specs)?;
+    preparer.fetch(&specs)?;
     let _alone = HostLock::take(&devices)?;
     let mut plan = preparer.plan(new_run(args.seed), &specs, &mut managed)?;
     let resumed = earlier.map(|earlier| earlier.continue_with(&mut plan, &host.cache));

@@ -119,10 +119,10 @@ fn start(args: &Args, earlier: Option<StoredTuning>) -> Result<Exit> {
     );
     let plain = engines.iter().map(|engine| CellSpec { engine: engine.clone(), ..base.clone() });
     let preparer = Preparer::new(host.clone(), &runners, &devices, &[plain.collect()])?;
+    let model = &preparer.model(&request)?.model;
     let _alone = HostLock::take(&devices)?;
 
-    let (model, longest) =
-        (&preparer.model(&request)?.model, lengths.into_iter().max().unwrap_or_default());
+    let longest = lengths.into_iter().max().unwrap_or_default();
     base.workload.gen_tokens =
         args.gen_tokens.unwrap_or_else(|| cases::gen_tokens(args.goal, model, longest));
     base.ignores_memory = args.ignore_memory;

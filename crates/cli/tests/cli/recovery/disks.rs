@@ -38,6 +38,9 @@ fn of_two_models_that_only_fit_singly_neither_is_pushed() {
         rig.limit_phone_to_one_model();
         rig.add_other_model("other.gguf");
         assert_refused(rig.run("--model tiny.gguf,other.gguf"), &["out of storage", "clean"]);
+        rig.shell("mkdir tools; cp runners/pocketbench-toy tools/llama-bench");
+        let with_tool = "--model tiny.gguf,other.gguf --engine toy,llama-bench --tool tools";
+        assert_refused(rig.run(with_tool), &["out of storage"]);
         let files = rig.phone().our_files();
         assert!(!files.iter().any(|file| file.starts_with("models")), "{files:?}");
         assert!(!rig.out_path().exists());

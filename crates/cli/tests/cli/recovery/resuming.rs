@@ -135,6 +135,17 @@ fn other_options_are_refused_and_the_file_is_not_touched() {
 }
 
 #[test]
+fn a_run_that_may_add_rounds_is_held_to_those_that_it_began_with() {
+    with_phones(1, |rig| {
+        rig.add_toy(HANG_IN_CASE_2);
+        let mut run = rig.start("--rounds auto");
+        run.wait_for(|| rig.phone().pauses() == 1);
+        run.ctrl_c();
+        assert_refused(rig.run("--resume --rounds 2"), &["can't resume", "rounds"]);
+    });
+}
+
+#[test]
 fn a_run_that_is_still_going_is_not_resumed() {
     with_phones(1, |rig| {
         rig.add_toy("[ $n != 2 ] || hold");
