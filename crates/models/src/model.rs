@@ -79,6 +79,5 @@ fn joint_hash(files: &[ModelFile]) -> String {
 }
 
 pub(crate) fn trained_context(metadata: &Metadata) -> Option<u32> {
-    let tokens = metadata.number(&format!("{}.context_length", metadata.text(key::ARCHITECTURE)?));
-    tokens.and_then(|tokens| u32::try_from(tokens).ok()).filter(|&tokens| tokens > 0)
+    u32::try_from(metadata.size("context_length")?).ok().filter(|&tokens| tokens > 0)
 }

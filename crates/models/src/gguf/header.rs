@@ -97,6 +97,16 @@ impl Metadata {
         self.get(key)?.as_number()
     }
 
+    /// The value of `<architecture>.<name>`, where a model keeps its sizes.
+    pub fn of_architecture(&self, name: &str) -> Option<&Value> {
+        self.get(&format!("{}.{name}", self.text(key::ARCHITECTURE)?))
+    }
+
+    /// The same, if it is a number.
+    pub fn size(&self, name: &str) -> Option<u64> {
+        self.of_architecture(name)?.as_number()
+    }
+
     pub fn array(&self, key: &str) -> Option<&[Value]> {
         match self.get(key)? {
             Value::Array(_, items) => Some(items),

@@ -1,11 +1,10 @@
 //! The weights that a decode step reads.
 
-use crate::gguf::{Header, key};
+use crate::gguf::Header;
 
 /// `None` if a tensor's type has no known size.
 pub(super) fn weights(header: &Header) -> Option<u64> {
-    let architecture = header.metadata.text(key::ARCHITECTURE).unwrap_or_default();
-    let number = |name: &str| header.metadata.number(&format!("{architecture}.{name}"));
+    let number = |name| header.metadata.size(name);
     let drafting_from = number("block_count").zip(number("nextn_predict_layers"));
     let drafting_from = drafting_from.map(|(all, heads)| all.saturating_sub(heads));
     let experts = number("expert_used_count").zip(number("expert_count"));
@@ -28,7 +27,7 @@ pub(super) fn weights(header: &Header) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::gguf::{Metadata, Tensor, TensorSpec, TensorType};
+    use crate::gguf::{Metadata, Tensor, TensorSpec, TensorType, key};
 
     fn read(numbers: &[(&str, u32)], tensors: &[(&str, u64)]) -> Option<u64> {
         let mut metadata = Metadata::default();

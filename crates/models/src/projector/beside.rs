@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{ProjectorHeader, is_projector_name, pair};
-use crate::gguf::{self, key};
+use crate::gguf;
 
 pub(super) fn find(model: &Path) -> Result<Option<PathBuf>> {
     let folder = model.parent().unwrap_or(Path::new("."));
@@ -22,9 +22,7 @@ pub(super) fn find(model: &Path) -> Result<Option<PathBuf>> {
         return Ok(None);
     }
 
-    let metadata = gguf::open_shards(model)?.header.metadata;
-    let architecture = metadata.text(key::ARCHITECTURE).unwrap_or_default();
-    let width = metadata.number(&format!("{architecture}.embedding_length"));
+    let width = gguf::open_shards(model)?.header.metadata.size("embedding_length");
     let fits = |projector: ProjectorHeader| projector.width.zip(width).is_none_or(|(a, b)| a == b);
     // A damaged one stays in, so that it is reported and doesn't pass for there being none.
     let may_fit = |name: &String| match gguf::read_file(&folder.join(name)) {

@@ -43,32 +43,10 @@ impl Architecture {
     }
 }
 
-/// The metadata under one architecture's prefix.
-pub(super) struct Keys<'a>(pub &'a Metadata, pub Architecture);
-
-impl Keys<'_> {
-    pub fn get(&self, key: &str) -> Option<&Value> {
-        self.0.get(&format!("{}.{key}", self.1.name()))
-    }
-
-    pub fn number(&self, key: &str) -> Option<u64> {
-        self.get(key)?.as_number()
-    }
-
-    pub fn float(&self, key: &str) -> Option<f32> {
-        match self.get(key)? {
-            &Value::F32(number) => Some(number),
-            _ => None,
-        }
-    }
-
-    fn size(&self, key: &str, default: Option<u32>) -> Result<u32> {
-        let number = match self.get(key) {
-            Some(Value::Array(..)) => return Err(unsupported(format!("a {key} for each layer"))),
-            Some(value) => value.as_number(),
-            None => default.map(u64::from),
-        };
-        size(number, key)
+pub(super) fn float(metadata: &Metadata, name: &str) -> Option<f32> {
+    match metadata.of_architecture(name)? {
+        &Value::F32(number) => Some(number),
+        _ => None,
     }
 }
 
@@ -97,21 +75,26 @@ pub(super) struct Hyper {
 
 impl Hyper {
     pub fn read(source: &Source) -> Result<Hyper> {
-        let architecture = Architecture::read(&source.metadata)?;
-        let keys = Keys(&source.metadata, architecture);
-        if keys.number("expert_count").is_some_and(|experts| experts > 0) {
+        let metadata = &source.metadata;
+        let architecture = Architecture::read(metadata)?;
+        if metadata.size("expert_count").is_some_and(|experts| experts > 0) {
             return Err(unsupported("a mixture of experts".into()));
         }
-        let width = keys.size("embedding_length", None)?;
-        let heads = keys.size("attention.head_count", None)?;
-        let kv_heads = keys.size("attention.head_count_kv", Some(heads))?;
-        let head_size = keys.size("attention.key_length", Some(width / heads))?;
-        let rotated = keys.size("rope.dimension_count", Some(head_size))?;
+        let stated = |key: &str, default: Option<u32>| match metadata.of_architecture(key) {
+            Some(Value::Array(..)) => Err(unsupported(format!("a {key} for each layer"))),
+            Some(value) => size(value.as_number(), key),
+            None => size(default.map(u64::from), key),
+        };
+        let width = stated("embedding_length", None)?;
+        let heads = stated("attention.head_count", None)?;
+        let kv_heads = stated("attention.head_count_kv", Some(heads))?;
+        let head_size = stated("attention.key_length", Some(width / heads))?;
+        let rotated = stated("rope.dimension_count", Some(head_size))?;
         size(Some(u64::from(heads) * u64::from(head_size)), "attention width")?;
         ensure!(heads.is_multiple_of(kv_heads), missing("attention.head_count_kv"));
         ensure!(head_size <= MAX_HEAD_SIZE, missing("attention.key_length"));
         ensure!(rotated <= head_size, missing("rope.dimension_count"));
-        if keys.size("attention.value_length", Some(width / heads))? != head_size {
+        if stated("attention.value_length", Some(width / heads))? != head_size {
             return Err(unsupported("keys and values of different sizes".into()));
         }
         if !head_size.is_multiple_of(HEAD_STEP) || !rotated.is_multiple_of(HEAD_STEP) {
@@ -122,15 +105,15 @@ impl Hyper {
         let epsilon = "attention.layer_norm_rms_epsilon";
         Ok(Hyper {
             architecture,
-            layers: keys.size("block_count", None)?,
+            layers: stated("block_count", None)?,
             width,
-            feed_forward: keys.size("feed_forward_length", None)?,
+            feed_forward: stated("feed_forward_length", None)?,
             heads,
             kv_heads,
             head_size,
             rotated,
             vocabulary: size(source.dimensions(EMBEDDING)?.get(1).copied(), EMBEDDING)?,
-            epsilon: keys.float(epsilon).with_context(|| missing(epsilon))?,
+            epsilon: float(metadata, epsilon).with_context(|| missing(epsilon))?,
         })
     }
 }

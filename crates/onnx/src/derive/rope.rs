@@ -4,7 +4,7 @@ use anyhow::Result;
 use pocketbench_models::gguf::Value;
 
 use super::blocks::Converted;
-use super::hyper::{Architecture, Hyper, Keys};
+use super::hyper::{Architecture, Hyper, float};
 use super::source::{Source, unsupported};
 
 const FACTORS: &str = "rope_freqs.weight";
@@ -39,9 +39,13 @@ pub(super) struct Rope {
 
 impl Rope {
     pub fn read(source: &Source, hyper: &Hyper, context: u32) -> Result<Rope> {
-        let keys = Keys(&source.metadata, hyper.architecture);
-        let scaling = keys.get("rope.scaling.type").and_then(Value::as_text).unwrap_or("linear");
-        let factor = keys.float("rope.scaling.factor").or_else(|| keys.float("rope.scale_linear"));
+        let metadata = &source.metadata;
+        let scaling = metadata
+            .of_architecture("rope.scaling.type")
+            .and_then(Value::as_text)
+            .unwrap_or("linear");
+        let factor =
+            float(metadata, "rope.scaling.factor").or_else(|| float(metadata, "rope.scale_linear"));
         let position_scale = match scaling {
             "none" => 1.0,
             "linear" | "longrope" => factor.filter(|&factor| factor != 0.0).map_or(1.0, f32::recip),
@@ -52,8 +56,8 @@ impl Rope {
         if positions * u64::from(hyper.rotated) > MAX_TABLE_ENTRIES {
             return Err(unsupported(format!("a context of {context} tokens")));
         }
-        let original = (keys.number("rope.scaling.original_context_length"))
-            .or_else(|| keys.number("context_length"));
+        let original = (metadata.size("rope.scaling.original_context_length"))
+            .or_else(|| metadata.size("context_length"));
         let beyond = u64::from(context).next_multiple_of(CONTEXT_STEP) > original.unwrap_or(0);
         let tensor = match (hyper.architecture, scaling) {
             (Architecture::Phi3, _) | (Architecture::Llama, "longrope") => {
@@ -63,7 +67,7 @@ impl Rope {
             (Architecture::Qwen2 | Architecture::Qwen3, _) => None,
         };
         let pairs = hyper.rotated / 2;
-        let base = keys.float("rope.freq_base").unwrap_or(DEFAULT_BASE);
+        let base = float(metadata, "rope.freq_base").unwrap_or(DEFAULT_BASE);
         Ok(Rope {
             positions: u32::try_from(positions)?,
             interleaved: hyper.architecture == Architecture::Llama,
@@ -74,7 +78,7 @@ impl Rope {
                 None => vec![1.0; pairs as usize],
             },
             position_scale,
-            magnitude: keys.float("rope.scaling.attn_factor").unwrap_or(1.0),
+            magnitude: float(metadata, "rope.scaling.attn_factor").unwrap_or(1.0),
         })
     }
 
