@@ -1,4 +1,4 @@
-//! The architectures that can be converted and generated.
+//! The architectures that can be converted, generated and derived.
 
 use serde::Deserialize;
 
@@ -15,7 +15,12 @@ pub enum Architecture {
 }
 
 impl Architecture {
-    pub(super) fn name(self) -> &'static str {
+    pub fn named(name: &str) -> Option<Architecture> {
+        use Architecture::*;
+        [Llama, Qwen2, Qwen3, Phi3].into_iter().find(|known| known.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
         match self {
             Architecture::Llama => "llama",
             Architecture::Qwen2 => "qwen2",

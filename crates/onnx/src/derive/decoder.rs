@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use pocketbench_models::shape::Architecture;
 
 use super::builder::Builder;
-use super::hyper::{Architecture, EMBEDDING, Hyper};
+use super::hyper::{EMBEDDING, Hyper};
 use super::rope;
 use super::rope::Rope;
 use super::source::{Rows, Source, unsupported};

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use pocketbench_models::gguf::{Metadata, Value, key};
+use pocketbench_models::shape::Architecture;
 
 use super::source::{Source, unsupported};
 
@@ -15,33 +16,6 @@ const MAX_HEAD_SIZE: u32 = 2048;
 
 /// GroupQueryAttention's fused rotary takes only heads, and rotated parts of heads, in these steps.
 const HEAD_STEP: u32 = 16;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Architecture {
-    Llama,
-    Qwen2,
-    Qwen3,
-    Phi3,
-}
-
-impl Architecture {
-    pub fn name(self) -> &'static str {
-        match self {
-            Architecture::Llama => "llama",
-            Architecture::Qwen2 => "qwen2",
-            Architecture::Qwen3 => "qwen3",
-            Architecture::Phi3 => "phi3",
-        }
-    }
-
-    fn read(metadata: &Metadata) -> Result<Architecture> {
-        use Architecture::*;
-        let name = metadata.text(key::ARCHITECTURE).unwrap_or_default();
-        [Llama, Qwen2, Qwen3, Phi3].into_iter().find(|known| known.name() == name).ok_or_else(
-            || unsupported(format!("the {name} architecture (only llama, qwen2, qwen3 and phi3)")),
-        )
-    }
-}
 
 pub(super) fn float(metadata: &Metadata, name: &str) -> Option<f32> {
     match metadata.of_architecture(name)? {
@@ -76,7 +50,10 @@ pub(super) struct Hyper {
 impl Hyper {
     pub fn read(source: &Source) -> Result<Hyper> {
         let metadata = &source.metadata;
-        let architecture = Architecture::read(metadata)?;
+        let name = metadata.text(key::ARCHITECTURE).unwrap_or_default();
+        let architecture = Architecture::named(name).ok_or_else(|| {
+            unsupported(format!("the {name} architecture (only llama, qwen2, qwen3 and phi3)"))
+        })?;
         if metadata.size("expert_count").is_some_and(|experts| experts > 0) {
             return Err(unsupported("a mixture of experts".into()));
         }

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use pocketbench_models::gguf::Value;
+use pocketbench_models::shape::Architecture;
 
 use super::blocks::Converted;
-use super::hyper::{Architecture, Hyper, float};
+use super::hyper::{Hyper, float};
 use super::source::{Source, unsupported};
 
 const FACTORS: &str = "rope_freqs.weight";
