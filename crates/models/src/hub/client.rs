@@ -9,7 +9,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
 use super::retry::{Setback, retry};
-use super::{HubSettings, status};
+use super::{Hub, status};
 use crate::hub::status::header;
 
 /// The hub takes up to three: a renamed repository, its resolver, then its storage.
@@ -20,7 +20,7 @@ const MAX_LISTING_BYTES: u64 = 64 << 20;
 
 pub(super) struct Client<'a> {
     agent: Agent,
-    settings: &'a HubSettings,
+    hub: &'a Hub,
     listing_bytes_left: Cell<u64>,
 }
 
@@ -40,7 +40,7 @@ pub(super) struct Page {
 }
 
 impl Client<'_> {
-    pub fn new(settings: &HubSettings) -> Client<'_> {
+    pub fn new(hub: &Hub) -> Client<'_> {
         // Deprecated for lacking post-quantum key exchange. The provider that has it, aws-lc, is a large
         // C build that every user would wait for.
         #[allow(deprecated)]
@@ -49,10 +49,10 @@ impl Client<'_> {
             .root_certs(RootCerts::PlatformVerifier)
             .unversioned_rustls_crypto_provider(Arc::new(provider))
             .build();
-        let timeout = Some(settings.timeout);
+        let timeout = Some(hub.timeout);
         let config = Agent::config_builder()
             .tls_config(tls)
-            .proxy(settings.proxy.clone())
+            .proxy(hub.proxy.clone())
             .user_agent(concat!("pocketbench/", env!("CARGO_PKG_VERSION")))
             .http_status_as_error(false)
             // Redirects are followed in `send`, because the hub puts a file's hash on the redirect.
@@ -62,11 +62,11 @@ impl Client<'_> {
             .timeout_per_read(timeout)
             .timeout_per_write(timeout)
             .build();
-        Client { agent: config.new_agent(), settings, listing_bytes_left: MAX_LISTING_BYTES.into() }
+        Client { agent: config.new_agent(), hub, listing_bytes_left: MAX_LISTING_BYTES.into() }
     }
 
     pub fn endpoint(&self) -> &str {
-        &self.settings.endpoint
+        &self.hub.endpoint
     }
 
     pub fn page(&self, url: &str) -> Result<Page> {
@@ -89,7 +89,7 @@ impl Client<'_> {
     }
 
     pub fn describe(&self, repo: &str, file: &str) -> Result<RemoteFile> {
-        let url = format!("{}/{repo}/resolve/{REVISION}/{}", self.settings.endpoint, escape(file));
+        let url = format!("{}/{repo}/resolve/{REVISION}/{}", self.hub.endpoint, escape(file));
         let response = self.ask(|| self.send(Method::HEAD, &url, 0))?;
         let get = |name| header(response.headers(), name);
         // Both hashes become file names, so nothing else may pass for one.
@@ -118,8 +118,8 @@ impl Client<'_> {
     }
 
     fn ask<T>(&self, mut question: impl FnMut() -> Result<T, Setback>) -> Result<T> {
-        retry(self.settings.first_backoff, || match question() {
-            Err(Setback::Passing(error)) if !self.settings.asks_again => Err(Setback::Final(error)),
+        retry(self.hub.first_backoff, || match question() {
+            Err(Setback::Passing(error)) if !self.hub.asks_again => Err(Setback::Final(error)),
             answer => answer,
         })
     }
@@ -130,7 +130,7 @@ impl Client<'_> {
             let uri = url.parse::<Uri>().ok();
             uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")))
         };
-        let hub = address(self.endpoint()).context(
+        let own = address(self.endpoint()).context(
             "HF_ENDPOINT is not a web address: set it to one like https://huggingface.co",
         )?;
         let mut uri = address(url).context("a broken address: check the name and HF_ENDPOINT")?;
@@ -141,8 +141,8 @@ impl Client<'_> {
             if start > 0 {
                 request = request.header("range", format!("bytes={start}-"));
             }
-            if let Some(token) = &self.settings.token
-                && (uri.scheme(), uri.authority()) == (hub.scheme(), hub.authority())
+            if let Some(token) = &self.hub.token
+                && (uri.scheme(), uri.authority()) == (own.scheme(), own.authority())
             {
                 request = request.header("authorization", format!("Bearer {token}"));
             }
@@ -154,11 +154,7 @@ impl Client<'_> {
                 }
             }
             if !response.status().is_redirection() {
-                status::check(
-                    response.status(),
-                    response.headers(),
-                    self.settings.token.is_some(),
-                )?;
+                status::check(response.status(), response.headers(), self.hub.token.is_some())?;
             } else if method != Method::HEAD || !carried.contains_key("x-linked-size") {
                 let next = header(response.headers(), "location")
                     .and_then(|location| follow(&uri, location));

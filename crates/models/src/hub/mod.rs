@@ -23,23 +23,15 @@ use self::choose::{choose, is_drafter, shards};
 use self::client::{Client, RemoteFile};
 pub(crate) use self::outstanding::{Outstanding, Refusal};
 use self::repo_cache::RepoCache;
-pub(crate) use self::settings::HubSettings;
+pub(crate) use self::settings::Hub;
 use crate::gguf;
 use crate::gguf::Shards;
 use crate::lock::Lock;
 
-pub(crate) struct Hub<'a> {
-    settings: &'a HubSettings,
-}
-
-impl Hub<'_> {
-    pub fn new(settings: &HubSettings) -> Hub<'_> {
-        Hub { settings }
-    }
-
+impl Hub {
     /// Returns a folder that holds `files`, all from one commit. If the cache has them, no request is made.
     pub fn fetch(&self, repo: &str, files: &[&str]) -> Result<PathBuf> {
-        match self.cache(repo)?.snapshot_with(files) {
+        match self.repo_cache(repo)?.snapshot_with(files) {
             Some(snapshot) => Ok(snapshot),
             None => self.download(repo, files),
         }
@@ -59,7 +51,7 @@ impl Hub<'_> {
 
     /// A file in the cache, unread.
     pub fn cached(&self, repo: &str, file: &str) -> Option<PathBuf> {
-        Some(self.cache(repo).ok()?.snapshot_with(&[file])?.join(file))
+        Some(self.repo_cache(repo).ok()?.snapshot_with(&[file])?.join(file))
     }
 
     /// The repository's one GGUF, or the one that is named `quant`.
@@ -81,31 +73,31 @@ impl Hub<'_> {
 
     /// Without drafters: one that is cached without its model must not pass for it.
     fn cached_models(&self, repo: &str) -> Result<Vec<String>> {
-        Ok(self.cache(repo)?.files().into_iter().filter(|file| !is_drafter(file)).collect())
+        Ok(self.repo_cache(repo)?.files().into_iter().filter(|file| !is_drafter(file)).collect())
     }
 
     fn root(&self) -> Result<&Path> {
-        self.settings.cache.as_deref().context("there is no home folder: set HF_HOME")
+        self.cache.as_deref().context("there is no home folder: set HF_HOME")
     }
 
-    fn cache(&self, repo: &str) -> Result<RepoCache> {
+    fn repo_cache(&self, repo: &str) -> Result<RepoCache> {
         let cache = RepoCache::new(self.root()?, repo);
-        let former = self.settings.former_cache.as_ref().map(|root| RepoCache::new(root, repo));
+        let former = self.former_cache.as_ref().map(|root| RepoCache::new(root, repo));
         Ok(former.filter(RepoCache::has_head).unwrap_or(cache))
     }
 
     fn client(&self) -> Result<Client<'_>> {
         ensure!(
-            !self.settings.offline,
+            !self.offline,
             "it is not in '{}' and HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set: unset that to \
              download it",
             self.root()?.display()
         );
-        Ok(Client::new(self.settings))
+        Ok(Client::new(self))
     }
 
     fn download(&self, repo: &str, files: &[impl AsRef<str>]) -> Result<PathBuf> {
-        let (cache, client) = (self.cache(repo)?, self.client()?);
+        let (cache, client) = (self.repo_cache(repo)?, self.client()?);
         let mut commit = None;
         for file in files.iter().map(AsRef::as_ref) {
             let remote = client.describe(repo, file).with_context(|| file.to_string())?;
@@ -127,7 +119,7 @@ impl Hub<'_> {
         }
         let blob = cache.blob(&remote.etag);
         if !is_whole(&blob) {
-            download::download(client, remote, &blob, self.settings.first_backoff)?;
+            download::download(client, remote, &blob, self.first_backoff)?;
         }
         cache.link(remote).with_context(|| format!("can't link to '{}'", blob.display()))
     }

@@ -20,13 +20,13 @@ pub(crate) struct Refusal {
     pub cause: anyhow::Error,
 }
 
-impl Hub<'_> {
+impl Hub {
     /// Fails as [`fetch`](Self::fetch) would. If the cache has `files`,
     /// no request is made and none of them is read.
     pub fn outstanding(&self, repo: &str, files: &[&str]) -> Result<Outstanding, Refusal> {
         let mut outstanding = Outstanding { size: 0, blobs: Vec::new() };
         let of_repo = |cause| Refusal { address: repo.to_owned(), cause };
-        let cache = self.cache(repo).map_err(of_repo)?;
+        let cache = self.repo_cache(repo).map_err(of_repo)?;
         if let Some(snapshot) = cache.snapshot_with(files) {
             let sizes = files.iter().filter_map(|file| length(&snapshot.join(file)));
             outstanding.size = sizes.fold(0, u64::saturating_add);

@@ -9,14 +9,14 @@ use super::choose::choose;
 use crate::name;
 use crate::projector::{self, HubModel, ProjectorHeader};
 
-impl Hub<'_> {
+impl Hub {
     /// `None` if the repository has none for `model`. The cache may hold only some of them, so it
     /// answers only if the hub doesn't.
     pub fn choose_projector(&self, repo: &str, model: &HubModel) -> Result<Option<String>> {
         match self.list(repo) {
             Ok(files) => choose_projector(repo, &files, model),
             Err(error) => {
-                let cached = choose_projector(repo, &self.cache(repo)?.files(), model);
+                let cached = choose_projector(repo, &self.repo_cache(repo)?.files(), model);
                 cached.ok().flatten().map(Some).ok_or(error)
             }
         }

@@ -22,9 +22,9 @@ const IMPATIENT_TIMEOUT: Duration = Duration::from_secs(4);
 /// The longest tokens, from OAuth, take a few kilobytes.
 const MAX_TOKEN_BYTES: u64 = 64 << 10;
 
-/// Not `Debug`, so that the token can't be printed by accident.
+/// Where the hub is, and how it is asked. Not `Debug`, so that the token can't be printed by accident.
 #[derive(Clone)]
-pub(crate) struct HubSettings {
+pub(crate) struct Hub {
     pub endpoint: String,
     pub cache: Option<PathBuf>,
     /// Where releases that ignored `HUGGINGFACE_HUB_CACHE` downloaded to. A repository that is there stays.
@@ -38,28 +38,19 @@ pub(crate) struct HubSettings {
     pub asks_again: bool,
 }
 
-impl HubSettings {
-    pub fn from_environment() -> HubSettings {
-        let settings = HubSettings::from_variables(
-            |name| std::env::var_os(name),
-            std::env::home_dir().as_deref(),
-        );
-        HubSettings { proxy: ureq::Proxy::try_from_env(), ..settings }
+impl Hub {
+    pub fn from_environment() -> Hub {
+        let settings =
+            Hub::from_variables(|name| std::env::var_os(name), std::env::home_dir().as_deref());
+        Hub { proxy: ureq::Proxy::try_from_env(), ..settings }
     }
 
     /// For questions whose answers are not worth waiting for.
-    pub fn impatient(&self) -> HubSettings {
-        HubSettings {
-            timeout: self.timeout.min(IMPATIENT_TIMEOUT),
-            asks_again: false,
-            ..self.clone()
-        }
+    pub fn impatient(&self) -> Hub {
+        Hub { timeout: self.timeout.min(IMPATIENT_TIMEOUT), asks_again: false, ..self.clone() }
     }
 
-    fn from_variables(
-        lookup: impl Fn(&str) -> Option<OsString>,
-        home: Option<&Path>,
-    ) -> HubSettings {
+    fn from_variables(lookup: impl Fn(&str) -> Option<OsString>, home: Option<&Path>) -> Hub {
         let value = |name| lookup(name).filter(|value| !value.is_empty());
         let text = |name| value(name).map(|value| value.to_string_lossy().trim().to_owned());
         let path = |name| {
@@ -87,7 +78,7 @@ impl HubSettings {
         };
         let timeout = text("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse().ok());
         let timeout = timeout.filter(|&seconds| seconds > 0).unwrap_or(DEFAULT_TIMEOUT);
-        HubSettings {
+        Hub {
             endpoint: text("HF_ENDPOINT")
                 .as_deref()
                 .unwrap_or(DEFAULT_ENDPOINT)
@@ -114,11 +105,11 @@ fn token(bytes: &[u8]) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn settings(home: &Path, variables: &[(&str, &str)]) -> HubSettings {
+    fn settings(home: &Path, variables: &[(&str, &str)]) -> Hub {
         let lookup = |name: &str| {
             variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.into())
         };
-        HubSettings::from_variables(lookup, Some(home))
+        Hub::from_variables(lookup, Some(home))
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use super::HubSettings;
+use super::Hub;
 
 pub const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 
@@ -99,8 +99,8 @@ impl Server {
         Server { url, requests }
     }
 
-    pub fn settings(&self, cache: &Path) -> HubSettings {
-        HubSettings {
+    pub fn settings(&self, cache: &Path) -> Hub {
+        Hub {
             endpoint: self.url.clone(),
             cache: Some(cache.to_owned()),
             former_cache: None,

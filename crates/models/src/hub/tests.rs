@@ -22,7 +22,7 @@ fn whole(request: &Request) -> Reply {
 struct Fixture {
     server: Server,
     cache: TempDir,
-    settings: HubSettings,
+    settings: Hub,
 }
 
 impl Fixture {
@@ -32,7 +32,7 @@ impl Fixture {
     }
 
     fn fetch(&self) -> Result<PathBuf> {
-        Ok(Hub::new(&self.settings).fetch("owner/repo", &["weights"])?.join("weights"))
+        Ok(self.settings.fetch("owner/repo", &["weights"])?.join("weights"))
     }
 
     fn assert_downloads(&self) {
@@ -239,7 +239,7 @@ fn a_summary_that_may_lack_files_gives_way_to_every_page_of_the_tree() {
             _ => Reply::file(request, summary.to_string().as_bytes()),
         });
         hub.settings.token = Some("hf_example".to_owned());
-        assert_eq!(Hub::new(&hub.settings).list("a/b").unwrap(), ["a", "q/b"]);
+        assert_eq!(hub.settings.list("a/b").unwrap(), ["a", "q/b"]);
         let asked = &elsewhere.requests()[0];
         assert_eq!((&*asked.path, &asked.authorization), ("/2", &None));
     }
@@ -254,7 +254,7 @@ fn a_listing_without_end_is_given_up_on() {
         Reply::file(request, body).with("link", format!("<{}>; rel=next", url.wait()))
     });
     own.set(format!("{}/again", hub.server.url)).unwrap();
-    assert!(Hub::new(&hub.settings).list("a/b").unwrap_err().to_string().contains("200 pages"));
+    assert!(hub.settings.list("a/b").unwrap_err().to_string().contains("200 pages"));
     assert_eq!(hub.server.requests().len(), 1 + listing::MAX_PAGES);
 }
 
@@ -264,7 +264,7 @@ fn a_ref_that_is_empty_or_has_moved_on_costs_a_question_but_no_download() {
         let hub = Fixture::new(whole);
         hub.assert_downloads();
         fs::write(hub.cache.path().join("models--owner--repo/refs/main"), commit).unwrap();
-        assert!(Hub::new(&hub.settings).cached_models("owner/repo").unwrap().is_empty());
+        assert!(hub.settings.cached_models("owner/repo").unwrap().is_empty());
         hub.assert_downloads();
         assert_eq!((hub.server.requests().len(), hub.server.starts()), (3, vec![0]));
     }
@@ -276,7 +276,7 @@ fn a_repository_in_the_former_cache_stays_in_use() {
     let before = hub.fetch().unwrap();
     hub.settings.former_cache = hub.settings.cache.replace(newer.path().to_owned());
     assert_eq!(hub.fetch().unwrap(), before);
-    let other = Hub::new(&hub.settings).fetch("owner/other", &["weights"]).unwrap();
+    let other = hub.settings.fetch("owner/other", &["weights"]).unwrap();
     assert!(other.starts_with(newer.path()));
 }
 
@@ -326,7 +326,7 @@ proptest! {
         let hub = Fixture::new(move |request| {
             Reply::file(request, if request.path.contains("/tree/") { &tree } else { &summary })
         });
-        match Hub::new(&hub.settings).list("a/b") {
+        match hub.settings.list("a/b") {
             Ok(files) => prop_assert!(files.len() <= 1),
             Err(error) => prop_assert!(error.to_string().contains("not a list of files")),
         }

@@ -8,7 +8,6 @@ use super::seal::Seal;
 use super::{Store, publish};
 use crate::catalog::CatalogEntry;
 use crate::gguf::Shards;
-use crate::hub::Hub;
 use crate::projector::ProjectorHeader;
 use crate::shape::Shape;
 use crate::{Quant, Quantizer, convert, gguf, hash, progress, synthetic};
@@ -17,18 +16,17 @@ impl Store {
     /// Goes by the header alone, so that nothing is hashed.
     pub(super) fn holds(&self, entry: &CatalogEntry, quant: Quant) -> bool {
         match entry.files.get(&quant) {
-            Some(file) => Hub::new(&self.hub).cached_gguf(&entry.repo, file).is_some(),
+            Some(file) => self.hub.cached_gguf(&entry.repo, file).is_some(),
             None => check(&self.path(entry, quant), quant).is_ok(),
         }
     }
 
     pub(super) fn download(&self, repo: &str, file: &str) -> Result<Shards> {
-        let hub = Hub::new(&self.hub);
         let download = || {
-            let path = hub.download_gguf(repo, file);
+            let path = self.hub.download_gguf(repo, file);
             gguf::open_shards(&path.with_context(|| format!("can't download {repo}"))?)
         };
-        let shards = hub.cached_gguf(repo, file).map_or_else(download, Ok)?;
+        let shards = self.hub.cached_gguf(repo, file).map_or_else(download, Ok)?;
         shards.paths().iter().try_for_each(|path| self.check_download(path))?;
         Ok(shards)
     }
@@ -126,7 +124,7 @@ impl Store {
     }
 
     fn fetch(&self, CatalogEntry { repo, .. }: &CatalogEntry, files: &[&str]) -> Result<PathBuf> {
-        let snapshot = Hub::new(&self.hub).fetch(repo, files);
+        let snapshot = self.hub.fetch(repo, files);
         let snapshot = snapshot.with_context(|| format!("can't download {repo}"))?;
         files.iter().try_for_each(|file| self.check_download(&snapshot.join(file)))?;
         Ok(snapshot)

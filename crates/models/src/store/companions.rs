@@ -3,7 +3,6 @@
 use anyhow::{Context, Result};
 
 use super::Store;
-use crate::hub::Hub;
 use crate::projector::ProjectorOrigin;
 use crate::source::Origin;
 use crate::{Projector, ProjectorSource, Source};
@@ -23,9 +22,8 @@ impl Store {
     /// Downloads or converts it if it is missing, and hashes it. `None` only if a repository turns
     /// out to have none.
     pub fn prepare_projector(&self, source: &ProjectorSource) -> Result<Option<Projector>> {
-        let hub = Hub::new(&self.hub);
         let download = |repo: &str, file: &str| {
-            let path = hub.fetch_projector(repo, file);
+            let path = self.hub.fetch_projector(repo, file);
             let path = path.with_context(|| format!("can't download {repo}"))?;
             self.check_download(&path).map(|()| path)
         };
@@ -34,7 +32,7 @@ impl Store {
             ProjectorOrigin::HubFile { repo, file } => download(repo, file)?,
             ProjectorOrigin::Converted(entry) => self.convert_projector(entry)?,
             ProjectorOrigin::HubRepo { repo, model } => {
-                let file = (hub.choose_projector(repo, model))
+                let file = (self.hub.choose_projector(repo, model))
                     .with_context(|| format!("the projector of 'hf:{repo}'"))?;
                 let Some(file) = file else { return Ok(None) };
                 download(repo, &file)?

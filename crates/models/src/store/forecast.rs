@@ -35,8 +35,7 @@ pub struct Forecast {
 impl Store {
     /// The hub is asked about missing files only, once, and briefly.
     pub fn forecast(&self, source: &Source) -> Forecast {
-        let settings = self.hub.impatient();
-        let hub = Hub::new(&settings);
+        let hub = self.hub.impatient();
         match &source.0 {
             Origin::File(path) => match gguf::open_shards(path) {
                 Ok(shards) => Forecast::ready(&shards),
@@ -69,8 +68,7 @@ impl Store {
     /// The same for a projector. A repository that has none gives no `bytes`, and nothing to download.
     /// A download that it shares with its model is left to the model's forecast.
     pub fn forecast_projector(&self, source: &ProjectorSource) -> Forecast {
-        let settings = self.hub.impatient();
-        let hub = Hub::new(&settings);
+        let hub = self.hub.impatient();
         match &source.0 {
             ProjectorOrigin::File(path) => Forecast::ready_projector(path)
                 .unwrap_or_else(|error| Forecast::named(path).refused(&error)),

@@ -31,7 +31,7 @@ pub use self::forecast::Forecast;
 use crate::catalog::{Catalog, CatalogEntry};
 use crate::gguf::{self, ShardName, Shards};
 use crate::hash::HashCache;
-use crate::hub::{Hub, HubSettings};
+use crate::hub::Hub;
 use crate::shape::Shape;
 use crate::source::{self, Origin};
 use crate::{Model, Quant, Quantizer, Source};
@@ -46,7 +46,7 @@ const HASHES: &str = ".hashes";
 pub struct Store {
     folder: PathBuf,
     users_catalog: PathBuf,
-    hub: HubSettings,
+    hub: Hub,
 }
 
 /// One model of the catalog.
@@ -72,10 +72,10 @@ impl Store {
     /// Keeps models under `home/models`, which is made when first needed. The hub's settings are read
     /// from the environment.
     pub fn new(home: PathBuf) -> Store {
-        Store::with_hub(home, HubSettings::from_environment())
+        Store::with_hub(home, Hub::from_environment())
     }
 
-    fn with_hub(home: PathBuf, hub: HubSettings) -> Store {
+    fn with_hub(home: PathBuf, hub: Hub) -> Store {
         let home = std::path::absolute(&home).unwrap_or(home);
         Store {
             folder: home.join("models").join(LAYOUT),
@@ -101,7 +101,8 @@ impl Store {
             Origin::File(path) => named_after(gguf::open_shards(path)?),
             Origin::HubFile { repo, file } => named_after(self.download(repo, file)?),
             Origin::HubRepo { repo, quant } => {
-                let file = Hub::new(&self.hub)
+                let file = self
+                    .hub
                     .choose_gguf(repo, quant.as_deref())
                     .with_context(|| format!("model 'hf:{repo}'"))?;
                 named_after(self.download(repo, &file)?)

@@ -56,20 +56,20 @@ impl Store {
     }
 
     fn plan(&self, origin: &Origin) -> Result<Vec<Planned>, Refusal> {
-        let hub = Hub::new(&self.hub);
         Ok(match origin {
             Origin::File(_) => Vec::new(),
-            Origin::HubFile { repo, file } => downloads(hub.outstanding_gguf(repo, file)?),
+            Origin::HubFile { repo, file } => downloads(self.hub.outstanding_gguf(repo, file)?),
             Origin::HubRepo { repo, quant } => {
-                let file = (hub.likely_gguf(repo, quant.as_deref()))
+                let file = (self.hub.likely_gguf(repo, quant.as_deref()))
                     .map_err(|cause| Refusal { address: repo.clone(), cause })?;
-                downloads(hub.outstanding_gguf(repo, &file)?)
+                downloads(self.hub.outstanding_gguf(repo, &file)?)
             }
-            Origin::Catalog(entry, quant) => {
-                self.plan_build(&hub, entry, *quant).map_err(|Refusal { address, cause }| {
-                    Refusal { address: format!("{address} for {}", entry.name), cause }
-                })?
-            }
+            Origin::Catalog(entry, quant) => self.plan_build(&self.hub, entry, *quant).map_err(
+                |Refusal { address, cause }| Refusal {
+                    address: format!("{address} for {}", entry.name),
+                    cause,
+                },
+            )?,
             Origin::Synthetic { name, shape, quant } => {
                 let path = self.synthetic_path(name, shape, *quant);
                 Vec::from_iter(to_make(path, synthetic::bytes(shape, *quant)))
@@ -78,25 +78,28 @@ impl Store {
     }
 
     fn plan_projector(&self, origin: &ProjectorOrigin) -> Result<Vec<Planned>, Refusal> {
-        let hub = Hub::new(&self.hub);
         Ok(match origin {
             ProjectorOrigin::File(_) => Vec::new(),
-            ProjectorOrigin::HubFile { repo, file } => downloads(hub.outstanding(repo, &[file])?),
+            ProjectorOrigin::HubFile { repo, file } => {
+                downloads(self.hub.outstanding(repo, &[file])?)
+            }
             ProjectorOrigin::Converted(entry) => {
                 let Some(made) = to_make(self.projector_path(entry), entry.projector_bytes())
                 else {
                     return Ok(Vec::new());
                 };
-                let original = hub.outstanding(&entry.repo, &convert::PROJECTOR_FILES)?;
+                let original = self.hub.outstanding(&entry.repo, &convert::PROJECTOR_FILES)?;
                 downloads(original).into_iter().chain([made]).collect()
             }
-            ProjectorOrigin::HubRepo { repo, model } => match hub.choose_projector(repo, model) {
-                Ok(Some(file)) => downloads(hub.outstanding(repo, &[&file])?),
-                Ok(None) => Vec::new(),
-                Err(cause) => {
-                    return Err(Refusal { address: format!("{repo}'s projector"), cause });
+            ProjectorOrigin::HubRepo { repo, model } => {
+                match self.hub.choose_projector(repo, model) {
+                    Ok(Some(file)) => downloads(self.hub.outstanding(repo, &[&file])?),
+                    Ok(None) => Vec::new(),
+                    Err(cause) => {
+                        return Err(Refusal { address: format!("{repo}'s projector"), cause });
+                    }
                 }
-            },
+            }
         })
     }
 
