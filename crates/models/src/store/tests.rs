@@ -7,7 +7,8 @@ use tempfile::TempDir;
 use super::*;
 use crate::gguf::key;
 use crate::hub::test_server::{Reply, Server};
-use crate::synthetic::{TINY, Tokenizer, write_with};
+use crate::shape::Architecture;
+use crate::synthetic::{self, TINY};
 use crate::{DEFAULT_MODEL, Message, convert, hash};
 
 /// Copies the file and relabels it as q4_0, less `cut` bytes of its end.
@@ -105,14 +106,15 @@ fn a_users_file_is_described_under_the_name_they_gave() {
     let (blob, link) = (home.path().join("blob"), home.path().join("My Model:v1.5.gguf"));
     std::os::unix::fs::symlink(&blob, &link).unwrap();
     let prompts = [
-        (Tokenizer::Bpe, "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n"),
-        (Tokenizer::SentencePiece, "<s>user: Hi</s>assistant:"),
+        (Architecture::Llama, "llama", "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n"),
+        (Architecture::Phi3, "phi3", "<s>user: Hi</s>assistant:"),
     ];
-    for (tokenizer, prompt) in prompts {
-        write_with(&blob, &TINY, Quant::F16, tokenizer, |_| ()).unwrap();
+    for (architecture, name, prompt) in prompts {
+        let shape = Shape { architecture, ..TINY };
+        synthetic::write(&blob, &shape, Quant::F16, |_| ()).unwrap();
         let bytes = fs::read(&blob).unwrap();
         // Written twice, to show that the bytes don't vary.
-        write_with(&blob, &TINY, Quant::F16, tokenizer, |_| ()).unwrap();
+        synthetic::write(&blob, &shape, Quant::F16, |_| ()).unwrap();
         let model = prepare(&store, link.to_str().unwrap(), &Relabel::default()).unwrap();
         assert_eq!(
             (&*model.name, &*model.quant, &model.files[0].path),
@@ -124,7 +126,7 @@ fn a_users_file_is_described_under_the_name_they_gave() {
         );
         assert_eq!(
             (model.info.architecture.as_deref(), model.info.parameters),
-            (Some("llama"), Some(1_443_072))
+            (Some(name), Some(1_443_072))
         );
         assert_eq!((model.info.synthetic, model.trained_context), (true, Some(2048)));
         assert_eq!(

@@ -16,14 +16,6 @@ use crate::Quant;
 use crate::gguf::{self, key};
 use crate::shape::{Architecture, Shape};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Tokenizer {
-    /// Byte-level, with a ChatML template and no BOS token.
-    Bpe,
-    /// With byte fallback, and a BOS token that the template writes too, as Llama's and Mistral's do.
-    SentencePiece,
-}
-
 /// Part of a cached model's name. Change it whenever the same shape would give other bytes.
 pub const SEED: u64 = 1;
 
@@ -62,29 +54,15 @@ pub(crate) fn bytes(shape: &Shape, quant: Quant) -> u64 {
 
 /// `written` hears the size of each tensor that is done.
 pub fn write(path: &Path, shape: &Shape, quant: Quant, written: impl Fn(u64)) -> Result<()> {
-    let tokenizer = match shape.architecture {
-        Architecture::Phi3 => Tokenizer::SentencePiece,
-        Architecture::Llama | Architecture::Qwen2 | Architecture::Qwen3 => Tokenizer::Bpe,
-    };
-    write_with(path, shape, quant, tokenizer, written)
-}
-
-pub(crate) fn write_with(
-    path: &Path,
-    shape: &Shape,
-    quant: Quant,
-    tokenizer: Tokenizer,
-    written: impl Fn(u64),
-) -> Result<()> {
     ensure!(shape.vocabulary >= MIN_VOCABULARY, "its vocabulary must be at least {MIN_VOCABULARY}");
     // Not the model's name: llama.cpp expects certain tokens of any model called Phi-3.
     let mut metadata = shape.metadata("pocketbench synthetic");
     metadata.set(key::SYNTHETIC, true);
     metadata.set(key::FILE_TYPE, mix::file_type(quant));
     let size = shape.vocabulary as usize;
-    match tokenizer {
-        Tokenizer::Bpe => vocabulary::bpe(size),
-        Tokenizer::SentencePiece => vocabulary::sentence_piece(size),
+    match shape.architecture {
+        Architecture::Phi3 => vocabulary::sentence_piece(size),
+        Architecture::Llama | Architecture::Qwen2 | Architecture::Qwen3 => vocabulary::bpe(size),
     }
     .add_to(&mut metadata);
 

@@ -14,6 +14,7 @@ const CHATML_TEMPLATE: &str = "{% for message in messages %}<|im_start|>{{ messa
 const LABELLED_TEMPLATE: &str = "{{ bos_token }}{% for message in messages %}{{ message.role }}: \
     {{ message.content }}{{ eos_token }}{% endfor %}{% if add_generation_prompt %}assistant:{% endif %}";
 
+/// Byte-level, with a ChatML template and no BOS token.
 pub fn bpe(size: usize) -> Vocabulary {
     let mut tokens = Vec::from(
         ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
@@ -38,6 +39,7 @@ pub fn bpe(size: usize) -> Vocabulary {
     }
 }
 
+/// With byte fallback, and a BOS token that the template writes too, as Llama's and Mistral's do.
 pub fn sentence_piece(size: usize) -> Vocabulary {
     let mut tokens = vec![
         ("<unk>".to_owned(), TokenKind::Unknown),
