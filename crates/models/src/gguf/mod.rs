@@ -9,10 +9,9 @@ mod value;
 mod write;
 
 pub use header::{Header, Metadata, Tensor, TensorSpec};
-pub use open::open;
 pub(crate) use open::read_file;
 pub(crate) use shards::ShardName;
-pub use shards::{Shards, open_shards};
+pub use shards::{Shards, open, open_shards};
 pub use types::{FILE_TYPE_F16, TensorType};
 pub use value::{Value, ValueType};
 pub use write::write;

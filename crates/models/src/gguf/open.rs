@@ -16,21 +16,6 @@ const SNIFF_BYTES: u64 = 1024;
 /// Real ones have some 20. The name is part of many keys, and goes into results.
 const MAX_ARCHITECTURE_BYTES: usize = 256;
 
-/// Reads the header of a whole model, in one file, that an engine can generate text with.
-pub fn open(path: &Path) -> Result<Header> {
-    let read = || {
-        let header = read_file(path)?;
-        // One header can't say where the tensors of several files are: `open_shards` does.
-        if let Some(parts @ 2..) = header.metadata.number(key::SPLIT_COUNT) {
-            bail!(
-                "one of {parts} parts of a split GGUF: join them with `llama-gguf-split --merge`"
-            );
-        }
-        check_runnable(&header).map(|()| header)
-    };
-    read().with_context(|| format!("model '{}'", path.display()))
-}
-
 /// The header of any one GGUF file, a model or not.
 pub(crate) fn read_file(path: &Path) -> Result<Header> {
     // Checked before opening, which would wait for ever on a pipe.

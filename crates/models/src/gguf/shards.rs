@@ -65,7 +65,12 @@ impl ShardName<'_> {
     }
 }
 
-/// Like [`open`](super::open()), but `path` may also be any shard of a split model.
+/// The header of a model that is in one file.
+pub fn open(path: &Path) -> Result<Header> {
+    open_shards(path).map(|shards| shards.header)
+}
+
+/// A whole model that an engine can generate text with. `path` may be any shard of a split one.
 pub fn open_shards(path: &Path) -> Result<Shards> {
     read_shards(path).with_context(|| format!("model '{}'", path.display()))
 }

@@ -86,7 +86,7 @@ fn a_gguf_that_cannot_generate_text_alone_is_refused() {
     assert_refused(&encode(&Metadata::default(), &specs()), "no tokenizer");
     let mut part = metadata();
     part.set("split.count", Value::U16(3));
-    assert_refused(&encode(&part, &specs()), "one of 3 parts");
+    assert_refused(&encode(&part, &specs()), "one of 3 shards");
 }
 
 #[test]
