@@ -9,6 +9,9 @@ use sha2::{Digest, Sha256};
 use crate::gguf::Shards;
 use crate::hash::{self, HashCache};
 
+/// Large enough that system calls vanish beside the hashing.
+const READ_BUFFER: usize = 1 << 20;
+
 /// `None` if a tensor's type is unknown, and with it the end of its bytes.
 pub(crate) fn of(shards: &Shards, hashes: &HashCache) -> Result<Option<String>> {
     let Some(sizes) =
@@ -29,7 +32,7 @@ fn compute(shards: &Shards, sizes: &[u64]) -> io::Result<String> {
     let mut tensors: Vec<_> = shards.tensors().zip(sizes).collect();
     tensors.sort_by_key(|((_, tensor), _)| &tensor.spec.name);
 
-    let mut hasher = Sha256::new();
+    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; READ_BUFFER]);
     for ((path, tensor), &size) in tensors {
         let spec = &tensor.spec;
         hasher.update((spec.name.len() as u64).to_le_bytes());
@@ -41,7 +44,11 @@ fn compute(shards: &Shards, sizes: &[u64]) -> io::Result<String> {
         }
         let mut file = File::open(path)?;
         file.seek(SeekFrom::Start(tensor.position))?;
-        if hash::feed(&mut hasher, file.take(size), &bar)? != size {
+        let mut data = bar.wrap_read(file).take(size);
+        while let length @ 1.. = data.read(&mut buffer)? {
+            hasher.update(&buffer[..length]);
+        }
+        if data.limit() > 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
     }

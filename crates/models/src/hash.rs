@@ -1,7 +1,7 @@
 //! SHA-256 of files, remembered so that a repeat run reads no gigabytes.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -13,9 +13,6 @@ use crate::progress;
 /// A smaller file hashes in a blink, so it gets no progress line and no cache entry. It is also the
 /// kind that can be rewritten within one tick of the file system's clock, which would fool the cache.
 const SMALL_FILE: u64 = 16 << 20;
-
-/// Large enough that system calls vanish beside the hashing.
-const READ_BUFFER: usize = 1 << 20;
 
 /// 64 bits: short enough for a table, and too many for two models to share by chance.
 const SHORT_BYTES: usize = 8;
@@ -49,23 +46,6 @@ pub(crate) fn of_file(path: &Path, step: String) -> io::Result<String> {
 
 pub(crate) fn progress(step: String, size: u64) -> ProgressBar {
     if size < SMALL_FILE { ProgressBar::hidden() } else { progress::bytes(step, size) }
-}
-
-/// Returns the number of bytes read.
-pub(crate) fn feed(hasher: &mut Sha256, input: impl Read, bar: &ProgressBar) -> io::Result<u64> {
-    let mut reader = BufReader::with_capacity(READ_BUFFER, input);
-    let mut total = 0;
-    loop {
-        let chunk = reader.fill_buf()?;
-        let length = chunk.len();
-        if length == 0 {
-            return Ok(total);
-        }
-        hasher.update(chunk);
-        reader.consume(length);
-        total += length as u64;
-        bar.inc(length as u64);
-    }
 }
 
 /// Each entry is a hash, then a seal over that hash and its files' stamps. A stale entry and a
