@@ -7,20 +7,20 @@ use std::array::from_fn;
 use half::{bf16, f16};
 use pocketbench_models::gguf::TensorType;
 
-/// The ggml types that can be derived.
+/// The ggml types that can be derived. The numbers are ggml's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
-    F32,
-    F16,
-    Bf16,
-    Q4_0,
-    Q4_1,
-    Q5_0,
-    Q5_1,
-    Q8_0,
-    Q4K,
-    Q5K,
-    Q6K,
+    F32 = 0,
+    F16 = 1,
+    Bf16 = 30,
+    Q4_0 = 2,
+    Q4_1 = 3,
+    Q5_0 = 6,
+    Q5_1 = 7,
+    Q8_0 = 8,
+    Q4K = 12,
+    Q5K = 13,
+    Q6K = 14,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,37 +51,14 @@ impl Form {
 
 impl Kind {
     pub fn of(kind: TensorType) -> Option<Kind> {
-        Some(match kind.name().as_str() {
-            "f32" => Kind::F32,
-            "f16" => Kind::F16,
-            "bf16" => Kind::Bf16,
-            "q4_0" => Kind::Q4_0,
-            "q4_1" => Kind::Q4_1,
-            "q5_0" => Kind::Q5_0,
-            "q5_1" => Kind::Q5_1,
-            "q8_0" => Kind::Q8_0,
-            "q4_k" => Kind::Q4K,
-            "q5_k" => Kind::Q5K,
-            "q6_k" => Kind::Q6K,
-            _ => return None,
-        })
+        use Kind::*;
+        let all = [F32, F16, Bf16, Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, Q4K, Q5K, Q6K];
+        all.into_iter().find(|&known| known as u32 == kind.0)
     }
 
     /// The size in a GGUF of `elements`, which are whole blocks.
     pub fn bytes(self, elements: u64) -> u64 {
-        let (block, bytes) = match self {
-            Kind::F32 => (1, 4),
-            Kind::F16 | Kind::Bf16 => (1, 2),
-            Kind::Q4_0 => (32, 18),
-            Kind::Q4_1 => (32, 20),
-            Kind::Q5_0 => (32, 22),
-            Kind::Q5_1 => (32, 24),
-            Kind::Q8_0 => (32, 34),
-            Kind::Q4K => (256, 144),
-            Kind::Q5K => (256, 176),
-            Kind::Q6K => (256, 210),
-        };
-        elements / block * bytes
+        TensorType(self as u32).block().map_or(0, |(block, bytes)| elements / block * bytes)
     }
 
     pub fn form(self) -> Form {

@@ -138,11 +138,11 @@ fn a_block_of_zeros_stays_zero() {
 }
 
 #[test]
-fn block_sizes_agree_with_the_gguf_reader() {
+fn each_kind_is_the_gguf_readers_type_of_that_name() {
     let known: Vec<_> =
-        (0..64).map(TensorType).filter_map(|ggml| Some((Kind::of(ggml)?, ggml.block()?))).collect();
+        (0..64).map(TensorType).filter_map(|ggml| Some((Kind::of(ggml)?, ggml.name()))).collect();
     assert_eq!(known.len(), EXACT.len() + INEXACT.len());
-    for (kind, (elements, bytes)) in known {
-        assert_eq!(kind.bytes(elements), bytes, "{kind:?}");
+    for (kind, name) in known {
+        assert_eq!(format!("{kind:?}").to_lowercase(), name.replace("_k", "k"));
     }
 }
