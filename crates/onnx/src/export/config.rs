@@ -10,7 +10,6 @@ use serde_json::Value;
 
 use super::data;
 use super::folder::Folder;
-use super::kv_cache::KvCache;
 use crate::export::data::json;
 use crate::files::GENAI_CONFIG;
 
@@ -23,7 +22,9 @@ pub(super) struct Config {
     pub architecture: String,
     pub trained_context: Option<u32>,
     pub vocabulary: Option<u64>,
-    pub kv_cache: KvCache,
+    /// onnxruntime-genai's account of the layers. Null if there is none, as is the next.
+    pub decoder: Value,
+    pub transformers: Value,
     pub chat: ChatFormat,
     pub bos: Option<String>,
     /// Where it is set, transformers lets this overrule tokenizer.json.
@@ -59,7 +60,7 @@ impl Config {
                 .or(number(&config["max_position_embeddings"]))
                 .filter(|&tokens| tokens > 0),
             vocabulary: genai["vocab_size"].as_u64().or(config["vocab_size"].as_u64()),
-            kv_cache: KvCache::read(&genai["decoder"], &config),
+            decoder: genai["decoder"].clone(),
             chat: ChatFormat::new(template, bos_text, eos_text),
             bos,
             add_bos: tokenizer["add_bos_token"].as_bool(),
@@ -72,6 +73,7 @@ impl Config {
                 })
                 .filter_map(number)
                 .collect(),
+            transformers: config,
         })
     }
 }

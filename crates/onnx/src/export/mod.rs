@@ -97,10 +97,11 @@ impl Export {
     /// An estimate for `context` tokens. The KV cache is taken as f16, and as empty if the configuration
     /// doesn't give its shape.
     pub fn memory_need(&self, context: u32) -> MemoryNeed {
+        let Config { decoder, transformers, .. } = &self.config;
         MemoryNeed {
             weights_bytes: self.weights_bytes,
             repack_bytes: self.repack_bytes,
-            kv_cache_bytes: Bytes(self.config.kv_cache.bytes(context)),
+            kv_cache_bytes: Bytes(kv_cache::bytes(decoder, transformers, context)),
         }
     }
 
