@@ -27,6 +27,7 @@ pub mod vocabulary;
 
 pub use chat::{ChatFormat, LimitedAllocator, Message, Refusal, render_if_asked};
 pub use hash::stamp;
+pub use hub::tls_config;
 pub use model::{Model, ModelFile};
 pub use projector::{Projector, ProjectorSource};
 pub use quant::{Quant, Quantizer};

@@ -1,15 +1,13 @@
 //! HTTP to a server, with each line of an answer stamped as it arrives.
 
 use std::io::{BufRead, BufReader, Read};
-use std::sync::mpsc::{RecvTimeoutError, SyncSender};
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use pocketbench_device::WorkLimits;
 use serde_json::Value;
 use ureq::http::{Method, Request};
-use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Proxy};
 
 use super::Address;
@@ -53,12 +51,8 @@ impl From<String> for Fault {
 
 impl Client {
     pub(super) fn new(address: Address, key: Option<String>, limits: WorkLimits) -> Self {
-        // The provider that replaces it is a large C build.
-        #[allow(deprecated)]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
         let config = Agent::config_builder()
-            .tls_config(tls.unversioned_rustls_crypto_provider(provider).build())
+            .tls_config(pocketbench_models::tls_config())
             .proxy(Proxy::try_from_env().filter(|_| !address.is_local()))
             .http_status_as_error(false)
             // The key is for this address alone.

@@ -41,17 +41,9 @@ pub(super) struct Page {
 
 impl Client<'_> {
     pub fn new(hub: &Hub) -> Client<'_> {
-        // Deprecated for lacking post-quantum key exchange. The provider that has it, aws-lc, is a large
-        // C build that every user would wait for.
-        #[allow(deprecated)]
-        let provider = rustls::crypto::ring::default_provider();
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(Arc::new(provider))
-            .build();
         let timeout = Some(hub.timeout);
         let config = Agent::config_builder()
-            .tls_config(tls)
+            .tls_config(tls_config())
             .proxy(hub.proxy.clone())
             .user_agent(concat!("pocketbench/", env!("CARGO_PKG_VERSION")))
             .http_status_as_error(false)
@@ -168,6 +160,18 @@ impl Client<'_> {
         }
         Err(anyhow!("the server redirects in a loop: check HF_ENDPOINT and any proxy").into())
     }
+}
+
+/// For every HTTPS client in the program. It trusts the system's certificates.
+pub fn tls_config() -> TlsConfig {
+    // Deprecated for lacking post-quantum key exchange. The provider that has it, aws-lc, is a large
+    // C build that every user would wait for.
+    #[allow(deprecated)]
+    let provider = rustls::crypto::ring::default_provider();
+    TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(Arc::new(provider))
+        .build()
 }
 
 /// From a value such as `<https://hub/page/2>; rel="next"`, which may list other links too.

@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use self::choose::{choose, is_drafter, shards};
+pub use self::client::tls_config;
 use self::client::{Client, RemoteFile};
 pub(crate) use self::outstanding::{Outstanding, Refusal};
 use self::repo_cache::RepoCache;
