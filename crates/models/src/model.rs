@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use pocketbench_protocol::{Bytes, ModelFormat};
 use pocketbench_results::{ModelInfo, label};
 
@@ -39,43 +39,46 @@ impl Model {
     }
 
     pub fn sha256(&self) -> String {
-        joint_hash(&self.files)
+        let joined: String = self.files.iter().map(|file| file.sha256.as_str()).collect();
+        if self.files.len() == 1 { joined } else { hash::of_bytes(joined.as_bytes()) }
     }
 
     pub(crate) fn from_gguf(name: String, shards: &Shards, hashes: &HashCache) -> Result<Model> {
         let header = &shards.header;
-        let (mut files, mut bytes) = (Vec::new(), 0);
-        for path in shards.paths() {
-            files
-                .push(ModelFile { path: std::path::absolute(path)?, sha256: hashes.sha256(path)? });
-            bytes += fs::metadata(path)?.len();
-        }
-
         let metadata = &header.metadata;
         let architecture = metadata.text(key::ARCHITECTURE);
-        Ok(Model {
+        let model = Model {
             name,
             quant: header.quant(),
             info: ModelInfo {
                 format: ModelFormat::Gguf,
-                sha256: Some(joint_hash(&files)),
-                bytes: Some(Bytes(bytes)),
                 architecture: architecture.map(Into::into),
                 parameters: header.parameters(),
                 synthetic: metadata.get(key::SYNTHETIC) == Some(&Value::Bool(true)),
-                fingerprint: fingerprint::of(shards, hashes)?,
-                approximation: None,
+                ..ModelInfo::default()
             },
             trained_context: trained_context(metadata),
             chat: ChatFormat::from_gguf(metadata),
-            files,
-        })
+            files: Vec::new(),
+        };
+        let mut model = model.with_files(shards.paths(), hashes)?;
+        model.info.fingerprint = fingerprint::of(shards, hashes)?;
+        Ok(model)
     }
-}
 
-fn joint_hash(files: &[ModelFile]) -> String {
-    let joined: String = files.iter().map(|file| file.sha256.as_str()).collect();
-    if files.len() == 1 { joined } else { hash::of_bytes(joined.as_bytes()) }
+    pub(crate) fn with_files(mut self, paths: &[PathBuf], hashes: &HashCache) -> Result<Model> {
+        let (mut files, mut bytes) = (Vec::new(), 0u64);
+        for path in paths {
+            let metadata =
+                fs::metadata(path).with_context(|| format!("can't read '{}'", path.display()))?;
+            bytes = bytes.saturating_add(metadata.len());
+            files
+                .push(ModelFile { path: std::path::absolute(path)?, sha256: hashes.sha256(path)? });
+        }
+        self.files = files;
+        (self.info.sha256, self.info.bytes) = (Some(self.sha256()), Some(Bytes(bytes)));
+        Ok(self)
+    }
 }
 
 pub(crate) fn trained_context(metadata: &Metadata) -> Option<u32> {

@@ -142,6 +142,11 @@ impl Store {
         self.hashes().sha256(path)
     }
 
+    /// `model` with these files in place of its own, and with their hash and size.
+    pub fn with_files(&self, model: Model, paths: &[PathBuf]) -> Result<Model> {
+        model.with_files(paths, &self.hashes())
+    }
+
     /// The cached folder named `key`. If there is none or it is damaged, `make` fills an empty one with
     /// files. `key` must change whenever they would, and be `<kind>-<sha256>[-more]` for
     /// [`clean`](Self::clean) to know it.

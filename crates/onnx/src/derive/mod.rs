@@ -23,10 +23,11 @@ use pocketbench_protocol::ModelFormat;
 use pocketbench_results::ModelInfo;
 use prost::Message;
 use rope::Rope;
+use sha2::{Digest, Sha256};
 use source::Source;
 use twin::{Requantisation, Twin};
 
-use crate::files::{DATA_FILE, FileSet, GENAI_CONFIG, GRAPH_FILE, sha256_of};
+use crate::files::{DATA_FILE, GENAI_CONFIG, GRAPH_FILE};
 
 /// Part of every cache key. Raise it whenever the same GGUF would give other bytes.
 const VERSION: u32 = 1;
@@ -63,16 +64,10 @@ pub fn derive(store: &Store, gguf: &Model, context: u32) -> Result<Model> {
         .with_context(|| format!("can't derive an ONNX model from {}", gguf.name))?;
 
     let paths = [GRAPH_FILE, DATA_FILE, GENAI_CONFIG].map(|name| folder.join(name));
-    let FileSet { files, sha256, bytes } = FileSet::hash(store, paths).with_context(|| {
+    let mut model = store.with_files(gguf.clone(), &paths).with_context(|| {
         format!("the cached ONNX model is damaged (delete '{}')", folder.display())
     })?;
-    let info = ModelInfo {
-        format: ModelFormat::Onnx,
-        sha256: Some(sha256),
-        bytes: Some(bytes),
-        ..gguf.info.clone()
-    };
-    let model = Model { files, info, ..gguf.clone() };
+    model.info.format = ModelFormat::Onnx;
     Ok(match requantised {
         Some(requantised) => relabel(model, requantised),
         None => model,
@@ -93,10 +88,10 @@ pub fn requantised_gguf(store: &Store, gguf: &Model) -> Result<Option<Model>> {
             twin.write(&folder.join(TWIN_FILE))
         })
         .with_context(|| format!("can't requantise {} for its answer check", gguf.name))?;
-    let FileSet { files, sha256, bytes } = FileSet::hash(store, [folder.join(TWIN_FILE)])
+    let model = store
+        .with_files(gguf.clone(), &[folder.join(TWIN_FILE)])
         .with_context(|| format!("the cached model is damaged (delete '{}')", folder.display()))?;
-    let info = ModelInfo { sha256: Some(sha256), bytes: Some(bytes), ..gguf.info.clone() };
-    Ok(Some(relabel(Model { files, info, ..gguf.clone() }, requantised)))
+    Ok(Some(relabel(model, requantised)))
 }
 
 fn rounded_key(gguf: &Model) -> String {
@@ -104,7 +99,8 @@ fn rounded_key(gguf: &Model) -> String {
 }
 
 fn relabel(model: Model, Requantisation { quant, description }: Requantisation) -> Model {
-    let rounded = |exact| sha256_of(&format!("{exact} {quant} {ROUNDING_VERSION}"));
+    let rounded =
+        |exact| hex::encode(Sha256::digest(format!("{exact} {quant} {ROUNDING_VERSION}")));
     let info = ModelInfo {
         fingerprint: model.info.fingerprint.map(rounded),
         approximation: Some(description),

@@ -18,8 +18,6 @@ use pocketbench_protocol::{Bytes, ModelFormat, TokenId};
 use pocketbench_results::{MemoryNeed, ModelInfo};
 use tokenizer::Tokenizer;
 
-use crate::files::FileSet;
-
 const APPROXIMATION: &str = "the user's own export, not a GGUF's weights";
 
 /// A user's ONNX folder or .onnx file.
@@ -74,24 +72,20 @@ impl Export {
 
     /// Hashes the files.
     pub fn model(&self, store: &Store) -> Result<Model> {
-        let FileSet { files, sha256, bytes } = FileSet::hash(store, self.files.iter().cloned())?;
-        Ok(Model {
+        let model = Model {
             name: self.name.clone(),
             quant: self.quant.clone(),
-            files,
+            files: Vec::new(),
             info: ModelInfo {
                 format: ModelFormat::Onnx,
-                sha256: Some(sha256),
-                bytes: Some(bytes),
                 architecture: Some(self.config.architecture.clone()),
-                parameters: None,
-                synthetic: false,
-                fingerprint: None,
                 approximation: Some(APPROXIMATION.into()),
+                ..ModelInfo::default()
             },
             trained_context: self.config.trained_context,
             chat: self.config.chat.clone(),
-        })
+        };
+        store.with_files(model, &self.files)
     }
 
     /// An estimate for `context` tokens. The KV cache is taken as f16, and as empty if the configuration
