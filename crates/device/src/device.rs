@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use pocketbench_protocol::{Backend, Bytes, Engine};
 use pocketbench_results::{DeviceProfile, Launch};
 
-use crate::adb::{Forward, Link};
+use crate::adb::{Forward, Link, Parcel};
 use crate::identity::{Salt, sha256_of};
 use crate::lookup::{RunnerFiles, RunnerKinds};
 use crate::probe::Facts;
@@ -134,7 +134,7 @@ impl Device {
         };
         let hashes = files.paths().map(sha256_of).collect::<Result<Vec<_>>>()?;
         let hashed: Vec<_> = files.paths().zip(hashes.iter().map(String::as_str)).collect();
-        let paths = adb::install(link, adb::Kind::Runner(&files.engine), &hashed)?;
+        let paths = Parcel::new(Some(&files.engine), &hashed)?.deliver(link)?;
         let executable = paths.first().context("the runner has no executable")?.into();
         Ok(Runner { executable, paths, launch: Launch::default() })
     }
@@ -148,15 +148,19 @@ impl Device {
     /// Puts files (path, SHA-256) side by side under their own names, and returns their paths on
     /// the device. On this machine they stay where they are.
     pub fn install_model(&self, files: &[(&Path, &str)]) -> Result<Vec<String>> {
-        if let Some(remote) = &self.remote {
-            return adb::install(&remote.link, adb::Kind::Model, files);
+        if let Some(link) = self.link() {
+            return Parcel::new(None, files)?.deliver(link);
         }
         files.iter().map(|(path, _)| as_text(path)).collect()
     }
 
     /// The paths that [`install_model`](Self::install_model) gives. Nothing is asked of the device.
     pub fn locate_model(&self, files: &[(&Path, &str)]) -> Result<Vec<String>> {
-        if self.remote.is_some() { adb::locate(files) } else { self.install_model(files) }
+        if self.remote.is_some() {
+            Ok(Parcel::new(None, files)?.paths())
+        } else {
+            self.install_model(files)
+        }
     }
 
     /// Installs a folder's files (path from `root`, SHA-256), which keep their places in it. Also
@@ -168,12 +172,8 @@ impl Device {
         files: &[(PathBuf, String)],
     ) -> Result<(String, Vec<String>)> {
         if let Some(link) = self.link() {
-            return adb::install_tree(
-                link,
-                tool.map_or(adb::Kind::Model, adb::Kind::Runner),
-                root,
-                files,
-            );
+            let parcel = Parcel::tree(tool, root, files)?;
+            return Ok((parcel.folder.clone(), parcel.deliver(link)?));
         }
         let paths = files.iter().map(|(path, _)| as_text(&root.join(path)));
         Ok((as_text(root)?, paths.collect::<Result<_>>()?))

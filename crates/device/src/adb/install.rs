@@ -29,12 +29,6 @@ pub(crate) fn our_patterns() -> (String, String) {
     (format!("{ROOT}/runners/*-{key} {ROOT}/models/{key}"), format!("{ROOT}/index/{key}"))
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum Kind<'a> {
-    Runner(&'a Engine),
-    Model,
-}
-
 struct Item<'a> {
     /// From its parcel's folder.
     name: String,
@@ -44,8 +38,8 @@ struct Item<'a> {
 }
 
 /// Files that lie side by side on the device.
-struct Parcel<'a> {
-    folder: String,
+pub(crate) struct Parcel<'a> {
+    pub folder: String,
     mode: &'static str,
     items: Vec<Item<'a>>,
 }
@@ -54,70 +48,45 @@ struct Parcel<'a> {
 struct Shortfall<'a> {
     /// Each with whether its contents are in the index.
     items: Vec<(&'a Item<'a>, bool)>,
-    /// Of the copies that have changed, and give way to new ones.
-    stale_bytes: u64,
+    /// Their size, less that of the copies that have changed and give way to them.
+    bytes: u64,
     free_bytes: Option<u64>,
-}
-
-/// Takes (path, SHA-256) pairs and returns the files' paths on the device.
-pub(crate) fn install(link: &Link, kind: Kind, files: &[(&Path, &str)]) -> Result<Vec<String>> {
-    deliver(link, &Parcel::new(kind, files)?)
-}
-
-/// Where [`install`] puts a model's files.
-pub(crate) fn locate(files: &[(&Path, &str)]) -> Result<Vec<String>> {
-    Ok(Parcel::new(Kind::Model, files)?.paths())
-}
-
-/// As [`install`], for paths from `root`, whose folders are kept. Also returns where `root` went.
-pub(crate) fn install_tree(
-    link: &Link,
-    kind: Kind,
-    root: &Path,
-    files: &[(PathBuf, String)],
-) -> Result<(String, Vec<String>)> {
-    let items = files.iter().map(|(path, hash)| Item::named(&root.join(path), path, hash));
-    let parcel = Parcel::of(kind, items.collect::<Result<_>>()?)?;
-    Ok((parcel.folder.clone(), deliver(link, &parcel)?))
-}
-
-fn deliver(link: &Link, parcel: &Parcel) -> Result<Vec<String>> {
-    let shortfall = parcel.shortfall(link)?;
-    ensure_room(link, shortfall.bytes(), shortfall.free_bytes)?;
-    for (item, indexed) in shortfall.items {
-        parcel.send(link, item, indexed).map_err(|error| {
-            if format!("{error:#}").contains("No space left") {
-                return full_disk(link, &format!("it filled up while {} was pushed", item.name));
-            }
-            error.context(format!("cannot push {} to device '{}'", item.name, link.serial()))
-        })?;
-    }
-    Ok(parcel.paths())
 }
 
 pub(crate) fn check_room(link: &Link, models: &[Vec<(&Path, &str)>]) -> Result<()> {
     let mut parcels = BTreeMap::new();
     for files in models {
-        let parcel = Parcel::new(Kind::Model, files)?;
+        let parcel = Parcel::new(None, files)?;
         parcels.insert(parcel.folder.clone(), parcel);
     }
     let (mut needed, mut free) = (0u64, None);
     for parcel in parcels.values() {
         let shortfall = parcel.shortfall(link)?;
-        (needed, free) = (needed.saturating_add(shortfall.bytes()), shortfall.free_bytes);
+        (needed, free) = (needed.saturating_add(shortfall.bytes), shortfall.free_bytes);
     }
     ensure_room(link, needed, free)
 }
 
 impl<'a> Parcel<'a> {
-    fn new(kind: Kind, files: &[(&'a Path, &'a str)]) -> Result<Self> {
+    /// Takes (path, SHA-256) pairs: an `engine`'s, which can be executed, or else a model's.
+    pub(crate) fn new(engine: Option<&Engine>, files: &[(&'a Path, &'a str)]) -> Result<Self> {
         let items = files.iter().map(|(path, hash)| {
             Item::named(path, path.file_name().unwrap_or_default().as_ref(), hash)
         });
-        Self::of(kind, items.collect::<Result<_>>()?)
+        Self::of(engine, items.collect::<Result<_>>()?)
     }
 
-    fn of(kind: Kind, items: Vec<Item<'a>>) -> Result<Self> {
+    /// The same for paths from `root`, whose folders are kept.
+    pub(crate) fn tree(
+        engine: Option<&Engine>,
+        root: &Path,
+        files: &'a [(PathBuf, String)],
+    ) -> Result<Self> {
+        let items = files.iter().map(|(path, hash)| Item::named(&root.join(path), path, hash));
+        Self::of(engine, items.collect::<Result<_>>()?)
+    }
+
+    fn of(engine: Option<&Engine>, items: Vec<Item<'a>>) -> Result<Self> {
         let mut names = BTreeSet::new();
         for item in &items {
             ensure!(
@@ -128,9 +97,9 @@ impl<'a> Parcel<'a> {
         }
         let key =
             hash_parts(items.iter().flat_map(|item| [item.name.as_bytes(), item.hash.as_bytes()]));
-        let (folder, mode) = match kind {
-            Kind::Runner(engine) => (format!("{ROOT}/runners/{engine}-{key}"), "755"),
-            Kind::Model => (format!("{ROOT}/models/{key}"), "644"),
+        let (folder, mode) = match engine {
+            Some(engine) => (format!("{ROOT}/runners/{engine}-{key}"), "755"),
+            None => (format!("{ROOT}/models/{key}"), "644"),
         };
         Ok(Self { folder, mode, items })
     }
@@ -139,8 +108,27 @@ impl<'a> Parcel<'a> {
         format!("{}/{}", self.folder, item.name)
     }
 
-    fn paths(&self) -> Vec<String> {
+    /// Where its files go on the device.
+    pub(crate) fn paths(&self) -> Vec<String> {
         self.items.iter().map(|item| self.path_of(item)).collect()
+    }
+
+    /// Sends what the device lacks, and returns the [`paths`](Self::paths).
+    pub(crate) fn deliver(&self, link: &Link) -> Result<Vec<String>> {
+        let shortfall = self.shortfall(link)?;
+        ensure_room(link, shortfall.bytes, shortfall.free_bytes)?;
+        for (item, indexed) in shortfall.items {
+            self.send(link, item, indexed).map_err(|error| {
+                if format!("{error:#}").contains("No space left") {
+                    return full_disk(
+                        link,
+                        &format!("it filled up while {} was pushed", item.name),
+                    );
+                }
+                error.context(format!("cannot push {} to device '{}'", item.name, link.serial()))
+            })?;
+        }
+        Ok(self.paths())
     }
 
     fn shortfall(&self, link: &Link) -> Result<Shortfall<'_>> {
@@ -153,16 +141,17 @@ impl<'a> Parcel<'a> {
         let intact = seal::intact(&places.collect::<Vec<_>>(), |script| link.shell(script))
             .with_context(unusable)?;
 
-        let mut shortfall = Shortfall { items: Vec::new(), stale_bytes: 0, free_bytes };
+        let (mut items, mut whole, mut stale) = (Vec::new(), 0_u64, 0_u64);
         for ((item, size), &[own, indexed]) in
             self.items.iter().zip(sizes).zip(intact.as_chunks().0)
         {
             if !own {
-                shortfall.items.push((item, indexed));
-                shortfall.stale_bytes = shortfall.stale_bytes.saturating_add(size.unwrap_or(0));
+                items.push((item, indexed));
+                whole = whole.saturating_add(item.bytes);
+                stale = stale.saturating_add(size.unwrap_or(0));
             }
         }
-        Ok(shortfall)
+        Ok(Shortfall { items, bytes: whole.saturating_sub(stale), free_bytes })
     }
 
     fn send(&self, link: &Link, item: &Item, indexed: bool) -> Result<()> {
@@ -200,13 +189,6 @@ impl<'a> Parcel<'a> {
             let _ = link.shell(&format!("rm -f {partial}"));
         }
         named
-    }
-}
-
-impl Shortfall<'_> {
-    fn bytes(&self) -> u64 {
-        let whole = self.items.iter().fold(0u64, |sum, (item, _)| sum.saturating_add(item.bytes));
-        whole.saturating_sub(self.stale_bytes)
     }
 }
 

@@ -15,7 +15,7 @@ use call::call;
 pub(crate) use devices::AdbEntry;
 pub use devices::State;
 pub use forward::Forward;
-pub(crate) use install::{Kind, check_room, install, install_tree, locate, our_patterns};
+pub(crate) use install::{Parcel, check_room, our_patterns};
 pub(crate) use link::{Link, TRANSPORT_MARK, Transport};
 pub(crate) use places::{PID_FILE, ROOT, SCRATCH, quote};
 pub(crate) use program::Adb;
