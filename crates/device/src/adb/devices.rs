@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 /// adb's state for a device. It is shown and stored in adb's own words.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum State {
     /// Ready for use.
     Device,
@@ -13,6 +14,7 @@ pub enum State {
     Authorizing,
     Connecting,
     Offline,
+    #[serde(rename = "no permissions")]
     NoPermissions,
     Bootloader,
     Recovery,
@@ -23,31 +25,9 @@ pub enum State {
     Unknown,
 }
 
-const WORDS: [(State, &str); 13] = [
-    (State::Device, "device"),
-    (State::Unauthorized, "unauthorized"),
-    (State::Authorizing, "authorizing"),
-    (State::Connecting, "connecting"),
-    (State::Offline, "offline"),
-    (State::NoPermissions, "no permissions"),
-    (State::Bootloader, "bootloader"),
-    (State::Recovery, "recovery"),
-    (State::Rescue, "rescue"),
-    (State::Sideload, "sideload"),
-    (State::Host, "host"),
-    (State::Detached, "detached"),
-    (State::Unknown, "unknown"),
-];
-
 impl fmt::Display for State {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(WORDS.iter().find(|(state, _)| state == self).map_or("unknown", |(_, word)| word))
-    }
-}
-
-impl Serialize for State {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        self.serialize(f)
     }
 }
 
@@ -125,8 +105,8 @@ fn split_at_state(line: &str) -> Option<(&str, State, &str)> {
     let mut rest = line.split_once(" product:").map_or(line, |(start, _)| start).trim_end();
     loop {
         let (before, word) = rest.rsplit_once([' ', '\t'])?;
-        if let Some((state, _)) = WORDS.iter().find(|(_, known)| *known == word) {
-            return Some((before, *state, line.get(rest.len()..)?));
+        if let Ok(state) = serde_json::from_value(word.into()) {
+            return Some((before, state, line.get(rest.len()..)?));
         }
         rest = before;
     }
@@ -138,6 +118,22 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    const WORDS: [(State, &str); 13] = [
+        (State::Device, "device"),
+        (State::Unauthorized, "unauthorized"),
+        (State::Authorizing, "authorizing"),
+        (State::Connecting, "connecting"),
+        (State::Offline, "offline"),
+        (State::NoPermissions, "no permissions"),
+        (State::Bootloader, "bootloader"),
+        (State::Recovery, "recovery"),
+        (State::Rescue, "rescue"),
+        (State::Sideload, "sideload"),
+        (State::Host, "host"),
+        (State::Detached, "detached"),
+        (State::Unknown, "unknown"),
+    ];
 
     fn summary(output: &str) -> Vec<(String, State)> {
         parse(output).into_iter().map(|entry| (entry.serial, entry.state)).collect()
@@ -203,6 +199,7 @@ mod tests {
             index in 0..WORDS.len(),
         ) {
             let (state, word) = WORDS[index];
+            prop_assert_eq!(state.to_string(), word);
             let output = format!("List of devices attached\n{serial:<22} {word} 3-1 device:x\n");
             prop_assert_eq!(summary(&output), [(serial, state)]);
         }
