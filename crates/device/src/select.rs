@@ -69,7 +69,7 @@ pub fn select(selector: &Selector, home: &Path) -> Result<Vec<Device>> {
     Ok(vec![device?])
 }
 
-/// As [`list`], with each device that answered.
+/// All of adb's devices, each with its [`Device`] if it answered.
 pub fn list(home: &Path) -> Result<Vec<(DeviceListing, Option<Device>)>> {
     let attached = Attached::find(home)?;
     let listing = |(entry, opened): (&AdbEntry, Result<Device>)| {
@@ -197,7 +197,12 @@ impl Attached {
 
     fn names_of(&self, wanted: impl Fn(&AdbEntry) -> bool) -> String {
         let name = |entry: &AdbEntry| {
-            AdbEntry { serial: self.link(entry).selector(), ..entry.clone() }.to_string()
+            let selector = self.link(entry).selector();
+            match (&entry.model, entry.state) {
+                (Some(model), State::Device) => format!("'{selector}' ({model})"),
+                (None, State::Device) => format!("'{selector}'"),
+                (_, state) => format!("'{selector}' ({state})"),
+            }
         };
         self.entries.iter().filter(|entry| wanted(entry)).map(name).collect::<Vec<_>>().join(" or ")
     }

@@ -67,17 +67,6 @@ impl AdbEntry {
     }
 }
 
-impl fmt::Display for AdbEntry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "'{}'", self.serial)?;
-        match (&self.model, self.state) {
-            (Some(model), State::Device) => write!(f, " ({model})"),
-            (None, State::Device) => Ok(()),
-            (_, state) => write!(f, " ({state})"),
-        }
-    }
-}
-
 pub(super) fn parse(output: &str) -> Vec<AdbEntry> {
     let is_notice = |line: &str| line.starts_with("* ") || line.starts_with("adb server ");
     let lines = output.lines().skip_while(|line| !line.contains("List of devices")).skip(1);
