@@ -44,7 +44,7 @@ impl Device {
 
 fn take(link: &Link, api_level: Option<u32>) -> Result<Inventory> {
     let own = [PAGE_SCRIPT, storage::SCRIPT, &libraries::script()].join("\n");
-    let survey = link.shell(&format!("{{\n{own}\n}} 2>/dev/null\n{}", Sensors::SURVEY))?;
+    let survey = link.shell(&format!("{{\n{own}\n}} 2>/dev/null\n{}", Sensors::survey_script()))?;
     let (sections, sensors) = (Sections::parse(&survey), Sensors::from_survey(&survey));
     Ok(Inventory {
         api_level,

@@ -44,7 +44,7 @@ impl Lease {
     fn take(device: &Device, link: &Link) -> Result<Self> {
         let token = random_name()?;
         let mut shell = lock::take(link, &token)?;
-        let survey = shell.run(Sensors::SURVEY, ANSWER_LIMIT);
+        let survey = shell.run(&Sensors::survey_script(), ANSWER_LIMIT);
         let survey =
             survey.with_context(|| format!("cannot find the sensors of '{}'", link.serial()))?;
         let sensors = Sensors::from_survey(&survey);

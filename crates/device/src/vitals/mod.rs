@@ -5,7 +5,6 @@
 
 mod android;
 mod clocks;
-mod rows;
 #[cfg(test)]
 mod script_tests;
 mod sensors;

@@ -2,11 +2,16 @@
 
 use pocketbench_results::{Draw, Heat, PowerState};
 
-use super::rows::{row_command, row_function};
 use super::thermal_service::ThermalService;
 use super::zones::{self, Zones};
 use super::{Vitals, android, clocks, supply};
 use crate::sections::{Sections, proc_size};
+
+/// Defines `pb_row FOLDER FILE...`, which prints the folder and each file's first line, with tabs
+/// between. It uses builtins alone, as a fork would take CPU time from the case being timed.
+const ROW_FUNCTION: &str = "pb_row() { pb_folder=$1; pb_line=$1; shift; for pb_file in \"$@\"; do \
+    pb_value=; read -r pb_value <\"$pb_folder/$pb_file\"; pb_line=\"$pb_line\t$pb_value\"; done; \
+    echo \"$pb_line\"; }";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Depth {
@@ -35,10 +40,9 @@ enum Gauge {
 impl Sensors {
     /// It reads each file, as SELinux denies files that `test -r` passes. `battery` is named as
     /// well as matched, so that it comes first, and is found where its folder can't be listed.
-    pub(crate) const SURVEY: &str = concat!(
-        row_function!(),
-        r#"{
-echo; echo '@@ zones'
+    pub(crate) fn survey_script() -> String {
+        enclose(
+            r#"echo; echo '@@ zones'
 for pb_each in /sys/class/thermal/thermal_zone*; do pb_row "$pb_each" type temp; done
 echo; echo '@@ policies'
 for pb_each in /sys/devices/system/cpu/cpufreq/policy*; do
@@ -52,10 +56,9 @@ pb_row "$pb_each" type scope present current_now voltage_now; done
 echo; echo '@@ dumpsys'; command -v dumpsys
 echo; echo '@@ battery'; dumpsys battery
 echo; echo '@@ current'; cmd battery get -f current_now
-echo
-} </dev/null 2>/dev/null
-"#
-    );
+"#,
+        )
+    }
 
     pub(crate) fn from_survey(output: &str) -> Self {
         let sections = Sections::parse(output);
@@ -134,8 +137,7 @@ echo
         }
         let section =
             |(name, commands): &(_, String)| format!("echo; echo '@@ {name}'\n{commands}\n");
-        let body: String = sections.iter().map(section).collect();
-        format!("{}{{\n{body}echo\n}} </dev/null 2>/dev/null\n", row_function!())
+        enclose(&sections.iter().map(section).collect::<String>())
     }
 
     /// Reads the output of [`Self::script`]. A temperature whose source was not read or failed is
@@ -174,4 +176,14 @@ echo
             draw: sections.rows("gauge").into_iter().find_map(from_sysfs).or(from_command),
         }
     }
+}
+
+/// A whole script, from lines that may call `pb_row`.
+fn enclose(lines: &str) -> String {
+    format!("{ROW_FUNCTION}\n{{\n{lines}echo\n}} </dev/null 2>/dev/null\n")
+}
+
+/// A line of script that prints a row; empty for a name that no shell can take.
+fn row_command(folder: &str, files: &str) -> String {
+    shlex::try_quote(folder).map(|word| format!("pb_row {word} {files}\n")).unwrap_or_default()
 }
