@@ -13,7 +13,6 @@ mod usage_tests;
 mod watchdog;
 
 use std::process::Command;
-use std::time::Instant;
 
 use event::parse_event;
 use pocketbench_protocol::{EngineInfo, Event, Hello, Job};
@@ -86,8 +85,8 @@ impl Session {
 
 /// The next event other than `progress`, and its line.
 fn wait_for_event(process: &mut Process, limits: &WorkLimits) -> Result<(Event, String), Stop> {
-    let (start, mut waited) = (Instant::now(), Stopwatch::start());
-    let mut watchdog = Watchdog::new(start, limits.timeout);
+    let mut waited = Stopwatch::start();
+    let mut watchdog = Watchdog::new(limits.timeout);
     loop {
         limits.check().inspect_err(|_| process.kill())?;
         match process.listen(TICK) {
@@ -95,7 +94,7 @@ fn wait_for_event(process: &mut Process, limits: &WorkLimits) -> Result<(Event, 
             Heard::End => return Err(process.explain_end("the runner")),
             Heard::Line(line) => match parse_event(&line) {
                 Ok(Event::Progress { tokens, cpu_ns }) => {
-                    watchdog.note(start + waited.elapsed(), tokens, cpu_ns)
+                    watchdog.note(waited.elapsed(), tokens, cpu_ns)
                 }
                 Ok(Event::Error(failure)) => return Err(failure.into()),
                 Ok(event) => return Ok((event, line)),
@@ -107,7 +106,7 @@ fn wait_for_event(process: &mut Process, limits: &WorkLimits) -> Result<(Event, 
                 }
             },
         }
-        if let Some(hang) = watchdog.hang(start + waited.elapsed()) {
+        if let Some(hang) = watchdog.hang(waited.elapsed()) {
             return Err(Stop::failed(process.abandon(&hang)));
         }
     }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pocketbench_protocol::{Failure, FailureKind, Request};
 use rustix::process::{Pid, getpgid};

@@ -1,6 +1,6 @@
 //! Tells a hung runner from a slow one.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use pocketbench_protocol::Nanos;
 
@@ -11,27 +11,28 @@ const IDLE_LIMIT: Duration = Duration::from_secs(60);
 /// Of one core. Printing a progress line a second takes far less, and reading a file far more.
 const IDLE_CPU_SHARE: f64 = 0.005;
 
-/// Watches one wait for an answer.
+/// Watches one wait for an answer. Times are from its start.
+#[derive(Default)]
 pub(super) struct Watchdog {
     timeout: Duration,
     tokens: u64,
-    last_token: Instant,
+    last_token: Duration,
     /// The last time that the runner was seen at work, and its CPU time then.
-    last_busy: Option<(Instant, Nanos)>,
+    last_busy: Option<(Duration, Nanos)>,
     idle_for: Duration,
 }
 
 impl Watchdog {
-    pub(super) fn new(now: Instant, timeout: Duration) -> Self {
-        Self { timeout, tokens: 0, last_token: now, last_busy: None, idle_for: Duration::ZERO }
+    pub(super) fn new(timeout: Duration) -> Self {
+        Self { timeout, ..Self::default() }
     }
 
-    pub(super) fn note(&mut self, now: Instant, tokens: u64, cpu: Option<Nanos>) {
+    pub(super) fn note(&mut self, now: Duration, tokens: u64, cpu: Option<Nanos>) {
         if tokens > self.tokens {
             (self.tokens, self.last_token, self.last_busy) = (tokens, now, None);
         }
         if let (Some((since, before)), Some(cpu)) = (self.last_busy, cpu) {
-            let span = now.saturating_duration_since(since);
+            let span = now.saturating_sub(since);
             if cpu.since(before).as_secs() <= span.as_secs_f64() * IDLE_CPU_SHARE {
                 self.idle_for = span;
                 return;
@@ -41,10 +42,10 @@ impl Watchdog {
     }
 
     /// What shows that the runner has hung, if it has.
-    pub(super) fn hang(&self, now: Instant) -> Option<String> {
+    pub(super) fn hang(&self, now: Duration) -> Option<String> {
         let (span, symptom) = if self.idle_for >= IDLE_LIMIT.min(self.timeout) {
             (IDLE_LIMIT.min(self.timeout), "next to no CPU use")
-        } else if now.saturating_duration_since(self.last_token) >= self.timeout {
+        } else if now.saturating_sub(self.last_token) >= self.timeout {
             (self.timeout, "no token and no answer")
         } else {
             return None;
@@ -59,10 +60,9 @@ mod tests {
 
     /// Plays one progress event a second, and gives the second and the words of the first hang.
     fn first_hang(event: impl Fn(u64) -> (u64, Option<u64>)) -> Option<(u64, String)> {
-        let start = Instant::now();
-        let mut watchdog = Watchdog::new(start, Duration::from_secs(300));
+        let mut watchdog = Watchdog::new(Duration::from_secs(300));
         (1..1000).find_map(|second| {
-            let (now, (tokens, cpu)) = (start + Duration::from_secs(second), event(second));
+            let (now, (tokens, cpu)) = (Duration::from_secs(second), event(second));
             watchdog.note(now, tokens, cpu.map(Nanos));
             watchdog.hang(now).map(|hang| (second, hang))
         })
