@@ -56,12 +56,22 @@ pub fn runners_on_host() -> Vec<Engine> {
     engines.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// The error says how to build what `backend` takes.
-fn find_plain(engine: &Engine, backend: &Backend, wanted: &RunnerKinds) -> Result<RunnerFiles> {
-    let name = engine.runner_name();
-    if let Some(files) = find_in(&places(), engine, wanted)? {
+/// With no runner of its own, a backend is left to the plain one to offer or refuse. The error says
+/// how to build what `backend` takes.
+pub fn find(engine: &Engine, backend: &Backend, wanted: &RunnerKinds) -> Result<RunnerFiles> {
+    let places = places();
+    let triple = wanted.host_runner.then(host_triple).or_else(|| wanted.triple.clone());
+    if let Some(triple) = triple.filter(|_| !backend.is_cpu()) {
+        for place in &places {
+            if let Some(files) = find_staged(place, &triple, engine, Some(backend))? {
+                return Ok(files);
+            }
+        }
+    }
+    if let Some(files) = find_in(&places, engine, wanted)? {
         return Ok(files);
     }
+    let name = engine.runner_name();
     let named = named_places().into_iter().map(|place| format!("{}, ", place.display()));
     let looked = format!("{}POCKETBENCH_RUNNERS or PATH", named.collect::<String>());
     match wanted.triple.as_ref().filter(|_| !wanted.host_runner) {
@@ -73,19 +83,6 @@ fn find_plain(engine: &Engine, backend: &Backend, wanted: &RunnerKinds) -> Resul
             bail!("no runner {name} in {looked}: build it with `pocketbench build {engine}`")
         }
     }
-}
-
-/// With no runner of its own, a backend is left to the plain one to offer or refuse.
-pub fn find(engine: &Engine, backend: &Backend, wanted: &RunnerKinds) -> Result<RunnerFiles> {
-    let triple = wanted.host_runner.then(host_triple).or_else(|| wanted.triple.clone());
-    if let Some(triple) = triple.filter(|_| !backend.is_cpu()) {
-        for place in places() {
-            if let Some(files) = find_staged(&place, &triple, engine, Some(backend))? {
-                return Ok(files);
-            }
-        }
-    }
-    find_plain(engine, backend, wanted)
 }
 
 fn find_in(
@@ -121,10 +118,8 @@ fn find_staged(
         // A zip archive loses the mode, and the push sets it anyway.
         let executable = folder.join(&name);
         if executable.is_file() {
-            let mut libraries =
-                files_in(&folder).with_context(|| format!("cannot read {}", folder.display()))?;
-            libraries.retain(|path| *path != executable);
-            return Ok(Some(RunnerFiles { engine: engine.clone(), executable, libraries }));
+            let files = RunnerFiles::at(executable, engine.clone());
+            return files.map(Some).with_context(|| format!("cannot read {}", folder.display()));
         }
     }
     Ok(None)
