@@ -1,6 +1,5 @@
 //! Runs cargo in the checkout, and reads what it reports.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -8,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use pocketbench_device::program_file;
 use pocketbench_device::sdk::path_variable;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde_json::Value;
 
 pub(crate) struct Cargo<'a> {
     checkout: &'a Path,
@@ -41,23 +40,13 @@ impl<'a> Cargo<'a> {
     }
 
     pub(crate) fn has_feature(&self, package: &str, feature: &str) -> Result<bool> {
-        #[derive(Deserialize)]
-        struct Metadata {
-            packages: Vec<Package>,
-        }
-        #[derive(Deserialize)]
-        struct Package {
-            name: String,
-            features: BTreeMap<String, IgnoredAny>,
-        }
         let mut cargo = self.tool("CARGO", "cargo");
         let json = output(cargo.args(["metadata", "--no-deps", "--format-version", "1"]))?;
-        let metadata: Metadata =
+        let metadata: Value =
             serde_json::from_str(&json).context("cannot read cargo's metadata")?;
-        Ok(metadata
-            .packages
-            .iter()
-            .any(|member| member.name == package && member.features.contains_key(feature)))
+        let members = metadata["packages"].as_array().context("cannot read cargo's metadata")?;
+        let member = members.iter().find(|member| member["name"] == package);
+        Ok(member.is_some_and(|member| member["features"].get(feature).is_some()))
     }
 
     /// One package alone: cargo merges features across a selection, and would compile the engine again.
