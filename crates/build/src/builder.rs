@@ -116,12 +116,6 @@ impl Builder {
             // Naming the host's target too gives its build a folder apart from the CPU runner's.
             let mut toolchain = toolchain.unwrap_or_else(Toolchain::for_host);
             toolchain.add(inputs);
-            toolchain.vendor_libraries.extend(
-                manifest
-                    .backend(backend)
-                    .into_iter()
-                    .flat_map(|recipe| recipe.system_libraries.clone()),
-            );
             let built = self.compile(engine, accelerator, &mut toolchain, cross.is_some())?;
             let folder = lookup::staged(&place()?, &triple, engine, accelerator);
             let staged = match cross {

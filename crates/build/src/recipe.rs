@@ -14,12 +14,14 @@ use pocketbench_protocol::Failure;
 /// In an engine's crate: files that its build reads.
 const FILES: &str = "recipe";
 
-/// What a recipe adds to a build's environment.
+/// What a recipe adds to a build.
 #[derive(Debug, Default)]
 pub(crate) struct Inputs {
     pub variables: Vec<(String, OsString)>,
     /// Stands for the SDKs that the user has named, if any.
     pub sdks: Option<String>,
+    /// Libraries that the phone's maker adds to Android's, and that this build may use.
+    pub vendor_libraries: Vec<String>,
 }
 
 fn find_sdk(
@@ -82,7 +84,8 @@ pub(crate) fn gather(recipe: &Recipe, subject: &str, platform: Platform) -> Resu
         }
     }
     let paths = named.iter().map(|folder| folder.as_os_str().as_encoded_bytes());
-    Ok(Inputs { variables, sdks: (!named.is_empty()).then(|| hash_parts(paths)) })
+    let sdks = (!named.is_empty()).then(|| hash_parts(paths));
+    Ok(Inputs { variables, sdks, vendor_libraries: recipe.system_libraries.clone() })
 }
 
 /// The declared variables. The crate's files are copied to `copy` first, because CMake keeps

@@ -19,6 +19,7 @@ pub(crate) const PAGE_BYTES: u64 = 16384;
 /// The newest instruction set among llama.cpp's CPU variants. gcc knows it from version 14.
 const NEWEST_ARM: &str = "-march=armv9.2-a+sme";
 
+#[derive(Default)]
 pub(crate) struct Toolchain {
     pub triple: String,
     variables: Vec<(String, OsString)>,
@@ -131,24 +132,17 @@ impl Toolchain {
             }
         }
         variables.extend(compiler_variables(&triple, &gcc, [&compilers.0, &compilers.1, &ar]));
-        Ok(Self { variables, triple, rust_flags, ..Self::for_host() })
+        Ok(Self { variables, triple, rust_flags, ..Self::default() })
     }
 
     /// For an accelerator of this machine.
     pub(crate) fn for_host() -> Self {
-        Self {
-            triple: host_triple(),
-            variables: Vec::new(),
-            rust_flags: vec![host_cpu_flag().into()],
-            runtime_folders: Vec::new(),
-            android_libraries: None,
-            vendor_libraries: Vec::new(),
-            strip: None,
-        }
+        Self { triple: host_triple(), rust_flags: vec![host_cpu_flag().into()], ..Self::default() }
     }
 
     pub(crate) fn add(&mut self, inputs: Inputs) {
         self.variables.extend(inputs.variables);
+        self.vendor_libraries.extend(inputs.vendor_libraries);
         self.rust_flags.extend(inputs.sdks.map(|sdks| own_out_dir(&format!("sdks=\"{sdks}\""))));
     }
 
