@@ -226,10 +226,5 @@ fn tokens_past_end(engine: &impl Inference, output: &[TokenId]) -> Option<u32> {
 /// Pages that are read, not mapped, don't count towards this process's RSS.
 fn warm_page_cache(path: &str) -> io::Result<()> {
     let mut file = BufReader::with_capacity(1 << 18, File::open(path)?);
-    loop {
-        match file.fill_buf()?.len() {
-            0 => return Ok(()),
-            read => file.consume(read),
-        }
-    }
+    io::copy(&mut file, &mut io::sink()).map(drop)
 }
