@@ -5,15 +5,14 @@ use std::io::{BufRead, BufReader, Read};
 use anyhow::{Error, Result, anyhow, ensure};
 use serde_json::{Deserializer, Value};
 
+use crate::Record;
 use crate::visible::visible;
-use crate::{Record, RecordError};
 
 /// How what `run` writes begins, and what `import` does.
 const STARTS: [&[u8]; 2] = [br#"{"schema":1,"type":"run""#, br#"{"schema":1,"type":"summary""#];
 
 const CUT_OFF: &str = "the record is cut off, or spread over several lines: restore or remove it, \
     or give each record one line, as `jq -c .` does";
-const MEND: &str = "mend or remove the line, or give another tool's output to `pocketbench import`";
 const ARRAY: &str = "this is a JSON array, and results are JSON lines: give the .jsonl file that \
     `run` wrote, or convert the output of `report --format json` with `jq -c '.[]'`";
 
@@ -152,10 +151,8 @@ fn parse_line(bytes: &[u8], number: usize) -> Result<Line> {
             _ => rest.len(),
         };
         let (first, after) = rest.split_at_checked(length).unwrap_or((rest, ""));
-        line.records.push(Record::from_line(first).map_err(|error| match error {
-            RecordError::Json(_) => bad_line(number, &format!("{error}: {MEND}")),
-            _ => bad_line(number, &error.to_string()),
-        })?);
+        let record = Record::from_line(first);
+        line.records.push(record.map_err(|error| bad_line(number, &error.to_string()))?);
         rest = after.trim_start_matches(is_blank);
     }
     Ok(line)

@@ -12,8 +12,7 @@ mod sample;
 mod schema;
 mod summary;
 
-use std::fmt;
-
+use anyhow::{Error, Result, anyhow, bail};
 pub use cell::*;
 pub use check::*;
 pub use companions::*;
@@ -53,15 +52,18 @@ impl Record {
         serde_json::to_string(&Line { schema: SCHEMA, record: self }).map(|line| line + "\n")
     }
 
-    pub fn from_line(line: &str) -> Result<Self, RecordError> {
-        Ok(match type_of(line)?.as_str() {
-            "run" => Self::Run(serde_json::from_str(line)?),
-            "cell" => Self::Cell(serde_json::from_str(line)?),
-            "round" => Self::Round(serde_json::from_str(line)?),
-            "sample" => Self::Sample(serde_json::from_str(line)?),
-            "summary" => Self::Summary(serde_json::from_str(line)?),
-            other => return Err(RecordError::UnknownType(other.into())),
-        })
+    pub fn from_line(line: &str) -> Result<Self> {
+        let record = match type_of(line)?.as_str() {
+            "run" => serde_json::from_str(line).map(Self::Run),
+            "cell" => serde_json::from_str(line).map(Self::Cell),
+            "round" => serde_json::from_str(line).map(Self::Round),
+            "sample" => serde_json::from_str(line).map(Self::Sample),
+            "summary" => serde_json::from_str(line).map(Self::Summary),
+            other => {
+                bail!("unknown record type {other:?}: upgrade pocketbench, or remove the line")
+            }
+        };
+        record.map_err(|error| not_a_record(&error))
     }
 
     /// The cell that it is of. A run's record is of none.
@@ -88,15 +90,8 @@ pub struct Run {
     pub seed: u32,
 }
 
-#[derive(Debug)]
-pub enum RecordError {
-    Json(serde_json::Error),
-    Schema(u32),
-    UnknownType(String),
-}
-
 /// Read alone, before the rest: a newer schema's fields may not parse as ours.
-fn type_of(line: &str) -> Result<String, RecordError> {
+fn type_of(line: &str) -> Result<String> {
     #[derive(Deserialize)]
     struct Header {
         schema: u32,
@@ -106,41 +101,25 @@ fn type_of(line: &str) -> Result<String, RecordError> {
     struct Version {
         schema: u32,
     }
-    match serde_json::from_str(line) {
-        Ok(Header { schema: SCHEMA, r#type }) => Ok(r#type),
-        Ok(Header { schema, .. }) => Err(RecordError::Schema(schema)),
+    let schema = match serde_json::from_str(line) {
+        Ok(Header { schema: SCHEMA, r#type }) => return Ok(r#type),
+        Ok(Header { schema, .. }) => schema,
         // Nor need it have a `type`.
         Err(error) => match serde_json::from_str(line) {
-            Ok(Version { schema }) if schema > SCHEMA => Err(RecordError::Schema(schema)),
-            _ => Err(error.into()),
+            Ok(Version { schema }) if schema > SCHEMA => schema,
+            _ => return Err(not_a_record(&error)),
         },
-    }
+    };
+    bail!("schema {schema}, but this pocketbench reads schema {SCHEMA}: upgrade pocketbench")
 }
 
-impl From<serde_json::Error> for RecordError {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Json(error)
-    }
+fn not_a_record(error: &serde_json::Error) -> Error {
+    // serde's position is always line 1, which would mislead beside the file's own.
+    let text = error.to_string();
+    let cause = text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause);
+    anyhow!(
+        "not a pocketbench record: {cause} at column {}: mend or remove the line, or give another \
+         tool's output to `pocketbench import`",
+        error.column()
+    )
 }
-
-impl fmt::Display for RecordError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Json(error) => {
-                // serde's position is always line 1, which would mislead beside the file's own.
-                let text = error.to_string();
-                let cause = text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause);
-                write!(f, "not a pocketbench record: {cause} at column {}", error.column())
-            }
-            Self::Schema(found) => write!(
-                f,
-                "schema {found}, but this pocketbench reads schema {SCHEMA}: upgrade pocketbench"
-            ),
-            Self::UnknownType(found) => {
-                write!(f, "unknown record type {found:?}: upgrade pocketbench, or remove the line")
-            }
-        }
-    }
-}
-
-impl std::error::Error for RecordError {}
