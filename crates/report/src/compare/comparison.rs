@@ -74,7 +74,7 @@ pub enum CellState {
     Added,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Change {
     /// `decode`, `prefill`, `TTFT`, `load`, `peak RSS` or `working set`.
     pub figure: &'static str,
@@ -108,7 +108,7 @@ pub struct Change {
     pub(super) trial: Option<Trial>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Judgement {
     /// Significant after correction, and estimated above the limit.
@@ -121,6 +121,7 @@ pub enum Judgement {
     Inconclusive,
     NoInterval,
     /// In the new cell.
+    #[default]
     NotMeasured,
 }
 

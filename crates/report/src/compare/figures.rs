@@ -213,23 +213,6 @@ impl Figure {
 
 impl Change {
     fn unmeasured(metric: Metric, (old, new): (f64, Option<f64>)) -> Self {
-        Self {
-            figure: metric.name,
-            case: None,
-            unit: metric.unit.symbol(),
-            old,
-            new,
-            percent: None,
-            interval_percent: None,
-            speed_percent: None,
-            speed_interval_percent: None,
-            finding: Judgement::NotMeasured,
-            rounds_to_settle: None,
-            gated: false,
-            p_value: None,
-            fails_from_percent: None,
-            rounds_needed: None,
-            trial: None,
-        }
+        Self { figure: metric.name, unit: metric.unit.symbol(), old, new, ..Self::default() }
     }
 }

@@ -9,7 +9,7 @@ use crate::{
 };
 /// Names one cell of one run, in any file that it is merged into.
 #[derive(
-    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
 pub struct CellKey {
     pub run: String,

@@ -18,7 +18,7 @@ pub struct Round {
 }
 
 /// One case, run once.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sample {
     #[serde(flatten)]
     pub key: CellKey,
@@ -60,23 +60,8 @@ pub struct Sample {
 impl Sample {
     /// One that has no times. The format has a trace and a hash even where a tool gives neither.
     pub fn untimed(key: CellKey, round: u32, case: &Case) -> Self {
-        Self {
-            key,
-            round,
-            case: case.name.clone(),
-            trace: Trace { prompt_tokens: case.prompt_tokens, ..Trace::default() },
-            memory: Memory::default(),
-            output_hash: String::new(),
-            repeat: 0,
-            restart: None,
-            available_bytes: None,
-            conditions: None,
-            disturbed: None,
-            drafts: None,
-            stages: None,
-            control: None,
-            reported: None,
-        }
+        let trace = Trace { prompt_tokens: case.prompt_tokens, ..Trace::default() };
+        Self { key, round, case: case.name.clone(), trace, ..Self::default() }
     }
 
     /// Takes what a tool or a server told, in place of times.
