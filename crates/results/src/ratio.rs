@@ -11,6 +11,7 @@ use crate::{Case, Metric, RoundFigures, Summary, stats};
 const NOT_MEASURED: &str = "the figure was not measured in both rows' rounds";
 
 type Rounds<'a> = BTreeMap<u32, &'a RoundFigures>;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RowRatio {
     /// First / second: a ratio of geometric means.
@@ -21,8 +22,6 @@ pub struct RowRatio {
     pub verdict: Outcome,
     /// The rounds were interleaved, and were compared one with one.
     pub paired: bool,
-    /// How many rounds of the first and of the second row were used.
-    pub rounds: (u32, u32),
     /// If it is inconclusive, the rounds of each row, in all, that would settle it were the estimate
     /// and the noise to stay as they are. `None` too if that is over ten thousand.
     pub rounds_to_settle: Option<u32>,
@@ -33,8 +32,7 @@ pub struct RowRatio {
 /// Rows of one run and device are paired over their common rounds; others get Welch's interval.
 /// Whether the rows are fit to be compared is for the caller to say. The error is why there is no ratio.
 pub fn of(first: &Summary, second: &Summary, metric: Metric) -> Result<RowRatio> {
-    let Contrast { difference, paired, rounds, .. } =
-        contrast(first, second, metric, Cases::Common)?;
+    let Contrast { difference, paired, .. } = contrast(first, second, metric, Cases::Common)?;
     let ratio = difference.ratio().context(NOT_MEASURED)?;
     let verdict = ratio.outcome();
     Ok(RowRatio {
@@ -42,7 +40,6 @@ pub fn of(first: &Summary, second: &Summary, metric: Metric) -> Result<RowRatio>
         interval: ratio.interval,
         verdict,
         paired,
-        rounds,
         rounds_to_settle: (verdict == Outcome::Inconclusive)
             .then(|| difference.rounds_to_settle())
             .flatten(),
@@ -63,7 +60,6 @@ pub struct Contrast {
     paired: bool,
     /// Whether an outlying round of the first row, and of the second, was left out.
     pub trimmed: [bool; 2],
-    rounds: (u32, u32),
 }
 
 pub fn contrast(
@@ -182,6 +178,5 @@ fn from_logs(ours: Vec<Option<f64>>, theirs: Vec<Option<f64>>, paired: bool) -> 
     } else {
         Difference::welch(&ours, &theirs)
     }?;
-    let rounds = (stats::count(&ours), stats::count(&theirs));
-    Some(Contrast { difference, paired, trimmed: outliers.map(|place| place.is_some()), rounds })
+    Some(Contrast { difference, paired, trimmed: outliers.map(|place| place.is_some()) })
 }

@@ -1,5 +1,7 @@
 //! Medians, and 95% intervals on logarithms: timing noise scales with the figure.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// The confidence of every interval that is shown.
@@ -17,11 +19,13 @@ pub const TIE: f64 = 1.03;
 /// Nobody runs more, so a larger estimate is no advice.
 const MOST_ROUNDS: u32 = 10_000;
 
-/// How many times greater one figure is than another.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// One speed as a multiple of another.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename = "Change", expecting = "struct Change")]
 pub struct Ratio {
+    #[serde(rename = "ratio")]
     pub estimate: f64,
-    /// At 95%. One pair gives none.
+    /// At 95%, from rounds. One round gives none.
     pub interval: Option<(f64, f64)>,
 }
 

@@ -7,6 +7,8 @@ use pocketbench_protocol::is_default;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::stats::Ratio;
+
 /// The gaps between one token and the next. Percentiles are by nearest rank, so each is a real gap.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -66,11 +68,11 @@ pub struct Slowdown {
     pub end_tps: Option<f64>,
     pub control_tps: Option<f64>,
     /// End / start.
-    pub whole: Option<Change>,
+    pub whole: Option<Ratio>,
     /// Control / start: heat, or on an unwatched host any other load.
-    pub device: Option<Change>,
+    pub device: Option<Ratio>,
     /// End / control.
-    pub context: Option<Change>,
+    pub context: Option<Ratio>,
     pub verdict: Cause,
     /// What a single round points to. Its verdict is always inconclusive.
     #[serde(skip_serializing_if = "is_default")]
@@ -81,15 +83,6 @@ pub struct Slowdown {
     pub clock_cap: Option<Witness>,
     #[serde(skip_serializing_if = "is_default")]
     pub missing: BTreeMap<String, String>,
-}
-
-/// One speed as a multiple of another.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Change {
-    pub ratio: f64,
-    /// At 95%, from rounds. One round gives none.
-    pub interval: Option<(f64, f64)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

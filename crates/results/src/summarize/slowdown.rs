@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 use pocketbench_protocol::Nanos;
 
 use super::conditions::{heat_during, readings};
-use crate::rates::{LONG_CASE, Measured, stretch_tps};
+use crate::rates::{LONG_CASE, stretch_tps};
 use crate::stats::{self, Outcome, Ratio, TIE, paired_ratio};
 use crate::summarize::keep;
-use crate::{Case, Cause, Change, Heat, Sample, Slowdown, Witness};
+use crate::{Case, Cause, Heat, Sample, Slowdown, Witness};
 
 /// A control's usual length, for a long case that has none.
 const WINDOW: usize = 64;
@@ -61,7 +61,7 @@ pub(super) fn summarize(case: &Case, samples: &[&Sample], bursts: bool) -> Optio
 
     let mut missing = BTreeMap::new();
     let no_control = if controlled.is_some() { UNTIMED } else { NO_CONTROL };
-    let context = if bursts { Err(DRAFTS) } else { change(rest, no_control) };
+    let context = if bursts { Err(DRAFTS) } else { rest.ok_or(no_control) };
     let one_round = ends.len() == 1;
     let hot = (cause != Cause::Inconclusive).then_some(matches!(cause, Cause::Heat | Cause::Both));
     Some(Slowdown {
@@ -70,8 +70,8 @@ pub(super) fn summarize(case: &Case, samples: &[&Sample], bursts: bool) -> Optio
         start_tps: keep(&mut missing, "start_tps", geometric_mean(&start).ok_or(UNTIMED)),
         end_tps: keep(&mut missing, "end_tps", geometric_mean(&end).ok_or(UNTIMED)),
         control_tps: keep(&mut missing, "control_tps", geometric_mean(&control).ok_or(no_control)),
-        whole: keep(&mut missing, "whole", change(whole, UNTIMED)),
-        device: keep(&mut missing, "device", change(device, no_control)),
+        whole: keep(&mut missing, "whole", whole.ok_or(UNTIMED)),
+        device: keep(&mut missing, "device", device.ok_or(no_control)),
         context: keep(&mut missing, "context", context),
         verdict: if one_round { Cause::Inconclusive } else { cause },
         suggests: (one_round && cause != Cause::Inconclusive).then_some(cause),
@@ -129,10 +129,6 @@ fn lean(ratio: Ratio) -> Outcome {
         Outcome::NoInterval => Outcome::Tie,
         outcome => outcome,
     }
-}
-
-fn change(ratio: Option<Ratio>, reason: &'static str) -> Measured<Change> {
-    ratio.map(|ratio| Change { ratio: ratio.estimate, interval: ratio.interval }).ok_or(reason)
 }
 
 fn geometric_mean(speeds: &[f64]) -> Option<f64> {

@@ -18,9 +18,9 @@ fn the_devices_part_and_the_contexts_multiply_to_the_whole() {
     assert_near(found.start_tps, 100.0);
     assert_near(found.end_tps, 50.0);
     assert_near(found.control_tps, 80.0);
-    assert_near(found.whole.map(|change| change.ratio), 0.5);
-    assert_near(found.device.map(|change| change.ratio), 0.8);
-    assert_near(found.context.map(|change| change.ratio), 0.625);
+    assert_near(found.whole.map(|change| change.estimate), 0.5);
+    assert_near(found.device.map(|change| change.estimate), 0.8);
+    assert_near(found.context.map(|change| change.estimate), 0.625);
     // t is 4.302653 for two degrees of freedom, and the standard error 0.01 / sqrt(3).
     assert_near(found.device.unwrap().interval.map(|(_, high)| (high / 0.8).ln()), 0.024841);
 }
@@ -62,7 +62,7 @@ fn the_window_is_as_long_as_the_control() {
     let trace = paced(&[(9, 10.0), (237, 1.0), (9, 40.0)]);
     let found = of(cell(), vec![Sample { control, ..traced(trace) }]);
     assert_eq!(found.window_tokens, 10);
-    assert_near(found.whole.map(|change| change.ratio), 0.25);
+    assert_near(found.whole.map(|change| change.estimate), 0.25);
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn without_a_control_the_change_has_no_cause() {
     let mut samples = three(10.0, 20.0, 10.0, 0.0);
     samples.iter_mut().for_each(|sample| sample.control = None);
     let found = of(cell(), samples);
-    assert_near(found.whole.map(|change| change.ratio), 0.5);
+    assert_near(found.whole.map(|change| change.estimate), 0.5);
     assert_eq!((found.device, found.verdict), (None, Cause::Inconclusive));
     assert_has(&found.missing["context"], "no control");
 }

@@ -1,7 +1,7 @@
 //! How much long cases slowed down, and why.
 
 use pocketbench_results::stats::{Outcome, Ratio};
-use pocketbench_results::{Cause, Change, Slowdown, Summary, Witness};
+use pocketbench_results::{Cause, Slowdown, Summary, Witness};
 
 use super::tokens;
 use crate::page::block::numbers;
@@ -23,7 +23,7 @@ pub(super) fn draw(section: &mut Section) -> Vec<Block> {
     let (mut lines, mut legend) = (Vec::new(), Vec::new());
     for (line, slowdown) in found {
         let mut figures = Vec::from_iter(named.then(|| line.tokens.case.clone()));
-        let change = |change: Option<Change>| change.map(|of| with_interval(of.ratio, of.interval));
+        let change = |part: Option<Ratio>| part.map(|of| with_interval(of.estimate, of.interval));
         let texts = [
             ("start_tps", slowdown.start_tps.map(figure)),
             ("end_tps", slowdown.end_tps.map(figure)),
@@ -69,9 +69,7 @@ fn label(cause: Cause, row: &Summary) -> &'static str {
 
 fn story(slowdown: &Slowdown, row: &Summary) -> String {
     let heat = if conditions::of(row).is_some() { "heat" } else { "heat or other load" };
-    let outcome = |change: Option<Change>| {
-        change.map(|of| Ratio { estimate: of.ratio, interval: of.interval }.outcome())
-    };
+    let outcome = |part: Option<Ratio>| part.map(|ratio| ratio.outcome());
     let open = |part| matches!(outcome(part), None | Some(Outcome::Inconclusive));
     let cause = slowdown.suggests.unwrap_or(slowdown.verdict);
     let finding = match cause {
