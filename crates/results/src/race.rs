@@ -123,9 +123,7 @@ pub fn contenders(rows: &[Summary]) -> Vec<&Summary> {
         group.retain(|row| trust::exclusion(row).is_none());
         let (race, entrants) = (Race::among(&group), Vec::from_iter(group.into_iter().enumerate()));
         for model in requirement::by_model(&entrants) {
-            let field: Vec<_> =
-                model.routes.iter().filter_map(|&at| entrants.get(at).copied()).collect();
-            open.extend(race.contenders(&field).into_iter().map(|(_, row)| row));
+            open.extend(race.contenders(&model.routes).into_iter().map(|(_, row)| row));
         }
     }
     open

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use crate::facet::SAME_WORKLOAD;
-use crate::{Case, Facet, Summary};
+use crate::{Case, Entrant, Facet, Summary};
 
 /// With fewer bits a model loses so much that its parameter count no longer tells its quality.
 const LEAST_SOUND_BITS: u32 = 4;
@@ -58,10 +58,10 @@ fn same_context(first: &Summary, second: &Summary) -> bool {
     first.cell.context == second.cell.context || (is_default(first) && is_default(second))
 }
 
-/// The rows of one model at one quantisation, by their places in the group.
-pub struct ModelRoutes {
+/// The rows of one model at one quantisation.
+pub struct ModelRoutes<'a> {
     pub size: Size,
-    pub routes: Vec<usize>,
+    pub routes: Vec<Entrant<'a>>,
 }
 
 /// What stands in for the quality of a model's answers. Each field counts before the next.
@@ -77,14 +77,14 @@ pub struct Size {
 }
 
 /// The best first.
-pub fn by_model(rows: &[(usize, &Summary)]) -> Vec<ModelRoutes> {
+pub fn by_model<'a>(rows: &[Entrant<'a>]) -> Vec<ModelRoutes<'a>> {
     let mut counts: HashMap<String, Vec<u64>> = HashMap::new();
     for (_, row) in rows {
         let known = counts.entry(row.cell.model.to_lowercase()).or_default();
         known.extend(row.cell.weights.parameters.filter(|count| !known.contains(count)));
     }
     let mut models: BTreeMap<_, ModelRoutes> = BTreeMap::new();
-    for (index, row) in rows {
+    for &(index, row) in rows {
         let (name, weights) = (row.cell.model.to_lowercase(), &row.cell.weights);
         let own = weights.parameters.unwrap_or(0) as f64;
         let known = counts.get(&name).into_iter().flatten().copied();
@@ -103,7 +103,7 @@ pub fn by_model(rows: &[(usize, &Summary)]) -> Vec<ModelRoutes> {
         // A copy in another format may be padded.
         model.size.bytes = model.size.bytes.min(size.bytes);
         model.size.is_original |= is_original;
-        model.routes.push(*index);
+        model.routes.push((index, row));
     }
     let mut models: Vec<_> = models.into_values().collect();
     models.sort_by_key(|model| Reverse(model.size));

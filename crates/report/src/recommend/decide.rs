@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use pocketbench_results::facet::SAME_WORKLOAD;
-use pocketbench_results::requirement::ModelRoutes;
+use pocketbench_results::requirement::{ModelRoutes, Size};
 use pocketbench_results::{
     Cell, Connection, Entrant, Facet, Race, Summary, memory, requirement, trust,
 };
@@ -71,47 +71,45 @@ pub(super) fn advise(
 
 impl<'a> Field<'a> {
     /// A model's routes that meet the limits, and those that don't.
-    fn split(&self, model: &ModelRoutes) -> (Vec<Entrant<'a>>, Vec<Entrant<'a>>) {
-        let entrants = model.routes.iter().filter_map(|&at| Some((at, *self.rows.get(at)?)));
-        entrants.partition(|(at, _)| self.fits.get(*at).is_some_and(|fit| fit.misses.is_empty()))
+    fn split(&self, model: &ModelRoutes<'a>) -> (Vec<Entrant<'a>>, Vec<Entrant<'a>>) {
+        model.routes.iter().partition(|(index, _)| self.fits[*index].misses.is_empty())
     }
 
-    fn pick<'m>(
+    /// The route to ship, and the size of its model.
+    fn pick(
         &self,
-        models: &'m [ModelRoutes],
+        models: &[ModelRoutes<'a>],
         without: Option<usize>,
-    ) -> Option<(&'m ModelRoutes, Entrant<'a>)> {
+    ) -> Option<(Size, Entrant<'a>)> {
         models.iter().find_map(|model| {
             let (mut passing, _) = self.split(model);
             passing.retain(|(index, _)| Some(*index) != without);
-            Some((model, self.race.winner(&passing)?))
+            Some((model.size, self.race.winner(&passing)?))
         })
     }
 
     /// Of those that are equally near, the fastest.
     fn closest(&self, entrants: &[Entrant<'a>]) -> Option<Entrant<'a>> {
-        let distance = |(index, _): &Entrant| self.fits.get(*index).map(Fit::distance);
-        let least = entrants.iter().filter_map(distance).reduce(|a, b| if b < a { b } else { a });
+        let distance = |(index, _): &Entrant| self.fits[*index].distance();
+        let least = entrants.iter().map(distance).reduce(|a, b| if b < a { b } else { a })?;
         let nearest: Vec<_> =
             entrants.iter().copied().filter(|entrant| distance(entrant) == least).collect();
         self.race.winner(&nearest)
     }
 
-    fn routes_of(&self, model: &ModelRoutes, ship: Option<(&ModelRoutes, Entrant)>) -> Vec<Route> {
+    fn routes_of(&self, model: &ModelRoutes<'a>, ship: Option<(Size, Entrant)>) -> Vec<Route> {
         let (passing, missing) = self.split(model);
         let mut judged = Vec::new();
         let winner = self.race.winner(&passing);
         if let Some((winner, ship)) = winner.zip(ship) {
-            judged.push((winner, against_ship(model, winner, ship)));
+            judged.push((winner, against_ship(model.size, winner, ship)));
             let losers = passing.into_iter().filter(|(index, _)| *index != winner.0);
-            let loss = |row| loss::explain(self.race, row, winner.1, "this model's best route");
-            judged.extend(losers.map(|loser| (loser, loss(loser.1))));
+            judged.extend(losers.map(|loser| (loser, loss::explain(self.race, loser.1, winner.1))));
         }
         let best = winner.or_else(|| self.closest(&missing)).map(|(index, _)| index);
         judged.extend(missing.into_iter().map(|entrant| {
-            let misses = self.fits.get(entrant.0).into_iter().flat_map(|fit| &fit.misses);
-            let texts: Vec<_> = misses.map(|miss| miss.text.as_str()).collect();
-            (entrant, (Standing::MissesLimits, texts.join("; ")))
+            let misses = self.fits[entrant.0].misses.iter().map(|miss| &miss.text).join("; ");
+            (entrant, (Standing::MissesLimits, misses))
         }));
         let routes = judged.into_iter().map(|(entrant, verdict)| Route {
             best_of_model: Some(entrant.0) == best,
@@ -153,10 +151,10 @@ impl<'a> Field<'a> {
     }
 
     fn caveats(&self, (index, row): Entrant) -> Vec<String> {
-        let borderline = self.fits.get(index).into_iter().flat_map(|fit| &fit.borderline);
-        let mut caveats: Vec<_> = borderline.map(|text| format!("Borderline: {text}.")).collect();
-        let unsure = self.fits.get(index).into_iter().flat_map(|fit| &fit.unsure);
-        caveats.extend(unsure.map(|text| format!("Run more rounds: {text}.")));
+        let Fit { borderline, unsure, .. } = &self.fits[index];
+        let mut caveats =
+            borderline.iter().map(|text| format!("Borderline: {text}.")).collect_vec();
+        caveats.extend(unsure.iter().map(|text| format!("Run more rounds: {text}.")));
         let licence = Licence::of(&row.cell.model, self.licences);
         if licence.is_some_and(|licence| licence.commercial_use == Some(false)) {
             caveats.push(
@@ -175,16 +173,11 @@ impl<'a> Field<'a> {
     }
 }
 
-fn against_ship(
-    model: &ModelRoutes,
-    best: Entrant,
-    ship: (&ModelRoutes, Entrant),
-) -> (Standing, String) {
-    let (chosen, (index, row)) = ship;
+fn against_ship(ours: Size, best: Entrant, ship: (Size, Entrant)) -> (Standing, String) {
+    let (theirs, (index, row)) = ship;
     if best.0 == index {
         return (Standing::Ship, "the best route of the largest model within the limits".into());
     }
-    let (theirs, ours) = (chosen.size, model.size);
     let lead = match (theirs.parameters, ours.parameters) {
         _ if theirs.soundness > ours.soundness => "has more bits, which count before size below 4",
         (Some(_), None) => "has a known parameter count",

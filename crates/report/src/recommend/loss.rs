@@ -10,12 +10,7 @@ use crate::page::median_note;
 const OTHER_RUN: &str =
     "they are of different runs, so the interval leaves out what changed between";
 
-pub(super) fn explain(
-    race: Race,
-    loser: &Summary,
-    winner: &Summary,
-    winner_name: &str,
-) -> (Standing, String) {
+pub(super) fn explain(race: Race, loser: &Summary, winner: &Summary) -> (Standing, String) {
     let name = race.0.name;
     if race.0.value(loser).is_none() {
         return (Standing::Inconclusive, format!("{name} was not measured"));
@@ -28,7 +23,7 @@ pub(super) fn explain(
     let ratio = ratio.ok();
     let found = (race.estimate(loser, winner), ratio.and_then(|ratio| ratio.interval));
     let times = with_interval(found.0, found.1);
-    let speed = format!("{name} is {times} times that of {winner_name}");
+    let speed = format!("{name} is {times} times that of this model's best route");
     let preferred = race.preference(winner, loser).filter(|_| race.is_level(winner, loser));
     let or_ahead = preferred.unwrap_or("has the higher estimate");
     let (standing, text) = match ratio.map_or(Outcome::NoInterval, |ratio| ratio.verdict) {
