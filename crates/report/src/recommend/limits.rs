@@ -49,13 +49,16 @@ pub(super) struct Fit {
     pub unsure: Vec<String>,
 }
 
+/// A floor under a speed, or a ceiling on any other metric.
 #[derive(Clone, Copy)]
-enum Bound {
-    Memory(Bytes),
-    Decode(f64),
-    Prefill(f64),
-    Ttft(f64),
+struct Bound {
+    metric: Metric,
+    /// In the unit that the metric is shown in.
+    limit: f64,
 }
+
+/// Whichever yardstick a row has is held to it.
+const MEMORY: Metric = Metric { name: "memory", ..metric::PEAK_RSS };
 
 /// The figure of a row that is held to a limit.
 struct Reading<'a> {
@@ -71,20 +74,19 @@ struct Reading<'a> {
 impl Limits {
     fn bounds(&self) -> impl Iterator<Item = Bound> {
         let all = [
-            self.max_rss_bytes.map(Bound::Memory),
-            self.min_decode_tps.map(Bound::Decode),
-            self.min_prefill_tps.map(Bound::Prefill),
-            self.max_ttft_ms.map(Bound::Ttft),
+            (MEMORY, self.max_rss_bytes.map(Bytes::as_mib)),
+            (metric::DECODE, self.min_decode_tps),
+            (metric::PREFILL, self.min_prefill_tps),
+            (metric::TTFT, self.max_ttft_ms),
         ];
-        all.into_iter().flatten()
+        all.into_iter().filter_map(|(metric, limit)| Some(Bound { metric, limit: limit? }))
     }
 
     /// Each limit that is set, in words.
     pub(super) fn stated(&self) -> Vec<String> {
-        let bounds = self.bounds().map(|bound| {
-            let side = if bound.is_ceiling() { "at most" } else { "at least" };
-            let (name, limit, unit) = bound.terms();
-            format!("{name} {side} {} {unit}", figure(limit))
+        let bounds = self.bounds().map(|Bound { metric, limit }| {
+            let side = if metric.is_speed() { "at least" } else { "at most" };
+            format!("{} {side} {} {}", metric.name, figure(limit), metric.unit.symbol())
         });
         bounds.chain(self.commercial.then(|| "a licence for commercial use".into())).collect()
     }
@@ -94,9 +96,8 @@ impl Limits {
         self.bounds().for_each(|bound| bound.judge(row, &mut fit));
         if self.commercial {
             // A drafter ships with its model.
-            let drafter =
-                row.cell.speculation.as_ref().and_then(|speculation| speculation.drafter.as_ref());
-            let models = [&row.cell.model].into_iter().chain(drafter.map(|drafter| &drafter.model));
+            let drafter = row.cell.drafter().map(|drafter| &drafter.model);
+            let models = [&row.cell.model].into_iter().chain(drafter);
             let refusals = models.filter_map(|model| not_commercial(model, licences));
             fit.misses.extend(refusals.map(|text| Miss { factor: None, text }));
         }
@@ -105,38 +106,14 @@ impl Limits {
 }
 
 impl Bound {
-    /// What is limited, to how much, and in which unit.
-    fn terms(self) -> (&'static str, f64, &'static str) {
-        match self {
-            Self::Memory(limit) => ("memory", limit.as_mib(), "MiB"),
-            Self::Decode(limit) => ("decode", limit, "tok/s"),
-            Self::Prefill(limit) => ("prefill", limit, "tok/s"),
-            Self::Ttft(limit) => ("TTFT", limit, "ms"),
-        }
-    }
-
-    fn is_ceiling(self) -> bool {
-        matches!(self, Self::Memory(_) | Self::Ttft(_))
-    }
-
     /// How many times too slow or too large a figure is.
     fn factor(self, value: f64) -> f64 {
-        let (_, limit, _) = self.terms();
-        if self.is_ceiling() { value / limit } else { limit / value }
-    }
-
-    fn read(self, row: &Summary) -> Reading<'_> {
-        match self {
-            Self::Memory(_) => memory_of(row),
-            Self::Decode(_) => self.worst(row, metric::DECODE),
-            Self::Prefill(_) => self.worst(row, metric::PREFILL),
-            Self::Ttft(_) => self.worst(row, metric::TTFT),
-        }
+        if self.metric.is_speed() { self.limit / value } else { value / self.limit }
     }
 
     /// A limit holds for every prompt, so it is the worst of them that counts.
-    fn worst(self, row: &Summary, metric: Metric) -> Reading<'_> {
-        let name = self.terms().0.into();
+    fn worst(self, row: &Summary) -> Reading<'_> {
+        let (metric, name) = (self.metric, self.metric.name.into());
         let cases =
             row.cases.iter().filter_map(|case| Some((metric.of_case(&case.speed)?, &case.case)));
         let worst = cases.max_by(|a, b| self.factor(a.0).total_cmp(&self.factor(b.0)));
@@ -157,8 +134,9 @@ impl Bound {
     }
 
     fn judge(self, row: &Summary, fit: &mut Fit) {
-        let ((_, limit, unit), Reading { name, value, noise, case }) =
-            (self.terms(), self.read(row));
+        let (limit, unit) = (self.limit, self.metric.unit.symbol());
+        let Reading { name, value, noise, case } =
+            if self.metric == MEMORY { memory_of(row) } else { self.worst(row) };
         let Some(value) = value.ok().filter(|value| *value > 0.0) else {
             let why =
                 value.err().and_then(|field| row.missing.get(field)).map(|why| format!(" ({why})"));
@@ -170,7 +148,7 @@ impl Bound {
         let (factor, prompt) = (self.factor(value), prompt.unwrap_or_default());
         if factor > 1.0 {
             let by = percent(100.0 * (value / limit - 1.0).abs());
-            let side = if self.is_ceiling() { "over" } else { "under" };
+            let side = if self.metric.is_speed() { "under" } else { "over" };
             let text =
                 format!("{name} of {} {unit}{prompt} is {by}% {side} {stated}", figure(value));
             fit.misses.push(Miss { factor: Some(factor), text });
