@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use pocketbench_results::{DeviceProfile, Summary, repeats};
 
-use crate::page::devices::name as device_name;
+use crate::page::devices::{heading, told_apart};
 
 /// A device that only one side has has no rows on the other.
 pub(super) struct DevicePair<'a> {
@@ -47,8 +47,8 @@ pub(super) fn pair<'a>(
     };
     let mut devices = Vec::new();
     for (before, after) in pairs {
-        let name = after.map(|device| device_name(device, &news));
-        let name = name.or_else(|| Some(device_name(before?, &olds))).unwrap_or_default();
+        let name = after.map(|device| told_apart(device, &news, heading));
+        let name = name.or_else(|| Some(told_apart(before?, &olds, heading))).unwrap_or_default();
         let (mut notes, mut unlike) = (Vec::new(), false);
         if let Some((before, after)) = before.zip(after) {
             unlike = !alike(before, after);

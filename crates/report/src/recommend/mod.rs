@@ -13,6 +13,8 @@ pub use parse::{parse_limit, parse_size};
 use pocketbench_results::facet::SAME_CELL;
 use pocketbench_results::{Summary, repeats, requirement};
 
+use crate::page::devices::{heading, told_apart};
+
 /// Rows of unlike devices or workloads are never ranked together. Of several results of one cell,
 /// the latest counts.
 pub fn recommend(rows: &[&Summary], limits: &Limits, licences: &[Licence]) -> Recommendation {
@@ -21,7 +23,7 @@ pub fn recommend(rows: &[&Summary], limits: &Limits, licences: &[Licence]) -> Re
     let mut advice = Vec::new();
     for device in &devices {
         for group in requirement::by_requirement(&repeats::on_device(&current, device)) {
-            let device = (crate::page::devices::name(device, &devices), device.id.clone());
+            let device = (told_apart(device, &devices, heading), device.id.clone());
             advice.push(decide::advise(device, &group, limits, licences));
         }
     }

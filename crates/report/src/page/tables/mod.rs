@@ -19,7 +19,7 @@ use std::str::FromStr;
 
 use anyhow::{Result, anyhow};
 use itertools::Itertools;
-use pocketbench_results::Summary;
+use pocketbench_results::{Summary, repeats};
 use ranking::Contest;
 
 use crate::page::devices::{sections, told_apart};
@@ -128,7 +128,9 @@ fn of_device(rows: &[&Summary], marks: &Marks, show: Show) -> Vec<Block> {
 
 /// Nothing, unless it was `asked` for or has a table.
 fn across_devices(rows: &[&Summary], marks: &Marks, asked: bool) -> Vec<Block> {
-    let names = told_apart(rows, |device| device.name.clone());
+    let all = repeats::devices(rows);
+    let name = |row: &&Summary| told_apart(&row.cell.device, &all, |device| device.name.clone());
+    let names = rows.iter().map(name).collect();
     let mut section = Section::new(rows, Settings::of(rows, Some(names)), marks, asked);
     let tables = Contest::Devices.draw(&mut section);
     let mut blocks = vec![Block::Heading("Devices on the same cell".into())];
