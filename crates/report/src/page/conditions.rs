@@ -1,5 +1,6 @@
 //! What a report says about heat and power: marks on rows, and a line for the device.
 
+use pocketbench_results::label::counted;
 use pocketbench_results::{ConditionsSummary, Summary};
 
 use crate::page::grouping;
@@ -73,7 +74,7 @@ pub(super) fn line(section: &[&Summary]) -> Option<String> {
     let replaced: u64 = all.iter().map(|seen| u64::from(seen.replaced)).sum();
     if peak.is_some() || has_clocks || waited > 0.0 || replaced > 0 {
         parts.push(format!("{waited:.0} s spent cooling"));
-        parts.push(format!("{} replaced", samples(replaced)));
+        parts.push(format!("{} replaced", counted(replaced, "sample")));
     }
     let unseen = match (peak.is_some(), has_clocks) {
         (true, true) => None,
@@ -114,11 +115,7 @@ impl State {
 }
 
 fn share(count: u64, total: u64) -> String {
-    format!("{count} of {}", samples(total))
-}
-
-fn samples(count: u64) -> String {
-    format!("{count} {}", if count == 1 { "sample" } else { "samples" })
+    format!("{count} of {}", counted(total, "sample"))
 }
 
 /// A slight cap must not round to none.

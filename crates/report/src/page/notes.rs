@@ -1,7 +1,6 @@
 //! The lines under a section's tables, and the labels in rows that point to them.
 
-use std::collections::HashMap;
-
+use indexmap::IndexSet;
 use itertools::Itertools;
 use pocketbench_results::{Status, Summary};
 
@@ -12,9 +11,8 @@ pub(super) const NO_REASON: &str = "no reason was recorded";
 
 #[derive(Default)]
 pub(super) struct Notes {
-    reasons: Vec<String>,
-    numbers: HashMap<String, usize>,
-    marks: Vec<String>,
+    reasons: IndexSet<String>,
+    marks: IndexSet<String>,
 }
 
 /// As results spell it.
@@ -49,16 +47,13 @@ impl Notes {
 
     pub(super) fn into_lines(self) -> Vec<String> {
         let reasons = (1..).zip(self.reasons).map(|(number, text)| format!("({number}) {text}"));
-        reasons.chain(self.marks.into_iter().unique()).collect()
+        reasons.chain(self.marks).collect()
     }
 
     /// A label that points to `text`.
     pub(super) fn number(&mut self, text: String) -> String {
-        let number = self.numbers.entry(text).or_insert_with_key(|text| {
-            self.reasons.push(text.clone());
-            self.reasons.len()
-        });
-        format!("({number})")
+        let (place, _) = self.reasons.insert_full(text);
+        format!("({})", place + 1)
     }
 }
 
@@ -66,10 +61,8 @@ impl Notes {
 pub(super) fn runners(rows: &[&Summary]) -> Vec<String> {
     let started = rows.iter().filter_map(|&row| Some((&row.cell, runner(row)?)));
     let builds = groups(started, |&(cell, ref line)| (&cell.engine, line.clone()));
-    let mut counts = HashMap::new();
-    for (cell, _) in builds.iter().filter_map(|users| users.first()) {
-        *counts.entry(&cell.engine).or_insert(0_usize) += 1;
-    }
+    let counts =
+        builds.iter().filter_map(|users| users.first()).counts_by(|(cell, _)| &cell.engine);
     let described = builds.iter().filter_map(|users| {
         let (cell, line) = users.first()?;
         if counts.get(&cell.engine) == Some(&1) {

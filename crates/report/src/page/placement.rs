@@ -2,6 +2,7 @@
 
 use pocketbench_protocol::{Evidence, Share};
 use pocketbench_results::Summary;
+use pocketbench_results::label::counted;
 
 use super::figures::{figure, percent};
 use crate::page::external;
@@ -54,8 +55,7 @@ pub(super) fn proof(row: &Summary) -> Option<String> {
     let facts = [
         weights.map(|share| format!("{}% of the weights", of(&share))),
         nodes.map(|share| format!("{} of {} nodes", share.on_device, share.total)),
-        graph_splits
-            .map(|splits| format!("{splits} graph split{}", if splits == 1 { "" } else { "s" })),
+        graph_splits.map(|splits| counted(splits, "graph split")),
     ];
     let facts: Vec<_> = facts.into_iter().flatten().collect();
     let colon = if facts.is_empty() { "" } else { ": " };

@@ -1,14 +1,15 @@
 //! Which of a section's settings are stated once, and which need a column.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
+use itertools::Itertools;
 use pocketbench_results::facet::{Key, SAME_CASES};
 use pocketbench_results::label::short_hash;
 use pocketbench_results::{Case, Summary};
 
 use super::figures::DASH;
 use super::notes::has_several_builds_of_an_engine;
-use super::{Block, Column, media, speculation};
+use super::{Block, Column, external, media, speculation};
 use crate::page::grouping;
 
 const ENGINE: &str = "engine";
@@ -180,13 +181,13 @@ impl Settings {
     }
 
     fn has_twins(&self, rows: &[&Summary]) -> bool {
-        (0..rows.len()).map(|row| self.values(row)).collect::<HashSet<_>>().len() < rows.len()
+        !(0..rows.len()).map(|row| self.values(row)).all_unique()
     }
 }
 
 impl Setting {
     fn is_shared(&self) -> bool {
-        self.values.iter().all(|value| Some(value) == self.values.first())
+        self.values.iter().all_equal()
     }
 
     /// `None` for a detail of something that the row doesn't have.
@@ -227,14 +228,11 @@ fn workloads(rows: &[&Summary]) -> HashMap<Key, String> {
 }
 
 fn outline(cases: &[Case]) -> String {
-    if cases.is_empty() {
-        return DASH.into();
-    }
     let range = |tokens: fn(&Case) -> u32| {
-        let low = cases.iter().map(tokens).min().unwrap_or(0);
-        let high = cases.iter().map(tokens).max().unwrap_or(0);
-        if low == high { low.to_string() } else { format!("{low}-{high}") }
+        cases.iter().map(tokens).minmax().into_option().map(external::range)
     };
-    let lengths = format!("{} in, {} out", range(|c| c.prompt_tokens), range(|c| c.gen_tokens));
+    let (prompts, outputs) = (range(|case| case.prompt_tokens), range(|case| case.gen_tokens));
+    let Some((prompts, outputs)) = prompts.zip(outputs) else { return DASH.into() };
+    let lengths = format!("{prompts} in, {outputs} out");
     if cases.len() == 1 { lengths } else { format!("{} x {lengths}", cases.len()) }
 }

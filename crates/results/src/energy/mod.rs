@@ -5,6 +5,7 @@ mod units;
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 pub use phase::Phase;
 use phase::Spent;
 
@@ -26,9 +27,10 @@ pub(crate) fn summarize(connection: Connection, samples: &[&Sample]) -> Energy {
             longest.map(|sample| phase.measure(gauge(sample)?, &sample.trace)).collect();
         let spent: Vec<Spent> = tries.iter().flatten().copied().collect();
         if spent.is_empty() {
-            let reason = commonest(tries.iter().filter_map(|outcome| outcome.err()));
-            let on_host = connection == Connection::Host;
-            let reason = if on_host { ON_HOST } else { reason.unwrap_or(NOT_READ) };
+            let reasons = tries.iter().filter_map(|outcome| outcome.err()).counts();
+            let commonest = reasons.into_iter().max_by_key(|&(reason, count)| (count, reason));
+            let reason = commonest.map_or(NOT_READ, |(reason, _)| reason);
+            let reason = if connection == Connection::Host { ON_HOST } else { reason };
             missing.insert(phase.name().into(), reason.into());
         }
         spent
@@ -55,10 +57,4 @@ fn gauge(sample: &Sample) -> Result<&Gauge, &str> {
     let plugged = [conditions.before.plugged, conditions.after.plugged].contains(&Some(true));
     let gauge = conditions.gauge.as_ref().filter(|_| !plugged);
     gauge.ok_or(conditions.no_gauge.as_deref().unwrap_or(if plugged { PLUGGED } else { NOT_READ }))
-}
-
-fn commonest<'a>(reasons: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let mut counts = BTreeMap::new();
-    reasons.for_each(|reason| *counts.entry(reason).or_insert(0_usize) += 1);
-    counts.into_iter().max_by_key(|&(_, count)| count).map(|(reason, _)| reason)
 }
