@@ -48,22 +48,8 @@ impl Layout {
     }
 
     pub(super) fn figures(&self, row: &Summary, notes: &mut Notes) -> Vec<String> {
-        let mut or_dash = |metric: Metric, text: Option<String>| {
-            let earlier =
-                (metric.shown == Shown::IfMeasured).then(|| "it is of an earlier release".into());
-            text.unwrap_or_else(|| match metric {
-                _ if [metric::DECODE, metric::DECODE_CPU].contains(&metric)
-                    && prefill::is_all_of(row) =>
-                {
-                    DASH.into()
-                }
-                // A summary of this release that has none says why.
-                _ => format!(
-                    "{DASH} {}",
-                    notes.missing(row.missing.get(metric.field).or(earlier.as_ref()))
-                ),
-            })
-        };
+        let mut or_dash =
+            |metric, text: Option<String>| text.unwrap_or_else(|| notes.absent(row, metric));
         let mut figures = Vec::new();
         for &metric in &self.metrics {
             let text = metric.shown_value(row).map(|value| with_noise(value, metric.noise_of(row)));

@@ -1,10 +1,15 @@
 //! The lines under a section's tables, and the labels in rows that point to them.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexSet;
 use itertools::Itertools;
-use pocketbench_results::{Status, Summary};
+use pocketbench_results::metric::Shown;
+use pocketbench_results::{Case, Metric, Status, Summary, metric};
 
+use super::figures::DASH;
 use super::grouping::groups;
+use super::prefill;
 use crate::page::mark::Mark;
 
 pub(super) const NO_REASON: &str = "no reason was recorded";
@@ -34,9 +39,36 @@ impl Notes {
         Some(format!("{status} {}", self.number(format!("{} {status}: {reason}", row.cell.engine))))
     }
 
-    /// Such as `(2)`.
-    pub(super) fn missing(&mut self, reason: Option<&String>) -> String {
-        self.number(format!("not measured: {}", reason.map_or(NO_REASON, String::as_str)))
+    /// Such as `- (2)`.
+    pub(super) fn dash(&mut self, reason: Option<&String>) -> String {
+        let reason = reason.map_or(NO_REASON, String::as_str);
+        format!("{DASH} {}", self.number(format!("not measured: {reason}")))
+    }
+
+    /// The text, or a dash that points to the reason under `field`.
+    pub(super) fn or_reason(
+        &mut self,
+        text: Option<String>,
+        missing: &BTreeMap<String, String>,
+        field: &str,
+    ) -> String {
+        text.unwrap_or_else(|| self.dash(missing.get(field)))
+    }
+
+    /// In place of a metric that the row lacks.
+    pub(super) fn absent(&mut self, row: &Summary, metric: Metric) -> String {
+        if [metric::DECODE, metric::DECODE_CPU].contains(&metric) && prefill::is_all_of(row) {
+            return DASH.into();
+        }
+        // A summary of this release that has none says why.
+        let earlier =
+            (metric.shown == Shown::IfMeasured).then(|| "it is of an earlier release".into());
+        self.dash(row.missing.get(metric.field).or(earlier.as_ref()))
+    }
+
+    pub(super) fn absent_in_case(&mut self, row: &Summary, case: &Case, metric: Metric) -> String {
+        let own = row.missing.get(&metric.case_field(&case.name));
+        self.dash(own.or(row.missing.get(metric.field)))
     }
 
     /// Has their meanings stated.

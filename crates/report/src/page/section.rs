@@ -1,11 +1,8 @@
 //! What a device's tables are made from, and the notes that they gather.
 
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
 use pocketbench_results::Summary;
 
-use crate::page::figures::DASH;
 use crate::page::mark::Mark;
 use crate::page::marks::Marks;
 use crate::page::notes::Notes;
@@ -68,20 +65,6 @@ impl<'a> Section<'a> {
 
     pub(super) fn ok_rows(&self) -> impl Iterator<Item = (usize, &'a Summary)> + use<'a> {
         self.rows.iter().copied().enumerate().filter(|(_, row)| row.is_ok())
-    }
-
-    /// The text, or a dash that points to the reason under `field`.
-    pub(super) fn or_reason(
-        &mut self,
-        text: Option<String>,
-        missing: &BTreeMap<String, String>,
-        field: &str,
-    ) -> String {
-        text.unwrap_or_else(|| self.dash(missing.get(field)))
-    }
-
-    pub(super) fn dash(&mut self, reason: Option<&String>) -> String {
-        format!("{DASH} {}", self.notes.missing(reason))
     }
 
     /// For a table that has prefill speeds. On a page of several, the table of cases says it.

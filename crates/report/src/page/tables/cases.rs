@@ -40,23 +40,16 @@ fn table(section: &mut Section) -> Table {
 fn case_figures(row: &Summary, case: &CaseSummary, notes: &mut Notes) -> Vec<String> {
     let CaseSummary { case, speed } = case;
     let real = row.real_counts.iter().find(|counts| counts.case == case.name);
-    let mut or_dash = |metric: Metric, value: Option<f64>| {
-        value.map(figure).unwrap_or_else(|| {
-            let own = row.missing.get(&metric.case_field(&case.name));
-            format!("{DASH} {}", notes.missing(own.or(row.missing.get(metric.field))))
-        })
+    let mut or_dash = |metric: Metric| {
+        metric.of_case(speed).map_or_else(|| notes.absent_in_case(row, case, metric), figure)
     };
     vec![
         real.and_then(|counts| counts.prompt_tokens)
             .map_or(case.prompt_tokens.to_string(), external::range),
         real.and_then(|counts| counts.gen_tokens)
             .map_or(case.gen_tokens.to_string(), external::range),
-        or_dash(metric::PREFILL, speed.prefill_tps),
-        if prefill::decodes(case) {
-            or_dash(metric::DECODE, speed.decode_tps)
-        } else {
-            DASH.into()
-        },
-        or_dash(metric::TTFT, speed.ttft_ms),
+        or_dash(metric::PREFILL),
+        if prefill::decodes(case) { or_dash(metric::DECODE) } else { DASH.into() },
+        or_dash(metric::TTFT),
     ]
 }

@@ -2,12 +2,12 @@
 
 use pocketbench_results::metric;
 
+use crate::page::Block;
 use crate::page::block::numbers;
 use crate::page::figures::{DASH, figure, percent};
 use crate::page::section::Topic;
 use crate::page::settings::Settings;
 use crate::page::tables::Section;
-use crate::page::{Block, prefill};
 
 const COLUMNS: [&str; 4] = ["prefill CPU %", "prefill cores", "decode CPU %", "decode cores"];
 const LEGEND: &str = "CPU % is of all the device's cores; cores is how many that keeps busy.";
@@ -19,18 +19,12 @@ pub(super) fn draw(section: &mut Section) -> Vec<Block> {
             lines.push((index, vec![status]));
             continue;
         }
-        let phases = [
-            (metric::PREFILL_CPU, row.speed.prefill_cpu_percent),
-            (metric::DECODE_CPU, row.speed.decode_cpu_percent),
-        ];
         let cores = f64::from(row.cell.device.cores.unwrap_or(0));
-        let figures = phases.map(|(metric, used)| match (metric, used) {
-            (_, Some(used)) => [percent(used), figure(used / 100.0 * cores)],
-            (_, None) if metric == metric::DECODE_CPU && prefill::is_all_of(row) => {
-                [DASH.into(), DASH.into()]
-            }
-            (_, None) => [section.dash(row.missing.get(metric.field)), DASH.into()],
-        });
+        let figures =
+            [metric::PREFILL_CPU, metric::DECODE_CPU].map(|metric| match metric.value(row) {
+                Some(used) => [percent(used), figure(used / 100.0 * cores)],
+                None => [section.notes.absent(row, metric), DASH.into()],
+            });
         lines.push((index, figures.concat()));
     }
     let topics = vec![Topic {

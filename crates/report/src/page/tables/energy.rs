@@ -5,7 +5,7 @@ use pocketbench_results::{Energy, EnergyPhase as Phase, Summary};
 
 use super::conditions;
 use crate::page::block::numbers;
-use crate::page::figures::{DASH, figure, figure_or_dash};
+use crate::page::figures::{figure, figure_or_dash};
 use crate::page::notes::Notes;
 use crate::page::tables::Section;
 use crate::page::{Block, Table};
@@ -50,8 +50,7 @@ fn has_figure(rows: &[&Summary]) -> bool {
 
 fn figures(energy: &Energy, notes: &mut Notes) -> Vec<String> {
     let mut or_reason = |phase: Phase, joules: Option<f64>| {
-        let reason = energy.missing.get(phase.name());
-        joules.map_or_else(|| format!("{DASH} {}", notes.missing(reason)), figure)
+        notes.or_reason(joules.map(figure), &energy.missing, phase.name())
     };
     vec![
         or_reason(Phase::Decode, energy.decode_joules_per_token),

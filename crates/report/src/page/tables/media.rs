@@ -2,11 +2,12 @@
 
 use pocketbench_results::{Metric, metric};
 
+use crate::page::Block;
 use crate::page::block::numbers;
-use crate::page::figures::{DASH, figure, percent};
+use crate::page::figures::{figure, percent};
 use crate::page::section::{Section, Topic};
 use crate::page::settings::Settings;
-use crate::page::{Block, prefill};
+
 const COLUMNS: [&str; 8] =
     ["tokens", "preprocess", "encoder", "decoder", "TTFT", "prompt tok/s", "decode tok/s", "CPU %"];
 
@@ -22,7 +23,7 @@ pub(super) fn draw(section: &mut Section) -> Vec<Block> {
         let Some((media, split)) = row.cell.media.as_ref().zip(row.ttft_split.as_ref()) else {
             continue;
         };
-        let mut part = |text, field| section.or_reason(text, &split.missing, field);
+        let mut part = |text, field| section.notes.or_reason(text, &split.missing, field);
         let mut figures = vec![
             media.facts.tokens.to_string(),
             part(split.preprocess_ms.map(figure), "preprocess_ms"),
@@ -35,17 +36,11 @@ pub(super) fn draw(section: &mut Section) -> Vec<Block> {
             part(split.encoder_cpu_percent.map(percent), "encoder_cpu_percent"),
             part(split.decoder_cpu_percent.map(percent), "decoder_cpu_percent"),
         ];
-        let mut whole = |text, metric: Metric| match metric {
-            _ if [metric::DECODE, metric::DECODE_CPU].contains(&metric)
-                && prefill::is_all_of(row) =>
-            {
-                DASH.into()
-            }
-            _ => section.or_reason(text, &row.missing, metric.field),
+        let mut whole = |metric: Metric, show: fn(f64) -> String| {
+            metric.value(row).map_or_else(|| section.notes.absent(row, metric), show)
         };
-        figures.extend([whole(row.speed.ttft_ms.map(figure), metric::TTFT), prompt]);
-        figures.push(whole(row.speed.decode_tps.map(figure), metric::DECODE));
-        cpu.push(whole(row.speed.decode_cpu_percent.map(percent), metric::DECODE_CPU));
+        figures.extend([whole(metric::TTFT, figure), prompt, whole(metric::DECODE, figure)]);
+        cpu.push(whole(metric::DECODE_CPU, percent));
         figures.push(cpu.join("/"));
         lines.push((index, figures));
     }

@@ -2,8 +2,7 @@
 
 use pocketbench_results::{Metric, Summary, metric};
 
-use crate::page::figures::{DASH, with_noise};
-use crate::page::prefill;
+use crate::page::figures::with_noise;
 use crate::page::tables::Section;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,8 +34,7 @@ impl Phase {
         }
         match self.speed(row) {
             Some(speed) => with_noise(speed, self.metric().noise_of(row)),
-            None if self == Self::Decode && prefill::is_all_of(row) => DASH.into(),
-            None => section.dash(row.missing.get(self.metric().field)),
+            None => section.notes.absent(row, self.metric()),
         }
     }
 }

@@ -46,9 +46,8 @@ pub(super) fn draw(section: &mut Section) -> Vec<Block> {
 /// Empty if the row has no case of that length.
 fn speed(section: &mut Section, row: &Summary, found: Option<&AtLength>) -> String {
     let Some(AtLength { first, speed, noise }) = found else { return String::new() };
-    let Some(speed) = speed else {
-        let own = row.missing.get(&metric::PREFILL.case_field(&first.name));
-        return section.dash(own.or(row.missing.get(metric::PREFILL.field)));
-    };
-    with_noise(*speed, *noise)
+    match speed {
+        Some(speed) => with_noise(*speed, *noise),
+        None => section.notes.absent_in_case(row, first, metric::PREFILL),
+    }
 }

@@ -134,7 +134,7 @@ impl Contest {
             figures.push(bar(relative / longest));
             figures.extend(match ratio {
                 None => ["1".into(), head.into()],
-                Some(Err(why)) => [section.dash(Some(why)), DASH.into()],
+                Some(Err(why)) => [section.notes.dash(Some(why)), DASH.into()],
                 Some(Ok(ratio)) => {
                     let mut verdict = verdict(ratio);
                     if !ratio.paired && self != Self::Devices {

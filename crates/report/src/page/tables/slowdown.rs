@@ -31,8 +31,9 @@ pub(super) fn draw(section: &mut Section) -> Vec<Block> {
             ("device", change(slowdown.device)),
             ("context", change(slowdown.context)),
         ];
-        figures
-            .extend(texts.map(|(field, text)| section.or_reason(text, &slowdown.missing, field)));
+        figures.extend(
+            texts.map(|(field, text)| section.notes.or_reason(text, &slowdown.missing, field)),
+        );
         figures.push(match slowdown.suggests {
             Some(cause) => format!("suggests {}", label(cause, line.row)),
             None => label(slowdown.verdict, line.row).into(),

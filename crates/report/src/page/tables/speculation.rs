@@ -89,7 +89,7 @@ fn figures(section: &mut Section, row: &Summary, twin: Option<&Summary>) -> Vec<
         cost(metric::PREFILL),
         cost(metric::PEAK_RSS),
     ];
-    figures.map(|text| text.unwrap_or_else(|reason| section.dash(reason.as_ref()))).into()
+    figures.map(|text| text.unwrap_or_else(|reason| section.notes.dash(reason.as_ref()))).into()
 }
 
 fn story(row: &Summary, twin: Option<&Summary>, speculation: &Speculation) -> String {

@@ -68,14 +68,18 @@ pub(super) fn latency(section: &mut Section) -> Vec<Block> {
     let named = long.iter().any(Line::needs_name);
     let lines = found.into_iter().map(|(index, case, latency)| {
         let mut figures = Vec::from_iter(named.then(|| case.to_owned()));
-        figures.push(section.or_reason(latency.mean_ms.map(figure), &latency.missing, "mean_ms"));
+        figures.push(section.notes.or_reason(
+            latency.mean_ms.map(figure),
+            &latency.missing,
+            "mean_ms",
+        ));
         let Latency { p50_ms, p90_ms, p99_ms, .. } = *latency;
         for (field, gap) in [("p50_ms", p50_ms), ("p90_ms", p90_ms), ("p99_ms", p99_ms)] {
             let text = gap.map(|gap| match latency.bursts {
                 true => format!("{} {}", figure(gap), section.notes.number(BURSTS.into())),
                 false => figure(gap),
             });
-            figures.push(section.or_reason(text, &latency.missing, field));
+            figures.push(section.notes.or_reason(text, &latency.missing, field));
         }
         figures.push(latency.gaps.to_string());
         (index, figures)
@@ -124,8 +128,9 @@ fn position_table(section: &mut Section, cases: &[&Line], part: usize, ends: &[u
             let labels = case.into_iter().chain(watched.then(|| name.to_owned()));
             lines.push((line.index, labels.chain(figures).collect()));
         };
-        let speed =
-            |w: &Window| section.or_reason(w.decode_tps.map(figure), &w.missing, "decode_tps");
+        let speed = |w: &Window| {
+            section.notes.or_reason(w.decode_tps.map(figure), &w.missing, "decode_tps")
+        };
         add("tok/s", windows.iter().map(speed).collect());
         for (name, read) in sensors.iter().filter(|sensor| has(line, sensor)) {
             add(name, windows.iter().map(|w| read(w).unwrap_or_else(|| DASH.into())).collect());
