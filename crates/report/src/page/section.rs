@@ -1,4 +1,4 @@
-//! What a device's tables are made from, and the notes that they gather.
+//! What a device's tables are made from, and the blocks and notes that they gather.
 
 use itertools::Itertools;
 use pocketbench_results::Summary;
@@ -17,6 +17,8 @@ pub(super) struct Section<'a> {
     /// Those of each row.
     pub marks: Vec<Vec<Mark>>,
     pub settings: Settings,
+    /// Its tables so far, with their titles.
+    pub blocks: Vec<Block>,
     pub notes: Notes,
     /// Lines about the device, which go above the legend.
     pub remarks: Vec<String>,
@@ -48,6 +50,7 @@ impl<'a> Section<'a> {
             rows,
             marks,
             settings,
+            blocks: Vec::new(),
             notes: Notes::default(),
             remarks: Vec::new(),
             legend: Vec::new(),
@@ -57,10 +60,12 @@ impl<'a> Section<'a> {
         }
     }
 
-    pub(super) fn into_notes(self, runners: Vec<String>) -> Option<Block> {
+    /// Its tables, and then its notes.
+    pub(super) fn into_blocks(mut self, runners: Vec<String>) -> Vec<Block> {
         let legend = self.legend.into_iter().unique().collect();
         let lines = [self.notes.into_lines(), self.remarks, legend, runners].concat();
-        (!lines.is_empty()).then_some(Block::Notes(lines))
+        self.blocks.extend((!lines.is_empty()).then_some(Block::Notes(lines)));
+        self.blocks
     }
 
     pub(super) fn ok_rows(&self) -> impl Iterator<Item = (usize, &'a Summary)> + use<'a> {
@@ -72,21 +77,16 @@ impl<'a> Section<'a> {
         self.legend.extend(media::caveat(self.rows).filter(|_| self.asked));
     }
 
-    /// Each that has lines, under its title and with the settings that `narrow` leaves it.
-    pub(super) fn draw(
-        &mut self,
-        topics: Vec<Topic>,
-        narrow: fn(&Settings, &[usize]) -> Settings,
-    ) -> Vec<Block> {
-        let mut blocks = Vec::new();
-        for topic in topics.into_iter().filter(|topic| !topic.lines.is_empty()) {
-            let rows: Vec<usize> = topic.lines.iter().map(|(index, _)| *index).collect();
-            let settings = narrow(&self.settings, &rows);
-            blocks.push(settings.title(topic.title));
-            blocks.push(Block::Table(self.table(Some(&settings), topic.columns, topic.lines)));
-            self.legend.extend(topic.legend);
+    /// If it has lines: under its title, and with the settings that `narrow` leaves it.
+    pub(super) fn draw(&mut self, topic: Topic, narrow: fn(&Settings, &[usize]) -> Settings) {
+        if topic.lines.is_empty() {
+            return;
         }
-        blocks
+        let rows: Vec<usize> = topic.lines.iter().map(|(index, _)| *index).collect();
+        let settings = narrow(&self.settings, &rows);
+        let table = self.table(Some(&settings), topic.columns, topic.lines);
+        self.blocks.extend([settings.title(topic.title), Block::Table(table)]);
+        self.legend.extend(topic.legend);
     }
 
     /// Puts each row's settings before its figures, and its marks after them. The settings are

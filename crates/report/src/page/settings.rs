@@ -109,6 +109,11 @@ impl Settings {
         settings
     }
 
+    /// For a table that has the summary's columns of settings, whichever rows it has.
+    pub(super) fn unchanged(&self, _rows: &[usize]) -> Self {
+        Self { shared: Vec::new(), varying: self.varying.clone() }
+    }
+
     /// For a table of only some rows: what those share needs no column either.
     pub(super) fn among(&self, rows: &[usize]) -> Self {
         self.narrowed(rows, &[], Some(ENGINE))

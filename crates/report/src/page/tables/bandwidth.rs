@@ -1,19 +1,19 @@
 //! Decode as a share of the device's memory bandwidth.
 
 use crate::bandwidth::usage;
+use crate::page::Column;
 use crate::page::block::numbers;
 use crate::page::figures::{bar, bounds, figure, percent};
 use crate::page::section::Topic;
 use crate::page::settings::Settings;
 use crate::page::tables::Section;
-use crate::page::{Block, Column};
 
 const OVER: &str = "over 100%: caches held some of the weights, or other load disturbed the \
                     measurement of bandwidth";
 const LEGEND: &str = "Share is decode speed x the weights and KV cache that a token reads / what \
                       the same threads can read. Its interval is decode's alone.";
 
-pub(super) fn draw(section: &mut Section) -> Vec<Block> {
+pub(super) fn draw(section: &mut Section) {
     let mut lines = Vec::new();
     for (index, row) in section.rows.iter().enumerate() {
         if section.asked
@@ -38,6 +38,5 @@ pub(super) fn draw(section: &mut Section) -> Vec<Block> {
     let mut columns = numbers(&["memory GB/s", "MB a token", "share"]);
     columns.push(Column::text(""));
     let title = "Decode as a share of memory bandwidth";
-    let topics = vec![Topic { title, columns, lines, legend: vec![LEGEND.into()] }];
-    section.draw(topics, Settings::briefly)
+    section.draw(Topic { title, columns, lines, legend: vec![LEGEND.into()] }, Settings::briefly);
 }

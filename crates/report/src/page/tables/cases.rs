@@ -5,36 +5,30 @@ use pocketbench_results::{CaseSummary, Metric, Summary, metric};
 use crate::page::block::numbers;
 use crate::page::figures::{DASH, figure};
 use crate::page::notes::Notes;
-use crate::page::section::Section;
-use crate::page::{Block, Table, external, media, prefill};
+use crate::page::section::{Section, Topic};
+use crate::page::settings::Settings;
+use crate::page::{external, media, prefill};
 
 const COLUMNS: [&str; 5] = ["prompt", "generated", "prefill tok/s", "decode tok/s", "TTFT ms"];
 
-pub(super) fn draw(section: &mut Section) -> Vec<Block> {
-    let table = table(section);
-    section.legend.extend(media::caveat(section.rows));
-    if table.rows.is_empty() {
-        return Vec::new();
-    }
-    vec![Block::Line("Medians by case:".into()), Block::Table(table)]
-}
-
 /// Beside the summary table, it has only the cells about which it says more.
-fn table(section: &mut Section) -> Table {
-    let mut figures = Vec::new();
+pub(super) fn draw(section: &mut Section) {
+    section.legend.extend(media::caveat(section.rows));
+    let mut lines = Vec::new();
     for (index, row) in section.rows.iter().enumerate() {
         let says_more = row.is_ok() && row.cases.len() > 1;
         if !section.asked && (!says_more || prefill::is_sweep(row)) {
             continue;
         }
         match section.notes.status(row) {
-            Some(status) => figures.push((index, vec![status])),
-            None => figures.extend(
+            Some(status) => lines.push((index, vec![status])),
+            None => lines.extend(
                 row.cases.iter().map(|case| (index, case_figures(row, case, &mut section.notes))),
             ),
         }
     }
-    section.table(None, numbers(&COLUMNS), figures)
+    let (title, columns) = ("Medians by case", numbers(&COLUMNS));
+    section.draw(Topic { title, columns, lines, legend: vec![] }, Settings::unchanged);
 }
 
 fn case_figures(row: &Summary, case: &CaseSummary, notes: &mut Notes) -> Vec<String> {

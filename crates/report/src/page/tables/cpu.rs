@@ -2,7 +2,6 @@
 
 use pocketbench_results::metric;
 
-use crate::page::Block;
 use crate::page::block::numbers;
 use crate::page::figures::{DASH, figure, percent};
 use crate::page::section::Topic;
@@ -12,7 +11,7 @@ use crate::page::tables::Section;
 const COLUMNS: [&str; 4] = ["prefill CPU %", "prefill cores", "decode CPU %", "decode cores"];
 const LEGEND: &str = "CPU % is of all the device's cores; cores is how many that keeps busy.";
 
-pub(super) fn draw(section: &mut Section) -> Vec<Block> {
+pub(super) fn draw(section: &mut Section) {
     let mut lines = Vec::new();
     for (index, row) in section.rows.iter().enumerate() {
         if let Some(status) = section.notes.status(row) {
@@ -27,11 +26,6 @@ pub(super) fn draw(section: &mut Section) -> Vec<Block> {
             });
         lines.push((index, figures.concat()));
     }
-    let topics = vec![Topic {
-        title: "CPU use",
-        columns: numbers(&COLUMNS),
-        lines,
-        legend: vec![LEGEND.into()],
-    }];
-    section.draw(topics, Settings::briefly)
+    let (columns, legend) = (numbers(&COLUMNS), vec![LEGEND.into()]);
+    section.draw(Topic { title: "CPU use", columns, lines, legend }, Settings::briefly);
 }

@@ -7,36 +7,31 @@ use super::conditions;
 use crate::page::block::numbers;
 use crate::page::figures::{figure, figure_or_dash};
 use crate::page::notes::Notes;
-use crate::page::tables::Section;
-use crate::page::{Block, Table};
+use crate::page::section::{Section, Topic};
+use crate::page::settings::Settings;
 
-const TITLE: &str = "Energy, net of idle (experimental):";
+const TITLE: &str = "Energy, net of idle (experimental)";
 const COLUMNS: [&str; 6] =
     ["decode J/token", "decode W", "prefill J/token", "prefill W", "idle W", "samples"];
 const LEGEND: &str = "Samples is how many gave energy for \
                                  prefill/decode. No real gauge has confirmed these figures.";
 
-pub(super) fn draw(section: &mut Section) -> Vec<Block> {
+pub(super) fn draw(section: &mut Section) {
     if !has_figure(section.rows) {
         section.remarks.extend(absence(section.rows));
-        return Vec::new();
+        return;
     }
-    section.legend.push(LEGEND.into());
-    vec![Block::Line(TITLE.into()), Block::Table(table(section))]
-}
-
-/// Alone, it has the rows that failed too, as no summary tells of them.
-fn table(section: &mut Section) -> Table {
-    let figures = section.rows.iter().enumerate().filter_map(|(index, row)| {
+    // Alone, it has the rows that failed too, as no summary tells of them.
+    let lines = section.rows.iter().enumerate().filter_map(|(index, row)| {
         if !section.has_summary
             && let Some(status) = section.notes.status(row)
         {
             return Some((index, vec![status]));
         }
-        Some((index, self::figures(of(row)?, &mut section.notes)))
+        Some((index, figures(of(row)?, &mut section.notes)))
     });
-    let figures = figures.collect();
-    section.table(None, numbers(&COLUMNS), figures)
+    let (lines, columns, legend) = (lines.collect(), numbers(&COLUMNS), vec![LEGEND.into()]);
+    section.draw(Topic { title: TITLE, columns, lines, legend }, Settings::unchanged);
 }
 
 fn of(row: &Summary) -> Option<&Energy> {

@@ -2,7 +2,6 @@
 
 use pocketbench_results::{Metric, metric};
 
-use crate::page::Block;
 use crate::page::block::numbers;
 use crate::page::figures::{figure, percent};
 use crate::page::section::{Section, Topic};
@@ -17,7 +16,7 @@ const LEGEND: [&str; 2] = [
     "With media, CPU % by phase is preprocess/encoder/decoder/decode, of all cores.",
 ];
 
-pub(super) fn draw(section: &mut Section) -> Vec<Block> {
+pub(super) fn draw(section: &mut Section) {
     let mut lines = Vec::new();
     for (index, row) in section.ok_rows() {
         let Some((media, split)) = row.cell.media.as_ref().zip(row.ttft_split.as_ref()) else {
@@ -45,6 +44,5 @@ pub(super) fn draw(section: &mut Section) -> Vec<Block> {
         lines.push((index, figures));
     }
     let (columns, legend) = (numbers(&COLUMNS), LEGEND.map(String::from).into());
-    let topics = vec![Topic { title: "TTFT in ms, by phase", columns, lines, legend }];
-    section.draw(topics, Settings::among)
+    section.draw(Topic { title: "TTFT in ms, by phase", columns, lines, legend }, Settings::among);
 }

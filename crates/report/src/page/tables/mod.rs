@@ -34,7 +34,7 @@ use crate::page::{Block, conditions, notes, placement};
 pub struct Show(&'static str);
 
 /// A table's own name, the other pages that have it, and what draws it for one device.
-type Kind = (Show, &'static [Show], fn(&mut Section) -> Vec<Block>);
+type Kind = (Show, &'static [Show], fn(&mut Section));
 
 const SUMMARY: Show = Show("summary");
 const CASES: Show = Show("cases");
@@ -117,12 +117,12 @@ fn of_device(rows: &[&Summary], marks: &Marks, show: Show) -> Vec<Block> {
 
     let mut blocks = Vec::from_iter(section.settings.shared_line().map(Block::Line));
     let shown = TABLES.iter().filter(|(name, pages, _)| show == *name || pages.contains(&show));
-    let tables = shown.flat_map(|(.., draw)| draw(&mut section)).collect_vec();
+    shown.for_each(|(.., draw)| draw(&mut section));
     // Documents hold a table of cases that has no lines with no such remark.
-    if section.asked && show != CASES && tables.is_empty() {
+    if section.asked && show != CASES && section.blocks.is_empty() {
         blocks.push(Block::Line("No row has figures for this table.".into()));
     }
-    blocks.extend(tables.into_iter().chain(section.into_notes(notes::runners(rows))));
+    blocks.extend(section.into_blocks(notes::runners(rows)));
     blocks
 }
 
@@ -132,14 +132,14 @@ fn across_devices(rows: &[&Summary], marks: &Marks, asked: bool) -> Vec<Block> {
     let name = |row: &&Summary| told_apart(&row.cell.device, &all, |device| device.name.clone());
     let names = rows.iter().map(name).collect();
     let mut section = Section::new(rows, Settings::of(rows, Some(names)), marks, asked);
-    let tables = Contest::Devices.draw(&mut section);
+    Contest::Devices.draw(&mut section);
     let mut blocks = vec![Block::Heading("Devices on the same cell".into())];
-    if tables.is_empty() {
+    if section.blocks.is_empty() {
         blocks.push(Block::Line("No cell has figures from several devices.".into()));
         return if asked { blocks } else { Vec::new() };
     }
     blocks.extend(section.settings.shared_line().map(Block::Line));
     section.legend.extend(crate::page::media::caveat(rows));
-    blocks.extend(tables.into_iter().chain(section.into_notes(Vec::new())));
+    blocks.extend(section.into_blocks(Vec::new()));
     blocks
 }

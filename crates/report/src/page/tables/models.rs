@@ -3,18 +3,17 @@
 use pocketbench_protocol::Bytes;
 use pocketbench_results::Summary;
 
+use crate::page::Column;
 use crate::page::figures::parameters;
 use crate::page::grouping::groups;
 use crate::page::medians::{self, Layout};
 use crate::page::section::Topic;
 use crate::page::settings::Settings;
 use crate::page::tables::Section;
-use crate::page::{Block, Column};
 
-pub(super) fn draw(section: &mut Section) -> Vec<Block> {
+pub(super) fn draw(section: &mut Section) {
     let (rows, size) = (section.rows, size_among(section.rows));
-    let engines = groups(rows.iter().copied().enumerate(), |(_, row)| &row.cell.engine);
-    let topics = engines.into_iter().map(|mut own| {
+    for mut own in groups(rows.iter().copied().enumerate(), |(_, row)| &row.cell.engine) {
         own.sort_by_key(|(_, row)| size(row));
         let rows = Vec::from_iter(own.iter().map(|(_, row)| *row));
         let layout = Layout::among(&rows);
@@ -26,18 +25,15 @@ pub(super) fn draw(section: &mut Section) -> Vec<Block> {
             }
             (index, figures)
         });
-
-        Topic {
+        let topic = Topic {
             title: "Models",
             columns: [Column::number(PARAMETERS)].into_iter().chain(layout.columns()).collect(),
             lines: lines.collect(),
             legend: Vec::from_iter(medians::legend(&rows)),
-        }
-    });
-    let topics = topics.collect();
-    let blocks = section.draw(topics, Settings::briefly);
+        };
+        section.draw(topic, Settings::briefly);
+    }
     section.warn_of_media();
-    blocks
 }
 
 pub(super) const PARAMETERS: &str = "parameters";

@@ -11,7 +11,7 @@ use crate::page::grouping::{LATEST, Placed, differ, groups, latest};
 use crate::page::section::{Figures, Topic};
 use crate::page::settings::Settings;
 use crate::page::tables::Section;
-use crate::page::{Block, Column, median_note};
+use crate::page::{Column, median_note};
 
 const LEGEND: &str = "Ratios are of geometric means, with 95% intervals from rounds. A tie is \
                       within 3%; one round gives no interval and no winner.";
@@ -42,7 +42,7 @@ struct Standing<'a> {
 }
 
 impl Contest {
-    pub(super) fn draw(self, section: &mut Section) -> Vec<Block> {
+    pub(super) fn draw(self, section: &mut Section) {
         let speeds = !section.has_speeds;
         let cells = latest(section.rows);
         let mut legend = vec![LEGEND.to_owned()];
@@ -55,7 +55,7 @@ impl Contest {
             let tuning = (self == Self::Devices).then(|| row.cell.by(SAME_TUNING));
             (engine, backend, row.cell.by(SAME_WORK), tuning)
         });
-        let topics = Phase::BOTH.map(|phase| {
+        for phase in Phase::BOTH {
             let mut lines = Vec::new();
             for field in &fields {
                 let all = || field.iter().map(|&(_, row)| row);
@@ -70,12 +70,11 @@ impl Contest {
                 }
             }
             let (title, columns) = (self.title(phase), self.columns(speeds));
-            Topic { title, columns, lines, legend: legend.clone() }
-        });
-        let blocks = section.draw(topics.into(), Settings::briefly);
-        section.has_speeds |= !blocks.is_empty();
+            section.has_speeds |= !lines.is_empty();
+            let topic = Topic { title, columns, lines, legend: legend.clone() };
+            section.draw(topic, Settings::briefly);
+        }
         section.warn_of_media();
-        blocks
     }
 
     fn is_met_by<'a, I: Iterator<Item = &'a Summary>>(self, rows: impl Fn() -> I) -> bool {

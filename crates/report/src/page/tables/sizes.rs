@@ -10,6 +10,7 @@ use pocketbench_results::facet::{SAME_TUNING, SAME_WORK};
 use super::Block;
 use super::models::{PARAMETERS, size_among};
 use super::phase::Phase;
+use super::prefill::MEDIANS;
 use crate::page::figures::parameters;
 use crate::page::grouping::{LATEST, Placed, differ, groups, latest};
 use crate::page::tables::Section;
@@ -17,35 +18,31 @@ use crate::page::{Column, Table};
 
 /// With their intervals and a model's name, this many fit a terminal 120 wide.
 const ENGINES_IN_A_TABLE: usize = 6;
-const LEGEND: &str = "Medians; ± is the 95% interval from rounds.";
 
 /// Unless asked for, there is a table only for decode, and only where
 /// it isn't a column of the summary over again.
-pub(super) fn draw(section: &mut Section) -> Vec<Block> {
+pub(super) fn draw(section: &mut Section) {
     let decoded = || section.rows.iter().copied().filter(|row| Phase::Decode.speed(row).is_some());
     let is_grid = differ(decoded(), |row| &row.cell.engine)
         && differ(decoded(), |row| row.cell.model.to_lowercase());
     if !section.asked && !is_grid {
-        return Vec::new();
+        return;
     }
     let cells = latest(section.rows);
-    section.legend.extend(section.asked.then(|| LEGEND.into()));
+    section.legend.extend(section.asked.then(|| MEDIANS.into()));
     section.legend.extend((cells.len() < section.rows.len()).then(|| LATEST.into()));
     let engines = groups(cells, |&(_, row)| &row.cell.engine);
-    let mut blocks = Vec::new();
     for phase in Phase::BOTH.into_iter().take(if section.asked { 2 } else { 1 }) {
         for cells in engines.chunks(ENGINES_IN_A_TABLE).map(<[_]>::concat) {
             if cells.iter().any(|(_, row)| phase.speed(row).is_some()) {
-                blocks.extend(table(cells, phase, section));
+                table(cells, phase, section);
             }
         }
     }
-    section.has_speeds |= !blocks.is_empty();
     section.warn_of_media();
-    blocks
 }
 
-fn table(cells: Vec<Placed>, phase: Phase, section: &mut Section) -> [Block; 2] {
+fn table(cells: Vec<Placed>, phase: Phase, section: &mut Section) {
     let engines: Vec<&Engine> = cells.iter().map(|(_, row)| &row.cell.engine).unique().collect();
     let settings = section.settings.of_tasks(&Vec::from_iter(cells.iter().map(|placed| placed.0)));
     let size = size_among(&Vec::from_iter(cells.iter().map(|placed| placed.1)));
@@ -69,7 +66,8 @@ fn table(cells: Vec<Placed>, phase: Phase, section: &mut Section) -> [Block; 2] 
     columns.push(Column::number(PARAMETERS));
     columns.extend(engines.iter().map(|engine| Column::number(engine.as_str())));
     let title = phase.pick("Decode tok/s by model size", "Prefill tok/s by model size");
-    [settings.title(title), Block::Table(Table::with_marks(columns, rows))]
+    section.blocks.extend([settings.title(title), Block::Table(Table::with_marks(columns, rows))]);
+    section.has_speeds = true;
 }
 
 /// An engine that ran one task with several sets of weights takes a line for each.

@@ -4,18 +4,18 @@ use pocketbench_results::stats::{Outcome, Ratio};
 use pocketbench_results::{Cause, Slowdown, Summary, Witness};
 
 use super::tokens;
+use crate::page::Column;
 use crate::page::block::numbers;
 use crate::page::conditions::{self, clocks};
 use crate::page::figures::{figure, with_interval};
 use crate::page::section::Topic;
 use crate::page::settings::Settings;
 use crate::page::tables::Section;
-use crate::page::{Block, Column};
 
 const LEGEND: &str = "Whole is end/start, device is control/start, and context is end/control, \
                       with 95% intervals from rounds.";
 
-pub(super) fn draw(section: &mut Section) -> Vec<Block> {
+pub(super) fn draw(section: &mut Section) {
     let all = tokens::lines(section);
     let found: Vec<_> =
         all.iter().filter_map(|line| Some((line, line.tokens.slowdown.as_ref()?))).collect();
@@ -47,13 +47,8 @@ pub(super) fn draw(section: &mut Section) -> Vec<Block> {
     let mut columns = Vec::from_iter(named.then(|| Column::text("case")));
     columns.extend(numbers(&["start", "end", "whole", "device", "context"]));
     columns.push(Column::text("cause"));
-    let topics = vec![Topic {
-        title: "Decode tok/s at the start and the end of a long case",
-        columns,
-        lines,
-        legend,
-    }];
-    section.draw(topics, Settings::among)
+    let title = "Decode tok/s at the start and the end of a long case";
+    section.draw(Topic { title, columns, lines, legend }, Settings::among);
 }
 
 /// Nothing tells heat from other work on a device that isn't watched.

@@ -13,7 +13,7 @@ use crate::page::figures::{DASH, figure, with_interval, with_noise};
 use crate::page::section::{Section, Topic};
 use crate::page::settings::Settings;
 use crate::page::speculation::of;
-use crate::page::{Block, Column, conditions};
+use crate::page::{Column, conditions};
 
 const NO_TWIN: &str = "its run has no ok row of the same cell without speculation";
 
@@ -23,7 +23,7 @@ const LEGEND: &str = "Speed-up, prefill speed and peak RSS are multiples of plai
 const MEANINGLESS: &str =
     "Acceptance and speed-up are meaningless where the model or its drafter has random weights.";
 
-pub(super) fn draw(section: &mut Section) -> Vec<Block> {
+pub(super) fn draw(section: &mut Section) {
     let (mut lines, mut legend) = (Vec::new(), Vec::new());
     let mut plain: HashMap<_, &Summary> = HashMap::new();
     for (_, row) in section.ok_rows().filter(|(_, row)| of(row).is_none()) {
@@ -51,9 +51,8 @@ pub(super) fn draw(section: &mut Section) -> Vec<Block> {
     let mut columns = numbers(&["with", "without", "speed-up"]);
     columns.push(Column::text("verdict"));
     columns.extend(numbers(&["accepted", "prefill", "peak RSS"]));
-    let topics =
-        vec![Topic { title: "Decode tok/s with and without speculation", columns, lines, legend }];
-    section.draw(topics, Settings::among)
+    let title = "Decode tok/s with and without speculation";
+    section.draw(Topic { title, columns, lines, legend }, Settings::among);
 }
 
 fn against(row: &Summary, twin: Option<&Summary>, measure: Metric) -> Result<RowRatio, String> {

@@ -9,7 +9,7 @@ use crate::page::{Block, Column, Table, external, medians};
 
 const ERROR: &str = "Error is how far the logits are from llama.cpp's on the host's CPU.";
 
-pub(super) fn draw(section: &mut Section) -> Vec<Block> {
+pub(super) fn draw(section: &mut Section) {
     let (table, rows) = (table(section), section.rows);
     section.legend.extend(medians::legend(rows));
     section.legend.extend(medians::working_set_legend(rows));
@@ -19,7 +19,7 @@ pub(super) fn draw(section: &mut Section) -> Vec<Block> {
     section.legend.extend(rows.iter().find_map(|row| logit_error(row)).map(|_| ERROR.into()));
     section.warn_of_media();
     section.has_summary = true;
-    vec![Block::Table(table)]
+    section.blocks.push(Block::Table(table));
 }
 
 fn table(section: &mut Section) -> Table {

@@ -6,13 +6,13 @@ use itertools::Itertools;
 use pocketbench_results::rates::LONG_CASE;
 use pocketbench_results::{Latency, PerToken, Summary, Window};
 
+use crate::page::Column;
 use crate::page::block::numbers;
 use crate::page::conditions::clocks;
 use crate::page::figures::{DASH, figure};
 use crate::page::section::Topic;
 use crate::page::settings::Settings;
 use crate::page::tables::Section;
-use crate::page::{Block, Column};
 
 /// This many fit a terminal 120 wide, beside a row's settings and marks.
 const WINDOWS_IN_A_TABLE: usize = 10;
@@ -53,7 +53,7 @@ impl Line<'_> {
 }
 
 /// A line for each long case. If asked for, a row with none has a line for all its cases.
-pub(super) fn latency(section: &mut Section) -> Vec<Block> {
+pub(super) fn latency(section: &mut Section) {
     let long: Vec<_> = lines(section).into_iter().filter(|line| line.is_long).collect();
     let mut found: Vec<(usize, &str, &Latency)> = long
         .iter()
@@ -86,28 +86,22 @@ pub(super) fn latency(section: &mut Section) -> Vec<Block> {
     });
     let mut columns = Vec::from_iter(named.then(|| Column::text("case")));
     columns.extend(numbers(&["mean", "p50", "p90", "p99", "gaps"]));
-    let topics = vec![Topic {
-        title: "Milliseconds between tokens",
-        columns,
-        lines: lines.collect(),
-        legend: vec![],
-    }];
-    section.draw(topics, Settings::among)
+    let (title, lines) = ("Milliseconds between tokens", lines.collect());
+    section.draw(Topic { title, columns, lines, legend: vec![] }, Settings::among);
 }
 
 /// Cases share a table only if their windows are the same.
-pub(super) fn positions(section: &mut Section) -> Vec<Block> {
+pub(super) fn positions(section: &mut Section) {
     let all: Vec<_> =
         lines(section).into_iter().filter(|line| section.asked || line.is_long).collect();
     let ends = |line: &Line| Vec::from_iter(line.tokens.windows.iter().map(|w| w.last_token));
-    let mut topics = Vec::new();
     for layout in all.iter().map(ends).unique() {
         let alike: Vec<&Line> = all.iter().filter(|line| ends(line) == layout).collect();
         for (part, ends) in layout.chunks(WINDOWS_IN_A_TABLE).enumerate() {
-            topics.push(position_table(section, &alike, part, ends));
+            let topic = position_table(section, &alike, part, ends);
+            section.draw(topic, Settings::among);
         }
     }
-    section.draw(topics, Settings::among)
 }
 
 fn position_table(section: &mut Section, cases: &[&Line], part: usize, ends: &[u32]) -> Topic {
