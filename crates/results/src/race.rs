@@ -38,7 +38,8 @@ impl Race {
         self.0.value(first).unwrap_or(0.0) / self.0.value(second).unwrap_or(0.0)
     }
 
-    fn leader<'a>(self, field: &[Entrant<'a>]) -> Option<Entrant<'a>> {
+    /// By the estimate that is printed, as medians can put two close rows the other way round.
+    pub fn leader<'a>(self, field: &[Entrant<'a>]) -> Option<Entrant<'a>> {
         let faster = |best: Entrant<'a>, next: Entrant<'a>| {
             if self.estimate(next.1, best.1) > 1.0 { next } else { best }
         };

@@ -3,7 +3,7 @@
 use pocketbench_results::facet::{SAME_TUNING, SAME_WORK};
 use pocketbench_results::ratio::RowRatio;
 use pocketbench_results::stats::Outcome;
-use pocketbench_results::{Summary, Verdict, ratio};
+use pocketbench_results::{Race, Summary, Verdict, ratio};
 
 use super::phase::Phase;
 use crate::page::figures::{DASH, bar, with_interval};
@@ -157,27 +157,21 @@ impl Contest {
 
     fn standings<'a>(self, field: &[Placed<'a>], phase: Phase) -> Vec<Standing<'a>> {
         let measured = || field.iter().copied().filter(|(_, row)| phase.speed(row).is_some());
-        let against = |placed: Placed<'a>, head: Option<Placed>| {
-            let speed = |row| phase.speed(row).unwrap_or(1.0);
-            let (ratio, medians) = match head {
-                None => (Some(Err(NO_CPU.into())), speed(placed.1)),
-                Some((index, _)) if index == placed.0 => (None, 1.0),
+        let race = Race(phase.metric());
+        let may_lead = measured().filter(|(_, row)| self != Self::Accelerators || is_on_cpu(row));
+        let head = race.leader(&Vec::from_iter(may_lead));
+        let stand = |placed @ (index, row): Placed<'a>| {
+            let (ratio, relative) = match head {
+                None => (Some(Err(NO_CPU.into())), phase.speed(row).unwrap_or(1.0)),
+                Some((first, _)) if first == index => (None, 1.0),
                 Some((_, head)) => {
-                    let ratio = ratio::of(placed.1, head, phase.metric());
-                    let medians = speed(placed.1) / phase.speed(head).unwrap_or(1.0);
-                    (Some(ratio.map_err(|why| why.to_string())), medians)
+                    let ratio = ratio::of(row, head, race.0).map_err(|why| why.to_string());
+                    (Some(ratio), race.estimate(row, head))
                 }
             };
-            let estimate =
-                ratio.as_ref().and_then(|ratio| ratio.as_ref().ok()).map(|ratio| ratio.estimate);
-            Standing { placed, ratio, relative: estimate.unwrap_or(medians) }
+            Standing { placed, ratio, relative }
         };
-        // By the ratio that is printed, as medians can put two close rows the other way round.
-        let head =
-            measured().filter(|(_, row)| self != Self::Accelerators || is_on_cpu(row)).reduce(
-                |best, next| if against(next, Some(best)).relative > 1.0 { next } else { best },
-            );
-        let mut standings: Vec<_> = measured().map(|placed| against(placed, head)).collect();
+        let mut standings: Vec<_> = measured().map(stand).collect();
         standings.sort_by(|a, b| {
             a.ratio.is_some().cmp(&b.ratio.is_some()).then(b.relative.total_cmp(&a.relative))
         });
