@@ -3,18 +3,14 @@
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::{Value, context};
-use pocketbench_results::facet::SAME_CELL;
-use pocketbench_results::{Summary, repeats, visible};
+use pocketbench_results::{Summary, visible};
 use sha2::{Digest, Sha256};
 
 use super::chart::figure::Figure;
-use super::draw::{Frame, palette};
-use super::template::Templates;
-use super::{chart, draw};
-use crate::page::{Block, Table, labels};
+use super::draw::palette;
+use super::{chart, draw, template};
+use crate::page::{Block, Table};
 
-/// What a 360 px phone leaves inside a card, so that no text is scaled down there.
-const CHART_WIDTH: i32 = 320;
 /// A longer cell is prose, and may wrap.
 const LONGEST_UNBROKEN: usize = 32;
 
@@ -23,17 +19,14 @@ pub(crate) fn page(
     recommendation: &[Block],
     tables: &[Block],
 ) -> Result<String> {
-    let templates = Templates::new()?;
-    let hues = palette::Hues::among(rows);
-    let all = labels::by_device(&repeats::latest(rows.iter().copied(), SAME_CELL));
+    let all = chart::by_device(rows);
     let mut devices = Vec::new();
-    for device in &all {
+    for (figures, device) in &all {
         let card = |figure: &Figure| {
-            let frame = Frame { width: CHART_WIDTH, stands_alone: None };
-            let svg = Value::from_safe_string(draw::svg(figure, &frame, &templates)?);
+            let svg = Value::from_safe_string(draw::svg(figure, None)?);
             Ok(context! { title => figure.title, reading => figure.reading, svg })
         };
-        let charts = chart::figures(device, &hues).iter().map(card).collect::<Result<Vec<_>>>()?;
+        let charts = figures.iter().map(card).collect::<Result<Vec<_>>>()?;
         if !charts.is_empty() {
             let shared = device.shared.as_deref().map(visible);
             devices.push(context! { heading => visible(&device.heading), shared, charts });
@@ -42,7 +35,7 @@ pub(crate) fn page(
     // A browser hashes the text after it has turned a checkout's CRLF into LF.
     let style = (palette::css() + include_str!("templates/page.css")).replace('\r', "");
     let script = include_str!("templates/sort.js").replace('\r', "");
-    templates.page(context! {
+    let values = context! {
         cells => rows.len(),
         device_count => all.len(),
         style_hash => hash(&style),
@@ -52,7 +45,8 @@ pub(crate) fn page(
         recommendation => blocks(recommendation),
         devices,
         tables => blocks(tables),
-    })
+    };
+    template::fill(template::PAGE, values)
 }
 
 /// As a Content-Security-Policy names the one style or script that it allows.

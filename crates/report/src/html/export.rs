@@ -1,18 +1,12 @@
 //! Charts as files of their own.
 
 use anyhow::Result;
-use pocketbench_results::facet::SAME_CELL;
-use pocketbench_results::{Summary, repeats, visible};
+use pocketbench_results::{Summary, visible};
 use sha2::{Digest, Sha256};
 
-use super::draw::{Frame, palette};
-use super::template::Templates;
 use super::{chart, draw};
-use crate::page::labels;
 use crate::page::labels::DeviceRows;
 
-/// Two fit side by side in a README, and one is still legible when a phone shrinks it.
-const WIDTH: i32 = 400;
 /// Of a device's name, in a file's name.
 const LONGEST_SLUG: usize = 40;
 
@@ -29,18 +23,14 @@ pub struct Chart {
 
 /// Each device's charts, where it has the data for them. The same rows give the same bytes.
 pub(crate) fn charts(rows: &[&Summary]) -> Result<Vec<Chart>> {
-    let rows = repeats::latest(rows.iter().copied(), SAME_CELL);
-    let templates = Templates::new()?;
-    let hues = palette::Hues::among(&rows);
     let mut charts = Vec::new();
-    for device in labels::by_device(&rows) {
+    for (figures, device) in chart::by_device(rows) {
         let stem = stem(&device);
-        for figure in chart::figures(&device, &hues) {
-            let frame = Frame { width: WIDTH, stands_alone: Some(&device) };
+        for figure in figures {
             charts.push(Chart {
                 file_name: format!("{stem}-{}.svg", figure.slug),
                 title: format!("{}: {}", figure.title, visible(&device.heading)),
-                svg: draw::svg(&figure, &frame, &templates)?,
+                svg: draw::svg(&figure, Some(&device))?,
             });
         }
     }

@@ -7,12 +7,20 @@ mod memory;
 mod names;
 
 use figure::Figure;
+use pocketbench_results::facet::SAME_CELL;
+use pocketbench_results::{Summary, repeats};
 
 use super::draw::palette::Hues;
-use crate::page::labels::{DeviceRows, Labelled};
+use crate::page::labels::{self, DeviceRows, Labelled};
 
-/// Devices never share a figure.
-pub(super) fn figures(device: &DeviceRows, hues: &Hues) -> Vec<Figure> {
+/// Devices never share a figure. Of several results of one cell, the latest is drawn.
+pub(super) fn by_device<'a>(rows: &[&'a Summary]) -> Vec<(Vec<Figure>, DeviceRows<'a>)> {
+    let hues = Hues::among(rows);
+    let devices = labels::by_device(&repeats::latest(rows.iter().copied(), SAME_CELL));
+    devices.into_iter().map(|device| (figures(&device, &hues), device)).collect()
+}
+
+fn figures(device: &DeviceRows, hues: &Hues) -> Vec<Figure> {
     let ok: Vec<&Labelled> = device.rows.iter().filter(|labelled| labelled.row.is_ok()).collect();
     let mut figures = bars::speeds(&ok, device.rows.len(), hues);
     figures.extend(curves::prefill(&ok, hues));

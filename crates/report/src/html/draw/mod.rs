@@ -15,22 +15,23 @@ use sheet::Sheet;
 use text::Face;
 
 use super::chart::figure::{Body, Figure};
-use super::template::Templates;
+use super::template;
 use crate::page::labels::DeviceRows;
 
+/// What a 360 px phone leaves inside a card, so that no text is scaled down there.
+const CARD_WIDTH: i32 = 320;
+/// Two fit side by side in a README, and one is still legible when a phone shrinks it.
+const FILE_WIDTH: i32 = 400;
 /// Between a chart that stands alone and the edge of its background.
 const PADDING: i32 = 16;
 
-pub(super) struct Frame<'a> {
-    pub width: i32,
-    /// Outside the page, a chart brings its own title, device and colours.
-    pub stands_alone: Option<&'a DeviceRows<'a>>,
-}
-
-pub(super) fn svg(figure: &Figure, frame: &Frame, templates: &Templates) -> Result<String> {
-    let padding = if frame.stands_alone.is_some() { PADDING } else { 0 };
-    let (shapes, height) = Sheet::fill(frame.width - 2 * padding, |sheet| {
-        if frame.stands_alone.is_some() {
+/// Outside the page, a chart brings its own title and colours, and names the device that it
+/// `stands_alone` for.
+pub(super) fn svg(figure: &Figure, stands_alone: Option<&DeviceRows>) -> Result<String> {
+    let (width, padding) =
+        if stands_alone.is_some() { (FILE_WIDTH, PADDING) } else { (CARD_WIDTH, 0) };
+    let (shapes, height) = Sheet::fill(width - 2 * padding, |sheet| {
+        if stands_alone.is_some() {
             sheet.paragraph(&figure.title, Face::TITLE)?;
             sheet.paragraph(figure.reading, Face::QUIET)?;
             sheet.skip(6);
@@ -45,18 +46,19 @@ pub(super) fn svg(figure: &Figure, frame: &Frame, templates: &Templates) -> Resu
             Body::Scatter { groups, memory } => scatter::draw(sheet, groups, memory)?,
         }
         sheet.skip(6);
-        let device = frame.stands_alone.into_iter();
+        let device = stands_alone.into_iter();
         let origin =
             device.flat_map(|device| std::iter::once(&device.heading).chain(&device.shared));
         figure.notes.iter().chain(origin).try_for_each(|note| sheet.paragraph(note, Face::QUIET))
     })
     .with_context(|| format!("cannot draw the chart '{}'", figure.title))?;
-    templates.chart(context! {
+    let values = context! {
         title => figure.title,
-        width => frame.width,
+        width,
         height => height + 2 * padding,
         padding,
-        style => frame.stands_alone.map(|_| Value::from_safe_string(palette::css())),
+        style => stands_alone.map(|_| Value::from_safe_string(palette::css())),
         shapes => Value::from_safe_string(shapes),
-    })
+    };
+    template::fill(template::CHART, values)
 }
