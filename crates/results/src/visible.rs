@@ -1,9 +1,6 @@
 /// Spells out the characters that could move a terminal's cursor, break a line or reorder the text
 /// around them, so that a name from a file shows as what it is.
 pub fn visible(text: &str) -> String {
-    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
-        return text.into();
-    }
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         if c.is_control() || steers_layout(c) {

@@ -1,12 +1,10 @@
-use std::iter::repeat_n;
-
 use itertools::Itertools;
 use pocketbench_results::visible;
 use unicode_width::UnicodeWidthStr;
 
 use crate::page::{Block, Table};
 
-const GAP: usize = 2;
+const GAP: &str = "  ";
 
 pub(crate) fn page(blocks: &[Block]) -> String {
     let line = |text: &String| visible(text) + "\n";
@@ -27,23 +25,16 @@ pub(super) fn table(table: &Table) -> String {
         cells.map(|text| visible(text).width()).fold(1, usize::max)
     };
     let widths = Vec::from_iter((0..titles.len()).map(width));
-    let mut page = String::new();
-    let draw = |page: &mut String, cells: &[String]| {
-        let start = page.len();
-        for ((text, column), width) in cells.iter().zip(&table.columns).zip(&widths) {
-            let text = visible(text);
-            let room = width.saturating_sub(text.width());
-            let before = if column.numeric { room } else { 0 };
-            page.extend(repeat_n(' ', before));
-            page.push_str(&text);
-            page.extend(repeat_n(' ', room - before + GAP));
-        }
-        page.truncate(page.trim_end().len().max(start));
-        page.push('\n');
+    let line = |cells: &Vec<String>| {
+        let mut padded =
+            cells.iter().zip(&table.columns).zip(&widths).map(|((text, column), width)| {
+                let text = visible(text);
+                let room = " ".repeat(width - text.width());
+                if column.numeric { room + &text } else { text + &room }
+            });
+        padded.join(GAP).trim_end().to_owned() + "\n"
     };
-    draw(&mut page, &titles);
-    let whole = widths.iter().map(|width| width + GAP).sum::<usize>().saturating_sub(GAP);
-    page.extend(repeat_n('-', whole).chain(['\n']));
-    table.rows.iter().for_each(|cells| draw(&mut page, cells));
-    page
+    let whole = widths.iter().map(|width| width + GAP.len()).sum::<usize>();
+    let rule = "-".repeat(whole.saturating_sub(GAP.len())) + "\n";
+    [line(&titles), rule].into_iter().chain(table.rows.iter().map(line)).collect()
 }
