@@ -1,5 +1,7 @@
 //! Why a build fails, in words, and what a pass leaves open.
 
+use std::iter::repeat;
+
 use super::figures::unseen_percent;
 use super::text::signed;
 use super::{CellChange, CellState, Change, Comparison, GateVerdict, Judgement};
@@ -12,45 +14,33 @@ type Fault = (GateVerdict, String);
 impl Comparison {
     /// `blank_runs` are those of NEW that stopped before their first cell, and still matter.
     pub(super) fn conclude(&mut self, limit: f64, blank_runs: &[&str]) {
-        let cells = Cells::new(&self.cells);
-        let mut faults: Vec<Fault> = cells.all.iter().flat_map(|cell| cells.faults(cell)).collect();
+        let mut faults: Vec<Fault> = self.cells.iter().flat_map(|cell| self.faults(cell)).collect();
         faults.extend(blank_runs.iter().map(|run| {
             let fault =
                 format!("run {run} of NEW stopped before it measured anything: run it again");
             (GateVerdict::Incomplete, fault)
         }));
-        if faults.is_empty() && cells.gated().next().is_none() {
+        if faults.is_empty() && self.gated().next().is_none() {
             let fault = "no cell has a speed in both OLD and NEW, so nothing was tested";
             faults.push((GateVerdict::Incomplete, fault.into()));
         }
-        let noise = cells.noise(limit);
+        let noise = self.noise(limit);
         self.rounds_needed = noise.as_ref().and_then(|(rounds, _)| *rounds);
         faults.extend(noise.map(|(_, fault)| (GateVerdict::TooNoisy, fault)));
         faults.sort_by_key(|(verdict, _)| *verdict);
         self.verdict = Some(faults.first().map_or(GateVerdict::Passed, |(verdict, _)| *verdict));
         self.failures = faults.into_iter().map(|(_, fault)| fault).collect();
-        self.warnings.extend(cells.unproved());
-    }
-}
-
-struct Cells<'a> {
-    all: &'a [CellChange],
-    several_devices: bool,
-}
-
-impl<'a> Cells<'a> {
-    fn new(all: &'a [CellChange]) -> Self {
-        Self { all, several_devices: all.windows(2).any(|pair| pair[0].device != pair[1].device) }
+        self.warnings.extend(self.unproved());
     }
 
-    fn gated(&self) -> impl Iterator<Item = (&'a CellChange, &'a Change)> {
-        let each = |cell: &'a CellChange| cell.changes.iter().map(move |change| (cell, change));
-        self.all.iter().flat_map(each).filter(|(_, change)| change.gated)
+    fn gated(&self) -> impl Iterator<Item = (&CellChange, &Change)> {
+        let all = self.cells.iter().flat_map(|cell| repeat(cell).zip(&cell.changes));
+        all.filter(|(_, change)| change.gated)
     }
 
-    fn name(&self, cell: &CellChange) -> String {
-        let CellChange { name, device, .. } = cell;
-        if self.several_devices { format!("{name}, {device}") } else { name.clone() }
+    fn name(&self, CellChange { name, device, .. }: &CellChange) -> String {
+        let several_devices = self.cells.iter().any(|other| other.device != *device);
+        if several_devices { format!("{name}, {device}") } else { name.clone() }
     }
 
     fn faults(&self, cell: &CellChange) -> Vec<Fault> {
@@ -115,17 +105,14 @@ impl<'a> Cells<'a> {
         Some((rounds, fault))
     }
 
-    fn unproved(&self) -> impl Iterator<Item = String> {
-        let open = self.gated().filter(|(_, change)| change.rounds_to_settle.is_some());
-        open.filter(|(_, change)| change.finding == Judgement::Inconclusive).map(
-            |(cell, change)| {
-                format!(
-                    "{}: {} changed by {}, which is over the limit but may be noise",
-                    self.name(cell),
-                    change.name(),
-                    signed(change)
-                )
-            },
-        )
+    fn unproved(&self) -> Vec<String> {
+        let open = self.gated().filter(|(_, change)| {
+            change.finding == Judgement::Inconclusive && change.rounds_to_settle.is_some()
+        });
+        let warnings = open.map(|(cell, change)| {
+            let (cell, figure, by) = (self.name(cell), change.name(), signed(change));
+            format!("{cell}: {figure} changed by {by}, which is over the limit but may be noise")
+        });
+        warnings.collect()
     }
 }
