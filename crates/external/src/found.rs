@@ -1,9 +1,9 @@
 //! The user's copy of a vendor's tool.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use pocketbench_device::lookup;
 use pocketbench_models::Store;
 use pocketbench_protocol::{Backend, Engine, EngineInfo, Failure, Settings};
 use sha2::{Digest, Sha256};
@@ -68,11 +68,8 @@ impl Found {
     }
 
     pub fn on_path(tool: &'static dyn Tool) -> Result<Self> {
-        let (name, folders) = (tool.program(), env::var_os("PATH").unwrap_or_default());
-        let file = format!("{name}{}", env::consts::EXE_SUFFIX);
-        let path =
-            env::split_paths(&folders).map(|folder| folder.join(&file)).find(|path| path.is_file());
-        let path = path.with_context(|| {
+        let name = tool.program();
+        let path = lookup::on_path(name).with_context(|| {
             format!("{} runs your own copy of {name}: give its folder with --tool", tool.name())
         })?;
         Self::under(&path)?.pop().context("the tool is gone")

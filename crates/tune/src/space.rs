@@ -171,8 +171,7 @@ fn clusters(clocks: &[Clock]) -> Vec<Vec<u32>> {
 
 fn layers(model: &Model) -> Option<u32> {
     let header = gguf::open_shards(&model.files.first()?.path).ok()?.header;
-    let count =
-        header.metadata.number(&format!("{}.block_count", model.info.architecture.as_ref()?))?;
+    let count = header.metadata.size("block_count")?;
     u32::try_from(count).ok().filter(|&count| count > 0)
 }
 

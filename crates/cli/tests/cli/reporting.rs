@@ -135,6 +135,13 @@ fn an_updated_document_keeps_its_owner_mode_and_links() {
 }
 
 #[test]
+fn an_outsize_document_is_refused() {
+    let fixture = published();
+    fs::File::create(fixture.path("doc.md")).unwrap().set_len((64 << 20) + 1).unwrap();
+    assert_refused(fixture.run("report r.jsonl --update doc.md"), &["over 64 MiB"]);
+}
+
+#[test]
 fn a_document_that_cannot_be_written_stays_whole() {
     let fixture = published();
     marked(&fixture, "");

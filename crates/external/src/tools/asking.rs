@@ -59,7 +59,7 @@ impl<'a> Ask<'a> {
                 format!("with no layers on {backend}, {what} runs on the CPU: ask for that");
             return Err(Failure::unsupported(cause));
         }
-        match self.settings.chosen().find(|setting| !settings.contains(&setting.name)) {
+        match self.settings.chosen().find(|setting| !settings.contains(&setting.field)) {
             Some(Setting { name, .. }) => {
                 Err(Failure::unsupported(format!("{what} has no setting for {name}")))
             }

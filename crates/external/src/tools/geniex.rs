@@ -40,7 +40,7 @@ impl Tool for GenieX {
         let mut inputs = Vec::new();
         let flags = match ask.weights {
             Weights::Gguf => {
-                ask.within(self.name(), &["cpu", "gpu", "npu"], &["gpu layers"])?;
+                ask.within(self.name(), &["cpu", "gpu", "npu"], &["gpu_layers"])?;
                 // It would take a relative path for a name on a hub, and download that.
                 let rooted = ask.model.starts_with('/') || Path::new(ask.model).is_absolute();
                 Flags::default()

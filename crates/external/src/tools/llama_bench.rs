@@ -41,7 +41,7 @@ impl Tool for LlamaBench {
         if !matches!(ask.weights, Weights::Gguf) {
             return Err(ask.wrong_model(self, "a GGUF"));
         }
-        let settings = ["gpu layers", "batch", "flash attention", "KV type", "mmap"];
+        let settings = ["gpu_layers", "batch", "flash_attention", "kv_type", "mmap"];
         ask.within(self.name(), &DEVICES.map(|(backend, _)| backend), &settings)?;
         if ask.model.contains(',') {
             let cause = "llama-bench cuts a model's path at a comma: rename the file or its folder";

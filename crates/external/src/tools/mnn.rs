@@ -31,7 +31,7 @@ impl Tool for Mnn {
 
     fn calls(&self, ask: &Ask) -> Result<Vec<Call>, Failure> {
         let bundle = ask.bundle(self, BundleKind::Mnn)?;
-        ask.within(self.name(), &["cpu", "opencl"], &["flash attention", "mmap"])?;
+        ask.within(self.name(), &["cpu", "opencl"], &["flash_attention", "mmap"])?;
         // It cuts a path at a space or a comma, and wants a folder in it.
         let config = format!("./{}", bundle.entry.display());
         if config.contains([' ', ',']) {

@@ -221,7 +221,7 @@ fn forecasts_add_up_to_what_is_then_fetched_and_write_nothing() {
     let requests = server.requests().len();
     for (forecast, size) in forecasts().into_iter().zip(sizes) {
         assert_eq!((forecast.download, forecast.to_make), (Ok(Bytes(0)), Bytes(0)));
-        assert_eq!((forecast.bytes, &*forecast.quant), (Some(size), "f16"));
+        assert_eq!((forecast.bytes, forecast.quant.as_deref()), (Some(size), Some("f16")));
     }
     assert_eq!(server.requests().len(), requests);
 }
@@ -234,7 +234,7 @@ fn a_published_file_is_sized_by_the_hub_or_else_by_its_shape() {
     assert_eq!(server.requests().len(), 1);
 
     let (told, size) = (forecast("hf:a/b"), Bytes(model().len() as u64));
-    assert_eq!((&*told.name, &*told.quant), ("m-Q4_0", "q4_0"));
+    assert_eq!((&*told.name, told.quant.as_deref().unwrap()), ("m-Q4_0", "q4_0"));
     assert_eq!((told.download, told.bytes, told.parameters), (Ok(size), Some(size), None));
 
     let refused = forecast("qwen3-0.6b");

@@ -19,8 +19,8 @@ use crate::{ProjectorSource, Quant, Source, convert, synthetic};
 pub struct Forecast {
     /// As in results, or the repository's if its file isn't known.
     pub name: String,
-    /// Empty if only the file's header would tell.
-    pub quant: String,
+    /// `None` if only the file's header would tell.
+    pub quant: Option<String>,
     /// Still to fetch, or why the hub doesn't tell.
     pub download: Result<Bytes, String>,
     /// Still to convert, quantise or generate.
@@ -44,7 +44,7 @@ impl Store {
             Origin::HubFile { repo, file } => published(&hub, repo, file),
             Origin::HubRepo { repo, quant } => match hub.likely_gguf(repo, quant.as_deref()) {
                 Ok(file) => published(&hub, repo, &file),
-                Err(error) => Forecast::new(repo, quant.as_deref().unwrap_or("")).refused(&error),
+                Err(error) => Forecast::new(repo, quant.clone()).refused(&error),
             },
             Origin::Catalog(entry, quant) => {
                 let forecast = match entry.files.get(quant) {
@@ -76,8 +76,8 @@ impl Store {
             ProjectorOrigin::Converted(entry) => self.forecast_conversion(&hub, entry),
             ProjectorOrigin::HubRepo { repo, model } => match hub.choose_projector(repo, model) {
                 Ok(Some(file)) => published_projector(&hub, repo, &file),
-                Ok(None) => Forecast::new(repo, ""),
-                Err(error) => Forecast::new(repo, "").refused(&error),
+                Ok(None) => Forecast::new(repo, None),
+                Err(error) => Forecast::new(repo, None).refused(&error),
             },
         }
     }
@@ -137,10 +137,10 @@ fn length(path: &Path) -> Option<u64> {
 }
 
 impl Forecast {
-    fn new(name: &str, quant: &str) -> Forecast {
+    fn new(name: &str, quant: Option<String>) -> Forecast {
         Forecast {
             name: name.to_owned(),
-            quant: quant.to_owned(),
+            quant,
             download: Ok(Bytes(0)),
             to_make: Bytes(0),
             parameters: None,
@@ -152,7 +152,7 @@ impl Forecast {
     /// All that a file's name tells.
     fn named(path: &Path) -> Forecast {
         let name = file_stem(path);
-        Forecast::new(&name, &projector::precision(&name).unwrap_or_default())
+        Forecast::new(&name, projector::precision(&name))
     }
 
     fn ready(shards: &Shards) -> Forecast {
@@ -161,7 +161,7 @@ impl Forecast {
             parameters: shards.header.parameters(),
             bytes: bytes.map(Bytes),
             trained_context: trained_context(&shards.header.metadata),
-            ..Forecast::new(&file_stem(shards.first()), &shards.header.quant())
+            ..Forecast::new(&file_stem(shards.first()), Some(shards.header.quant()))
         }
     }
 
@@ -170,7 +170,7 @@ impl Forecast {
         Ok(Forecast {
             parameters: header.parameters,
             bytes: length(path).map(Bytes),
-            ..Forecast::new(&file_stem(path), &header.quant)
+            ..Forecast::new(&file_stem(path), Some(header.quant))
         })
     }
 
@@ -193,7 +193,7 @@ impl Forecast {
     fn filled_from(self, name: &str, shape: Option<&Shape>, quant: Quant) -> Forecast {
         Forecast {
             name: name.to_owned(),
-            quant: quant.to_string(),
+            quant: Some(quant.to_string()),
             parameters: self.parameters.or_else(|| shape.map(Shape::parameters)),
             bytes: self.bytes.or_else(|| shape.map(|shape| Bytes(synthetic::bytes(shape, quant)))),
             trained_context: self.trained_context.or(shape.map(|shape| shape.context)),

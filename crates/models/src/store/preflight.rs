@@ -15,7 +15,7 @@ use crate::source::Origin;
 use crate::{ProjectorSource, Quant, Source, convert, synthetic};
 
 impl Store {
-    /// The same for models and projectors together.
+    /// Fails unless the hub gives every file that these lack, and there is room for them all.
     pub fn preflight(&self, sources: &[&Source], projectors: &[&ProjectorSource]) -> Result<()> {
         self.preflight_on(sources, projectors, &space::disk)
     }

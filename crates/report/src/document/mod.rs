@@ -11,16 +11,9 @@ use pulldown_cmark::{Event, Parser, Tag};
 
 use crate::{Format, Report};
 
-/// Far beyond a write-up, even with its pictures inside it.
-const LARGEST_MIB: usize = 64;
-
 /// Rewrites what lies between each `<!-- pocketbench:table -->` line and its
 /// `<!-- /pocketbench:table -->`. Every other byte stays. Each marker chooses its own tables and limits.
 pub fn update(document: &str, report: &Report) -> Result<String> {
-    ensure!(
-        document.len() <= LARGEST_MIB << 20,
-        "over {LARGEST_MIB} MiB: give a Markdown document"
-    );
     let body = document.strip_prefix('\u{feff}').unwrap_or(document);
     let mut updated = String::from(if body.len() < document.len() { "\u{feff}" } else { "" });
     let code = code_blocks(body);

@@ -31,8 +31,7 @@ fn a_long_run_of_any_markdown_is_kept_as_it_is() {
 }
 
 #[test]
-fn an_outsize_document_or_marker_is_refused() {
-    assert_has(&update(&" ".repeat(64 * MEGABYTE + 1)).unwrap_err(), "over 64 MiB");
+fn an_outsize_marker_is_refused() {
     let error = update(&block(&"a".repeat(4097))).unwrap_err();
     assert_has(&error, "line 1: the marker has over 4096 bytes");
 }

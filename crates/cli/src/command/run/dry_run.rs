@@ -135,7 +135,7 @@ fn line(
 }
 
 fn name(Forecast { name, quant, .. }: &Forecast) -> String {
-    label::model(name, Some(quant.as_str()).filter(|quant| !quant.is_empty()))
+    label::model(name, quant.as_deref())
 }
 
 fn total(seconds: &[Option<f64>]) -> String {
