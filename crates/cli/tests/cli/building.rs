@@ -18,6 +18,7 @@ fn an_engine_that_fails_to_build_does_not_stop_the_next() {
     }
     for folder in [".", "crates/engine-bad", "crates/engine-good"] {
         fixture.write(&format!("{folder}/Cargo.toml"), "");
+        fixture.write(&format!("{folder}/engine.toml"), "");
     }
     fixture.add_runner("cargo", CARGO);
     // A copy runs, because runners are put beside the running program.

@@ -72,7 +72,7 @@ fn mistakes_are_named() {
         (ours.replace("[\"audio\"]", "[\"video\"]"), "a projector takes"),
         (ours.replace("file = \"mmproj-F16.gguf\",", ""), "give the projector's file"),
         (MINE.repeat(2), "twice"),
-        (" ".repeat(MAX_BYTES as usize + 1), "larger than 1.00 MiB"),
+        (" ".repeat(MAX_BYTES as usize + 1), "over 1 MiB"),
         (format!("a = {}", "[".repeat(10_000)), "line 1"),
         (ours.replace("kv_heads = 3\n", "kv_heads = 0\n"), "kv_heads must be from 1"),
         (ours.replace("1.0, 1.02,", ""), "longrope must give 48 factors"),

@@ -3,7 +3,8 @@
 use std::fs;
 
 use assert_cmd::assert::OutputAssertExt;
-use pocketbench_results::Record;
+use itertools::Itertools;
+use serde_json::{Map, Value};
 
 use super::audit::{assert_complete, of_type};
 use super::background::Background;
@@ -236,10 +237,17 @@ fn a_run_that_is_cut_at_any_line_finishes_to_the_same_samples_in_the_same_order(
 }
 
 #[test]
-fn a_file_from_before_records_had_details_is_finished() {
+fn a_file_with_only_the_first_releases_fields_is_finished() {
+    const FIELDS: &str = "schema type run started pocketbench seed cell device engine backend model \
+        quant threads context planned_rounds workload weights runner check round load_ns warmup_ns \
+        placement case trace memory output_hash";
     with_phones(1, |rig| {
         let text = interrupted(rig);
-        let plain = |line| Record::from_line(line).unwrap().to_line().unwrap();
+        let plain = |line| {
+            let mut record: Map<String, Value> = serde_json::from_str(line).unwrap();
+            record.retain(|name, _| FIELDS.split(' ').contains(&name.as_str()));
+            format!("{}\n", Value::Object(record))
+        };
         let before: String = text.lines().map(plain).collect();
         assert!(text.contains("conditions") && !before.contains("conditions"));
         rig.fixture.write(&rig.out, &before);

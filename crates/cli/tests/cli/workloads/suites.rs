@@ -1,5 +1,7 @@
 use std::fs;
 
+use itertools::Itertools;
+
 use super::number;
 use crate::fixture::{ENGINES, Fixture, assert_refused, stdout};
 
@@ -160,7 +162,10 @@ fn a_mistake_in_a_suite_is_refused_with_its_line_and_its_remedy() {
         ("gen-tokens = 1\ngen_tokens = 2", ["line 2", "set already"]),
         ("rounds = { candel = 1 }", ["unknown engine", "candle"]),
         ("", ["bad.toml", "no option"]),
-        (&format!("threads = [{0}]\nbatch = [{0}]", "1,".repeat(101)), ["multiply", "10000 cells"]),
+        (
+            &format!("threads = [{0}]\nbatch = [{0}]", (1..=101).join(",")),
+            ["multiply", "10000 cells"],
+        ),
     ] {
         fixture.write("bad.toml", text);
         assert_refused(fixture.run("run --suite bad.toml"), &words);
