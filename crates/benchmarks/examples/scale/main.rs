@@ -15,7 +15,7 @@ use usage::Usage;
 #[derive(Parser)]
 #[command(about = "Time `pocketbench report` on large results files, and read its peak memory")]
 struct Args {
-    #[arg(long, value_delimiter = ',', default_value = "100000,1000000")]
+    #[arg(long, value_delimiter = ',', default_value = "100000,400000")]
     samples: Vec<u32>,
     #[arg(long, value_delimiter = ',', default_value = "many-cells,many-rounds,cut-short")]
     shape: Vec<Shape>,
