@@ -69,7 +69,7 @@ impl LlamaCpp {
 }
 
 impl Inference for LlamaCpp {
-    const SETTINGS: &[&str] = &["gpu_layers", "batch", "flash_attention", "kv_type", "mmap"];
+    const SETTINGS: &[&str] = settings::OBEYED;
     const SPECULATES: bool = true;
     const TAKES_MEDIA: bool = true;
 

@@ -8,6 +8,8 @@ use crate::accelerator::Accelerator;
 use crate::graph::Graph;
 use crate::log;
 
+pub(crate) const OBEYED: &[&str] = &["gpu_layers", "batch", "flash_attention", "kv_type", "mmap"];
+
 /// What can be refused before the model is read.
 pub(crate) fn check(settings: &Settings, device: Option<&Accelerator>) -> Result<()> {
     let quantised = settings.kv_type.filter(|kind| matches!(kind, KvType::Q8_0 | KvType::Q4_0));
