@@ -31,9 +31,10 @@ pub use energy::Phase as EnergyPhase;
 pub use facet::Facet;
 pub use file::ResultsFile;
 pub use metric::Metric;
-pub use race::{Entrant, Race, contenders};
+pub use race::{Race, contenders};
 pub use read::{Results, read, read_unfinished};
 pub use record::*;
+pub use requirement::Entrant;
 pub use summarize::ACCEPTANCE;
 pub use visible::visible;
 

@@ -4,6 +4,7 @@ use super::trust;
 use crate::memory::Yardstick;
 use crate::metric::{DECODE, PREFILL};
 use crate::ratio::{Cases, contrast};
+use crate::requirement::Entrant;
 use crate::stats::{Outcome, TIE};
 use crate::{Metric, Summary, ratio, requirement};
 
@@ -13,9 +14,6 @@ const EARLY_CONFIDENCE: f64 = 0.995;
 /// Two wild rounds can leave any lead inside its interval, but a route that is this far behind is not
 /// close.
 const FAR_BEHIND: f64 = 1.5;
-
-/// A row, and its place in its group.
-pub type Entrant<'a> = (usize, &'a Summary);
 
 /// What routes are ranked on.
 #[derive(Clone, Copy)]

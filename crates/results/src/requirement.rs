@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use crate::facet::SAME_WORKLOAD;
-use crate::{Case, Entrant, Facet, Summary};
+use crate::{Case, Facet, Summary};
 
 /// With fewer bits a model loses so much that its parameter count no longer tells its quality.
 const LEAST_SOUND_BITS: u32 = 4;
@@ -57,6 +57,9 @@ fn same_context(first: &Summary, second: &Summary) -> bool {
     };
     first.cell.context == second.cell.context || (is_default(first) && is_default(second))
 }
+
+/// A row, and its place in its group.
+pub type Entrant<'a> = (usize, &'a Summary);
 
 /// The rows of one model at one quantisation.
 pub struct ModelRoutes<'a> {

@@ -47,6 +47,16 @@ fn parts_that_differ_only_in_how_a_cell_is_run_share_it() {
 }
 
 #[test]
+fn a_run_says_when_two_cells_turn_out_to_be_one() {
+    let fixture = Fixture::new();
+    fixture.write("mine.toml", "[[part]]\nmmap = 'auto'\n[[part]]\ncontext = 20");
+    let run = format!("run --suite mine.toml --model tiny.gguf --rounds 1 {QUICK}");
+    let said = stderr(&fixture.run(&run).success());
+    assert!(said.contains("is measured once"), "{said}");
+    assert_eq!(fixture.records("summary").len(), 1);
+}
+
+#[test]
 fn a_warning_that_many_cells_earn_is_given_once() {
     let fixture = Fixture::new();
     let warnings = |command: &str, about| {

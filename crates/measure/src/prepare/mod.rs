@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use itertools::Itertools;
+use log::info;
 pub use memo::Memo;
 use pocketbench_device::Stop;
 use pocketbench_protocol::Failure;
@@ -84,6 +85,8 @@ impl Preparer {
                     cell.key.cell = count;
                     let (log, ignores_memory) = (CellLog::new(cell), spec.ignores_memory);
                     own.push(ReadyCell { log, restart: None, identity, executor, ignores_memory });
+                } else {
+                    info!("{} was asked for in two ways, and is measured once", cell.label());
                 }
             }
             cells.push(own);
