@@ -180,9 +180,6 @@ fn each_setting_is_obeyed_or_refused() {
     assert!(load(&graph, Settings { kv_type: Some(KvType::F32), ..batch(99) }).is_ok());
     for (settings, words) in [
         (Settings { kv_type: Some(KvType::Q8_0), ..none() }, "is f32, not q8_0"),
-        (Settings { gpu_layers: Some(1), ..none() }, "no gpu layers"),
-        (Settings { flash_attention: Some(false), ..none() }, "no flash attention"),
-        (Settings { mmap: Some(true), ..batch(4) }, "no mmap"),
         (batch(0), "at least one token"),
     ] {
         assert_unsupported(load(&graph, settings), words);

@@ -168,11 +168,19 @@ fn settings_are_axes_and_the_cpu_has_no_layers_to_offload() {
 
 #[test]
 fn a_setting_that_an_engine_lacks_is_a_row_and_a_bad_one_is_refused() {
+    for (engine, option, name) in [
+        ("candle", "--flash-attention on", "flash attention"),
+        ("mistralrs", "--kv-type f16", "KV type"),
+        ("ort", "--flash-attention off", "flash attention"),
+        ("ort", "--batch 4 --mmap on", "mmap"),
+    ] {
+        let fixture = Fixture::new();
+        fixture.run(&format!("run --model tiny.gguf --engine {engine} {option} {QUICK}")).success();
+        let row = fixture.summary_of(engine);
+        assert_eq!(row["status"], "unsupported");
+        assert_eq!(row["reason"], format!("this engine has no {name} setting"));
+    }
     let fixture = Fixture::new();
-    fixture
-        .run(&format!("run --model tiny.gguf --engine candle --flash-attention on {QUICK}"))
-        .success();
-    assert_eq!(fixture.summary_of("candle")["status"], "unsupported");
     assert_refused(fixture.run("run --gpu-layers 0"), &["add cpu to --backend"]);
     assert_refused(fixture.run("run --kv-type q5"), &["q8_0"]);
     assert_refused(fixture.run("run --mmap maybe"), &["on, off or auto"]);
