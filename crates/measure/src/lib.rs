@@ -55,4 +55,6 @@ pub use resume::{StoredRun, differences};
 pub use rounds::{RoundPlan, Rounds};
 pub use schedule::{RunEnd, measure};
 pub use scrub::Scrubber;
-pub use spec::{CellSpec, Draft, ModelSpec, Worker, WorkloadSpec, context_for, control_for};
+pub use spec::{
+    CellSpec, Draft, ModelSpec, Worker, WorkloadSpec, context_for, control_for, projectors_of,
+};

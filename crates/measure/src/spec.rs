@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use pocketbench_device::Device;
 use pocketbench_external::{Bundle, Found, Server, Weights};
-use pocketbench_models::Source;
+use pocketbench_models::{ProjectorSource, Source};
 use pocketbench_protocol::{Backend, Engine, Failure, Settings};
 use pocketbench_results::rates::LONG_CASE;
 use pocketbench_results::{Cell, CellKey, Launch};
@@ -132,6 +132,17 @@ impl ModelSpec {
             }
         }
     }
+}
+
+/// Each that these cells need, once.
+pub fn projectors_of<'a>(cells: impl Iterator<Item = &'a CellSpec>) -> Vec<&'a ProjectorSource> {
+    let mut projectors = Vec::new();
+    for projector in cells.filter_map(|cell| cell.model.ours()?.projector.as_ref()) {
+        if !projectors.contains(&projector) {
+            projectors.push(projector);
+        }
+    }
+    projectors
 }
 
 /// The length of the control that follows a case, if one does. Speculation's speed changes with the

@@ -16,6 +16,7 @@ use super::memo::Memo;
 use crate::media::MediaFile;
 use crate::{
     CellSpec, Host, MediaRequest, ModelRequest, ModelSpec, PreparedModel, Scrubber, WorkloadSpec,
+    projectors_of,
 };
 
 pub struct Preparer {
@@ -38,18 +39,14 @@ impl Preparer {
         cells: &[Vec<CellSpec>],
     ) -> Result<Self> {
         let all = || cells.iter().flatten();
-        let (mut sources, mut projectors) = (Vec::new(), Vec::new());
+        let mut sources = Vec::new();
         for cell in all() {
-            let request = cell.model.ours();
-            for source in
-                request.and_then(|request| request.source.gguf()).into_iter().chain(cell.drafter())
-            {
+            let own = cell.model.ours().and_then(|request| request.source.gguf());
+            for source in own.into_iter().chain(cell.drafter()) {
                 sources.extend((!sources.contains(&source)).then_some(source));
             }
-            let projector = request.and_then(|request| request.projector.as_ref());
-            projectors.extend(projector.filter(|projector| !projectors.contains(projector)));
         }
-        host.store.preflight(&sources, &projectors)?;
+        host.store.preflight(&sources, &projectors_of(all()))?;
 
         let on_runners = devices.iter().zip(cells).flat_map(|(device, cells)| {
             let cells = cells.iter().filter(|cell| cell.runners_model().is_some());

@@ -8,7 +8,7 @@ use indicatif::{DecimalBytes, HumanDuration};
 use itertools::Itertools;
 use pocketbench_device::Device;
 use pocketbench_measure::{
-    CellSpec, MediaRequest, Memo, ModelSpec, Worker, context_for, rough_seconds,
+    CellSpec, MediaRequest, Memo, ModelSpec, Worker, context_for, projectors_of, rough_seconds,
 };
 use pocketbench_models::{Forecast, Source, Store};
 use pocketbench_protocol::Bytes;
@@ -51,11 +51,8 @@ pub(super) fn show(devices: &[Device], specs: &[Vec<CellSpec>], store: &Store) -
         text += &format!("{name}\n\n{}\n{}\n\n", plain_table(&header, &rows), total(&seconds));
     }
 
-    let mut projectors = Vec::new();
-    for projector in all().filter_map(|cell| cell.model.ours()?.projector.as_ref()) {
-        projectors.extend((!projectors.contains(&projector)).then_some(projector));
-    }
-    let projectors = projectors.into_iter().map(|projector| store.forecast_projector(projector));
+    let projectors =
+        projectors_of(all()).into_iter().map(|projector| store.forecast_projector(projector));
     let files = forecasts.values().into_iter().chain(projectors).collect_vec();
     console::print(&(text + &downloads(&files)))?;
     console::note(
