@@ -8,16 +8,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use log::warn;
-use pocketbench_device::lookup::{self, RunnerKinds};
 use pocketbench_device::target::host_triple;
-use pocketbench_device::{Device, program_file};
+use pocketbench_device::{lookup, program_file};
 use pocketbench_manifest::{Kernels, Manifest, Platform};
 use pocketbench_protocol::{Backend, Engine, Failure};
 
 use crate::cargo::{self, Cargo};
 use crate::ndk::Ndk;
 use crate::toolchain::Toolchain;
-use crate::{BuildTarget, prebuilt, recipe, stage};
+use crate::{BuildTarget, Destination, Order, prebuilt, recipe, stage};
 
 /// A package with this feature can choose its CPU kernels when it starts.
 const CPU_VARIANTS: &str = "cpu-variants";
@@ -33,10 +32,15 @@ pub struct Builder {
     kernels: Vec<&'static Kernels>,
 }
 
-#[derive(Clone, Copy)]
-pub enum Destination<'a> {
-    Device(&'a Device),
-    Target(BuildTarget),
+/// A runner whose every ingredient is on this machine.
+pub(crate) struct Ready<'a> {
+    pub order: Order<'a>,
+    /// Of a first build on two cores, if the engine tells.
+    pub minutes: Option<u32>,
+    /// `None` for this machine's plain runner.
+    toolchain: Option<Toolchain>,
+    features: Vec<&'a str>,
+    libraries: Vec<PathBuf>,
 }
 
 impl Builder {
@@ -72,61 +76,86 @@ impl Builder {
         self.toolchain(destination).map(drop)
     }
 
-    /// Builds a runner with its prebuilt libraries, puts it where [`Device::find_runner`] looks, and
-    /// returns that folder. Cargo's output goes to stderr. The error is a [`Failure::unsupported`] if
-    /// the engine lacks the backend, the device is of the wrong kind or an SDK is missing.
-    pub fn build(
-        &self,
-        engine: &Engine,
-        backend: &Backend,
-        destination: Destination,
-    ) -> Result<PathBuf> {
-        let (manifest, package) = (self.manifest(engine)?, engine.runner_name());
-        let wanted = match destination {
-            Destination::Device(device) => device.wanted()?,
-            Destination::Target(target) => {
-                RunnerKinds { host_runner: false, triple: Some(target.triple().into()) }
-            }
-        };
-        let cross = wanted.triple.as_deref().filter(|_| !wanted.host_runner);
-        let accelerator = Some(backend).filter(|backend| !backend.is_cpu());
+    /// Checks and fetches all that a runner needs, and compiles nothing. The error is a
+    /// [`Failure::unsupported`] if the engine lacks the backend, the device is of the wrong kind or an
+    /// SDK is missing.
+    pub(crate) fn prepare<'a>(&self, order: Order<'a>) -> Result<Ready<'a>> {
+        let Order { engine, backend, destination } = order;
+        let (manifest, cross) = (self.manifest(engine)?, destination.cross_triple()?);
         ensure!(
             backend.is_cpu() || self.offers(engine, backend)?,
             Failure::unsupported(format!("{engine} has no {backend} backend"))
         );
         let mut inputs = recipe::Inputs::default();
         if let Some(recipe) = manifest.backend(backend) {
-            inputs =
-                recipe::gather(recipe, &format!("{engine}'s {backend} backend"), platform(cross))?;
+            let subject = format!("{engine}'s {backend} backend");
+            inputs = recipe::gather(recipe, &subject, platform(cross.as_deref()), &place()?)?;
             let copy = place()?.join(RECIPES).join(engine.as_str());
             inputs.variables.extend(recipe::variables(recipe, &self.source_of(engine), &copy)?);
         }
 
-        let toolchain = self.toolchain(destination)?;
-        let triple = cross.map_or_else(host_triple, Into::into);
-        let libraries = prebuilt::fetch(
-            &manifest.libraries,
-            &triple,
-            accelerator,
-            &place()?.join(PREBUILT_CACHE),
-        )?;
-        let folder = if cross.is_none() && accelerator.is_none() {
-            self.for_host(engine, &libraries)?
-        } else {
-            // Naming the host's target too gives its build a folder apart from the CPU runner's.
-            let mut toolchain = toolchain.unwrap_or_else(Toolchain::for_host);
+        let mut features = Vec::from_iter(order.accelerator().map(Backend::as_str));
+        let mut toolchain = self.toolchain(destination)?;
+        if let Some(toolchain) = &mut toolchain {
+            if let (Destination::Device(device), true) = (destination, toolchain.is_arm64()) {
+                manifest.admit_arm64(engine, &device.profile().cpu_features)?;
+            }
+            toolchain.add_arm64_features(&manifest);
+            features.extend(self.has_feature(engine, CPU_VARIANTS)?.then_some(CPU_VARIANTS));
+            for kernels in &self.kernels {
+                if self.has_feature(engine, &kernels.name)? {
+                    features.push(&kernels.name);
+                    toolchain.add_kernels(kernels);
+                }
+            }
+        }
+        // Naming the host's target too gives its build a folder apart from the CPU runner's.
+        let mut toolchain =
+            toolchain.or_else(|| order.accelerator().map(|_| Toolchain::for_host()));
+        if let Some(toolchain) = &mut toolchain {
             toolchain.add(inputs);
-            let built = self.compile(engine, accelerator, &mut toolchain, cross.is_some())?;
-            let folder = lookup::staged(&place()?, &triple, engine, accelerator);
-            let staged = match cross {
-                Some(_) => stage::for_device(&built, &libraries, &toolchain, &folder),
-                None => stage::as_they_are(libraries.iter().chain([&built.executable]), &folder),
-            };
-            staged.with_context(|| format!("cannot put {package} in {}", folder.display()))?;
-            folder
-        };
+        }
 
-        let found = lookup::find(engine, backend, &wanted)?;
+        let (triple, cache) = (cross.unwrap_or_else(host_triple), place()?.join(PREBUILT_CACHE));
+        let libraries = prebuilt::fetch(&manifest.libraries, &triple, order.accelerator(), &cache)?;
+        Cargo::new(&self.checkout).fetch(&engine.runner_name(), &features, &triple)?;
+        Ok(Ready { order, minutes: manifest.build_minutes, toolchain, features, libraries })
+    }
+
+    /// Puts the runner, with its libraries, where [`Device::find_runner`] looks, and returns that
+    /// folder. Cargo's output goes to stderr.
+    ///
+    /// [`Device::find_runner`]: pocketbench_device::Device::find_runner
+    pub(crate) fn compile(&self, ready: &Ready) -> Result<PathBuf> {
+        let Ready { order, toolchain, features, libraries, .. } = ready;
+        let (Order { engine, backend, destination }, package) =
+            (*order, order.engine.runner_name());
+        let mut command = Cargo::new(&self.checkout).build_command(&package, features);
+        toolchain.iter().for_each(|toolchain| toolchain.apply_to(&mut command));
+        let built = cargo::build(command, &package)?;
+
+        let mut folder = place()?;
+        let staged = match toolchain {
+            // The engine's own tests run the copy that cargo made.
+            None => BTreeSet::from([built.executable.clone(), folder.join(program_file(&package))])
+                .iter()
+                .try_for_each(|runner| {
+                    stage::beside_host_runner(libraries, runner)?;
+                    stage::for_host(&built.executable, runner)
+                }),
+            Some(toolchain) => {
+                folder = lookup::staged(&folder, &toolchain.triple, engine, order.accelerator());
+                match destination.cross_triple()? {
+                    Some(_) => stage::for_device(&built, libraries, toolchain, &folder),
+                    None => {
+                        stage::as_they_are(libraries.iter().chain([&built.executable]), &folder)
+                    }
+                }
+            }
+        };
+        staged.with_context(|| format!("cannot put {package} in {}", folder.display()))?;
+
+        let found = lookup::find(engine, backend, &destination.kinds()?)?;
         if let Some(found) = found.paths().next().filter(|found| !found.starts_with(&folder)) {
             warn!(
                 "{} is in POCKETBENCH_RUNNERS, so it runs instead of this build",
@@ -147,43 +176,6 @@ impl Builder {
             .collect();
         engines.sort();
         Ok(engines)
-    }
-
-    fn for_host(&self, engine: &Engine, libraries: &[PathBuf]) -> Result<PathBuf> {
-        let (place, package) = (place()?, engine.runner_name());
-        let built = cargo::build(Cargo::new(&self.checkout).build_command(&package), &package)?;
-        // The engine's own tests run the copy that cargo made.
-        let runners =
-            BTreeSet::from([built.executable.clone(), place.join(program_file(&package))]);
-        let staged = runners.iter().try_for_each(|runner| {
-            stage::beside_host_runner(libraries, runner)?;
-            stage::for_host(&built.executable, runner)
-        });
-        staged.with_context(|| format!("cannot put {package} in {}", place.display()))?;
-        Ok(place)
-    }
-
-    fn compile(
-        &self,
-        engine: &Engine,
-        backend: Option<&Backend>,
-        toolchain: &mut Toolchain,
-        is_cross: bool,
-    ) -> Result<cargo::Built> {
-        let mut features = Vec::from_iter(backend.map(Backend::as_str));
-        if is_cross && self.has_feature(engine, CPU_VARIANTS)? {
-            features.push(CPU_VARIANTS);
-        }
-        for kernels in &self.kernels {
-            if self.has_feature(engine, &kernels.name)? {
-                features.push(&kernels.name);
-                toolchain.add_kernels(kernels);
-            }
-        }
-        let mut command = Cargo::new(&self.checkout).build_command(&engine.runner_name());
-        command.args(features.into_iter().flat_map(|feature| ["--features", feature]));
-        toolchain.apply_to(&mut command);
-        cargo::build(command, &engine.runner_name())
     }
 
     fn source_of(&self, engine: &Engine) -> PathBuf {

@@ -49,11 +49,26 @@ impl<'a> Cargo<'a> {
         Ok(member.is_some_and(|member| member["features"].get(feature).is_some()))
     }
 
-    /// One package alone: cargo merges features across a selection, and would compile the engine again.
-    pub(crate) fn build_command(&self, package: &str) -> Command {
-        let mut command = self.tool("CARGO", "cargo");
-        command.args(["build", "--release", "--locked", "-p", package]);
+    /// Downloads the crates of one package. `cargo fetch` would take those of every engine.
+    pub(crate) fn fetch(&self, package: &str, features: &[&str], triple: &str) -> Result<()> {
+        let mut tree = self.of_package(&["tree"], package, features);
+        tree.args(["--target", triple, "--edges", "no-dev"]).stdout(Stdio::null());
+        let status = tree.status().context("cannot run cargo")?;
+        ensure!(status.success(), "cargo could not fetch {package}'s crates: see its errors above");
+        Ok(())
+    }
+
+    pub(crate) fn build_command(&self, package: &str, features: &[&str]) -> Command {
+        let mut command = self.of_package(&["build", "--release"], package, features);
         command.arg("--message-format=json-render-diagnostics");
+        command
+    }
+
+    /// One package alone: cargo merges features across a selection, and would compile the engine again.
+    fn of_package(&self, task: &[&str], package: &str, features: &[&str]) -> Command {
+        let mut command = self.tool("CARGO", "cargo");
+        command.args(task).args(["--locked", "-p", package]);
+        command.args(features.iter().flat_map(|feature| ["--features", feature]));
         command
     }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use pocketbench_device::lookup::files_in;
 use pocketbench_device::sdk::path_variable;
-use pocketbench_device::{hash_parts, lookup};
+use pocketbench_device::{hash_parts, lookup, program_file};
 use pocketbench_manifest::{Need, Platform, Recipe};
 use pocketbench_protocol::Failure;
 
@@ -18,7 +18,7 @@ const FILES: &str = "recipe";
 #[derive(Debug, Default)]
 pub(crate) struct Inputs {
     pub variables: Vec<(String, OsString)>,
-    /// Stands for the SDKs that the user has named, if any.
+    /// Stands for the SDKs and programs that the build is given, if any.
     pub sdks: Option<String>,
     /// Libraries that the phone's maker adds to Android's, and that this build may use.
     pub vendor_libraries: Vec<String>,
@@ -60,31 +60,39 @@ fn mirror(source: &Path, copy: &Path) -> Result<String> {
 }
 
 /// Finds all that is needed, or says why `subject` can't be built here.
-pub(crate) fn gather(recipe: &Recipe, subject: &str, platform: Platform) -> Result<Inputs> {
+pub(crate) fn gather(
+    recipe: &Recipe,
+    subject: &str,
+    platform: Platform,
+    place: &Path,
+) -> Result<Inputs> {
     if !recipe.platforms.is_empty() && !recipe.platforms.contains(&platform) {
         let offered: Vec<_> = recipe.platforms.iter().map(|platform| platform.in_words()).collect();
         let (offered, asked) = (offered.join(" or "), platform.in_words());
         bail!(Failure::unsupported(format!("{subject} is for {offered}, not for {asked}")));
     }
     let lacks = |what: String| Failure::unsupported(format!("{subject} can't be built: {what}"));
-    let (mut variables, mut named) = (Vec::new(), Vec::new());
+    let mut variables: Vec<(String, OsString)> = Vec::new();
     for need in &recipe.needs {
         match need {
-            Need::Program { program, remedy } => {
-                lookup::on_path(program)
+            Need::Program { program, variable, remedy } => {
+                let bins = variables.iter().map(|(_, sdk)| Path::new(sdk).join("bin"));
+                let own = bins.map(|bin| bin.join(program_file(program))).find(|at| at.is_file());
+                let path = (own.or_else(|| lookup::on_path(program)))
                     .ok_or_else(|| lacks(format!("{program} is not on PATH: {remedy}")))?;
+                variables.extend(variable.clone().zip(Some(path.into())));
             }
             Need::Sdk { variable, folders, files, remedy } => {
                 let given = path_variable(variable).map(std::path::absolute).transpose()?;
-                let folder = find_sdk(variable, given.as_deref(), folders, files)
+                let folders = Vec::from_iter(folders.iter().map(|folder| place.join(folder)));
+                let folder = find_sdk(variable, given.as_deref(), &folders, files)
                     .map_err(|cause| lacks(format!("{cause}: {remedy}")))?;
-                named.extend(given);
                 variables.push((variable.clone(), folder.into()));
             }
         }
     }
-    let paths = named.iter().map(|folder| folder.as_os_str().as_encoded_bytes());
-    let sdks = (!named.is_empty()).then(|| hash_parts(paths));
+    let paths = variables.iter().map(|(_, path)| path.as_encoded_bytes());
+    let sdks = (!variables.is_empty()).then(|| hash_parts(paths));
     Ok(Inputs { variables, sdks, vendor_libraries: recipe.system_libraries.clone() })
 }
 
@@ -104,8 +112,30 @@ pub(crate) fn variables(
 
 #[cfg(test)]
 mod tests {
+    use pocketbench_manifest::Manifest;
 
     use super::*;
+
+    #[test]
+    fn an_sdk_beside_the_program_and_its_own_compiler_come_first() {
+        let manifest = Manifest::parse(
+            "[[backend]]\nname = 'gpu'\nneeds = [
+             { variable = 'TOY_SDK', folders = ['new', 'old'], files = ['a.h'], remedy = '' },
+             { program = 'cargo', variable = 'TOY_COMPILER', remedy = '' }]",
+        );
+        let (manifest, place) = (manifest.unwrap(), tempfile::tempdir().unwrap());
+        let with = |file: &str| {
+            let path = place.path().join(file);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, "").unwrap();
+            gather(&manifest.backends[0], "toy", Platform::Linux, place.path()).unwrap()
+        };
+        let (old, _) = (with("old/a.h"), with("new/a.h"));
+        let new = with(&format!("new/bin/{}", program_file("cargo")));
+        assert_eq!(old.variables[1].1, lookup::on_path("cargo").unwrap());
+        assert!(Path::new(&new.variables[1].1).starts_with(place.path().join("new/bin")));
+        assert_ne!(old.sdks, new.sdks);
+    }
 
     #[test]
     fn the_users_sdk_is_never_replaced_by_a_usual_one() {

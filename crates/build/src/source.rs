@@ -7,10 +7,8 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Once;
 
 use anyhow::{Context, Result, bail};
-use log::info;
 use walkdir::WalkDir;
 
 use crate::Builder;
@@ -28,7 +26,6 @@ pub(crate) fn is_installed_by_cargo() -> bool {
 /// The source, written out under a home folder.
 pub struct BuiltInSource {
     folder: PathBuf,
-    announced: Once,
 }
 
 impl BuiltInSource {
@@ -36,20 +33,11 @@ impl BuiltInSource {
         let folder = home.join("source");
         unpack(&folder, FILES)
             .with_context(|| format!("can't write the runners' source to {}", folder.display()))?;
-        Ok(Self { folder, announced: Once::new() })
+        Ok(Self { folder })
     }
 
     pub fn builder(&self) -> Result<Builder> {
         Builder::new(&self.folder)
-    }
-
-    pub fn announce(&self) {
-        self.announced.call_once(|| {
-            info!(
-                "Building runners in {}. An engine's first build takes up to half an hour on two cores",
-                self.folder.display()
-            );
-        });
     }
 
     /// Checks for the system's packages that these engines and backends need, and installs nothing.

@@ -1,6 +1,6 @@
 //! Gets the runners of the engines that were asked for built.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
@@ -9,7 +9,7 @@ use pocketbench_device::{Device, Stop, runners_on_host};
 use pocketbench_protocol::{Backend, Engine, Failure};
 
 use crate::source::BuiltInSource;
-use crate::{Builder, Destination, source};
+use crate::{Builder, Destination, Order, source};
 
 /// The engines on offer: those whose runner is here, and those that can be built.
 pub struct Runners {
@@ -88,65 +88,72 @@ impl Runners {
     }
 
     /// Builds the reference's runner for `host`, and those of `wanted` that are due. Each of those gives
-    /// a failure if its backend can't be built, as its platform is wrong or an SDK is missing.
-    pub fn build(&self, host: &Device, wanted: &[NeededRunner]) -> Result<Vec<Option<Failure>>> {
-        let (cpu, mut failures) = (Backend::cpu(), vec![None; wanted.len()]);
+    /// a failure if it can't be built. `download` is called once the compilers are known to be there.
+    pub fn build(
+        &self,
+        host: &Device,
+        wanted: &[NeededRunner],
+        download: impl FnOnce() -> Result<()>,
+    ) -> Result<Vec<Option<Failure>>> {
+        let (cpu, nothing) = (Backend::cpu(), vec![None; wanted.len()]);
         let reference = (host, pocketbench_manifest::reference(), &cpu);
-        let own = wanted
-            .iter()
-            .copied()
-            .zip(&mut failures)
-            .filter(|((_, engine, _), _)| self.buildable.contains(engine));
-        let mut unheard = None;
-        let mut due = Vec::from_iter([(reference, &mut unheard)].into_iter().chain(own));
-
+        // A runner that is there stays as it is: the user may have built it with options of their own.
+        let is_due = |runner: NeededRunner| match self.origin {
+            Origin::Found => false,
+            Origin::Checkout(_) => true,
+            Origin::BuiltIn(_) => order(runner).is_lacking(),
+        };
+        let is_ours = |runner: &NeededRunner| self.buildable.contains(runner.1) && is_due(*runner);
+        if !is_due(reference) && !wanted.iter().any(is_ours) {
+            return Ok(nothing);
+        }
         let (source, unpacked);
         let (builder, source) = match &self.origin {
-            Origin::Found => return Ok(vec![None; wanted.len()]),
+            Origin::Found => return Ok(nothing),
             Origin::Checkout(builder) => (builder, None),
             Origin::BuiltIn(home) => {
-                // A runner that is there stays as it is: the user may have built it with options of their own.
-                due.retain(|(wanted, _)| lacks(*wanted));
-                if due.is_empty() {
-                    return Ok(vec![None; wanted.len()]);
-                }
                 source = BuiltInSource::unpack(home)?;
                 unpacked = source.builder()?;
                 (&unpacked, Some(&source))
             }
         };
-        let keeps_plain =
-            |device: &Device, engine| source.is_some() && device.find_runner(engine, &cpu).is_ok();
-        let check = |device: &Device, engine: &Engine| {
+
+        // The plain runner serves a backend that has none of its own.
+        let mut serving = Vec::new();
+        for &runner @ (device, engine, backend) in wanted {
+            let has_own = is_ours(&runner) && builder.offers(engine, backend)?;
+            serving
+                .push(Some((device, engine, if has_own { backend } else { &cpu })).filter(is_ours));
+        }
+        let key = |(device, engine, backend): NeededRunner| {
+            (device.selector(), engine.clone(), backend.clone())
+        };
+        let due = is_due(reference).then_some(reference).into_iter();
+        let due = due.chain(serving.iter().flatten().copied()).unique_by(|runner| key(*runner));
+        let due = due.collect_vec();
+
+        // A missing compiler would fail every row of its device, so it is said once.
+        for &(device, engine, _) in &due {
             // A backend that lacks its SDK is a row, so only the engine's own packages count here.
             source.iter().try_for_each(|source| {
                 source.check_packages(device.is_android(), [engine.as_str()])
             })?;
-            builder.check(Destination::Device(device))
-        };
-        // Every toolchain is checked first, so that none is missed after minutes of compiling.
-        for &((device, engine, _), _) in &due {
-            if !keeps_plain(device, engine) {
-                check(device, engine)?;
-            }
+            builder.check(Destination::Device(device))?;
         }
+        download()?;
 
-        let mut plain = HashSet::new();
-        for ((device, engine, backend), failure) in due {
-            let build = |backend| {
-                source.inspect(|source| source.announce());
-                builder.build(engine, backend, Destination::Device(device))
-            };
-            if builder.offers(engine, backend)? {
-                let ready = check(device, engine)
-                    .map_err(|error| Failure::unsupported(format!("{error:#}")));
-                *failure =
-                    Stop::apart(ready.map_err(Into::into).and_then(|()| build(backend)))?.err();
-            } else if !keeps_plain(device, engine) && plain.insert((device.selector(), engine)) {
-                build(&cpu)?;
+        let mut failures = HashMap::new();
+        for (&runner, built) in due.iter().zip(builder.build(due.iter().copied().map(order))) {
+            match built {
+                Ok(_) => {}
+                // No other engine's prompts could be tokenized.
+                Err(error) if key(runner) == key(reference) => return Err(error),
+                Err(error) => {
+                    failures.insert(key(runner), Stop::of_cell(error).into_failure()?);
+                }
             }
         }
-        Ok(failures)
+        Ok(serving.into_iter().map(|runner| failures.get(&key(runner?)).cloned()).collect())
     }
 
     /// Suites and `tune` ask for `all` by themselves, which must not start most of an hour's build.
@@ -157,9 +164,6 @@ impl Runners {
     }
 }
 
-/// With no runner of its own, an accelerator is given the plain one.
-fn lacks((device, engine, backend): NeededRunner) -> bool {
-    let found = device.find_runner(engine, backend).ok();
-    found.is_none()
-        || !backend.is_cpu() && found == device.find_runner(engine, &Backend::cpu()).ok()
+fn order((device, engine, backend): NeededRunner<'_>) -> Order<'_> {
+    Order { engine, backend, destination: Destination::Device(device) }
 }

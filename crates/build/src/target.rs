@@ -9,16 +9,19 @@ pub enum BuildTarget {
     /// Android emulators on Intel and AMD machines.
     X64Android,
     Arm64Linux,
+    /// With AVX2.
+    X64Linux,
 }
 
 impl BuildTarget {
-    const ALL: [Self; 3] = [Self::Arm64Android, Self::X64Android, Self::Arm64Linux];
+    const ALL: [Self; 4] = [Self::Arm64Android, Self::X64Android, Self::Arm64Linux, Self::X64Linux];
 
     pub fn triple(&self) -> &'static str {
         match self {
             Self::Arm64Android => "aarch64-linux-android",
             Self::X64Android => "x86_64-linux-android",
             Self::Arm64Linux => "aarch64-unknown-linux-gnu",
+            Self::X64Linux => "x86_64-unknown-linux-gnu",
         }
     }
 }

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use pocketbench_device::lookup;
 use pocketbench_device::target::{System, Target, host_triple};
+use pocketbench_manifest::{Kernels, Manifest};
 use pocketbench_results::DeviceProfile;
 
 use super::BuildTarget;
@@ -18,6 +20,8 @@ pub(crate) const PAGE_BYTES: u64 = 16384;
 
 /// The newest instruction set among llama.cpp's CPU variants. gcc knows it from version 14.
 const NEWEST_ARM: &str = "-march=armv9.2-a+sme";
+
+const X86_VECTORS: [&str; 3] = ["avx2", "fma", "f16c"];
 
 #[derive(Default)]
 pub(crate) struct Toolchain {
@@ -51,14 +55,16 @@ impl Toolchain {
         Self::android(&target.arch, &Ndk::find()?, flags)
     }
 
-    /// With no CPU to ask, nothing beyond the target's own baseline is assumed.
+    /// With no CPU to ask, nothing is assumed that the target's name doesn't promise.
     pub(crate) fn for_target(target: &BuildTarget) -> Result<Self> {
+        let linux = |arch: &str, flags| {
+            Self::linux(&Target { system: System::Linux, arch: arch.into() }, flags)
+        };
         match target {
             BuildTarget::Arm64Android => Self::android("aarch64", &Ndk::find()?, Vec::new()),
             BuildTarget::X64Android => Self::android("x86_64", &Ndk::find()?, Vec::new()),
-            BuildTarget::Arm64Linux => {
-                Self::linux(&Target { system: System::Linux, arch: "aarch64".into() }, Vec::new())
-            }
+            BuildTarget::Arm64Linux => linux("aarch64", Vec::new()),
+            BuildTarget::X64Linux => linux("x86_64", vec![feature_flag(X86_VECTORS)]),
         }
     }
 
@@ -117,6 +123,8 @@ impl Toolchain {
         let (gcc, gxx, ar) = (find("gcc")?, find("g++")?, find("ar")?);
         let mut compilers = (gcc.clone(), gxx);
         let mut variables = Vec::new();
+        // So that it finds its libraries when it is a host's runner. Only the old tag serves theirs too.
+        rust_flags.push("-Clink-arg=-Wl,--disable-new-dtags,-rpath,$ORIGIN".into());
         // clang finds gcc's headers and libraries for the target, but not its linker.
         if arch == "aarch64"
             && !compiles_newest_arm(&mut Command::new(&compilers.1))
@@ -137,7 +145,7 @@ impl Toolchain {
 
     /// For an accelerator of this machine.
     pub(crate) fn for_host() -> Self {
-        Self { triple: host_triple(), rust_flags: vec![host_cpu_flag().into()], ..Self::default() }
+        Self { triple: host_triple(), rust_flags: host_cpu_flags(), ..Self::default() }
     }
 
     pub(crate) fn add(&mut self, inputs: Inputs) {
@@ -150,7 +158,13 @@ impl Toolchain {
         self.triple.starts_with("aarch64-")
     }
 
-    pub(crate) fn add_kernels(&mut self, kernels: &pocketbench_manifest::Kernels) {
+    pub(crate) fn add_arm64_features(&mut self, manifest: &Manifest) {
+        if self.is_arm64() && !manifest.arm64_features.is_empty() {
+            self.rust_flags.push(feature_flag(manifest.arm64_features.keys().map(String::as_str)));
+        }
+    }
+
+    pub(crate) fn add_kernels(&mut self, kernels: &Kernels) {
         self.rust_flags.push(own_out_dir(&kernels.name));
         self.variables
             .extend(kernels.variables.iter().map(|(name, value)| (name.clone(), value.into())));
@@ -177,24 +191,28 @@ fn compiles_newest_arm(compiler: &mut Command) -> bool {
 /// Some engines choose their x86 kernels when they are compiled, and would otherwise get scalar ones.
 /// Features, and not `target-cpu`, which llama.cpp's build would force on all its CPU variants.
 fn cpu_flags(arch: &str, features: &[String]) -> Vec<String> {
-    let vector = ["avx2", "fma", "f16c"];
-    let all = vector.iter().all(|wanted| features.iter().any(|feature| feature == wanted));
-    Vec::from_iter(
-        (all && arch == "x86_64").then(|| format!("-Ctarget-feature=+{}", vector.join(",+"))),
-    )
+    let all = X86_VECTORS.iter().all(|wanted| features.iter().any(|feature| feature == wanted));
+    Vec::from_iter((all && arch == "x86_64").then(|| feature_flag(X86_VECTORS)))
+}
+
+fn feature_flag<'a>(features: impl IntoIterator<Item = &'a str>) -> String {
+    format!("-Ctarget-feature=+{}", features.into_iter().join(",+"))
 }
 
 /// Named features let the runner be copied to another machine with a GPU. Other CPUs have no such
 /// common set, and an engine's default for them is either too slow or more than they can run.
-fn host_cpu_flag() -> &'static str {
+fn host_cpu_flags() -> Vec<String> {
     #[cfg(target_arch = "x86_64")]
     {
         use std::arch::is_x86_feature_detected as has;
         if has!("avx2") && has!("fma") && has!("f16c") && has!("bmi2") {
-            return "-Ctarget-feature=+avx2,+fma,+f16c,+bmi2";
+            return vec![feature_flag(X86_VECTORS.into_iter().chain(["bmi2"]))];
         }
     }
-    "-Ctarget-cpu=native"
+    // As in .cargo/config.toml.
+    let apple = cfg!(all(target_os = "macos", target_arch = "aarch64"))
+        .then(|| feature_flag(["aes", "sha2", "dotprod", "fp16"]));
+    ["-Ctarget-cpu=native".into()].into_iter().chain(apple).collect()
 }
 
 fn compiler_variables(

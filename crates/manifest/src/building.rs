@@ -15,6 +15,9 @@ pub struct Recipe {
     /// Threads and cores matter to it as they do to `cpu`.
     #[serde(default)]
     pub computes_on_cpu: bool,
+    /// It heats the NPU. Any other accelerator is taken for a GPU.
+    #[serde(default)]
+    pub computes_on_npu: bool,
     /// Empty if it can be built for all.
     #[serde(default)]
     pub platforms: Vec<Platform>,
@@ -54,12 +57,15 @@ pub enum Platform {
 #[derive(Debug, Deserialize)]
 #[serde(untagged, deny_unknown_fields)]
 pub enum Need {
+    /// In the `bin` of an SDK that was needed before it, or on PATH.
     Program {
         program: String,
+        /// The build is given its path in this.
+        variable: Option<String>,
         remedy: String,
     },
     /// The folder in `variable`, or else the first of `folders`, that holds all of `files`. The
-    /// build is given it in `variable`.
+    /// build is given it in `variable`. Relative `folders` are beside the running program.
     Sdk {
         variable: String,
         #[serde(default)]

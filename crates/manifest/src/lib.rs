@@ -71,6 +71,26 @@ pub fn known_backends() -> Vec<Backend> {
     known
 }
 
+/// What does a backend's work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Processor {
+    Cpu,
+    Gpu,
+    Npu,
+}
+
+/// It goes by the name alone, so it holds for a tool's backend too.
+pub fn processor(backend: &Backend) -> Processor {
+    let recipe = ALL.iter().find_map(|(_, manifest)| manifest.backend(backend));
+    if backend.is_cpu() || recipe.is_some_and(|recipe| recipe.computes_on_cpu) {
+        Processor::Cpu
+    } else if backend.as_str() == "npu" || recipe.is_some_and(|recipe| recipe.computes_on_npu) {
+        Processor::Npu
+    } else {
+        Processor::Gpu
+    }
+}
+
 /// Every engine's optional kernels.
 pub fn kernels() -> impl Iterator<Item = &'static Kernels> {
     ALL.iter().flat_map(|(_, manifest)| &manifest.kernels)
@@ -100,6 +120,28 @@ mod tests {
                 "{text}"
             );
         }
+    }
+
+    #[test]
+    fn each_backend_has_its_processor() {
+        let names = ["cpu", "xnnpack", "vulkan", "gpu", "qnn", "hexagon", "npu"];
+        use Processor::{Cpu, Gpu, Npu};
+        assert_eq!(
+            names.map(|name| processor(&name.parse().unwrap())),
+            [Cpu, Cpu, Gpu, Gpu, Npu, Npu, Npu]
+        );
+    }
+
+    #[test]
+    fn an_arm64_cpu_is_refused_for_what_it_is_known_to_lack() {
+        let engine = "candle".parse().unwrap();
+        let admit = |features: &str| {
+            let features = Vec::from_iter(features.split_whitespace().map(String::from));
+            of(&engine).unwrap().admit_arm64(&engine, &features).map_err(|failure| failure.message)
+        };
+        assert_eq!((admit("asimd asimddp asimdhp"), admit("")), (Ok(()), Ok(())));
+        assert!(admit("asimd").unwrap_err().starts_with("this CPU lacks dotprod and fp16, which"));
+        assert!(admit("asimd asimdhp").unwrap_err().starts_with("this CPU lacks dotprod, which"));
     }
 
     #[test]

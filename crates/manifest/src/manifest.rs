@@ -1,6 +1,8 @@
 //! The fields of an `engine.toml`. All may be left out.
 
-use pocketbench_protocol::{Backend, ModelFormat};
+use std::collections::BTreeMap;
+
+use pocketbench_protocol::{Backend, Engine, Failure, ModelFormat};
 use serde::Deserialize;
 
 use crate::building::{Kernels, Library, Recipe};
@@ -16,6 +18,10 @@ pub struct Manifest {
     pub pace: Option<Pace>,
     /// It can leave some layers on the CPU.
     pub splits_layers: bool,
+    /// What its runner for another arm64 device is compiled to use: Rust's name, and Linux's.
+    pub arm64_features: BTreeMap<String, String>,
+    /// About how long its runner takes to compile from cold, on two cores.
+    pub build_minutes: Option<u32>,
     #[serde(rename = "backend")]
     pub backends: Vec<Recipe>,
     pub kernels: Vec<Kernels>,
@@ -71,6 +77,19 @@ pub struct Snippet {
 impl Manifest {
     pub fn parse(text: &str) -> Result<Self, toml::de::Error> {
         toml::from_str(text)
+    }
+
+    /// Refuses an arm64 CPU that lists only these `features`. One that lists none may have them all.
+    pub fn admit_arm64(&self, engine: &Engine, features: &[String]) -> Result<(), Failure> {
+        let lacking = self.arm64_features.iter().filter(|(_, listed)| !features.contains(listed));
+        let lacking = Vec::from_iter(lacking.map(|(name, _)| name.as_str()));
+        if lacking.is_empty() || features.is_empty() {
+            return Ok(());
+        }
+        Err(Failure::unsupported(format!(
+            "this CPU lacks {}, which {engine} is built to use, as it would be in an app",
+            lacking.join(" and ")
+        )))
     }
 
     pub fn backend(&self, name: &Backend) -> Option<&Recipe> {

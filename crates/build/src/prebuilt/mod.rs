@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use log::{info, warn};
 use pocketbench_device::hash_parts;
+use pocketbench_device::lookup::files_in;
 use pocketbench_device::sdk::path_variable;
 use pocketbench_manifest::Library;
 use pocketbench_protocol::Backend;
@@ -29,17 +30,20 @@ pub(crate) fn fetch(
     cache: &Path,
 ) -> Result<Vec<PathBuf>> {
     let libraries = select(declared, triple, backend);
-    if libraries.is_empty() && !declared.is_empty() {
-        warn!(
-            "the engine's {} has no library for {triple}: supply your own",
-            pocketbench_manifest::FILE
-        );
+    if libraries.is_empty() {
+        if !declared.is_empty() {
+            let file = pocketbench_manifest::FILE;
+            warn!("the engine's {file} has no library for {triple}: supply your own");
+        }
+        return Ok(Vec::new());
     }
+    let scratch = (fs::create_dir_all(cache).and_then(|()| TempDir::new_in(cache)))
+        .with_context(|| format!("cannot write in {}", cache.display()))?;
     let fetch = |library: &Library| {
         let Library { name, package, version, .. } = library;
         let is_plain = Path::new(name).file_name() == Some(name.as_ref());
         ensure!(is_plain, "the name {name:?} must be a file's, with no folder");
-        cached(library, cache, |scratch| archive(library, scratch))
+        cached(library, cache, || archive(library, scratch.path()))
             .with_context(|| format!("cannot get {name} from {package} {version}"))
     };
     libraries.into_iter().map(fetch).collect()
@@ -58,21 +62,19 @@ fn select<'a>(
     shared.into_iter().chain(own).collect()
 }
 
-/// `archive` is called, with an empty folder, only if the library is not in the cache. The
-/// library gets its place there once it is checked and whole.
+/// `archive` is called only if the library is not in the cache. The library
+/// gets its place there once it is checked and whole.
 fn cached(
     library: &Library,
     cache: &Path,
-    archive: impl FnOnce(&Path) -> Result<PathBuf>,
+    archive: impl FnOnce() -> Result<PathBuf>,
 ) -> Result<PathBuf> {
     let folder = cache.join(hash_parts([library.sha256.as_bytes(), library.member.as_bytes()]));
     let path = folder.join(&library.name);
     if path.is_file() {
         return Ok(path);
     }
-    let scratch = (fs::create_dir_all(cache).and_then(|()| TempDir::new_in(cache)))
-        .with_context(|| format!("cannot write in {}", cache.display()))?;
-    let archive = archive(scratch.path())?;
+    let (archive, scratch) = (archive()?, TempDir::new_in(cache)?);
     let partial = scratch.path().join("library");
     extract(library, &archive, &partial)?;
     fs::create_dir_all(folder)?;
@@ -80,11 +82,17 @@ fn cached(
     Ok(path)
 }
 
+/// Many libraries may come from one archive, which stays in `scratch` for the next.
 fn archive(library: &Library, scratch: &Path) -> Result<PathBuf> {
     let variable = &library.variable;
     let Some(given) = path_variable(variable) else {
-        info!("fetching {} {} for {}", library.package, library.version, library.target);
-        return (client::download(&library.client, &library.package, &library.version, scratch))
+        let folder = scratch.join(hash_parts([library.sha256.as_bytes()]));
+        fs::create_dir_all(&folder)?;
+        if let Some(archive) = files_in(&folder)?.pop() {
+            return Ok(archive);
+        }
+        info!("Fetching {} {} for {}", library.package, library.version, library.target);
+        return (client::download(&library.client, &library.package, &library.version, &folder))
             .map_err(|error| anyhow!("{error:#}, or set {variable} to its archive"));
     };
     let shown = given.display();

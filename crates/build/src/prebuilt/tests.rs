@@ -39,12 +39,13 @@ fn published(folder: &Path, contents: &str) -> (Library, PathBuf) {
 fn a_library_is_downloaded_once_for_each_pin() {
     let root = tempfile::tempdir().unwrap();
     let cache = root.path().join("cache");
+    fs::create_dir(&cache).unwrap();
     for contents in ["old", "new"] {
         let (library, archive) = published(root.path(), contents);
-        let path = cached(&library, &cache, |_| Ok(archive)).unwrap();
+        let path = cached(&library, &cache, || Ok(archive)).unwrap();
         assert!(path.ends_with("libtoy.so"));
         assert_eq!(fs::read_to_string(&path).unwrap(), contents);
-        assert_eq!(cached(&library, &cache, |_| panic!("downloaded again")).unwrap(), path);
+        assert_eq!(cached(&library, &cache, || panic!("downloaded again")).unwrap(), path);
     }
 }
 
@@ -52,16 +53,13 @@ fn a_library_is_downloaded_once_for_each_pin() {
 fn a_wrong_checksum_or_a_missing_member_is_an_error_that_leaves_nothing() {
     let root = tempfile::tempdir().unwrap();
     let cache = root.path().join("cache");
+    fs::create_dir(&cache).unwrap();
     let (pinned, _) = published(root.path(), "real");
     let (other, archive) = published(root.path(), "other");
     let both_sums = format!("{}, not {}", other.sha256, pinned.sha256);
     let lacking = Library { member: "absent".into(), ..other };
     for (library, cause) in [(pinned, both_sums.as_str()), (lacking, "holds no absent")] {
-        let download = |scratch: &Path| {
-            fs::copy(&archive, scratch.join("toy.whl"))?;
-            Ok(scratch.join("toy.whl"))
-        };
-        let error = cached(&library, &cache, download).unwrap_err();
+        let error = cached(&library, &cache, || Ok(archive.clone())).unwrap_err();
         assert!(error.to_string().contains(cause), "{error}");
         assert_eq!(fs::read_dir(&cache).unwrap().count(), 0);
     }
@@ -90,7 +88,7 @@ fn a_host_runner_is_found_with_the_libraries_of_its_latest_build_and_no_others()
     let runner = root.path().join("bin/pocketbench-toy");
     for contents in ["old", "new"] {
         let (library, archive) = published(root.path(), contents);
-        let file = cached(&library, &root.path().join("cache"), |_| Ok(archive)).unwrap();
+        let file = cached(&library, root.path(), || Ok(archive)).unwrap();
         stage::beside_host_runner(&[file], &runner).unwrap();
         fs::write(runner.with_file_name("libunrelated.so"), "").unwrap();
         assert_eq!(lookup::listed_libraries(&runner), [runner.with_file_name("libtoy.so")]);

@@ -1,8 +1,8 @@
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use itertools::Itertools;
-use pocketbench_build::{BuildTarget, Builder, BuiltInSource, Destination};
+use pocketbench_build::{BuildTarget, Builder, BuiltInSource, Destination, Order};
 use pocketbench_device::{Device, Selector};
 use pocketbench_manifest::Kernels;
 use pocketbench_measure::home;
@@ -25,8 +25,8 @@ pub(crate) struct Args {
     #[arg(long, default_value = "host")]
     device: Selector,
 
-    /// Build with no device attached: `android` (arm64), `x86_64-linux-android` or
-    /// `aarch64-unknown-linux-gnu`. Prints each runner's folder
+    /// Build with no device attached: `android` (arm64), `x86_64-linux-android`,
+    /// `aarch64-unknown-linux-gnu` or `x86_64-unknown-linux-gnu`. Prints each runner's folder
     #[arg(long, conflicts_with = "device", overrides_with = "target")]
     target: Option<BuildTarget>,
 
@@ -106,12 +106,10 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
     let destinations =
         devices.iter().map(Destination::Device).chain(args.target.map(Destination::Target));
     destinations.clone().try_for_each(|destination| builder.check(destination))?;
-    build_each(&runners, |engine, backend| {
-        destinations.clone().try_for_each(|destination| {
-            let folder = builder.build(engine, backend, destination)?;
-            args.target.map_or(Ok(()), |_| console::print(&folder.display().to_string()))
-        })
-    })
+    let orders = runners.iter().cartesian_product(destinations);
+    let orders =
+        orders.map(|((engine, backend), destination)| Order { engine, backend, destination });
+    build_each(&builder, &orders.collect_vec(), args.target.is_some())
 }
 
 fn builder(args: &Args, devices: &[Device]) -> Result<Builder> {
@@ -132,31 +130,25 @@ fn builder(args: &Args, devices: &[Device]) -> Result<Builder> {
         for_android,
         engines.map(Engine::as_str).chain(backends.map(Backend::as_str)),
     )?;
-    source.announce();
     source.builder()
 }
 
-/// An engine that fails doesn't stop the others. Its error is repeated at the end, as their
-/// compilers' output will have pushed it off the screen.
-fn build_each(
-    runners: &[(&Engine, Backend)],
-    build: impl Fn(&Engine, &Backend) -> Result<()>,
-) -> Result<Exit> {
-    if let [(engine, backend)] = runners {
-        return build(engine, backend).map(|()| Exit::Done);
-    }
+/// Errors are repeated at the end, as other compilers' output will have pushed them off the screen.
+fn build_each(builder: &Builder, orders: &[Order], prints_folders: bool) -> Result<Exit> {
     let mut failures = Vec::new();
-    for (engine, backend) in runners {
-        if let Err(error) = build(engine, backend) {
-            let plain = backend.is_cpu();
-            let name = if plain { engine.to_string() } else { format!("{engine}+{backend}") };
-            console::warn(format_args!("{name} was not built: {error:#}"));
-            failures.push(format!("{name} ({error:#})"));
+    for (order, built) in orders.iter().zip(builder.build(orders.iter().copied())) {
+        match built {
+            Ok(folder) if prints_folders => console::print(&folder.display().to_string())?,
+            Ok(_) => {}
+            Err(error) if orders.len() == 1 => return Err(error),
+            Err(error) => failures.push(format!("{} ({error:#})", order.name())),
         }
     }
-    if !failures.is_empty() {
-        let built = runners.len() - failures.len();
-        bail!("built {built} of {} runners, but not {}", runners.len(), failures.join(" or "));
-    }
+    let (built, all) = (orders.len() - failures.len(), orders.len());
+    ensure!(
+        failures.is_empty(),
+        "built {built} of {all} runners, but not {}",
+        failures.join(" or ")
+    );
     Ok(Exit::Done)
 }

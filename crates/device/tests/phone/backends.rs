@@ -1,7 +1,7 @@
 use pocketbench_build::{BuildTarget, Destination};
 use pocketbench_protocol::{Backend, Failure, FailureKind};
 
-use super::building::{builder, toy, with_stand_in_tools};
+use super::building::{BuildOne, builder, toy, with_stand_in_tools};
 use super::running::limits;
 use super::*;
 
@@ -31,11 +31,11 @@ fn an_accelerators_runner_is_built_beside_the_plain_one_and_serves_only_its_back
             let runner = device.install_runner(&files).unwrap();
             device.start(&runner, limits()).unwrap().engine().version.clone()
         };
-        builder().build(&toy(), &Backend::cpu(), Destination::Device(&host)).unwrap();
+        builder().build_one(&toy(), &Backend::cpu(), Destination::Device(&host)).unwrap();
         assert_eq!(version(&host, "gpu"), "native");
 
         declare("gpu", "variables.TOY_GPU = 'accelerated'");
-        builder().build(&toy(), &backend("gpu"), Destination::Device(&host)).unwrap();
+        builder().build_one(&toy(), &backend("gpu"), Destination::Device(&host)).unwrap();
         for device in [host, phone()] {
             assert_eq!(version(&device, "gpu"), "accelerated");
             assert_eq!(version(&device, "cpu"), "native");
@@ -47,8 +47,9 @@ fn an_accelerators_runner_is_built_beside_the_plain_one_and_serves_only_its_back
 fn a_backend_that_cannot_be_built_here_is_unsupported_with_the_cause() {
     with_phones(0, &[], || {
         let host = Device::host(&scratch()).unwrap();
-        let build =
-            |name| unsupported(builder().build(&toy(), &backend(name), Destination::Device(&host)));
+        let build = |name| {
+            unsupported(builder().build_one(&toy(), &backend(name), Destination::Device(&host)))
+        };
         assert!(builder().offers(&toy(), &backend("gpu")).unwrap());
         assert_eq!(build("npu"), "toy has no npu backend");
         assert_eq!(build("cpu-variants"), "toy has no cpu-variants backend");
@@ -73,7 +74,7 @@ fn a_phones_build_is_given_its_sdk_and_a_copy_of_the_recipe() {
             write(&scratch().join("my checkout/crates/engine-toy/recipe/npu.cmake"), recipe);
             let target = BuildTarget::Arm64Android;
             let folder =
-                builder().build(&toy(), &backend("npu"), Destination::Target(target)).unwrap();
+                builder().build_one(&toy(), &backend("npu"), Destination::Target(target)).unwrap();
             assert!(folder.ends_with("runners/aarch64-linux-android/toy+npu"));
             let asked = fs::read_to_string(scratch().join("asked")).unwrap();
             assert!(asked.contains("--features npu") && asked.contains("TOY_SDK=/\n"), "{asked}");

@@ -1,4 +1,4 @@
-use pocketbench_build::{BuildTarget, Builder, Destination, android_toolchain};
+use pocketbench_build::{BuildTarget, Builder, Destination, Order, android_toolchain};
 use pocketbench_protocol::{Backend, Engine};
 
 use super::running::limits;
@@ -22,6 +22,26 @@ const MAIN: &str = r##"fn main() {
     let version = option_env!("TOY_GPU").filter(|_| cfg!(feature = "gpu")).unwrap_or(version);
     println!(r#"{{"type":"hello","protocol":1,"engine":{{"name":"toy","version":"{version}","backends":[],"formats":[]}}}}"#);
 }"##;
+
+pub(super) trait BuildOne {
+    fn build_one(
+        &self,
+        engine: &Engine,
+        backend: &Backend,
+        to: Destination,
+    ) -> anyhow::Result<PathBuf>;
+}
+
+impl BuildOne for Builder {
+    fn build_one(
+        &self,
+        engine: &Engine,
+        backend: &Backend,
+        to: Destination,
+    ) -> anyhow::Result<PathBuf> {
+        self.build([Order { engine, backend, destination: to }]).next().unwrap()
+    }
+}
 
 pub(super) fn toy() -> Engine {
     "toy".parse().unwrap()
@@ -50,7 +70,7 @@ pub(super) fn builder() -> Builder {
 }
 
 fn build_and_ask_version(device: &Device) -> String {
-    builder().build(&toy(), &Backend::cpu(), Destination::Device(device)).unwrap();
+    builder().build_one(&toy(), &Backend::cpu(), Destination::Device(device)).unwrap();
     let runner =
         device.install_runner(&device.find_runner(&toy(), &Backend::cpu()).unwrap()).unwrap();
     device.start(&runner, limits()).unwrap().engine().version.clone()
@@ -62,7 +82,7 @@ fn a_linux_device_like_the_host_runs_the_hosts_build() {
         assert_eq!(builder().engines().unwrap(), [toy()]);
         assert_refused(phone().find_runner(&toy(), &Backend::cpu()), &["pocketbench build toy"]);
         assert_refused(
-            builder().build(
+            builder().build_one(
                 &"llamacpp".parse().unwrap(),
                 &Backend::cpu(),
                 Destination::Device(&phone()),
@@ -164,7 +184,11 @@ fn the_android_toolchain_is_named_or_all_that_it_lacks_is() {
 fn a_build_that_a_phone_could_not_load_does_not_replace_the_last_good_one() {
     with_stand_in_tools(|| {
         let build = || {
-            builder().build(&toy(), &Backend::cpu(), Destination::Target(BuildTarget::Arm64Android))
+            builder().build_one(
+                &toy(),
+                &Backend::cpu(),
+                Destination::Target(BuildTarget::Arm64Android),
+            )
         };
         let runner = build().unwrap().join("pocketbench-toy");
         assert!(runner.ends_with("runners/aarch64-linux-android/toy/pocketbench-toy"));
@@ -181,7 +205,7 @@ fn kleidiai_is_built_apart_from_the_default_and_only_for_arm64() {
     with_stand_in_tools(|| {
         let asked = |builder: Builder| {
             builder
-                .build(&toy(), &Backend::cpu(), Destination::Target(BuildTarget::Arm64Android))
+                .build_one(&toy(), &Backend::cpu(), Destination::Target(BuildTarget::Arm64Android))
                 .unwrap();
             let asked = fs::read_to_string(scratch().join("asked")).unwrap();
             ["--features kleidiai", "GGML_CPU_KLEIDIAI=ON", "--cfg=kleidiai"]
@@ -196,12 +220,31 @@ fn kleidiai_is_built_apart_from_the_default_and_only_for_arm64() {
         write(&scratch().join(NDK_BIN).join("x86_64-linux-android33-clang"), "");
         let kleidiai = builder().with_kernels(pocketbench_manifest::kernels().collect());
         assert_refused(
-            kleidiai.build(&toy(), &Backend::cpu(), Destination::Target(BuildTarget::X64Android)),
+            kleidiai.build_one(
+                &toy(),
+                &Backend::cpu(),
+                Destination::Target(BuildTarget::X64Android),
+            ),
             &["only for an arm64"],
         );
         assert_refused(
             kleidiai.check(Destination::Device(&Device::host(&scratch()).unwrap())),
             &["only for an arm64"],
         );
+    });
+}
+
+#[test]
+fn an_engines_arm64_features_are_for_arm64_alone() {
+    with_stand_in_tools(|| {
+        let manifest = "arm64_features = { dotprod = 'asimddp', fp16 = 'asimdhp' }";
+        write(&scratch().join("my checkout/crates/engine-toy/engine.toml"), manifest);
+        write(&scratch().join(NDK_BIN).join("x86_64-linux-android33-clang"), "");
+        let has_them = [BuildTarget::Arm64Android, BuildTarget::X64Android].map(|target| {
+            builder().build_one(&toy(), &Backend::cpu(), Destination::Target(target)).unwrap();
+            let asked = fs::read_to_string(scratch().join("asked")).unwrap();
+            asked.contains("-Ctarget-feature=+dotprod,+fp16")
+        });
+        assert_eq!(has_them, [true, false]);
     });
 }

@@ -25,13 +25,13 @@ pub struct Preparer {
     drafters: Memo<Source, Model>,
     media: Memo<MediaRequest, MediaFile>,
     bundles: Memo<Arc<Bundle>, Vec<ModelFile>>,
-    /// The backends that can't be built, by their device's id.
+    /// The runners that can't be built, by their device's id.
     pub(super) unbuilt: HashMap<(String, Engine, Backend), Failure>,
 }
 
 impl Preparer {
-    /// Builds the runners that these cells need on each device. That can take many minutes, so it is
-    /// first checked that all their models can be had.
+    /// Builds the runners that these cells need on each device. That can take many minutes, so
+    /// their models are downloaded first.
     pub fn new(
         host: Arc<Host>,
         runners: &Runners,
@@ -46,7 +46,12 @@ impl Preparer {
                 sources.extend((!sources.contains(&source)).then_some(source));
             }
         }
-        host.store.preflight(&sources, &projectors_of(all()))?;
+        let projectors = projectors_of(all());
+        host.store.preflight(&sources, &projectors)?;
+        let download = || {
+            sources.iter().try_for_each(|source| host.store.fetch(source))?;
+            projectors.iter().try_for_each(|source| host.store.prepare_projector(source).map(drop))
+        };
 
         let on_runners = devices.iter().zip(cells).flat_map(|(device, cells)| {
             let cells = cells.iter().filter(|cell| cell.runners_model().is_some());
@@ -58,7 +63,7 @@ impl Preparer {
         let wanted = on_runners.collect_vec();
         // A server or a bundle has no need of the reference runner.
         let failures = match all().any(|cell| cell.model.ours().is_some()) {
-            true => runners.build(&host.device, &wanted)?,
+            true => runners.build(&host.device, &wanted, download)?,
             false => Vec::new(),
         };
         let unbuilt =

@@ -112,8 +112,17 @@ impl Preparer {
             files.paths().map(|path| self.host.store.sha256(path)).try_collect()?;
         let launch = Launch { cpu_variant: cpu_variant.clone(), ..Launch::default() };
         let runner = device.retry(|device, _| device.install_runner(&files))?.with(launch);
+        let profile = device.device.profile();
         let hello = device
-            .retry(|device, limits| Ok(device.start(&runner, limits.clone())?.hello().clone()))?;
+            .retry(|device, limits| Ok(device.start(&runner, limits.clone())?.hello().clone()));
+        // A runner that was built for no device in particular ends at once on a lesser CPU.
+        if let Some(manifest) = pocketbench_manifest::of(&engine)
+            && hello.is_err()
+            && profile.arch.as_deref() == Some("aarch64")
+        {
+            manifest.admit_arm64(&engine, &profile.cpu_features)?;
+        }
+        let hello = hello?;
         // A runner that ignores the variant must not give a row that claims it.
         ensure!(
             cpu_variant.is_none() || hello.engine.has_variants(),
@@ -121,7 +130,6 @@ impl Preparer {
                 "this {engine} runner has no CPU variants to choose from"
             ))
         );
-        let profile = device.device.profile();
         let unused = unused_features(profile, &hello.engine);
         if backend.is_cpu() && cpu_variant.is_none() && !unused.is_empty() {
             warn_once(format!(

@@ -31,6 +31,24 @@ impl Store {
         Ok(shards)
     }
 
+    pub(super) fn download_chosen(&self, repo: &str, quant: Option<&str>) -> Result<Shards> {
+        let file =
+            self.hub.choose_gguf(repo, quant).with_context(|| format!("model 'hf:{repo}'"))?;
+        self.download(repo, &file)
+    }
+
+    /// What [`build`](Self::build) would download.
+    pub(super) fn download_for(&self, entry: &CatalogEntry, quant: Quant) -> Result<()> {
+        let has = |quant| self.sound(&self.path(entry, quant), quant).is_some();
+        match (entry.files.get(&quant), entry.unquantised()) {
+            (Some(file), _) => self.download(&entry.repo, file).map(drop),
+            _ if has(quant) => Ok(()),
+            (_, Some(file)) => self.download(&entry.repo, file).map(drop),
+            _ if has(Quant::F16) => Ok(()),
+            _ => self.snapshot(entry, &convert::FILES).map(drop),
+        }
+    }
+
     /// The hub's cache names a large file after its hash. Other programs share it, so a damaged file
     /// is left for the user to delete.
     pub(super) fn check_download(&self, path: &Path) -> Result<()> {
@@ -112,7 +130,7 @@ impl Store {
         }
         let _lock = publish::lock(&target.with_file_name(".lock"), name)?;
         if !is_sound() {
-            let snapshot = self.fetch(entry, &convert::PROJECTOR_FILES)?;
+            let snapshot = self.snapshot(entry, &convert::PROJECTOR_FILES)?;
             self.publish(&target, |partial| {
                 convert::to_projector(entry, &snapshot, partial).and_then(|()| check(partial))
             })
@@ -123,7 +141,11 @@ impl Store {
         Ok(target)
     }
 
-    fn fetch(&self, CatalogEntry { repo, .. }: &CatalogEntry, files: &[&str]) -> Result<PathBuf> {
+    fn snapshot(
+        &self,
+        CatalogEntry { repo, .. }: &CatalogEntry,
+        files: &[&str],
+    ) -> Result<PathBuf> {
         let snapshot = self.hub.fetch(repo, files);
         let snapshot = snapshot.with_context(|| format!("can't download {repo}"))?;
         files.iter().try_for_each(|file| self.check_download(&snapshot.join(file)))?;
@@ -134,7 +156,7 @@ impl Store {
     fn convert(&self, entry: &CatalogEntry) -> Result<PathBuf> {
         let f16 = self.path(entry, Quant::F16);
         if self.sound(&f16, Quant::F16).is_none() {
-            let snapshot = self.fetch(entry, &convert::FILES)?;
+            let snapshot = self.snapshot(entry, &convert::FILES)?;
             self.write(&f16, Quant::F16, |partial| convert::to_f16(entry, &snapshot, partial))
                 .with_context(|| {
                     format!("can't convert {} from '{}'", entry.name, snapshot.display())

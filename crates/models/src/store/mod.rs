@@ -23,7 +23,7 @@ mod space;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use pocketbench_protocol::{DraftMethod, MediaKind};
 
 pub use self::clean::remove_own_files;
@@ -101,11 +101,7 @@ impl Store {
             Origin::File(path) => named_after(gguf::open_shards(path)?),
             Origin::HubFile { repo, file } => named_after(self.download(repo, file)?),
             Origin::HubRepo { repo, quant } => {
-                let file = self
-                    .hub
-                    .choose_gguf(repo, quant.as_deref())
-                    .with_context(|| format!("model 'hf:{repo}'"))?;
-                named_after(self.download(repo, &file)?)
+                named_after(self.download_chosen(repo, quant.as_deref())?)
             }
             Origin::Catalog(entry, quant) => {
                 (entry.name.clone(), self.build(entry, *quant, quantizer)?)
@@ -115,6 +111,18 @@ impl Store {
             }
         };
         Model::from_gguf(name, &shards, &self.hashes())
+    }
+
+    /// Does all of [`prepare`](Self::prepare) that needs the network, so needs no quantizer yet.
+    pub fn fetch(&self, source: &Source) -> Result<()> {
+        match &source.0 {
+            Origin::File(_) | Origin::Synthetic { .. } => Ok(()),
+            Origin::HubFile { repo, file } => self.download(repo, file).map(drop),
+            Origin::HubRepo { repo, quant } => {
+                self.download_chosen(repo, quant.as_deref()).map(drop)
+            }
+            Origin::Catalog(entry, quant) => self.download_for(entry, *quant),
+        }
     }
 
     pub fn catalog(&self) -> Result<Vec<Listing>> {
