@@ -69,6 +69,24 @@ install_python_linters() {
   bash -c "$install" >&2 || fail "cannot install ruff and mypy, which need Python 3.10 or later and PyPI"
 }
 
+# Debian 12's glslc, like the NDK's, leaves out a GPU's fastest shaders. Those need newer headers too, so
+# conda-forge's go beside the command, where engine.toml looks first. Without them a row is only marked.
+install_new_glslc() {
+  [ -n "$vulkan" ] && [ -z "${VULKAN_SDK:-}${POCKETBENCH_NO_INSTALL:-}" ] || return 0
+  local sdk glslc
+  sdk=$("$(dirname -- "$0")/release-folder.sh")/vulkan-sdk
+  # The build takes the one that goes with its headers before any on PATH.
+  for glslc in "$sdk/bin/glslc" "$(PATH=/usr/bin:/usr/local/bin:$PATH command -v glslc)"; do
+    printf '#version 460\n#extension GL_EXT_integer_dot_product : require\nvoid main() {}\n' |
+      "$glslc" -fshader-stage=compute --target-env=vulkan1.3 -o /dev/null - 2>/dev/null && return
+  done
+  # A later shaderc can be paired with an optimiser that is too old for its own output.
+  has micromamba && micromamba create --yes --quiet --prefix "$sdk" --override-channels \
+    --channel conda-forge shaderc=2025.3 libvulkan-headers spirv-headers >&2 && return
+  echo "warning: this glslc is too old for a GPU's fastest shaders, so Vulkan rows will be marked" \
+    "'slow kernels': set VULKAN_SDK to LunarG's Vulkan SDK, or install micromamba and try again" >&2
+}
+
 # Debian 12 has adbd and a new enough qemu only there.
 want_backports() {
   grep -qsx VERSION_CODENAME=bookworm /etc/os-release || return 0
@@ -94,9 +112,11 @@ has_libclang || want libclang-dev clang-devel clang llvm
 # bindgen asks it where the compiler's own headers are.
 has clang || want clang clang clang llvm
 # ONNX Runtime's library comes out of its Maven package for Android, and its Python one elsewhere.
-if [ -n "$ort" ] && [ "$job" = android ]; then
+# A device may turn out to be either.
+if [ -n "$ort" ] && { [ "$job" = android ] || [ "$job" = device ]; }; then
   has mvn || [ -n "${POCKETBENCH_ORT_AAR:-}" ] || want maven maven maven maven
-elif [ -n "$ort" ] && ! python3 -m pip --version >/dev/null 2>&1; then
+fi
+if [ -n "$ort" ] && [ "$job" != android ] && ! python3 -m pip --version >/dev/null 2>&1; then
   want python3-pip python3-pip python-pip python
 fi
 if [ -n "$vulkan" ]; then
@@ -120,7 +140,8 @@ if [ -n "$opencl" ]; then
   has_file include/CL/cl.h "${OPENCL_SDK:-}" ||
     want opencl-c-headers opencl-headers opencl-headers opencl-headers
 fi
-if [ "$job" = android ] && [[ " $* " != *" --target"* ]] && [ -z "${POCKETBENCH_NO_INSTALL:-}" ]; then
+if { [ "$job" = android ] || [ "$job" = device ]; } && [[ " $* " != *" --target"* ]] &&
+  [ -z "${POCKETBENCH_NO_INSTALL:-}${VIRTUAL_PHONE_ROOT:-}" ]; then
   # If this fails, the build says what is missing.
   [ -d "$(rustc --print target-libdir --target aarch64-linux-android)" ] || ! has rustup ||
     rustup target add aarch64-linux-android >&2 || true
@@ -160,6 +181,7 @@ if [ "$*" = "test --full" ] && [ "$(uname -sm)" = "Linux x86_64" ]; then
   fi
 fi
 if [ -z "$missing" ]; then
+  install_new_glslc
   install_python_linters
   exit
 fi
@@ -178,4 +200,5 @@ if [ -n "${POCKETBENCH_NO_INSTALL:-}" ] || { [ -n "$sudo" ] && ! sudo -n true 2>
 fi
 echo "Installing what is missing: ${sudo:+sudo }sh -c '$install'" >&2
 $sudo sh -c "$install" >&2
+install_new_glslc
 install_python_linters

@@ -40,13 +40,6 @@ mkdir -p -- "$out"
 out=$(cd -- "$out" && pwd)
 cd "$(dirname -- "$0")/.."
 
-scripts/install-packages.sh build "$engines"
-for target in ${targets[@]+"${targets[@]}"}; do
-  case $target in
-    android | aarch64-linux-android) scripts/install-packages.sh android "$engines" "$backends" ;;
-    *android) scripts/install-packages.sh android "$engines" "$backends" --target "$target" ;;
-  esac
-done
 host=$(rustc -vV | sed -n 's/^host: //p')
 if [ -z "$native" ]; then
   # AVX2 is in every x86 computer since about 2015. Below it mistral.rs has only scalar kernels.
@@ -54,6 +47,13 @@ if [ -z "$native" ]; then
   CARGO_TARGET_DIR=$(scripts/release-folder.sh)/../portable
   export RUSTFLAGS CARGO_TARGET_DIR
 fi
+scripts/install-packages.sh build "$engines"
+for target in ${targets[@]+"${targets[@]}"}; do
+  case $target in
+    android | aarch64-linux-android) scripts/install-packages.sh android "$engines" "$backends" ;;
+    *android) scripts/install-packages.sh android "$engines" "$backends" --target "$target" ;;
+  esac
+done
 
 version=$(scripts/pocketbench.sh --version | cut -d' ' -f2)
 name=pocketbench-$version-$host$native
@@ -70,13 +70,23 @@ for target in ${targets[@]+"${targets[@]}"}; do
       mkdir -p "$place" && cp -R "$runner" "$place"
     done
 done
-"$built/pocketbench" build "llamacpp,$engines"
+# On Linux they are built as for any device, so that llama.cpp chooses its kernels when it starts.
+case $host$native in
+  *-linux-gnu) staged=$built/runners/$host && for_any=(--target "$host") ;;
+  *) staged="" && for_any=() ;;
+esac
+"$built/pocketbench" build "llamacpp,$engines" ${for_any[@]+"${for_any[@]}"} >/dev/null
 packages=(-p pocketbench)
 for crate in crates/engine-*; do
   engine=${crate#crates/engine-}
   case ,llamacpp,$engines, in *,all,* | *,"$engine",*) ;; *) continue ;; esac
   runner=$built/pocketbench-$engine
   packages+=(-p "pocketbench-$engine")
+  if [ -n "$staged" ]; then
+    cp "$staged/$engine"/* "$folder"
+    find "$staged/$engine" -name 'lib*' -exec basename {} ';' | sort >"$folder/pocketbench-$engine.libraries"
+    continue
+  fi
   cp "$runner" "$folder"
   [ -f "$runner.libraries" ] || continue
   cp "$runner.libraries" "$folder"
