@@ -130,20 +130,27 @@ impl Runners {
         };
         let due = is_due(reference).then_some(reference).into_iter();
         let due = due.chain(serving.iter().flatten().copied()).unique_by(|runner| key(*runner));
-        let due = due.collect_vec();
 
-        // A missing compiler would fail every row of its device, so it is said once.
-        for &(device, engine, _) in &due {
+        // A missing compiler would fail every row of its device, so it is said once, unless the device
+        // has a plain runner that will do for the rest.
+        let (mut failures, mut orders) = (HashMap::new(), Vec::new());
+        for runner @ (device, engine, _) in due {
             // A backend that lacks its SDK is a row, so only the engine's own packages count here.
-            source.iter().try_for_each(|source| {
+            let packages = source.iter().try_for_each(|source| {
                 source.check_packages(device.is_android(), [engine.as_str()])
-            })?;
-            builder.check(Destination::Device(device))?;
+            });
+            match packages.and_then(|()| builder.check(Destination::Device(device))) {
+                Ok(()) => orders.push(runner),
+                Err(error) if is_due((device, engine, &cpu)) => return Err(error),
+                Err(error) => {
+                    failures.insert(key(runner), Failure::unsupported(format!("{error:#}")));
+                }
+            }
         }
         download()?;
 
-        let mut failures = HashMap::new();
-        for (&runner, built) in due.iter().zip(builder.build(due.iter().copied().map(order))) {
+        for (&runner, built) in orders.iter().zip(builder.build(orders.iter().copied().map(order)))
+        {
             match built {
                 Ok(_) => {}
                 // No other engine's prompts could be tokenized.

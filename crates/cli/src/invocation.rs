@@ -12,13 +12,14 @@ use pocketbench_results::{Log, ResultsFile, Run};
 use serde::{Deserialize, Serialize};
 
 /// Options that say how to go on, and not what to measure.
-const BESIDE_THE_PLAN: [&str; 9] = [
+const BESIDE_THE_PLAN: [&str; 10] = [
     "--budget",
     "--resume",
     "--out",
     "--device",
     "--timeout",
     "--cooldown",
+    "--cooldown-budget",
     "--throttle-repeats",
     "--reconnect",
     "--ignore-memory",

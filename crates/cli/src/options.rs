@@ -28,7 +28,12 @@ pub(crate) struct Waits {
     #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = numbers::up_to::<86_400>)]
     cooldown: u32,
 
-    /// How many more times to run a case that was throttled
+    /// The longest wait for cooling in a whole run, on each device [default: 9m, and twice the time
+    /// that its cases take beyond 6m]
+    #[arg(long, value_name = "TIME", value_parser = budget)]
+    cooldown_budget: Option<Duration>,
+
+    /// The most times to repeat a case that was throttled, paging or disturbed
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = numbers::up_to::<100>)]
     throttle_repeats: u32,
 
@@ -50,6 +55,7 @@ impl Waits {
     pub(crate) fn limits(self) -> WaitLimits {
         WaitLimits {
             cooldown: seconds(self.cooldown),
+            cooldown_budget: self.cooldown_budget,
             throttle_repeats: self.throttle_repeats,
             reconnect: seconds(self.reconnect),
         }

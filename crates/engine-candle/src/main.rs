@@ -47,6 +47,7 @@ impl Inference for Candle {
             backends: gpu::backends()?,
             formats: vec![ModelFormat::Gguf],
             kernels: kernels::in_use(),
+            slow_kernels: Vec::new(),
             build: build_facts(),
         })
     }

@@ -15,5 +15,8 @@ function(finish_vulkan)
     get_target_property(sources ggml-vulkan SOURCE_DIR)
     set_property(SOURCE "${sources}/ggml-vulkan.cpp" TARGET_DIRECTORY ggml-vulkan APPEND PROPERTY
         COMPILE_OPTIONS "-include${CMAKE_CURRENT_FUNCTION_LIST_DIR}/layer-settings.hpp")
+    # For the runner, which says if glslc has left shaders out.
+    get_directory_property(shaders DIRECTORY "${sources}" COMPILE_DEFINITIONS)
+    file(WRITE "${CMAKE_BINARY_DIR}/vulkan-shaders.txt" "${shaders}")
 endfunction()
 cmake_language(DEFER CALL finish_vulkan)

@@ -40,7 +40,7 @@ impl Library {
             None => None,
             Some(forced) => bail!(Failure::unsupported(format!(
                 "this runner was built for one CPU, so it has no CPU variant '{forced}': only \
-                 runners for other devices have variants"
+                 runners for other devices, and the portable archive's, have variants"
             ))),
         };
         let accelerator = BUILT_FOR.map(Kind::start).transpose()?;

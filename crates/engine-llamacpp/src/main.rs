@@ -18,6 +18,7 @@ mod model;
 mod modules;
 mod plain_rope;
 mod settings;
+mod slow_kernels;
 mod thread_pool;
 mod variant;
 mod vendor;
@@ -82,6 +83,7 @@ impl Inference for LlamaCpp {
             backends: vec![library.offered()],
             formats: vec![ModelFormat::Gguf],
             kernels: library.kernels(),
+            slow_kernels: slow_kernels::causes(&library.kernels(), library.accelerator.is_none()),
             build: build_facts(),
         })
     }

@@ -9,7 +9,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use llama_cpp_sys_2 as sys;
 
-use crate::variant::Score;
+use crate::variant::Variant;
 use crate::{c_string, log, variant};
 
 const PREFIX: &str = "libggml-cpu-";
@@ -26,8 +26,8 @@ pub(crate) fn load(forced: Option<&str>) -> Result<String> {
     };
     let mut variants = Vec::new();
     for name in names_in(runner.parent().unwrap_or(Path::new("/")))? {
-        let score = score(&path_of(&name)?);
-        variants.push((name, score));
+        let (score, has_sve) = examine(&path_of(&name)?);
+        variants.push(Variant { name, score, has_sve });
     }
     let chosen = variant::choose(&variants, forced, cfg!(feature = "kleidiai"))?;
     let path = path_of(chosen)?;
@@ -57,29 +57,33 @@ fn names_in(folder: &Path) -> Result<Vec<String>> {
     Ok(names)
 }
 
-/// Asks the module itself, whose test is compiled for the oldest CPU.
+/// Asks the module itself for its score, by a test that is compiled for the oldest CPU, and if it can
+/// run here, whether it has SVE.
 #[cfg(unix)]
-fn score(path: &CStr) -> Score {
-    // SAFETY: ggml's modules are made to be opened on any CPU, asked this with this signature, and
+fn examine(path: &CStr) -> (i32, bool) {
+    // SAFETY: ggml's modules are made to be opened on any CPU, asked these with this signature, and
     // closed. Nothing of the module is kept.
     unsafe {
         let module = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
         if module.is_null() {
             // An older system may lack something that only the newest variants need.
             eprintln!("{}", c_string::text(libc::dlerror()));
-            return 0;
+            return (0, false);
         }
-        let ask = std::mem::transmute::<*mut c_void, Option<unsafe extern "C" fn() -> Score>>(
-            libc::dlsym(module, c"ggml_backend_score".as_ptr()),
-        );
-        let score = ask.map_or(0, |ask| ask());
+        let ask = |name: &CStr| {
+            type Question = Option<unsafe extern "C" fn() -> i32>;
+            std::mem::transmute::<*mut c_void, Question>(libc::dlsym(module, name.as_ptr()))
+                .map_or(0, |ask| ask())
+        };
+        let score = ask(c"ggml_backend_score");
+        let has_sve = score > 0 && ask(c"ggml_cpu_has_sve") != 0;
         libc::dlclose(module);
-        score
+        (score, has_sve)
     }
 }
 
 /// Modules are built only for Linux and Android, so none can run here.
 #[cfg(not(unix))]
-fn score(_: &CStr) -> Score {
-    0
+fn examine(_: &CStr) -> (i32, bool) {
+    (0, false)
 }

@@ -2,38 +2,45 @@
 
 use pocketbench_protocol::Failure;
 
-/// ggml's rank for a module on this CPU: higher is better, and 0 means that it can't run.
-pub(crate) type Score = i32;
+pub(crate) struct Variant {
+    pub name: String,
+    /// ggml's rank for it on this CPU: higher is better, and 0 means that it can't run.
+    pub score: i32,
+    pub has_sve: bool,
+}
 
-/// The best of the variants that `forced` names, or of all.
+/// The best of the variants that `forced` names, or else the best without SVE, which ggml ranks first
+/// although its attention for prompts is then a scalar loop.
 ///
 /// KleidiAI picks its kernels from the CPU's features whichever module holds it, so with it a lower
 /// variant would be timed with the higher one's matrix code.
 pub(crate) fn choose<'a>(
-    variants: &'a [(String, Score)],
+    variants: &'a [Variant],
     forced: Option<&str>,
     kleidiai: bool,
 ) -> Result<&'a str, Failure> {
-    let best_of = |wanted: &dyn Fn(&str) -> bool| {
-        let usable = variants.iter().filter(|(name, score)| *score > 0 && wanted(name));
-        usable.max_by_key(|(_, score)| score).map(|(name, _)| name.as_str())
+    let best_of = |wanted: &dyn Fn(&Variant) -> bool| {
+        let usable = variants.iter().filter(|variant| variant.score > 0 && wanted(variant));
+        usable.max_by_key(|variant| variant.score)
     };
-    let best = best_of(&|_| true).ok_or_else(|| {
+    let best = best_of(&|variant| !variant.has_sve).ok_or_else(|| {
         Failure::failed("no libggml-cpu module beside the runner suits this CPU: build it again")
     })?;
-    let Some(forced) = forced else { return Ok(best) };
+    let Some(forced) = forced else { return Ok(&best.name) };
 
-    let refusal = match best_of(&|name| is_called(name, forced)) {
-        Some(chosen) if chosen == best || !kleidiai => return Ok(chosen),
+    let is_forced = |variant: &Variant| is_called(&variant.name, forced);
+    let refusal = match best_of(&is_forced) {
+        Some(chosen) if chosen.score >= best.score || !kleidiai => return Ok(&chosen.name),
         Some(_) => format!(
             "KleidiAI would use this CPU's best instructions in the CPU variant '{forced}' too: \
              build the runner without --kleidiai"
         ),
-        None if variants.iter().any(|(name, _)| is_called(name, forced)) => {
+        None if variants.iter().any(is_forced) => {
+            let best = &best.name;
             format!("this CPU can't run the CPU variant '{forced}': choose {best} or a lower one")
         }
         None => {
-            let names: Vec<_> = variants.iter().map(|(name, _)| name.as_str()).collect();
+            let names: Vec<_> = variants.iter().map(|variant| variant.name.as_str()).collect();
             format!("there is no CPU variant '{forced}': choose from {}", names.join(", "))
         }
     };
@@ -55,10 +62,14 @@ mod tests {
 
     use super::*;
 
+    fn variant(name: &str, score: i32) -> Variant {
+        Variant { name: name.into(), score, has_sve: name.contains("armv9") }
+    }
+
     /// On a CPU with the dot product and no i8mm.
     fn chosen(forced: Option<&str>, kleidiai: bool) -> Result<String, Failure> {
         let variants = [("8.0_1", 1), ("8.2_1", 3), ("8.2_2", 7), ("8.6_1", 0)]
-            .map(|(version, score)| (format!("android_armv{version}"), score));
+            .map(|(version, score)| variant(&format!("android_armv{version}"), score));
         choose(&variants, forced, kleidiai).map(String::from)
     }
 
@@ -79,8 +90,17 @@ mod tests {
         ] {
             assert_eq!(chosen(forced, false).unwrap(), expected);
         }
-        let x86 = [("x64".into(), 1), ("haswell".into(), 64)];
+        let x86 = [variant("x64", 1), variant("haswell", 64)];
         assert_eq!(choose(&x86, Some("x64"), false).unwrap(), "x64");
+    }
+
+    #[test]
+    fn a_variant_with_sve_is_used_only_when_it_is_asked_for() {
+        let variants = [variant("android_armv8.6_1", 23), variant("android_armv9.0_1", 55)];
+        for kleidiai in [false, true] {
+            assert_eq!(choose(&variants, None, kleidiai).unwrap(), "android_armv8.6_1");
+            assert_eq!(choose(&variants, Some("armv9.0"), kleidiai).unwrap(), "android_armv9.0_1");
+        }
     }
 
     #[test]
@@ -97,7 +117,7 @@ mod tests {
     }
 
     #[test]
-    fn kleidiai_allows_only_the_variant_that_would_be_chosen_anyway() {
+    fn kleidiai_allows_no_variant_below_the_one_that_would_be_chosen() {
         assert_eq!(chosen(Some("armv8.2"), true).unwrap(), "android_armv8.2_2");
         assert!(refusal("armv8.0", true).contains("without --kleidiai"));
     }

@@ -41,6 +41,7 @@ impl Inference for MistralRs {
             backends: gpu::backends()?,
             formats: vec![ModelFormat::Gguf],
             kernels: kernels::in_use()?,
+            slow_kernels: Vec::new(),
             build: build_facts(),
         })
     }

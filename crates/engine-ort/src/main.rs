@@ -51,6 +51,7 @@ impl Inference for Ort {
             formats: vec![ModelFormat::Onnx],
             // The runtime has no call that tells which it chose.
             kernels: vec!["chosen at run time by ONNX Runtime".into()],
+            slow_kernels: Vec::new(),
             build: [build_facts(), library.build_facts()].concat(),
         })
     }

@@ -114,6 +114,7 @@ impl Found {
             backends: Vec::new(),
             formats: Vec::new(),
             kernels: Vec::new(),
+            slow_kernels: Vec::new(),
             build: Vec::new(),
         })
     }

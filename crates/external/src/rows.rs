@@ -84,6 +84,7 @@ fn cell(number: u32, test: &ToolTest, defaults: &Defaults) -> Result<Cell> {
             backends: vec![backend.clone()],
             formats: vec![format],
             kernels: Vec::new(),
+            slow_kernels: Vec::new(),
             build: Vec::new(),
         }),
         settings: setup.settings,

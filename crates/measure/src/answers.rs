@@ -1,7 +1,10 @@
 //! Sends a runner the jobs that need a model, and accepts only answers that fit what was asked.
 
+use itertools::Itertools;
 use pocketbench_device::{Session, Stop};
-use pocketbench_protocol::{Drafts, Event, Generated, Job, MediaFacts, Request, Scored, TokenId};
+use pocketbench_protocol::{
+    Drafts, Event, Generated, Job, MediaFacts, Nanos, Request, Scored, TokenId,
+};
 
 /// A case as a runner is given it.
 #[derive(Clone)]
@@ -31,11 +34,25 @@ impl Task {
 }
 
 pub(crate) fn generate(session: &mut Session, task: &Task) -> Result<Generated, Stop> {
-    let Event::Generated(generated) = session.ask(&Job::Generate(task.request.clone()))? else {
-        return Err(wrong_event("generate"));
-    };
+    generate_after(session, &[], task).map(|(_, generated)| generated)
+}
+
+/// Straight after the `untimed` requests. Also returns how long those took.
+pub(crate) fn generate_after(
+    session: &mut Session,
+    untimed: &[Request],
+    task: &Task,
+) -> Result<(Nanos, Generated), Stop> {
+    let jobs = untimed.iter().chain([&task.request]).cloned().map(Job::Generate).collect_vec();
+    let answers = session.ask_in_a_row(&jobs)?.into_iter().map(|event| match event {
+        Event::Generated(generated) => Ok(generated),
+        _ => Err(wrong_event("generate")),
+    });
+    let mut answers: Vec<_> = answers.try_collect()?;
+    let generated = answers.pop().ok_or_else(|| wrong_event("generate"))?;
     check(task, &generated).map_err(Stop::failed)?;
-    Ok(generated)
+    let ends = answers.iter().filter_map(|answer| answer.trace.token_ns.last());
+    Ok((Nanos(ends.fold(0, |sum, end| end.0.saturating_add(sum))), generated))
 }
 
 pub(crate) fn score(
@@ -96,7 +113,7 @@ fn check(task: &Task, generated: &Generated) -> Result<(), String> {
 
 #[cfg(test)]
 mod tests {
-    use pocketbench_protocol::{Memory, Nanos, Trace};
+    use pocketbench_protocol::{Memory, Trace};
 
     use super::*;
 
@@ -112,6 +129,7 @@ mod tests {
             output_ids: vec![7, 7],
             trace,
             memory: Memory::default(),
+            paging: Default::default(),
             drafts: None,
             stages: None,
         };

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use pocketbench_device::Stop;
 use pocketbench_protocol::{Failure, FailureKind};
-use pocketbench_results::{Cell, Check, Connection, Record, Restart, ResultsFile, Sample, Verdict};
+use pocketbench_results::{Cell, Check, Record, Restart, ResultsFile, Sample, Verdict};
 
 use crate::executor::Executor;
-use crate::managed::MOST_DROPS;
+use crate::managed::{MOST_DROPS, Repeat};
 use crate::progress::warn_of;
 use crate::{ManagedDevice, Progress, ReadyCell, Scrubber, interrupt};
 
@@ -109,6 +109,7 @@ impl Measurement<'_, '_> {
     fn examine(&mut self, ready: &mut ReadyCell, executor: &dyn Executor) -> Result<(), Stop> {
         if ready.log.cell.check.is_none() {
             let cell = &mut ready.log.cell;
+            self.device.settle(cell, self.progress)?;
             self.device.hold(executor.inputs())?;
             self.check_memory(cell, ready.ignores_memory)?;
             let mut check = executor.check(cell, self.device, self.progress)?;
@@ -161,7 +162,7 @@ impl Measurement<'_, '_> {
     ) -> Result<(), Stop> {
         let (cell, progress) = (&ready.log.cell.clone(), self.progress);
         let step = format!("round {number}/{}", cell.planned_rounds);
-        let cool = |device: &mut ManagedDevice| device.cool(cell, &step, progress);
+        let cool = |device: &mut ManagedDevice| device.cool(cell, &step, None, progress);
         progress.step(cell, &step, true);
         self.device.hold(executor.inputs())?;
         let mut begun = executor.begin_round(cell, number, self.device, &cool)?;
@@ -176,25 +177,33 @@ impl Measurement<'_, '_> {
             ready.log.next_case(number, self.device.waits.throttle_repeats)
         {
             let case = &cell.workload[index];
-            if repeat > 0 {
-                let cause = if cell.device.connection == Connection::Host {
-                    "disturbed"
-                } else {
-                    "throttled"
-                };
+            let again = Repeat::of(&ready.log, number, index);
+            let cooled = (repeat == 0 || again.is_some())
+                && self.device.cool(
+                    cell,
+                    &step,
+                    again.and_then(|again| again.ceiling),
+                    progress,
+                )?;
+            // A try that starts hot could only replace a sample with a worse one.
+            if repeat > 0 && !cooled {
+                ready.log.keep(number, index);
+                continue;
+            }
+            if let Some(Repeat { cause, .. }) = again {
                 progress.step(
                     cell,
-                    &format!("{step}, {} again as it was {cause}", case.name),
+                    &format!("{step}, {} again as it was {}", case.name, cause.word()),
                     true,
                 );
             }
-            let cooled = cool(self.device)?;
             let mut sample = Sample {
                 repeat,
                 available_bytes: begun.available_bytes,
                 ..Sample::untimed(cell.key.clone(), number, case)
             };
-            let conditions = self.device.observe(cooled, || (begun.run)(index, &mut sample))?;
+            let conditions =
+                self.device.observe(cell, cooled, || (begun.run)(index, &mut sample))?;
             self.device.vouch()?;
             let sample = Sample { conditions, restart: ready.restart.take(), ..sample };
             self.store(ready, Record::Sample(Box::new(sample)), true)?;

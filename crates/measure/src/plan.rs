@@ -13,6 +13,8 @@ pub struct Plan {
     pub run: Run,
     /// For each device, its cells. After them come a resumed run's cells on absent devices.
     pub cells: Vec<Vec<ReadyCell>>,
+    /// What became of each device that has no cells, as it went away while they were prepared.
+    pub lost: Vec<anyhow::Error>,
 }
 
 /// All that it needs is on its device.

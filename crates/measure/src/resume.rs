@@ -15,6 +15,9 @@ use crate::{Identity, Plan, ReadyCell};
 
 const GIVE_AGAIN: &str = "give the options that it had";
 
+/// No cell has this number. It stands for those of a device that was lost before they were planned.
+const UNPLANNED: u32 = 0;
+
 /// Of each cell that a run planned, by its number. `None` for one that was known to fail.
 type Identities = BTreeMap<u32, Option<Identity>>;
 
@@ -82,8 +85,9 @@ impl StoredRun {
     /// For each of the plan's cells, the number of its stored twin, if it has one. The error ends in
     /// a remedy.
     fn pair(&self, plan: &Plan) -> Result<Vec<Option<u32>>> {
+        let ready = plan.cells.iter().flatten().collect_vec();
         let (planned, identities): (Vec<_>, Vec<_>) =
-            plan.cells.iter().flatten().map(|cell| (&cell.log.cell, &cell.identity)).unzip();
+            ready.iter().map(|cell| (&cell.log.cell, &cell.identity)).unzip();
         let mut twins = vec![None; planned.len()];
         // A device that is absent now keeps its cells for another time.
         let is_here =
@@ -122,6 +126,9 @@ impl StoredRun {
                 "{}: put back what it had",
                 differs(&changes)
             );
+            if let (Err(failure), true) = (&ready[index].executor, self.goes_on(log)) {
+                bail!("its {} can't run now ({failure}): put that right", name(cell));
+            }
             twins[index] = Some(cell.key.cell);
         }
         // All of a device's cells are stored before its first round. One added later would not have
@@ -167,6 +174,14 @@ impl Plan {
     ) -> Result<()> {
         let taken: BTreeSet<_> = stored.cells.keys().chain(&stored.superseded).copied().collect();
         let mut free_numbers = (1..).filter(|number| !taken.contains(number));
+        if stored.identities.contains_key(&UNPLANNED)
+            && self.lost.is_empty()
+            && !twins.contains(&None)
+        {
+            self.lost.push(anyhow!(
+                "the device that was lost is not attached, or not named by --device"
+            ));
+        }
         stored.identities.retain(|number, _| stored.cells.contains_key(number));
         let mut afresh = 0;
         for (planned, twin) in self.cells.iter_mut().flatten().zip(twins) {
@@ -217,6 +232,7 @@ impl Plan {
         for cell in self.cells.iter().flatten().filter(|cell| cell.is_open()) {
             identities.entry(cell.log.cell.key.cell).or_insert(cell.identity.clone());
         }
+        identities.extend(self.lost.first().map(|_| (UNPLANNED, None)));
         slot(cache, &self.run).map(|slot| slot.put(&identities))
     }
 }

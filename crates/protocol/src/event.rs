@@ -69,6 +69,9 @@ pub struct EngineInfo {
     /// The instruction sets and kernel families that the engine's CPU code uses.
     #[serde(default)]
     pub kernels: Vec<String>,
+    /// Why this build can't show the engine at its best, each in a few words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub slow_kernels: Vec<String>,
     /// The target, compiler and flags that the runner was built with.
     #[serde(default)]
     pub build: Vec<String>,
@@ -154,6 +157,8 @@ pub struct Generated {
     /// Read after the last token.
     #[serde(default)]
     pub memory: Memory,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub paging: Paging,
     /// From a runner that speculates.
     #[serde(default, skip_serializing_if = "is_default")]
     pub drafts: Option<Drafts>,
@@ -212,6 +217,34 @@ pub struct Memory {
     pub anon_bytes: Option<Bytes>,
     pub file_bytes: Option<Bytes>,
     pub swap_bytes: Option<Bytes>,
+}
+
+/// What a shortage of memory cost while a case was timed. What the system doesn't tell is `None`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+pub struct Paging {
+    /// How often the runner had to wait for a page from storage or from swap.
+    pub major_faults: Option<u64>,
+    /// The whole system's, as are the next two.
+    pub swap_in_bytes: Option<Bytes>,
+    pub swap_out_bytes: Option<Bytes>,
+    /// For how long some task was waiting for memory: Linux's pressure.
+    pub stall_ns: Option<Nanos>,
+}
+
+impl Paging {
+    /// From two readings of counters that only grow.
+    pub fn since(self, before: Self) -> Self {
+        let bytes =
+            |now: Option<Bytes>, then: Option<Bytes>| now?.0.checked_sub(then?.0).map(Bytes);
+        Self {
+            major_faults: (self.major_faults.zip(before.major_faults))
+                .and_then(|(now, then)| now.checked_sub(then)),
+            swap_in_bytes: bytes(self.swap_in_bytes, before.swap_in_bytes),
+            swap_out_bytes: bytes(self.swap_out_bytes, before.swap_out_bytes),
+            stall_ns: self.stall_ns.zip(before.stall_ns).map(|(now, then)| now.since(then)),
+        }
+    }
 }
 
 /// What a runner needed of memory.

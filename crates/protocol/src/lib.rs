@@ -16,7 +16,7 @@ mod units;
 
 pub use event::{
     Buffer, EngineInfo, Event, Footprint, Generated, Hello, Loaded, Logits, Memory, ModelFormat,
-    PROTOCOL_VERSION, Placement, Scored, Trace,
+    PROTOCOL_VERSION, Paging, Placement, Scored, Trace,
 };
 pub use evidence::{Evidence, Share};
 pub use failure::{Failure, FailureKind};

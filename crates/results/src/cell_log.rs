@@ -1,7 +1,7 @@
 //! One cell's records, folded into its state. Runs, `--resume`, `tune` and reports all go by this.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::facet::SAME_CELL;
 use crate::{Cell, Record, Round, Sample, Summary, backfill};
@@ -22,6 +22,8 @@ pub struct CellLog {
     pub summary: Option<Box<Summary>>,
     pub(crate) rounds: BTreeMap<u32, Round>,
     pub(crate) samples: BTreeMap<u32, Tries>,
+    /// The rounds and cases whose latest try is to stand, though it was spoilt.
+    kept: BTreeSet<(u32, usize)>,
 }
 
 impl CellLog {
@@ -32,6 +34,7 @@ impl CellLog {
             summary: None,
             rounds: BTreeMap::new(),
             samples: BTreeMap::new(),
+            kept: BTreeSet::new(),
         }
     }
 
@@ -119,13 +122,23 @@ impl CellLog {
 
     /// The place in the workload of the round's next case, and how many samples of it came before.
     pub fn next_case(&self, round: u32, most_repeats: u32) -> Option<(usize, u32)> {
-        let latest = |case: &String| self.samples.get(&round)?.get(case)?.last();
-        self.cell.workload.iter().enumerate().find_map(|(index, case)| match latest(&case.name) {
+        (0..self.cell.workload.len()).find_map(|index| match self.tries(round, index).last() {
             None => Some((index, 0)),
-            Some(last) => {
-                (last.is_spoilt() && last.repeat < most_repeats).then(|| (index, last.repeat + 1))
-            }
+            Some(_) if self.kept.contains(&(round, index)) => None,
+            Some(last) => (last.spoilage().is_some() && last.repeat < most_repeats)
+                .then(|| (index, last.repeat + 1)),
         })
+    }
+
+    /// Of the case at this place in the workload, in their order.
+    pub fn tries(&self, round: u32, index: usize) -> &[Sample] {
+        let find = || self.samples.get(&round)?.get(&self.cell.workload.get(index)?.name);
+        find().map_or(&[], Vec::as_slice)
+    }
+
+    /// No repeat of this case could be better now. That isn't stored, as a resumed run may do better.
+    pub fn keep(&mut self, round: u32, index: usize) {
+        self.kept.insert((round, index));
     }
 
     /// The first planned round that isn't finished. Rounds are done in order, so none before the last is.

@@ -116,7 +116,7 @@ impl Facet {
             || cell.workload.iter().map(|case| (&case.name, case.prompt_tokens, case.gen_tokens));
         match self {
             Run => text(&cell.key.run),
-            Device => text((&cell.device.id, &cell.device.name)),
+            Device => text(cell.device.identity()),
             System => text(&cell.device.os),
             Engine => text((&cell.engine, cell.external.is_some())),
             Build => text(&cell.runner),

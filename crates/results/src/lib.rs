@@ -21,6 +21,7 @@ mod read;
 mod record;
 pub mod repeats;
 pub mod requirement;
+mod spoilage;
 pub mod stats;
 mod summarize;
 pub mod trust;
@@ -35,6 +36,7 @@ pub use race::{Race, contenders};
 pub use read::{Results, read, read_unfinished};
 pub use record::*;
 pub use requirement::Entrant;
+pub use spoilage::Spoilage;
 pub use summarize::ACCEPTANCE;
 pub use visible::visible;
 

@@ -11,15 +11,11 @@ const STAMP: &str = "0000-00-00-000000";
 
 /// Each device once, in the order that they are met.
 pub fn devices<'a>(rows: &[&'a Summary]) -> Vec<&'a DeviceProfile> {
-    rows.iter().map(|row| &row.cell.device).unique_by(|&device| identity(device)).collect()
+    rows.iter().map(|row| &row.cell.device).unique_by(|&device| device.identity()).collect()
 }
 
 pub fn on_device<'a>(rows: &[&'a Summary], device: &DeviceProfile) -> Vec<&'a Summary> {
-    rows.iter().copied().filter(|row| identity(&row.cell.device) == identity(device)).collect()
-}
-
-fn identity(device: &DeviceProfile) -> (&str, &str) {
-    (&device.id, &device.name)
+    rows.iter().copied().filter(|row| row.cell.device.identity() == device.identity()).collect()
 }
 
 /// One row for each cell, in the order that cells are met: that of the run which started last,

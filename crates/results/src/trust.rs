@@ -2,7 +2,7 @@
 
 use pocketbench_protocol::Evidence;
 
-use crate::{Status, Summary, Verdict};
+use crate::{Cell, Status, Summary, Verdict};
 
 pub fn exclusion(row: &Summary) -> Option<String> {
     let ended = match row.status {
@@ -52,5 +52,12 @@ pub fn answers_agree(row: &Summary) -> bool {
 
 pub fn was_slowed(row: &Summary) -> bool {
     row.disturbed > 0
+        || row.paged > 0
         || row.conditions.as_ref().is_some_and(|seen| seen.throttled > 0 || seen.stalled > 0)
+}
+
+/// Why an accelerator's row can't show it to be slower than anything, if its build is to blame.
+pub fn handicap(cell: &Cell) -> Option<String> {
+    let runner = cell.runner.as_ref().filter(|_| !cell.backend.is_cpu())?;
+    (!runner.slow_kernels.is_empty()).then(|| runner.slow_kernels.join("; "))
 }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use pocketbench_protocol::{Memory, Nanos};
+use pocketbench_protocol::{Memory, Nanos, Paging};
 
 use crate::platform;
 
@@ -14,6 +14,10 @@ pub trait Probes: Send + Sync {
     fn cpu(&self) -> Option<Nanos>;
     /// Never read inside a timed span.
     fn memory(&self) -> Memory;
+    /// Counters that only grow. Read just outside a timed span.
+    fn paging(&self) -> Paging {
+        Paging::default()
+    }
 }
 
 pub(crate) struct SystemProbes {
@@ -37,5 +41,10 @@ impl Probes for SystemProbes {
 
     fn memory(&self) -> Memory {
         platform::memory()
+    }
+
+    #[cfg(unix)]
+    fn paging(&self) -> Paging {
+        platform::paging()
     }
 }

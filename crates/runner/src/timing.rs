@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use pocketbench_protocol::{Generated, Nanos, Span, Stages, TokenId, Trace};
+use pocketbench_protocol::{Generated, Nanos, Paging, Span, Stages, TokenId, Trace};
 
 use crate::driver::Chooser;
 use crate::greedy::argmax;
@@ -14,6 +14,8 @@ pub(crate) struct Timing {
     submitted: Nanos,
     /// The CPU clock when the current phase began.
     phase_cpu: Option<Nanos>,
+    /// The counters when the prompt was submitted.
+    paging: Paging,
     output_ids: Vec<TokenId>,
     trace: Trace,
     pub(crate) stages: Stages,
@@ -32,6 +34,7 @@ impl Timing {
             probes,
             submitted: Nanos(0),
             phase_cpu: None,
+            paging: Paging::default(),
             output_ids: Vec::with_capacity(tokens),
             trace: Trace {
                 prompt_tokens,
@@ -45,6 +48,7 @@ impl Timing {
 
     pub(crate) fn result(&self) -> Generated {
         Generated {
+            paging: self.probes.paging().since(self.paging),
             memory: self.probes.memory(),
             output_ids: self.output_ids.clone(),
             trace: self.trace.clone(),
@@ -66,6 +70,7 @@ impl Timing {
 
 impl Chooser for Timing {
     fn begin(&mut self) {
+        self.paging = self.probes.paging();
         self.lap_cpu();
         self.submitted = self.probes.now();
     }

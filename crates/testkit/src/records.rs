@@ -44,6 +44,7 @@ pub fn cell() -> Cell {
             backends: vec![Backend::cpu()],
             formats: vec![ModelFormat::Gguf],
             kernels: vec!["neon".into()],
+            slow_kernels: Vec::new(),
             build: vec![],
         }),
         ..Cell::new(key(), engine, Backend::cpu(), device)

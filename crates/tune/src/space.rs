@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use itertools::Itertools;
 use pocketbench_device::Clock;
+use pocketbench_manifest::{Processor, processor};
 use pocketbench_measure::{CellSpec, ManagedDevice, Preparer, ReadyCell, default_threads, new_run};
 use pocketbench_models::{Model, gguf};
 use pocketbench_protocol::{Backend, Engine};
@@ -73,7 +74,7 @@ impl Space {
 
     /// The first is what `run` would use.
     fn layouts(&self, engine: &Engine, backend: &Backend) -> Vec<Layout> {
-        if computes_on_cpu(engine, backend) {
+        if processor(backend) == Processor::Cpu {
             return self.on_cpu();
         }
         self.on_accelerator(
@@ -83,7 +84,7 @@ impl Space {
 
     pub(crate) fn candidate(&self, cell: &Cell) -> Candidate {
         let offload = match cell.settings.gpu_layers.zip(self.layers) {
-            _ if computes_on_cpu(&cell.engine, &cell.backend) => 0.0,
+            _ if processor(&cell.backend) == Processor::Cpu => 0.0,
             Some((some, all)) => f64::from(some) / f64::from(all),
             None => 1.0,
         };
@@ -142,11 +143,6 @@ impl Space {
         let alone = self.clusters.iter().filter(|_| self.clusters.len() > 1).cloned();
         self.fastest().into_iter().chain(alone).unique().collect()
     }
-}
-
-fn computes_on_cpu(engine: &Engine, backend: &Backend) -> bool {
-    let recipe = pocketbench_manifest::of(engine).and_then(|manifest| manifest.backend(backend));
-    backend.is_cpu() || recipe.is_some_and(|recipe| recipe.computes_on_cpu)
 }
 
 fn layout(threads: u32, cpus: &[u32]) -> Layout {

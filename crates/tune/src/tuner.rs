@@ -227,8 +227,8 @@ impl<'a, 'd> Tuner<'a, 'd> {
     fn round(&mut self, route: usize, limit: Duration) -> Result<()> {
         let (start, goal) = (Instant::now(), self.journal.goal);
         let (measurement, cell) = self.cell(route);
-        let (last, repeats) = (cell.log.last_round(), measurement.device.waits.throttle_repeats);
-        let unfinished = last.filter(|&last| cell.log.next_case(last, repeats).is_some());
+        let last = cell.log.last_round();
+        let unfinished = last.filter(|&last| cell.log.next_case(last, 0).is_some());
         let number = unfinished.unwrap_or(last.unwrap_or(0).saturating_add(1));
         cell.restart = unfinished.map(|_| Restart::Resumed);
         let step = measurement.round(cell, number, Some(limit))?;

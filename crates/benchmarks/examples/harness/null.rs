@@ -24,6 +24,7 @@ impl<const IDLE: bool> Inference for Null<IDLE> {
             backends: vec![Backend::cpu()],
             formats: vec![ModelFormat::Gguf],
             kernels: Vec::new(),
+            slow_kernels: Vec::new(),
             build: build_facts(),
         })
     }

@@ -150,6 +150,7 @@ fn conditions(length_ns: u64, rng: &mut Rng) -> Conditions {
         battery_temp_c: Some(30.1),
         clock_cap: Some(1.0),
         thermal_status: Some(0),
+        ..Heat::default()
     };
     let draw = |microamps: u64| Draw { current: -microamps.cast_signed(), voltage: 4_012_000 };
     let times = (0..length_ns).step_by(READING_NS).map(Nanos);

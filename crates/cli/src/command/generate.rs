@@ -82,8 +82,8 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
         checks_answers: false,
         ..CellSpec::new(engine.clone(), args.backend, ModelSpec::Ours(request), workload)
     };
+    let preparer = Preparer::new(host.clone(), &runners, &devices, &[vec![spec.clone()]])?;
     let mut managed = ManagedDevice::open(device, &host, WaitLimits::default())?;
-    let preparer = Preparer::new(host, &runners, &devices, &[vec![spec.clone()]])?;
     let Answer { prompt_ids, output_ids, text } =
         pocketbench_measure::generate(&preparer, &spec, &mut managed)?;
 

@@ -19,8 +19,16 @@ const PART: &str = "part";
 const COMMAND_LINE_ONLY: [&str; 8] =
     ["suite", "dry-run", "device", "out", "resume", "build", "tool", "url"];
 /// These are the same for every cell of a run.
-const WHOLE_RUN: [&str; 7] =
-    ["seed", "precision", "budget", "timeout", "cooldown", "throttle-repeats", "reconnect"];
+const WHOLE_RUN: [&str; 8] = [
+    "seed",
+    "precision",
+    "budget",
+    "timeout",
+    "cooldown",
+    "cooldown-budget",
+    "throttle-repeats",
+    "reconnect",
+];
 
 /// Far more than anyone writes. Every part parses the shared values again, so the two multiply.
 const MOST_PARTS: usize = 256;

@@ -67,8 +67,8 @@ fn each_cpu_gets_its_best_kernels_and_gives_the_hosts_answers() {
     for (cpu, features, variant, kernels) in [
         (NO_DOT_PRODUCT, &FEATURES[..0], "armv8.0_1", &KERNELS[..0]),
         (DOT_PRODUCT, &FEATURES[..1], "armv8.2_2", &KERNELS[..1]),
-        (I8MM, &FEATURES[..], "armv8.6_1", &KERNELS[..]),
         // For Linux, unlike Android, llama.cpp has no variant with i8mm and without SVE.
+        (I8MM, &FEATURES[..], "armv8.2_2", &KERNELS[..1]),
         (I8MM_WITHOUT_SVE, &FEATURES[..2], "armv8.2_2", &KERNELS[..1]),
     ] {
         let fixture = Fixture::new();
@@ -82,13 +82,17 @@ fn each_cpu_gets_its_best_kernels_and_gives_the_hosts_answers() {
 
 #[test]
 #[ignore = "compiles llama.cpp for arm64"]
-fn a_lower_variant_can_be_forced() {
-    for (forced, variant, kernels) in
-        [("ARMv8.0", "armv8.0_1", &KERNELS[..0]), ("armv8.2_1", "armv8.2_1", &KERNELS[..1])]
-    {
+fn any_variant_that_can_run_can_be_forced_and_one_with_sve_is_called_slow() {
+    for (forced, variant, kernels) in [
+        ("ARMv8.0", "armv8.0_1", &KERNELS[..0]),
+        ("armv8.2_1", "armv8.2_1", &KERNELS[..1]),
+        ("armv8.6", "armv8.6_1", &KERNELS[..]),
+    ] {
         let fixture = Fixture::new();
         run_on(&fixture, I8MM, &format!("--cpu-variant {forced}")).success();
-        assert_right_with(&fixture.summary_of("llamacpp"), variant, kernels);
+        let summary = fixture.summary_of("llamacpp");
+        assert_right_with(&summary, variant, kernels);
+        assert_eq!(summary["runner"]["slow_kernels"].is_array(), kernels.contains(&"sve"));
     }
 }
 

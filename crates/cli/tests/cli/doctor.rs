@@ -98,8 +98,8 @@ fn a_linux_board_is_read_from_sysfs_whatever_its_names_and_failing_files() {
     sensors.without("system/bin/dumpsys").without("system/bin/cmd");
     sensors.file(&format!("{charger}/type"), "Mains").file(&format!("{charger}/online"), "0");
     // A folder can be opened and not read, like a sensor that is off.
-    sensors.file(&format!("{ZONES}/thermal_zone3/type"), "cpu-0");
-    sensors.file(&format!("{ZONES}/thermal_zone3/temp/folder"), "");
+    sensors.file(&format!("{ZONES}/thermal_zone4/type"), "cpu-0");
+    sensors.file(&format!("{ZONES}/thermal_zone4/temp/folder"), "");
     let board = devices(&sensors);
     let expected = json!({
         "cpu_temp_c": 35.0, "battery_percent": 80.0, "battery_temp_c": 29.0, "plugged": false,

@@ -86,7 +86,7 @@ fn a_case_that_outlasts_the_runners_clock_is_marked_and_has_no_energy() {
     let phone = FakeSensors::new(&fixture);
     phone.set("plugged", "false").set("cmd_wake_lock", "false");
     let ran = phone.attach(1, &run("--rounds 1")).assert().success();
-    assert!(stderr(&ran).contains("set the screen to stay on"), "{}", stderr(&ran));
+    assert!(stderr(&ran).contains("may sleep when its screen goes off"), "{}", stderr(&ran));
     let table = stdout(&ran);
     assert!(
         table.contains("stalled:") && table.contains("not measured: the device slept"),

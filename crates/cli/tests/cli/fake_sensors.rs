@@ -12,10 +12,11 @@ use std::process::Command;
 use crate::fixture::{Fixture, POCKETBENCH, checkout};
 
 /// A cool phone at rest, on USB power.
-const VALUES: [(&str, &str); 18] = [
+const VALUES: [(&str, &str); 21] = [
     // The zones, in millidegrees.
     ("cpu_temp", "35000"),
     ("skin_temp", "30000"),
+    ("gpu_temp", "41000"),
     // The thermal service, in degrees.
     ("hal_cpu_temp", "36.0"),
     ("hal_skin_temp", "31.0"),
@@ -24,6 +25,10 @@ const VALUES: [(&str, &str); 18] = [
     // In kHz, of core 0 and core 1. These are also their top clocks.
     ("little_cap", "1800000"),
     ("big_cap", "2800000"),
+    // Also its top clock.
+    ("gpu_cap", "600"),
+    // The service for which `dumpsys` never returns.
+    ("hung", "none"),
     ("plugged", "true"),
     ("level", "80"),
     // In tenths of a degree.
@@ -50,7 +55,9 @@ echo "${0##*/} $*" >>/sensors/calls
 load() { for name in "$@"; do read -r "$name" <"/sensors/$name"; done; }
 "#;
 
-const DUMPSYS: &str = r#"case $1 in
+const DUMPSYS: &str = r#"load hung
+case $1 in
+"$hung") sleep 987 ;;
 battery)
     load plugged level voltage battery_temp
     echo "Current Battery Service state:
@@ -117,8 +124,12 @@ impl<'a> FakeSensors<'a> {
         }
         sensors.file(&format!("{ZONES}/thermal_zone2/type"), "cpu-hw-trip-0");
         sensors.file(&format!("{ZONES}/thermal_zone2/temp"), "105000");
+        sensors.file(&format!("{ZONES}/thermal_zone3/type"), "gpuss-0");
+        sensors.link(&format!("{ZONES}/thermal_zone3/temp"), "gpu_temp");
+        sensors.file("sys/class/kgsl/kgsl-3d0/gpu_available_frequencies", "600 300");
+        sensors.link("sys/class/kgsl/kgsl-3d0/max_gpuclk", "gpu_cap");
 
-        let clocks = VALUES.into_iter().filter(|(name, _)| name.ends_with("_cap"));
+        let clocks = VALUES.into_iter().filter(|(name, _)| name.ends_with("_cap")).take(2);
         for (core, (cap, top)) in clocks.enumerate() {
             sensors.file(&format!("{CPUFREQ}/policy{core}/related_cpus"), &core.to_string());
             sensors.file(&format!("{CPUFREQ}/policy{core}/cpuinfo_max_freq"), top);

@@ -10,7 +10,11 @@ use crate::fixture::{Fixture, POCKETBENCH, QUICK, assert_refused, stderr, stdout
 
 const CARGO: &str = r#"case $1 in
 metadata) echo '{"packages":[]}' ;;
+tree) echo "fetch-$4" >>"$BUILDS.all" ;;
 build)
+    echo "$5" >>"$BUILDS.all"
+    [ "$5" != "$BROKEN" ] || exit 1
+    [ -z "$VIRTUAL_PHONE_ROOT" ] || flock -n "$VIRTUAL_PHONE_ROOT/data/local/tmp/pocketbench/lock" true || exit
     test -f "crates/engine-${5#pocketbench-}/src/main.rs" && grep -q native .cargo/config.toml || exit
     echo "$5" >>"$BUILDS"
     cp "$BUILT/$5" . && echo "{\"executable\":\"$PWD/$5\"}" ;;
@@ -83,6 +87,39 @@ fn a_copy_from_cargo_install_builds_each_runner_when_it_is_first_named() {
     // A runner that is there is kept, also when it lacks a backend that is asked for.
     copy.run(&format!("{run} --engine all --backend cpu,hexagon")).success();
     assert!(copy.builds().is_empty());
+}
+
+#[test]
+fn all_is_fetched_before_anything_compiles_and_a_failed_build_or_download_is_a_row() {
+    let copy = Installed::by_cargo();
+    let mut run = copy
+        .command(&format!("run --engine llamacpp,candle,ort --model tiny.gguf --rounds 1 {QUICK}"));
+    run.env("BROKEN", "pocketbench-candle").env("POCKETBENCH_ORT_WHEEL", "absent.whl");
+    let said = stderr(&run.assert().code(1));
+
+    let order = copy.0.read("builds.all").replace("pocketbench-", "");
+    assert_eq!(order, "fetch-llamacpp\nfetch-candle\nllamacpp\ncandle\n");
+    let (before, _) = said.split_once("Compiling llamacpp for this machine: about ").unwrap();
+    assert!(before.contains("ort for this machine won't be built"), "{said}");
+    assert_eq!(copy.0.summary_of("llamacpp")["status"], "ok");
+    for (engine, cause) in [("candle", "could not build"), ("ort", "cannot get libonnxruntime")] {
+        let row = copy.0.summary_of(engine);
+        assert!(
+            row["status"] == "failed" && row["reason"].as_str().unwrap().contains(cause),
+            "{row}"
+        );
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_phone_is_free_while_runners_compile() {
+    let copy = Installed::by_cargo();
+    let run = copy.command(&format!("run --device adb --model tiny.gguf --rounds 1 {QUICK}"));
+    let mut on_phone = copy.0.command(crate::fixture::checkout().join("scripts/virtual-phone.sh"));
+    on_phone.envs(run.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    on_phone.arg(run.get_program()).args(run.get_args()).assert().success();
+    assert_eq!(copy.0.summary_of("llamacpp")["status"], "ok");
 }
 
 #[test]

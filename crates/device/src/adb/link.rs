@@ -65,6 +65,15 @@ impl Link {
         &self.serial
     }
 
+    /// adb names a network's device by its address or by its service. A cable keeps a phone awake.
+    pub(crate) fn is_wireless(&self) -> bool {
+        self.serial.contains(':') || self.serial.contains("._tcp")
+    }
+
+    pub(crate) fn warn_of(&self, faults: Vec<String>) {
+        faults.iter().for_each(|fault| log::warn!("on device '{}', {fault}", self.serial));
+    }
+
     /// As `--device` takes it.
     pub(crate) fn selector(&self) -> String {
         match self.route() {

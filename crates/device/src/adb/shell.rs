@@ -85,10 +85,9 @@ impl Shell {
         }
         bail!("no answer in {} s", limit.as_secs())
     }
-}
 
-impl Drop for Shell {
-    fn drop(&mut self) {
+    /// Lets it end by itself. Every later call fails.
+    pub(crate) fn close(&mut self) {
         if self.child.stdin.take().is_some() {
             let deadline = Instant::now() + GRACE;
             while let Some(left) = deadline.checked_duration_since(Instant::now())
@@ -97,5 +96,11 @@ impl Drop for Shell {
         }
         let _ = self.child.kill();
         let _ = self.child.wait();
+    }
+}
+
+impl Drop for Shell {
+    fn drop(&mut self) {
+        self.close();
     }
 }

@@ -45,14 +45,17 @@ impl Device {
 fn take(link: &Link, api_level: Option<u32>) -> Result<Inventory> {
     let own = [PAGE_SCRIPT, storage::SCRIPT, &libraries::script()].join("\n");
     let survey = link.shell(&format!("{{\n{own}\n}} 2>/dev/null\n{}", Sensors::survey_script()))?;
-    let (sections, sensors) = (Sections::parse(&survey), Sensors::from_survey(&survey));
+    let (sections, mut sensors) = (Sections::parse(&survey), Sensors::from_survey(&survey));
+    link.warn_of(sensors.note_hangs(&survey));
+    let reading = link.shell(&sensors.script(Depth::Full))?;
+    link.warn_of(sensors.note_hangs(&reading));
     Ok(Inventory {
         api_level,
         page_bytes: page_size(sections.text("page"), sections.text("kernel page")),
         free_bytes: storage::from_df(sections.text("df"))
             .or_else(|| storage::from_stat(sections.text("stat"))),
         libraries: libraries::parse(sections.text("libraries")),
-        vitals: sensors.parse(&link.shell(&sensors.script(Depth::Full))?),
+        vitals: sensors.parse(&reading),
         has_cpu_zones: sensors.has_cpu_zones(),
         gauge: sensors.gauge(),
     })

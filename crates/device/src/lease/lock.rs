@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 
 use crate::adb::{Link, PID_FILE, ROOT, Shell, our_patterns, quote};
+use crate::vitals::TIME_LIMITED;
 
 /// Time for the shell of a run that has just ended to let go.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -62,7 +63,9 @@ fn script(token: &str) -> String {
     read -r runner <{ROOT}/{PID_FILE} || return 0
     case $(readlink "/proc/$runner/cwd") in {ROOT}/runners/* | {ROOT}/models/*) kill -9 "-$runner" "$runner" ;; esac
 }}
-wake_lock() {{ cmd power set-wakelock "$1" PARTIAL_WAKE_LOCK >/dev/null; }}
+wake_lock() {{
+    [ -n "$({TIME_LIMITED} sh -c "cmd power set-wakelock $1 PARTIAL_WAKE_LOCK >/dev/null 2>&1 && echo ok")" ]
+}}
 let_sleep() {{
     [ -n "$awake" ] || [ -e {ROOT}/{AWAKE_FILE} ] || return 0
     wake_lock release; rm -f {ROOT}/{AWAKE_FILE}
@@ -84,5 +87,5 @@ fi"#
     )
 }
 
-/// `dumpsys` gives up on a service after 10 s, and a reading asks up to three.
+/// A reading asks up to four services, and each may hang until its own limit.
 pub(super) const ANSWER_LIMIT: Duration = Duration::from_secs(35);

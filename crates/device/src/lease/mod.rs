@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use lock::{ANSWER_LIMIT, AWAKE_FILE};
 use pocketbench_protocol::Bytes;
+use pocketbench_results::PowerState;
 pub use watch::{Reading, Watch};
 
 use crate::adb::{Link, PID_FILE, ROOT, SCRATCH, Shell, Transport, our_patterns, seal};
@@ -32,6 +33,25 @@ pub struct Lease {
     voltage: i64,
 }
 
+/// What is not told is empty.
+#[derive(Debug, Default, PartialEq)]
+pub struct AllowedCores {
+    pub cpus: Vec<u32>,
+    pub cpuset: Option<String>,
+}
+
+impl AllowedCores {
+    fn parse(text: &str) -> Self {
+        let value = |key| text.lines().find_map(|line| line.strip_prefix(key)).map(str::trim);
+        // Android's are such as `/top-app`. A deeper one is a Linux device's, and may name its user.
+        let is_plain = |name: &&str| name.rfind('/') == Some(0);
+        Self {
+            cpus: value("Cpus_allowed_list:").and_then(parse_cpu_list).unwrap_or_default(),
+            cpuset: value("cpuset:").filter(is_plain).map(String::from),
+        }
+    }
+}
+
 impl Device {
     /// Takes the device for this process alone, or fails if another has it. `None` for this
     /// machine, which isn't watched.
@@ -47,7 +67,8 @@ impl Lease {
         let survey = shell.run(&Sensors::survey_script(), ANSWER_LIMIT);
         let survey =
             survey.with_context(|| format!("cannot find the sensors of '{}'", link.serial()))?;
-        let sensors = Sensors::from_survey(&survey);
+        let mut sensors = Sensors::from_survey(&survey);
+        link.warn_of(sensors.note_hangs(&survey));
         Ok(Self { device: device.clone(), link: link.clone(), token, shell, sensors, voltage: 0 })
     }
 
@@ -61,21 +82,26 @@ impl Lease {
         self.sensors.gauge()
     }
 
-    /// Whether the device is kept from suspending. Only recent Android can be.
-    pub fn keeps_awake(&mut self) -> Result<bool> {
-        Ok(self.run("echo \"$awake\"", ANSWER_LIMIT)?.contains("yes"))
+    /// Whether nothing keeps the device from suspending when its screen goes off. Before Android 16, a
+    /// shell can take no wake lock, and only a cable to this machine does that.
+    pub fn may_sleep(&mut self, power: &PowerState) -> Result<bool> {
+        let is_loose =
+            power.plugged == Some(false) || self.link.is_wireless() && power.screen_on.is_some();
+        Ok(is_loose && !self.run("echo \"$awake\"", ANSWER_LIMIT)?.contains("yes"))
     }
 
-    /// The cores that the system lets the running runner use; none if it doesn't say.
-    pub fn runners_cpus(&mut self) -> Result<Vec<u32>> {
+    /// Where the system has put the running runner.
+    pub fn runners_cores(&mut self) -> Result<AllowedCores> {
         let script = format!(
-            "{{ read -r runner <{ROOT}/{PID_FILE} && grep Cpus_allowed_list \"/proc/$runner/status\"; }} 2>/dev/null"
+            "{{ read -r runner <{ROOT}/{PID_FILE} && grep Cpus_allowed_list \"/proc/$runner/status\" && \
+             read -r cpuset <\"/proc/$runner/cpuset\" && echo \"cpuset:$cpuset\"; }} 2>/dev/null"
         );
-        let line = self.run(&script, ANSWER_LIMIT)?;
-        Ok(line
-            .split_once(':')
-            .and_then(|(_, list)| parse_cpu_list(list.trim()))
-            .unwrap_or_default())
+        Ok(AllowedCores::parse(&self.run(&script, ANSWER_LIMIT)?))
+    }
+
+    /// Frees the device, until [`reconnect`](Self::reconnect) takes it again.
+    pub fn let_go(&mut self) {
+        self.shell.close();
     }
 
     /// What [`Device::system_build`] would be now. Like the next, it is not for a timed span.
@@ -156,6 +182,7 @@ impl Lease {
 
     fn read(&mut self, depth: Depth) -> Result<Vitals> {
         let output = self.run(&self.sensors.script(depth), ANSWER_LIMIT)?;
+        self.link.warn_of(self.sensors.note_hangs(&output));
         let mut vitals = self.sensors.parse(&output);
         match &mut vitals.draw {
             Some(draw) if draw.voltage == 0 => draw.voltage = self.voltage,
@@ -167,5 +194,19 @@ impl Lease {
 
     fn run(&mut self, script: &str, limit: Duration) -> Result<String> {
         self.shell.run(script, limit).context("the connection to the device was lost")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cpuset_is_kept_only_if_it_is_one_plain_name() {
+        let read = |name| AllowedCores::parse(&format!("Cpus_allowed_list:\t0-2\ncpuset:{name}\n"));
+        let background = AllowedCores { cpus: vec![0, 1, 2], cpuset: Some("/background".into()) };
+        assert_eq!(read("/background"), background);
+        assert_eq!(read("/user.slice/user-1000.slice").cpuset, None);
+        assert_eq!(AllowedCores::parse(""), AllowedCores::default());
     }
 }

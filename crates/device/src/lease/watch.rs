@@ -23,8 +23,8 @@ const SERVICE_EVERY: u32 = 10;
 pub enum Watch {
     /// Only that the device still answers.
     Connection,
-    Heat,
-    HeatAndGauge,
+    /// The CPU's and the skin's heat, and perhaps more.
+    Heat { gauge: bool, accelerators: bool },
 }
 
 #[derive(Clone, Debug)]
@@ -68,15 +68,14 @@ impl Lease {
         let mut count = 0_u32;
         while finished.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
             count = count.wrapping_add(1);
-            if what == Watch::Connection {
+            let Watch::Heat { gauge, accelerators } = what else {
                 self.shell.run(":", ANSWER_LIMIT)?;
                 continue;
-            }
+            };
             let thermal_service =
                 !self.sensors.has_cpu_zones() && count.is_multiple_of(SERVICE_EVERY);
             let asked = Instant::now();
-            let vitals =
-                self.read(Depth::Quick { thermal_service, gauge: what == Watch::HeatAndGauge })?;
+            let vitals = self.read(Depth::Quick { thermal_service, gauge, accelerators })?;
             readings.push(Reading { at: asked + asked.elapsed() / 2, vitals });
         }
         Ok(())

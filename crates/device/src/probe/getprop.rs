@@ -17,6 +17,31 @@ const BUILD_KEYS: [&str; 8] = [
     "ro.vendor.build.fingerprint",
 ];
 
+/// Where makers keep the name on the box, since `ro.product.model` is mostly a code such as PKR110.
+const MARKET_NAME_KEYS: [&str; 13] = [
+    // Xiaomi.
+    "ro.product.marketname",
+    "ro.product.vendor.marketname",
+    "ro.product.odm.marketname",
+    // OPPO, OnePlus and realme. The first is in English.
+    "ro.vendor.oplus.market.enname",
+    "ro.vendor.oplus.market.name",
+    "ro.oppo.market.name",
+    "ro.vivo.market.name",
+    // Honor and Huawei.
+    "ro.config.marketing_name",
+    "ro.asus.product.mkt_name",
+    // Sony, Nothing, ZTE and Tecno.
+    "ro.semc.product.name",
+    "ro.product.brand_device_name",
+    "ro.vendor.product.ztename",
+    "ro.product.tran.device.name.default",
+];
+
+/// A device's id rests on these, and stored results know it by that id: the list must never change.
+const ID_NAME_KEYS: [&str; 3] =
+    ["ro.product.marketname", "ro.vendor.oplus.market.name", "ro.product.model"];
+
 pub(super) struct Properties<'a>(BTreeMap<&'a str, &'a str>);
 
 impl<'a> Properties<'a> {
@@ -41,9 +66,18 @@ impl<'a> Properties<'a> {
         BUILD_KEYS.map(|key| self.get(key).unwrap_or_default()).into_iter()
     }
 
-    pub(super) fn name(&self) -> Option<String> {
-        let keys = ["ro.product.marketname", "ro.vendor.oplus.market.name", "ro.product.model"];
-        let model = keys.into_iter().find_map(|key| self.get(key))?;
+    /// Samsung has no property, only a line among its `features`. The name in its settings would not
+    /// do, as that is the owner's to change.
+    pub(super) fn name(&self, features: &str) -> Option<String> {
+        let brand =
+            features.split(['<', '>']).nth(2).map(str::trim).filter(|name| !name.is_empty());
+        let market = MARKET_NAME_KEYS.into_iter().find_map(|key| self.get(key)).or(brand);
+        let model = market.or(self.get("ro.product.model"))?;
+        Some(with_maker(self.get("ro.product.manufacturer"), model))
+    }
+
+    pub(super) fn name_for_id(&self) -> Option<String> {
+        let model = ID_NAME_KEYS.into_iter().find_map(|key| self.get(key))?;
         Some(with_maker(self.get("ro.product.manufacturer"), model))
     }
 
@@ -96,7 +130,7 @@ mod tests {
              [ro.product.marketname]: []\r\n[ro.product.model]: [Slab 9]\r\n\
              [ro.board.platform]: [mango]\r\n[ro.soc.model]: [unknown]\r\n",
         );
-        assert_eq!((phone.name().as_deref(), phone.soc()), (Some("Acme Slab 9"), None));
+        assert_eq!((phone.name("").as_deref(), phone.soc()), (Some("Acme Slab 9"), None));
 
         for (dump, name, soc, level) in [
             (
@@ -108,9 +142,27 @@ mod tests {
             (include_str!("../../tests/dumps/getprop-no-soc.txt"), "Acme A12", None, 30),
         ] {
             let phone = Properties::parse(dump);
-            assert_eq!((phone.name().as_deref(), phone.soc().as_deref()), (Some(name), soc));
+            assert_eq!((phone.name("").as_deref(), phone.soc().as_deref()), (Some(name), soc));
             assert_eq!((phone.api_level(), phone.arch()), (Some(level), Some("aarch64")), "{name}");
             assert!(!phone.is_emulator(), "{name}");
+        }
+    }
+
+    #[test]
+    fn each_makers_market_name_is_found_and_leaves_the_name_for_the_id_alone() {
+        let samsung =
+            "  <SEC_FLOATING_FEATURE_SETTINGS_CONFIG_BRAND_NAME>Galaxy S25</SEC_FLOATING>";
+        for (maker, line, features, name) in [
+            ("OnePlus", "[ro.vendor.oplus.market.enname]: [OnePlus Ace 5]", "", "OnePlus Ace 5"),
+            ("vivo", "[ro.vivo.market.name]: [iQOO 15]", "", "Vivo iQOO 15"),
+            ("HONOR", "[ro.config.marketing_name]: [HONOR Magic7]", "", "HONOR Magic7"),
+            ("samsung", "", samsung, "Samsung Galaxy S25"),
+        ] {
+            let text =
+                format!("[ro.product.manufacturer]: [{maker}]\n[ro.product.model]: [X1]\n{line}");
+            let phone = Properties::parse(&text);
+            assert_eq!(phone.name(features).unwrap(), name);
+            assert!(phone.name_for_id().unwrap().ends_with(" X1"));
         }
     }
 
@@ -136,7 +188,7 @@ mod tests {
              [ro.soc.manufacturer]: [QTI]\n[ro.soc.model]: [SM1]\n"
         )) {
             let phone = Properties::parse(&text);
-            prop_assert!(phone.name().into_iter().chain(phone.soc()).all(|name| !name.is_empty()));
+            prop_assert!(phone.name("").into_iter().chain(phone.soc()).all(|name| !name.is_empty()));
         }
     }
 }

@@ -37,6 +37,7 @@ section cpuinfo cat /proc/cpuinfo
 section present cat /sys/devices/system/cpu/present
 section meminfo cat /proc/meminfo
 section board cat /proc/device-tree/model
+section features grep -h SETTINGS_CONFIG_BRAND_NAME /vendor/etc/floating_feature.xml /system/etc/floating_feature.xml
 section machine-id cat /etc/machine-id
 section boot-id cat /proc/sys/kernel/random/boot_id
 "
@@ -79,13 +80,13 @@ pub(crate) fn parse(output: &str, serial: &str, salt: &Salt) -> Result<Facts> {
     let arch = properties.arch().or(section("machine").map(rust_arch));
     let arch = arch.context("its shell has no `uname`")?;
 
-    let (system, name, os) = match properties.api_level() {
+    let (system, plain_name, os) = match properties.api_level() {
         Some(api_level) => {
             let release = properties.get("ro.build.version.release");
             let os = release.map_or(format!("Android (API {api_level})"), |release| {
                 format!("Android {release}")
             });
-            let name = properties.name().unwrap_or_else(|| "Android device".into());
+            let name = properties.name_for_id().unwrap_or_else(|| "Android device".into());
             (System::Android { api_level }, name, os)
         }
         None => {
@@ -99,8 +100,8 @@ pub(crate) fn parse(output: &str, serial: &str, salt: &Salt) -> Result<Facts> {
     let serial = own_serial.unwrap_or(serial);
     let has_stock_serial = STOCK_SERIALS.iter().any(|stock| stock.eq_ignore_ascii_case(serial));
     let profile = DeviceProfile {
-        id: salt.device_id(&format!("{name} {serial}")),
-        name,
+        id: salt.device_id(&format!("{plain_name} {serial}")),
+        name: properties.api_level().and(properties.name(text("features"))).unwrap_or(plain_name),
         connection: Connection::Adb,
         os: Some(os),
         arch: Some(arch.into()),

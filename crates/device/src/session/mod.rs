@@ -69,11 +69,26 @@ impl Session {
         self.ask_raw(job).map(|(event, _)| event)
     }
 
+    /// Sends all the jobs at once, so that the runner goes from one to the next with no wait for the
+    /// link. After an error, the answers that follow are out of step.
+    pub fn ask_in_a_row(&mut self, jobs: &[Job]) -> Result<Vec<Event>, Stop> {
+        jobs.iter().try_for_each(|job| self.send(job))?;
+        jobs.iter().map(|_| self.receive().map(|(event, _)| event)).collect()
+    }
+
     /// Sends anything as a job. The answer comes with its line, which has the fields that we don't know.
     pub fn ask_raw(&mut self, job: &impl Serialize) -> Result<(Event, String), Stop> {
+        self.send(job)?;
+        self.receive()
+    }
+
+    fn send(&mut self, job: &impl Serialize) -> Result<(), Stop> {
         let line = serde_json::to_string(job)
             .map_err(|error| Stop::failed(format!("cannot encode a job: {error}")))?;
-        self.process.send(line)?;
+        Ok(self.process.send(line)?)
+    }
+
+    fn receive(&mut self) -> Result<(Event, String), Stop> {
         match wait_for_event(&mut self.process, &self.limits)? {
             (Event::Hello(_), _) => {
                 Err(Stop::failed(self.process.abandon("the runner said `hello` twice")))

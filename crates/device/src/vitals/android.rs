@@ -2,9 +2,9 @@
 
 use super::supply::{Battery, battery_celsius};
 
-/// The whole dump runs to hundreds of kilobytes.
-pub(super) const POWER_COMMAND: &str = "dumpsys power | grep -E \
-    'mWakefulness=|Battery Saver is currently:|mSettingBatterySaverEnabled=|mLowPowerModeEnabled='";
+/// For `dumpsys power`, which runs to hundreds of kilobytes.
+pub(super) const POWER_FILTER: &str = "grep -E '^ *(mWakefulness=|full=|adaptive=|Battery Saver is \
+    currently:|mSettingBatterySaverEnabled=|mLowPowerModeEnabled=)'";
 
 pub(super) fn has_no_battery(dump: &str) -> bool {
     value(&fields(dump), "present") == Some("false")
@@ -52,14 +52,17 @@ pub(super) fn screen_on(power: &str) -> Option<bool> {
     }
 }
 
-/// What is in force, or else the setting, under its present or its old name.
+/// The full or the adaptive saver. The line that says what it is `currently` comes second, as Android 11
+/// has it ON whenever the phone charges. Last is the setting, under its present or its old name.
 pub(super) fn power_save(power: &str) -> Option<bool> {
+    let is_on = |key| after(power, key)?.split(' ').next()?.parse::<bool>().ok();
+    if let Some((full, adaptive)) = is_on("full=").zip(is_on("adaptive=")) {
+        return Some(full || adaptive);
+    }
     match after(power, "Battery Saver is currently:") {
-        Some("ON") => Some(true),
+        Some("ON" | "ADAPTIVE") => Some(true),
         Some("OFF") => Some(false),
-        _ => ["mSettingBatterySaverEnabled=", "mLowPowerModeEnabled="]
-            .into_iter()
-            .find_map(|key| after(power, key)?.parse().ok()),
+        _ => ["mSettingBatterySaverEnabled=", "mLowPowerModeEnabled="].into_iter().find_map(is_on),
     }
 }
 

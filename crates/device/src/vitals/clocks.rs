@@ -21,6 +21,13 @@ pub struct Clock {
     pub cap_khz: Option<u64>,
 }
 
+impl Clock {
+    /// As a share of the top clock.
+    pub fn cap(&self) -> Option<f64> {
+        Some((self.cap_khz? as f64 / self.max_khz? as f64).min(1.0))
+    }
+}
+
 /// Reads the kernel's `0-3,7` and `0 1 2` as sorted, distinct cores: at least one.
 pub fn parse_cpu_list(list: &str) -> Option<Vec<u32>> {
     let (mut cpus, mut room) = (BTreeSet::new(), MOST_CPUS);
@@ -38,6 +45,15 @@ pub fn parse_cpu_list(list: &str) -> Option<Vec<u32>> {
         }
     }
     Some(cpus.into_iter().collect())
+}
+
+/// Such as `0-3+7`, for sorted cores.
+pub fn name_cpu_list(cpus: &[u32]) -> String {
+    let span = |run: &[u32]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run.iter().map(u32::to_string).collect(),
+    };
+    Vec::from_iter(cpus.chunk_by(|a, b| a + 1 == *b).map(span)).join("+")
 }
 
 /// The cores of every cluster but those with the lowest top clock; `None` if any is unknown.
@@ -75,8 +91,7 @@ pub(super) fn read(rows: &[[&str; 4]]) -> Vec<Clock> {
 
 /// The most limited cluster's cap, as a share of its top clock.
 pub(super) fn lowest_cap(clocks: &[Clock]) -> Option<f64> {
-    let share = |clock: &Clock| Some((clock.cap_khz? as f64 / clock.max_khz? as f64).min(1.0));
-    clocks.iter().filter_map(share).reduce(f64::min)
+    clocks.iter().filter_map(Clock::cap).reduce(f64::min)
 }
 
 fn clock([folder, cpus, max, cap]: &[&str; 4]) -> Option<Clock> {

@@ -16,10 +16,11 @@ const STAND_INS: &str = "PATH=/none
 dumpsys() { read -r stolen; echo 'Thermal Status: 1'; echo 'Current temperatures from HAL:'
 echo 'Temperature{mValue=77.0, mType=0, mName=big}'
 echo 'Current Battery Service state:'; echo '  voltage: 3800'; }
-cmd() { echo -412; }\n";
+cmd() { echo -412; }
+timeout() { shift 3; \"$@\"; }\n";
 
 const fn quick(thermal_service: bool, gauge: bool) -> Depth {
-    Depth::Quick { thermal_service, gauge }
+    Depth::Quick { thermal_service, gauge, accelerators: true }
 }
 
 fn read(shell: &str, sensors: &Sensors, depth: Depth) -> Vitals {

@@ -2,9 +2,11 @@
 
 use pocketbench_results::{Draw, Heat, PowerState};
 
+use super::accelerators::{self, CapSource};
+use super::services::{self, Services};
 use super::thermal_service::ThermalService;
 use super::zones::{self, Zones};
-use super::{Vitals, android, clocks, supply};
+use super::{AcceleratorHeat, Vitals, android, clocks, supply};
 use crate::sections::{Sections, proc_size};
 
 /// Defines `pb_row FOLDER FILE...`, which prints the folder and each file's first line, with tabs
@@ -19,15 +21,18 @@ pub(crate) enum Depth {
     Full,
     /// Zones and clocks, by shell builtins alone, for while a case is timed. The thermal service
     /// costs a process, and so does a gauge that is not in sysfs.
-    Quick { thermal_service: bool, gauge: bool },
+    Quick { thermal_service: bool, gauge: bool, accelerators: bool },
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Sensors {
     zones: Zones,
     policies: Vec<String>,
+    /// The GPU's and the NPU's.
+    caps: [CapSource; 2],
     supplies: Vec<String>,
     has_dumpsys: bool,
+    services: Services,
     gauge: Result<Gauge, &'static str>,
 }
 
@@ -41,8 +46,11 @@ impl Sensors {
     /// It reads each file, as SELinux denies files that `test -r` passes. `battery` is named as
     /// well as matched, so that it comes first, and is found where its folder can't be listed.
     pub(crate) fn survey_script() -> String {
-        enclose(
-            r#"echo; echo '@@ zones'
+        let [thermal, battery, current] = [services::THERMAL, services::BATTERY, services::CURRENT]
+            .map(|service| Services::default().ask(service));
+        let accelerators = accelerators::survey_lines();
+        enclose(&format!(
+            r#"{accelerators}echo; echo '@@ zones'
 for pb_each in /sys/class/thermal/thermal_zone*; do pb_row "$pb_each" type temp; done
 echo; echo '@@ policies'
 for pb_each in /sys/devices/system/cpu/cpufreq/policy*; do
@@ -54,10 +62,11 @@ echo; echo '@@ supplies'
 for pb_each in /sys/class/power_supply/battery /sys/class/power_supply/*; do
 pb_row "$pb_each" type scope present current_now voltage_now; done
 echo; echo '@@ dumpsys'; command -v dumpsys
-echo; echo '@@ battery'; dumpsys battery
-echo; echo '@@ current'; cmd battery get -f current_now
+echo; echo '@@ thermalservice'; {thermal}
+echo; echo '@@ battery'; {battery}
+echo; echo '@@ current'; {current}
 "#,
-        )
+        ))
     }
 
     pub(crate) fn from_survey(output: &str) -> Self {
@@ -78,13 +87,22 @@ echo; echo '@@ current'; cmd battery get -f current_now
                                         `cmd battery get -f current_now` does not give it"),
             None => Err("no battery in /sys/class/power_supply gives its current and voltage"),
         };
+        let service = ThermalService::parse(sections.text("thermalservice"));
         Self {
-            zones: Zones::choose(&sections.rows("zones")),
+            zones: Zones::choose(&sections.rows("zones"), service.skin_temp_c.is_some()),
+            caps: CapSource::choose(&sections),
+            services: Services::default(),
             policies: clocks::policies(&sections.rows("policies"), &sections.rows("cores")),
             supplies: supplies.iter().map(|[folder, ..]| (*folder).into()).collect(),
             has_dumpsys,
             gauge,
         }
+    }
+
+    /// Leaves out for a while the services that hung in the `output` of either script. Returns a
+    /// warning for each that had not hung before.
+    pub(crate) fn note_hangs(&mut self, output: &str) -> Vec<String> {
+        self.services.note(&Sections::parse(output))
     }
 
     /// If not, the CPU's temperature comes from the thermal service.
@@ -102,10 +120,13 @@ echo; echo '@@ current'; cmd battery get -f current_now
     }
 
     pub(crate) fn script(&self, depth: Depth) -> String {
-        let (thermal_service, gauge) = match depth {
-            Depth::Full => (true, true),
-            Depth::Quick { thermal_service, gauge } => (thermal_service, gauge),
+        let (thermal_service, gauge, accelerators) = match depth {
+            Depth::Full => (true, true, true),
+            Depth::Quick { thermal_service, gauge, accelerators } => {
+                (thermal_service, gauge, accelerators)
+            }
         };
+        let ask = |service| self.services.ask(service);
         let rows = |folders: &[String], files| -> String {
             folders.iter().map(|folder| row_command(folder, files)).collect()
         };
@@ -116,21 +137,29 @@ echo; echo '@@ current'; cmd battery get -f current_now
                 sections.push(("gauge", row_command(folder, supply::GAUGE_FILES)));
             }
             Ok(Gauge::Command) if gauge => {
-                sections.push(("current", "cmd battery get -f current_now".into()));
+                sections.push(("current", ask(services::CURRENT)));
             }
             _ => {}
         }
         sections.push(("cpu", rows(&self.zones.cpu, "temp")));
-        sections.push(("skin", rows(self.zones.skin.as_slice(), "temp")));
+        sections.push(("skin", rows(&self.zones.skin, "temp")));
         sections.push(("policies", rows(&self.policies, clocks::POLICY_FILES)));
+        if accelerators {
+            let [gpu, npu] = self.caps.each_ref().map(|cap| rows(&cap.folders, cap.files));
+            sections.extend([("gpu", rows(&self.zones.gpu, "temp")), ("gpu cap", gpu)]);
+            sections.extend([("npu", rows(&self.zones.npu, "temp")), ("npu cap", npu)]);
+        }
         if thermal_service && self.has_dumpsys {
-            sections.push(("thermalservice", "dumpsys thermalservice".into()));
+            sections.push(("thermalservice", ask(services::THERMAL)));
         }
         if depth == Depth::Full {
             sections.push(("meminfo", "grep MemAvailable /proc/meminfo".into()));
             if self.has_dumpsys {
-                sections.push(("battery", "dumpsys battery".into()));
-                sections.push(("power", android::POWER_COMMAND.into()));
+                sections.push(("battery", ask(services::BATTERY)));
+                sections.push((
+                    "power",
+                    format!("{} | {}", ask(services::POWER), android::POWER_FILTER),
+                ));
             } else {
                 sections.push(("supplies", rows(&self.supplies, supply::STATE_FILES)));
             }
@@ -151,19 +180,28 @@ echo; echo '@@ current'; cmd battery get -f current_now
         } else {
             supply::battery(&sections.rows("supplies"))
         };
-        let temperature = |section, has_zones, from_service| {
-            if has_zones { zones::hottest(&sections.rows(section)) } else { from_service }
+        let temperature = |section, folders: &[String], from_service| {
+            if folders.is_empty() { from_service } else { zones::hottest(&sections.rows(section)) }
         };
         let from_command = supply::current(sections.text("current"))
             .map(|current| Draw { current, voltage: battery.voltage.unwrap_or(0) });
         let from_sysfs = |[_, current, voltage]: [&str; 3]| supply::draw(current, voltage);
         Vitals {
             heat: Heat {
-                cpu_temp_c: temperature("cpu", self.has_cpu_zones(), service.cpu_temp_c),
-                skin_temp_c: temperature("skin", self.zones.skin.is_some(), service.skin_temp_c),
+                cpu_temp_c: temperature("cpu", &self.zones.cpu, service.cpu_temp_c),
+                skin_temp_c: temperature("skin", &self.zones.skin, service.skin_temp_c),
                 battery_temp_c: battery.temp_c,
                 clock_cap: clocks::lowest_cap(&clocks),
                 thermal_status: service.status,
+                ..Heat::default()
+            },
+            gpu: AcceleratorHeat {
+                temp_c: temperature("gpu", &self.zones.gpu, service.gpu_temp_c),
+                cap: self.caps[0].read(&sections.rows("gpu cap")),
+            },
+            npu: AcceleratorHeat {
+                temp_c: temperature("npu", &self.zones.npu, service.npu_temp_c),
+                cap: self.caps[1].read(&sections.rows("npu cap")),
             },
             power: PowerState {
                 plugged: battery.plugged,
@@ -180,7 +218,7 @@ echo; echo '@@ current'; cmd battery get -f current_now
 
 /// A whole script, from lines that may call `pb_row`.
 fn enclose(lines: &str) -> String {
-    format!("{ROW_FUNCTION}\n{{\n{lines}echo\n}} </dev/null 2>/dev/null\n")
+    format!("{ROW_FUNCTION}\n{{\n{lines}echo\n}} </dev/null 2>/dev/null 3>&1\n")
 }
 
 /// A line of script that prints a row; empty for a name that no shell can take.

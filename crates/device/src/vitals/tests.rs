@@ -11,12 +11,12 @@ fn zone_temperatures(listing: &str) -> (Option<f64>, Option<f64>) {
         .lines()
         .filter_map(|line| line.trim_start().splitn(3, ' ').collect::<Vec<_>>().try_into().ok())
         .collect();
-    let chosen = Zones::choose(&rows);
+    let chosen = Zones::choose(&rows, true);
     let hottest = |folders: &[String]| {
         let kept = rows.iter().filter(|row| folders.iter().any(|folder| folder == row[0]));
         zones::hottest(&kept.map(|row| [row[0], row[2]]).collect::<Vec<_>>())
     };
-    (hottest(&chosen.cpu), hottest(chosen.skin.as_slice()))
+    (hottest(&chosen.cpu), hottest(&chosen.skin))
 }
 
 #[test]
@@ -34,6 +34,77 @@ fn zones_are_chosen_by_name_and_sentinels_and_limits_are_dropped() {
         zone_temperatures(include_str!("../../tests/dumps/thermal-zones.txt")),
         (Some(36.4), None)
     );
+}
+
+/// What a full reading gives of these zones, if `more` is in the survey and in the reading too.
+fn with_zones(zones: &[(&str, u32)], more: &str) -> Vitals {
+    let rows = zones.iter().map(|(name, temp)| format!("/{name}\t{name}\t{temp}\n"));
+    let sensors = Sensors::from_survey(&format!("\n@@ zones\n{}{more}", rows.collect::<String>()));
+    let script = sensors.script(Depth::Full);
+    let answer = |line: &str| {
+        let section = line
+            .strip_prefix("echo; echo '")
+            .map(|name| format!("\n{}\n", name.trim_end_matches('\'')));
+        let zone = zones.iter().find(|(name, _)| line == format!("pb_row /{name} temp"));
+        section.or(zone.map(|(name, temp)| format!("/{name}\t{temp}\n")))
+    };
+    sensors.parse(&(script.lines().filter_map(answer).collect::<String>() + more))
+}
+
+#[test]
+fn a_makers_own_skin_comes_first_and_a_board_sensor_last() {
+    let service = format!("\n@@ thermalservice\n{SERVICE}");
+    let skin = |zones: &[(&str, u32)], more| with_zones(zones, more).heat.skin_temp_c;
+    let shells = [("shell_frame", 35_000), ("shell_front", 36_000), ("shell_back", 0), ("skin", 9)];
+    assert_eq!(skin(&shells, &service), Some(36.0));
+    for name in ["tz_shell", "back_temp", "vtskin-max", "skin-msm-therm-usr"] {
+        assert_eq!(skin(&[(name, 33_000), ("xo-therm", 40_000)], &service), Some(33.0), "{name}");
+    }
+    for name in ["skin_therm", "quiet_therm", "xo-therm-adc", "sys-therm-0", "mtktsAP"] {
+        let zones = [(name, 33_000), ("charger_skin_therm", 45_000)];
+        assert_eq!((skin(&zones, &service), skin(&zones, "")), (Some(31.0), Some(33.0)), "{name}");
+    }
+}
+
+#[test]
+fn accelerators_heat_comes_from_their_zones_or_else_from_the_service() {
+    let heat = |zones: &[(&str, u32)], more| {
+        let Vitals { gpu, npu, .. } = with_zones(zones, more);
+        (gpu.temp_c, npu.temp_c)
+    };
+    for (gpu, npu) in [("gpuss-0", "nspss-1"), ("gpu1", "nsphvx-0"), ("G3D", "TPU")] {
+        let zones = [(gpu, 51_000), (npu, 52_000), ("ocp_gpu", 99_000), ("soft_ocp_tpu", 99_000)];
+        assert_eq!(heat(&zones, ""), (Some(51.0), Some(52.0)), "{gpu}");
+    }
+    let service = SERVICE.replace("mType=8", "mType=1").replace("mType=3", "mType=9");
+    assert_eq!(heat(&[], &format!("\n@@ thermalservice\n{service}")), (Some(99.0), Some(31.0)));
+}
+
+#[test]
+fn a_gpus_cap_comes_from_its_clocks_or_else_like_an_npus_from_its_coolers() {
+    let coolers = "\n@@ coolers\n/c0\tcpufreq-cpu4\t9\t9\n/c1\tgpu\t0\t9\n/c2\tcdsp\t0\t3\n";
+    let caps = |survey: &str, gpu: &str| {
+        let sensors = Sensors::from_survey(survey);
+        let vitals = sensors.parse(&format!("\n@@ gpu cap\n{gpu}\n\n@@ npu cap\n/c2\t1\t3\n"));
+        (
+            sensors.script(Depth::Full).contains("pb_row /c1 cur_state"),
+            vitals.gpu.cap,
+            vitals.npu.cap,
+        )
+    };
+    let clocks = "/g\t600\t800 600 300";
+    let both = format!("\n@@ gpu 0\n/denied\t\t\n\n@@ gpu 1\n{clocks}\n{coolers}");
+    assert_eq!(caps(&both, clocks), (false, Some(0.75), Some(0.75)));
+    assert_eq!(caps(coolers, "/c1\t5\t9"), (true, Some(0.5), Some(0.75)));
+}
+
+#[test]
+fn a_service_that_hangs_is_named_once_and_left_out() {
+    let (mut sensors, hang) = (Sensors::from_survey(HAS_DUMPSYS), "\n@@ dumpsys battery\n");
+    assert!(sensors.note_hangs(hang).concat().starts_with("`dumpsys battery` hangs"));
+    assert!(sensors.note_hangs(hang).is_empty());
+    let script = sensors.script(Depth::Full);
+    assert!(!script.contains("dumpsys battery") && script.contains("dumpsys power"), "{script}");
 }
 
 const SERVICE: &str = "IsStatusOverride: false\nThermal Status: 2\nCached temperatures:\n\
@@ -101,6 +172,20 @@ fn screen_and_power_save_are_read_under_their_old_and_new_keys() {
         (Some(true), Some(false))
     );
     assert_eq!(read(""), (None, None));
+
+    let saver = |full, adaptive, currently| {
+        let text = format!(
+            "  full={full}\n  adaptive={adaptive}\nBattery Saver is currently: {currently}"
+        );
+        android::power_save(&text)
+    };
+    assert_eq!(saver("false", "true (advertise=false)", "ADAPTIVE"), Some(true));
+    assert_eq!(saver("true", "false", "ON"), Some(true));
+    assert_eq!(saver("false", "false", "ON"), Some(false));
+    assert_eq!(
+        read("Battery Saver is currently: ADAPTIVE\nmSettingBatterySaverEnabled=false").1,
+        Some(true)
+    );
 }
 
 #[test]

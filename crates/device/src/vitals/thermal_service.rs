@@ -4,7 +4,10 @@ use super::zones::{is_limit, plausible};
 
 /// `android.os.Temperature`'s types.
 const CPU: i32 = 0;
+const GPU: i32 = 1;
 const SKIN: i32 = 3;
+const NPU: i32 = 9;
+const TPU: i32 = 10;
 
 /// Android's last status: shutdown.
 const HIGHEST_STATUS: u8 = 6;
@@ -14,6 +17,8 @@ pub(super) struct ThermalService {
     pub status: Option<u8>,
     pub cpu_temp_c: Option<f64>,
     pub skin_temp_c: Option<f64>,
+    pub gpu_temp_c: Option<f64>,
+    pub npu_temp_c: Option<f64>,
 }
 
 impl ThermalService {
@@ -40,6 +45,8 @@ impl ThermalService {
             status: status.filter(|&status| real && status <= HIGHEST_STATUS),
             cpu_temp_c: hottest(CPU),
             skin_temp_c: hottest(SKIN),
+            gpu_temp_c: hottest(GPU),
+            npu_temp_c: hottest(NPU).or(hottest(TPU)),
         }
     }
 }

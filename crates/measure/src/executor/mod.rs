@@ -2,6 +2,7 @@
 
 mod bandwidth;
 mod contract;
+mod lead_in;
 mod runner;
 mod server;
 mod tool;

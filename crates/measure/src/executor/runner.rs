@@ -11,7 +11,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::contract::Begun;
-use super::{bandwidth, working_set};
+use super::{bandwidth, lead_in, working_set};
 use crate::answers::Task;
 use crate::check::{AnswerCheck, fidelity, unchecked};
 use crate::executor::Executor;
@@ -84,30 +84,37 @@ impl Executor for RunnerExecutor {
         cool(device)?;
         device.read_idle_draw()?;
         let available_bytes = device.available()?;
-        let (mut session, record) = self.in_process(device, |mut session| {
+        let (mut session, record, warmup) = self.in_process(device, |mut session| {
             let Loaded { load_ns, placement, evidence, .. } = self.setup.load(&mut session)?;
             setup::same_place(cell.evidence.as_ref(), evidence.as_ref())?;
             let warmup = answers::generate(&mut session, &self.warmup()?)?.trace;
             let warmup_ns = warmup.token_ns.last().copied().unwrap_or_default();
-            Ok((session, Round { key: cell.key.clone(), round, load_ns, warmup_ns, placement }))
+            Ok((
+                session,
+                Round { key: cell.key.clone(), round, load_ns, warmup_ns, placement },
+                warmup,
+            ))
         })?;
 
+        // On the host, nothing comes between one case and the next.
+        let longest = Task::longest(&self.tasks).filter(|_| device.device.serial().is_some());
+        let lead_in = longest.map(|task| lead_in::requests(task, &warmup)).unwrap_or_default();
         // As many as its threads can have.
         let held_to = u32::try_from(cell.launch.cpus.len()).ok().filter(|&cores| cores > 0);
         let busy_cores = self.setup.spec.threads.min(held_to.unwrap_or(device.device.cores()));
         let run = move |index: usize, sample: &mut Sample| {
             let (task, contention) = (&self.tasks[index], session.contention());
-            let Generated { output_ids, trace, memory, drafts, stages } =
-                answers::generate(&mut session, task)?;
+            let (lead, Generated { output_ids, trace, memory, paging, drafts, stages }) =
+                answers::generate_after(&mut session, &lead_in, task)?;
             let lost = contention.and_then(|before| before.lost(busy_cores));
-            let clocked = Clocked::now(&trace);
+            let clocked = Clocked::now(&trace, lead);
             let lost =
                 lost.filter(|lost| lost.share > DISTURBING_SHARE && lost.time > DISTURBING_TIME);
             if let Some(tokens) = control_for(task.request.gen_tokens, cell.speculation.is_some()) {
                 sample.control = Some(answers::generate(&mut session, &task.cut_to(tokens))?.trace);
             }
-            (sample.trace, sample.memory, sample.drafts, sample.stages) =
-                (trace, memory, drafts, stages);
+            (sample.trace, sample.memory, sample.paging) = (trace, memory, paging);
+            (sample.drafts, sample.stages) = (drafts, stages);
             (sample.output_hash, sample.disturbed) =
                 (hash(&output_ids), lost.map(|lost| lost.share));
             Ok(clocked)
@@ -142,7 +149,7 @@ impl RunnerExecutor {
         let Some(traffic) = self.traffic else { return Ok(None) };
         let layout @ (_, threads) = &(cell.launch.cpus.clone(), self.setup.spec.threads);
         if !device.read_rates.contains_key(layout) {
-            device.cool(cell, "memory bandwidth", progress)?;
+            device.cool(cell, "memory bandwidth", None, progress)?;
             let available = device.available()?;
             match self
                 .in_process(device, |session| bandwidth::measure(session, *threads, available))

@@ -1,292 +1,303 @@
-//! Decides when a device has cooled down, and whether it is throttled. Both are judged against the
-//! device's own idle state: no fixed temperature suits every phone and every room.
+//! Decides whether a device is fit for a case, and whether a case was throttled.
+//!
+//! It is caps that slow a case, and not warmth, so caps are what is waited for. Temperatures tell
+//! whether a wait is still doing any good, and stand in for caps that can't be read.
 
+use std::collections::VecDeque;
+use std::fmt;
 use std::time::Duration;
 
+use itertools::Itertools;
 use pocketbench_results::Heat;
 
-/// A (CPU, body) pair of degrees Celsius. The body is the skin, or else the battery.
-type Degrees = [f64; 2];
+use super::state::{CHIP_SWING_C, Caps, Part, REAL_CAP, State, body};
+use super::wait::{LASTING, Wait};
 
-/// Near enough to idle. A core's sensor swings by several degrees with any background task, while
-/// the body holds its heat for minutes and is what governors go by.
-const NEAR: Degrees = [5.0, 1.5];
+/// A device that has held a level is throttled this far below it, whatever the cause.
+const FAR_BELOW: f64 = 0.9;
+/// Anything may have happened between readings that are further apart.
+const LONGEST_GAP: Duration = Duration::from_secs(15);
 
-/// A device that starts above this may still be cooling from other work. Real phones at rest read
-/// 27 to 44 °C on their cores and 22 to 30 °C on their bodies.
-const WARM: Degrees = [48.0, 35.0];
+/// A chip sheds its own heat within a second or two. One that is still above this has little room
+/// below the 95 °C at which it limits itself, unseen.
+const CHIP_READY_C: f64 = 70.0;
+/// Makers begin to protect the skin at about 37 °C, and let go again 2 °C lower.
+const SAFE_BODY_C: f64 = 34.0;
+/// So a cap below this is only their policy.
+const COOL: Degrees = Degrees { chip: 48.0, body: 33.0 };
+/// A device above this is busy or in the sun, however steady it is. On USB, some rest at 38 °C.
+const HOT: Degrees = Degrees { chip: 60.0, body: 42.0 };
+/// A body that is this near to its rest takes minutes to get any nearer.
+pub(super) const NEAR_REST_C: f64 = 1.5;
 
-/// A device that stays above this is not at rest, however steady it is.
-const HOT: Degrees = [60.0, 40.0];
+/// Android's thermal statuses. Beyond the first, it says itself that the user would notice.
+const LIGHT: u8 = 1;
+const MODERATE: u8 = 2;
 
-/// How far idle may rise in a run, as charging or the room warms the device.
-const DRIFT: Degrees = [10.0, 4.0];
-
-/// With a smaller fall over [`PLATEAU`], waiting longer gains nothing.
-const STILL_FALLING: Degrees = [1.0, 0.2];
-const PLATEAU: Duration = Duration::from_secs(60);
-
-/// Some kernels round a cap to the clock's steps, which leaves it a hair under the maximum.
-const CAPPED_BELOW: f64 = 0.99;
-
-/// A reading, as far as heat goes.
-#[derive(Clone, Debug, Default)]
-pub(super) struct State {
-    pub(super) heat: Heat,
-    /// Each cluster's first core, and its cap as a share of its hardware's maximum.
-    pub(super) caps: Vec<(u32, f64)>,
+struct Degrees {
+    chip: f64,
+    body: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Temperature {
-    Cool,
-    Cooling,
-    /// Too warm or capped, and no longer improving.
-    Stuck,
+/// What a device can be held to.
+#[derive(Clone, Default)]
+struct Standard {
+    /// A part that isn't here has no cap.
+    caps: Caps,
+    status: u8,
+    /// Its own, where they are above the usual limits.
+    chip_c: Option<f64>,
+    body_c: Option<f64>,
 }
 
+/// What keeps a case from starting.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Obstacle {
+    Cap { part: Part, now: f64, wanted: f64 },
+    Status(u8),
+    Chip { now: f64, wanted: f64 },
+    Body { now: f64, wanted: f64 },
+}
+
+#[derive(Default)]
 pub(super) struct Gate {
-    idle: State,
+    /// The device at rest. A sample that falls short of this is marked.
+    rest: Standard,
+    /// What is waited for: the same, unless a wait has shown that to be out of reach.
+    goal: Standard,
+    /// The highest caps that have lasted.
+    held: Caps,
+    /// The caps at rest before the run was resumed.
+    recalled: Heat,
+    /// No sample below these is at rest, as the device has done far better.
+    floor: Caps,
+    first: Option<State>,
+    latest: Duration,
+    /// Each change of caps and status in the last [`LASTING`], and the one before.
+    recent: VecDeque<(Duration, Caps, Option<u8>)>,
+    /// The temperatures at rest.
     coolest: Heat,
-    /// False until the device has been seen at rest. Until then, idle means no cap at all.
-    known: bool,
-    /// The idle cap from before the run was resumed, after whether the device was seen to reach it.
-    recalled_cap: Option<(bool, f64)>,
 }
 
 impl Gate {
-    pub(super) fn new(first: &State) -> Self {
-        let heat = Heat {
-            clock_cap: first.heat.clock_cap.map(|_| 1.0),
-            thermal_status: first.heat.thermal_status.map(|_| 0),
-            ..first.heat
-        };
-        let mut gate = Self {
-            idle: State { heat, caps: Vec::new() },
-            coolest: heat,
-            known: false,
-            recalled_cap: None,
-        };
-        gate.learn(first);
-        gate
+    /// It has seen nothing of the device yet.
+    pub(super) fn is_new(&self) -> bool {
+        self.first.is_none()
     }
 
-    pub(super) fn idle(&self) -> Heat {
-        self.idle.heat
-    }
-
-    /// Android's status alone would not do: it can stay 0 at 80 °C, long after clocks are capped.
-    pub(super) fn is_throttled(&self, state: &State) -> bool {
-        let capped = |&(cpu, cap): &(u32, f64)| {
-            let idle = self.idle.caps.iter().find(|(other, _)| *other == cpu);
-            cap < idle.map_or(1.0, |&(_, cap)| cap) * CAPPED_BELOW
+    /// The device at rest, for the parts that `state` uses.
+    pub(super) fn idle(&self, state: &State) -> Heat {
+        let lowest = |of_cpu: bool| {
+            let parts =
+                state.caps_in_use().filter(|(part, _)| matches!(part, Part::Cluster(_)) == of_cpu);
+            parts.map(|(part, _)| self.rest.cap(part)).reduce(f64::min)
         };
-        state.caps.iter().any(capped)
-            || state.heat.thermal_status.unwrap_or(0) > self.idle.heat.thermal_status.unwrap_or(0)
+        Heat {
+            clock_cap: lowest(true),
+            accelerator_cap: lowest(false),
+            thermal_status: state.heat.thermal_status.map(|_| self.rest.status),
+            ..self.coolest
+        }
     }
 
-    /// Takes in the idle state that this run had before it was resumed. One that the device had not
-    /// `reached` may only have been assumed, so its cap gives way to one that it had.
+    /// Takes in what a sample had as `idle` before the run was resumed. Unless the device `reached`
+    /// those caps, they may only have been assumed.
     pub(super) fn recall(&mut self, idle: &Heat, reached: bool) {
         self.lower_to(idle);
-        let cap = idle.clock_cap.map(|cap| (reached, cap));
-        if cap > self.recalled_cap {
-            self.recalled_cap = cap;
+        if reached {
+            lower(&mut self.recalled.clock_cap, idle.clock_cap);
+            lower(&mut self.recalled.accelerator_cap, idle.accelerator_cap);
         }
     }
 
-    /// `wait` is this wait's readings so far, each with the time since it began. `last` if there is
-    /// no time for another.
-    pub(super) fn judge(&mut self, wait: &[(Duration, State)], last: bool) -> Temperature {
-        let Some((_, now)) = wait.last() else { return Temperature::Cooling };
-        self.learn(now);
-        let throttled = self.is_throttled(now);
-        if self.known && !throttled && !above(&now.heat, &self.idle.heat, NEAR) {
-            return Temperature::Cool;
-        }
-        // Only on a cool device that has never been without it can a cap be its maker's.
-        let least = self.recalled_cap.map_or(0.0, |(_, cap)| cap * CAPPED_BELOW);
-        let is_new = now.caps.iter().any(|&(_, cap)| cap < least);
-        let makers_cap = !self.known && !is_new && !exceeds(&now.heat, WARM);
-        if !(has_levelled(wait) || last && makers_cap) {
-            return Temperature::Cooling;
-        }
-        let too_warm = exceeds(&now.heat, HOT) || above(&now.heat, &self.coolest, DRIFT);
-        if too_warm || throttled && !makers_cap {
-            return Temperature::Stuck;
-        }
-        // So this is the device at rest, with whatever caps its maker keeps on at all times.
-        let status = self.idle.heat.thermal_status;
-        self.idle =
-            State { heat: Heat { thermal_status: status, ..now.heat }, caps: now.caps.clone() };
-        self.known = true;
-        if self.is_throttled(now) { Temperature::Stuck } else { Temperature::Cool }
-    }
-
-    /// Idle is the best state that the device has shown.
-    fn learn(&mut self, state: &State) {
+    /// Takes in a reading from this time of the run. What is better, and lasts, becomes the standard.
+    pub(super) fn see(&mut self, at: Duration, state: &State) {
         self.lower_to(&state.heat);
-        for (cpu, cap) in &mut self.idle.caps {
-            let seen = state.caps.iter().filter(|(other, _)| other == cpu);
-            *cap = seen.fold(*cap, |cap, &(_, seen)| cap.max(seen));
+        self.first.get_or_insert_with(|| state.clone());
+        if at > std::mem::replace(&mut self.latest, at) + LONGEST_GAP {
+            self.recent.clear();
         }
-        let idle_caps = self.idle.caps.iter().map(|&(_, cap)| cap);
-        self.idle.heat.clock_cap = idle_caps.reduce(f64::min).or(self.idle.heat.clock_cap);
-        self.known |= !exceeds(&state.heat, WARM) && !self.is_throttled(state);
+        let status = state.heat.thermal_status;
+        if self.recent.back().is_none_or(|(_, caps, then)| (caps, *then) != (&state.caps, status)) {
+            self.recent.push_back((at, state.caps.clone(), status));
+        }
+        let has_lasted = |(then, ..): &(Duration, Caps, _)| *then + LASTING <= at;
+        while self.recent.get(1).is_some_and(has_lasted) {
+            self.recent.pop_front();
+        }
+        if !self.recent.front().is_some_and(has_lasted) {
+            return;
+        }
+        for part in state.caps.keys() {
+            let caps = self.recent.iter().filter_map(|(_, caps, _)| caps.get(part).copied());
+            let lasting = caps.fold(1.0, f64::min);
+            self.held.entry(part.clone()).or_insert(lasting);
+            for caps in [&mut self.held, &mut self.rest.caps, &mut self.goal.caps] {
+                caps.entry(part.clone()).and_modify(|cap| *cap = cap.max(lasting));
+            }
+        }
+        let status = self.recent.iter().filter_map(|(.., status)| *status).max();
+        for Standard { status: known, chip_c, body_c, .. } in [&mut self.rest, &mut self.goal] {
+            *known = status.map_or(*known, |status| status.min(*known));
+            lower(chip_c, chip_c.and(state.chip()));
+            lower(body_c, body_c.and(body(&state.heat)));
+        }
     }
 
     fn lower_to(&mut self, seen: &Heat) {
-        for heat in [&mut self.idle.heat, &mut self.coolest] {
-            let lower = |known: Option<f64>, new| known.into_iter().chain(new).reduce(f64::min);
-            heat.cpu_temp_c = lower(heat.cpu_temp_c, seen.cpu_temp_c);
-            heat.skin_temp_c = lower(heat.skin_temp_c, seen.skin_temp_c);
-            heat.battery_temp_c = lower(heat.battery_temp_c, seen.battery_temp_c);
+        lower(&mut self.coolest.cpu_temp_c, seen.cpu_temp_c);
+        lower(&mut self.coolest.skin_temp_c, seen.skin_temp_c);
+        lower(&mut self.coolest.battery_temp_c, seen.battery_temp_c);
+    }
+
+    /// What there is to wait for. `ceiling` is for the body, if a case needs more room than usual.
+    pub(super) fn obstacle(&self, state: &State, ceiling: Option<f64>) -> Option<Obstacle> {
+        self.short_of(&self.goal, state, ceiling)
+    }
+
+    pub(super) fn is_rested(&self, state: &State, ceiling: Option<f64>) -> bool {
+        self.short_of(&self.rest, state, ceiling).is_none()
+    }
+
+    /// For the readings around and during one case, of which so many came before it began to decode.
+    /// Heat comes late, so a short decode must not be averaged with a long prefill.
+    pub(super) fn was_throttled(&self, readings: &[State], before_decode: usize) -> bool {
+        let (prefill, decode) = readings.split_at(before_decode.min(readings.len()));
+        let is_capped = |part: &Part| {
+            let least = (self.rest.cap(part) * REAL_CAP).max(*self.floor.get(part).unwrap_or(&0.0));
+            let caps = |phase: &[State]| {
+                Vec::from_iter(phase.iter().filter_map(|state| state.caps.get(part).copied()))
+            };
+            let is_low = |caps: Vec<f64>| caps.iter().sum::<f64>() < least * caps.len() as f64;
+            // A lone low reading may have lasted a millisecond.
+            caps(readings).iter().filter(|&&cap| cap < least).count() > 1
+                && [prefill, decode].map(caps).into_iter().any(is_low)
+        };
+        readings.iter().flat_map(|state| &state.in_use).unique().any(is_capped)
+            || readings.iter().any(|state| self.rest.alarm(state).is_some())
+    }
+
+    /// Learns from a `wait` that has stopped helping, and says whether it has.
+    pub(super) fn give_up(&mut self, wait: &Wait) -> bool {
+        let Some((end, now)) = wait.readings.last() else { return false };
+        let (usual, has_levelled) = (wait.usual_caps(), wait.has_levelled());
+        let best = usual.keys().filter_map(|part| Some((part.clone(), self.best(part, now)?)));
+        let best: Caps = best.collect();
+        let mut lost = best.clone();
+        lost.retain(|part, best| usual[part] < *best * FAR_BELOW);
+        let is_policy = !exceeds(now, &COOL)
+            && (wait.is_over || *end >= LASTING)
+            && !now.in_use.iter().any(|part| lost.contains_key(part));
+        if !has_levelled && !is_policy {
+            return false;
+        }
+
+        let (status, body_c) = (now.heat.thermal_status.unwrap_or(0), body(&now.heat));
+        if !exceeds(now, &HOT) {
+            let caps = usual.clone().into_iter().chain(lost).collect();
+            self.rest = Standard { caps, status: status.min(LIGHT), chip_c: None, body_c };
+            // A slight standing cap and a slight throttle must not add up unseen.
+            let first = self.first.iter().flat_map(|first| first.caps.clone());
+            let near = first
+                .filter(|(part, cap)| usual.get(part).is_some_and(|now| *now >= cap * FAR_BELOW));
+            let highest = near.chain(best).into_grouping_map().reduce(|a, _, b| a.max(b));
+            self.floor = highest.into_iter().map(|(part, cap)| (part, cap * FAR_BELOW)).collect();
+            if has_levelled {
+                self.coolest = Heat::default();
+                self.lower_to(&now.heat);
+            }
+        }
+        self.goal = Standard { caps: usual, status, chip_c: now.chip(), body_c };
+        true
+    }
+
+    /// The highest cap that the part is known to be able to keep. The first reading may have met a
+    /// moment's boost, so it counts only if heat could have ended it.
+    fn best(&self, part: &Part, now: &State) -> Option<f64> {
+        let Heat { clock_cap, accelerator_cap, .. } = self.recalled;
+        let recalled = if matches!(part, Part::Cluster(_)) { clock_cap } else { accelerator_cap };
+        let recalled = recalled.filter(|_| now.in_use.contains(part));
+        let first = self.first.as_ref().filter(|first| {
+            let bodies = body(&now.heat).zip(body(&first.heat));
+            bodies.is_none_or(|(now, then)| now > then + NEAR_REST_C)
+                && now.heat.skin_temp_c.is_none_or(|skin| skin > COOL.body)
+        });
+        let seen = [self.held.get(part), first.and_then(|first| first.caps.get(part))];
+        seen.into_iter().flatten().copied().chain(recalled).reduce(f64::max)
+    }
+
+    fn short_of(
+        &self,
+        standard: &Standard,
+        state: &State,
+        ceiling: Option<f64>,
+    ) -> Option<Obstacle> {
+        let cap = state.caps_in_use().find_map(|(part, now)| {
+            let wanted = standard.cap(part);
+            (now < wanted * REAL_CAP).then(|| Obstacle::Cap { part: part.clone(), now, wanted })
+        });
+        let wanted =
+            standard.chip_c.map_or(CHIP_READY_C, |own| CHIP_READY_C.max(own + CHIP_SWING_C));
+        let chip =
+            state.chip().filter(|&now| now > wanted).map(|now| Obstacle::Chip { now, wanted });
+
+        // A warm first reading is no sign of rest, until a wait has shown that it stays.
+        let coolest = body(&self.coolest).filter(|&rest| rest <= SAFE_BODY_C || !state.is_blind);
+        let reachable = coolest.into_iter().chain(standard.body_c).map(|rest| rest + NEAR_REST_C);
+        let ceiling =
+            ceiling.into_iter().chain(state.is_blind.then_some(SAFE_BODY_C)).reduce(f64::min);
+        let wanted = ceiling.map(|ceiling| reachable.fold(ceiling, f64::max));
+        let body = body(&state.heat).zip(wanted).filter(|(now, wanted)| now > wanted);
+        let body = body.map(|(now, wanted)| Obstacle::Body { now, wanted });
+        cap.or(standard.alarm(state).map(Obstacle::Status)).or(chip).or(body)
+    }
+}
+
+impl Standard {
+    fn cap(&self, part: &Part) -> f64 {
+        self.caps.get(part).copied().unwrap_or(1.0)
+    }
+
+    /// Android's status, if it is too high. Short of `severe` it only says that caps may have come, so
+    /// it counts where they can't be read.
+    fn alarm(&self, state: &State) -> Option<u8> {
+        let highest = self.status.max(if state.is_blind { 0 } else { MODERATE });
+        state.heat.thermal_status.filter(|&status| status > highest)
+    }
+}
+
+fn exceeds(state: &State, limit: &Degrees) -> bool {
+    state.chip() > Some(limit.chip) || body(&state.heat) > Some(limit.body)
+}
+
+fn lower(known: &mut Option<f64>, seen: Option<f64>) {
+    *known = known.iter().copied().chain(seen).reduce(f64::min);
+}
+
+impl Obstacle {
+    /// With no reading, so that the same trouble has the same words.
+    pub(super) fn in_short(&self) -> &'static str {
+        match self {
+            Self::Cap { .. } => "its capped clocks",
+            Self::Status(_) | Self::Chip { .. } | Self::Body { .. } => "its heat",
         }
     }
 }
 
-fn exceeds(heat: &Heat, limit: Degrees) -> bool {
-    let zero = Some(0.0);
-    let origin = Heat { cpu_temp_c: zero, skin_temp_c: zero, battery_temp_c: zero, ..*heat };
-    above(heat, &origin, limit)
-}
-
-/// Whether a sensor that both readings have is more than `margin` higher in the first.
-fn above(heat: &Heat, base: &Heat, [cpu, body]: Degrees) -> bool {
-    let rise = |sensor: fn(&Heat) -> Option<f64>| Some(sensor(heat)? - sensor(base)?);
-    let body_rise = rise(|heat| heat.skin_temp_c).or(rise(|heat| heat.battery_temp_c));
-    rise(|heat| heat.cpu_temp_c).is_some_and(|rise| rise > cpu)
-        || body_rise.is_some_and(|rise| rise > body)
-}
-
-fn has_levelled(wait: &[(Duration, State)]) -> bool {
-    let Some((end, now)) = wait.last() else { return false };
-    let Some(start) = wait.iter().rposition(|(at, _)| *at + PLATEAU <= *end) else { return false };
-    let steady = |(_, state): &(Duration, State)| state.caps == now.caps;
-    !above(&wait[start].1.heat, &now.heat, STILL_FALLING) && wait[start..].iter().all(steady)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn state(cpu: f64, skin: f64, caps: [f64; 2]) -> State {
-        let heat = Heat {
-            cpu_temp_c: Some(cpu),
-            skin_temp_c: Some(skin),
-            clock_cap: Some(caps[0].min(caps[1])),
-            thermal_status: Some(0),
-            ..Heat::default()
-        };
-        State { heat, caps: vec![(0, caps[0]), (4, caps[1])] }
-    }
-
-    fn at_rest() -> Gate {
-        Gate::new(&state(33.0, 28.0, [1.0, 1.0]))
-    }
-
-    /// The second at which the wait ends, and how, with one reading a second.
-    fn wait(gate: &mut Gate, reading: impl Fn(f64) -> State) -> Option<(u64, Temperature)> {
-        let mut readings = Vec::new();
-        (0..1000).find_map(|second| {
-            readings.push((Duration::from_secs(second), reading(second as f64)));
-            Some((second, gate.judge(&readings, false)))
-                .filter(|(_, verdict)| *verdict != Temperature::Cooling)
-        })
-    }
-
-    #[test]
-    fn a_device_at_rest_or_with_no_sensors_is_not_kept_waiting() {
-        let cool = Some((0, Temperature::Cool));
-        assert_eq!(wait(&mut at_rest(), |_| state(37.0, 29.0, [1.0, 1.0])), cool);
-        assert_eq!(wait(&mut Gate::new(&State::default()), |_| State::default()), cool);
-    }
-
-    #[test]
-    fn the_wait_lasts_until_cores_body_and_clocks_are_all_back() {
-        let hot_cores = |t| state(80.0 - t, 28.0, [1.0, 1.0]);
-        assert_eq!(wait(&mut at_rest(), hot_cores), Some((42, Temperature::Cool)));
-        let warm_body = |t| state(33.0, 37.5 - t / 32.0, [1.0, 1.0]);
-        assert_eq!(wait(&mut at_rest(), warm_body), Some((256, Temperature::Cool)));
-        let capped = |t| state(33.0, 28.0, [1.0, if t < 20.0 { 0.7 } else { 1.0 }]);
-        assert_eq!(wait(&mut at_rest(), capped), Some((20, Temperature::Cool)));
-    }
-
-    #[test]
-    fn a_device_that_starts_hot_does_not_take_that_for_idle() {
-        let cooling = |t: f64| state((80.0 - t).max(33.0), (41.0 - t / 8.0).max(28.0), [1.0, 1.0]);
-        assert_eq!(wait(&mut Gate::new(&cooling(0.0)), cooling), Some((48, Temperature::Cool)));
-
-        let busy = |_| state(80.0, 42.0, [1.0, 0.6]);
-        let mut gate = Gate::new(&busy(0.0));
-        assert_eq!(wait(&mut gate, busy), Some((60, Temperature::Stuck)));
-        assert!(gate.is_throttled(&busy(0.0)));
-    }
-
-    #[test]
-    fn a_charger_may_raise_idle_but_only_so_far() {
-        let mut gate = at_rest();
-        let steady = |skin| move |_| state(36.0, skin, [1.0, 1.0]);
-        assert_eq!(wait(&mut gate, steady(31.0)), Some((60, Temperature::Cool)));
-        assert_eq!(wait(&mut gate, steady(31.5)), Some((0, Temperature::Cool)));
-        assert_eq!(wait(&mut gate, steady(34.0)), Some((60, Temperature::Stuck)));
-    }
-
-    #[test]
-    fn a_cap_that_a_cool_device_always_has_is_not_throttling_and_hides_none() {
-        let standing = |_| state(33.0, 28.0, [1.0, 0.8]);
-        let mut gate = Gate::new(&standing(0.0));
-        assert_eq!(wait(&mut gate, standing), Some((60, Temperature::Cool)));
-        assert_eq!(gate.idle().clock_cap, Some(0.8));
-        assert!(!gate.is_throttled(&standing(0.0)));
-        assert!(gate.is_throttled(&state(33.0, 28.0, [0.9, 0.8])));
-    }
-
-    #[test]
-    fn a_warm_devices_cap_is_never_its_makers_and_a_cool_ones_is_even_after_a_short_wait() {
-        let warm = |_| state(58.0, 39.5, [1.0, 0.5]);
-        let mut gate = Gate::new(&warm(0.0));
-        assert_eq!(wait(&mut gate, warm), Some((60, Temperature::Stuck)));
-        assert!(gate.is_throttled(&warm(0.0)));
-
-        let cool = state(35.0, 30.0, [1.0, 0.93]);
-        assert_eq!(Gate::new(&cool).judge(&[(Duration::ZERO, cool)], true), Temperature::Cool);
-    }
-
-    #[test]
-    fn a_resumed_run_goes_back_to_the_idle_state_that_it_had() {
-        let warmer = |t: f64| state(47.0 - t, 30.0, [1.0, 1.0]);
-        let mut gate = Gate::new(&warmer(0.0));
-        gate.recall(&state(35.0, 30.0, [1.0, 1.0]).heat, true);
-        assert_eq!(wait(&mut gate, warmer), Some((7, Temperature::Cool)));
-    }
-
-    #[test]
-    fn a_resumed_run_takes_no_lower_cap_for_the_makers_than_it_had() {
-        let verdict = |earlier: &[(f64, bool)], cap| {
-            let now = |_| state(33.0, 28.0, [1.0, cap]);
-            let mut gate = Gate::new(&now(0.0));
-            for &(cap, reached) in earlier {
-                gate.recall(&state(33.0, 28.0, [1.0, cap]).heat, reached);
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cap { part, now, wanted } => {
+                write!(
+                    f,
+                    "{part} capped at {:.0}%, waiting for {:.0}%",
+                    now * 100.0,
+                    wanted * 100.0
+                )
             }
-            (wait(&mut gate, now).unwrap().1, gate.is_throttled(&now(0.0)))
-        };
-        assert_eq!(verdict(&[(1.0, true)], 0.36), (Temperature::Stuck, true));
-        assert_eq!(verdict(&[(0.8, true)], 0.6), (Temperature::Stuck, true));
-        assert_eq!(verdict(&[(0.8, true), (1.0, true)], 0.8), (Temperature::Stuck, true));
-        assert_eq!(verdict(&[(0.8, true), (1.0, false)], 0.8), (Temperature::Cool, false));
-    }
-
-    #[test]
-    fn a_cap_that_comes_later_is_throttling_however_long_it_stays() {
-        let capped = |_| state(33.0, 28.0, [1.0, 0.8]);
-        assert_eq!(wait(&mut at_rest(), capped), Some((60, Temperature::Stuck)));
-    }
-
-    #[test]
-    fn a_raised_status_is_throttling_even_with_no_cap() {
-        let mut light = state(33.0, 28.0, [1.0, 1.0]);
-        light.heat.thermal_status = Some(1);
-        assert!(at_rest().is_throttled(&light));
+            Self::Status(status) => write!(f, "thermal status {status}, waiting for it to fall"),
+            Self::Chip { now, wanted } => write!(f, "chip at {now:.0} °C, waiting for {wanted:.0}"),
+            Self::Body { now, wanted } => write!(f, "body at {now:.1} °C, waiting for {wanted:.1}"),
+        }
     }
 }

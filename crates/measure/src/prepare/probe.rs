@@ -83,10 +83,11 @@ impl Preparer {
         let (place, cpu) = (device.device, Backend::cpu());
         let files = |backend: &Backend| place.find_runner(engine, backend).ok();
         let (plain, mut backends) = (files(&cpu), Vec::new());
-        if plain.is_some() {
-            let probe =
-                self.probe((place.profile().id.clone(), engine.clone(), cpu.clone(), None), device);
-            // One that can't start becomes a row that says why.
+        let id = place.profile().id.clone();
+        if plain.is_some() || self.unbuilt.contains_key(&(id.clone(), engine.clone(), cpu.clone()))
+        {
+            let probe = self.probe((id, engine.clone(), cpu.clone(), None), device);
+            // One that can't be built or started becomes a row that says why.
             backends = Stop::apart(probe)?.map_or(vec![cpu], |probe| probe.hello.engine.backends);
         }
         let own = known_backends().into_iter().filter(|backend| files(backend) != plain);

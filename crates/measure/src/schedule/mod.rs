@@ -50,7 +50,7 @@ pub fn measure(
         .flatten()
         .for_each(|cell| progress.recorded(&cell.log, false));
     let (seed, started) = (plan.run.seed, Instant::now());
-    let errors = thread::scope(|scope| {
+    let errors: Vec<_> = thread::scope(|scope| {
         let threads = devices.iter_mut().zip(&mut plan.cells).map(|(device, cells)| {
             let measurement = Measurement { device, file, scrubber, progress };
             scope.spawn(move || {
@@ -64,9 +64,9 @@ pub fn measure(
         })
         .collect()
     });
-    let finished = !plan.cells.iter().flatten().any(ReadyCell::is_open);
+    let finished = plan.lost.is_empty() && !plan.cells.iter().flatten().any(ReadyCell::is_open);
     let rows = plan.cells.into_iter().flatten().filter_map(|cell| cell.log.into_summary());
-    RunEnd { rows: rows.collect(), finished, errors }
+    RunEnd { rows: rows.collect(), finished, errors: plan.lost.into_iter().chain(errors).collect() }
 }
 
 impl Schedule<'_, '_> {

@@ -87,6 +87,9 @@ fn why_spoilt(old: &Summary, new: &Summary) -> Option<String> {
     let cause = |(side, own, other): (&str, &Summary, &Summary)| {
         let how = if is_most(own, own.disturbed) {
             "disturbed"
+        } else if is_most(own, own.paged) && other.paged == 0 && side == "OLD" {
+            // In NEW it may be the very regression, so its times stand.
+            "paging"
         } else {
             // A sustained workload throttles both sides, as it is meant to.
             (is_most(own, throttled(own)) && throttled(other) == 0).then_some("throttled")?

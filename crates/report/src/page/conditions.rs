@@ -1,5 +1,7 @@
 //! What a report says about heat and power: marks on rows, and a line for the device.
 
+use itertools::Itertools;
+use pocketbench_manifest::{Processor, processor};
 use pocketbench_results::label::counted;
 use pocketbench_results::{ConditionsSummary, Summary};
 
@@ -35,7 +37,9 @@ pub(super) fn marks(row: &Summary, section: &[&Summary]) -> Vec<Mark> {
     let some = |count: u32| (count > 0).then(|| share(count.into(), seen.samples.into()));
     let cap = seen.lowest_clock_cap.map(|cap| format!(", lowest clock cap {}", clocks(cap)));
     let peak = seen.peak_cpu_temp_c.map(|peak| format!(", CPU up to {peak:.0} °C"));
-    let heat: String = cap.into_iter().chain(peak).collect();
+    let accelerator =
+        seen.lowest_accelerator_cap.map(|cap| format!(", accelerator's cap {}", clocks(cap)));
+    let heat: String = [cap, peak, accelerator].into_iter().flatten().collect();
     let idle_cap = seen.idle_clock_cap.filter(|&cap| cap < 1.0).map(clocks);
     let mixed: Vec<_> = STATES.iter().filter_map(|state| state.mixed(seen, section)).collect();
     Mark::those_that_apply([
@@ -48,7 +52,7 @@ pub(super) fn marks(row: &Summary, section: &[&Summary]) -> Vec<Mark> {
         (
             "capped",
             idle_cap
-                .map(|cap| format!("clocks were capped at {cap} even when the device was cool")),
+                .map(|cap| format!("clocks were capped at {cap} even when the device was at rest")),
         ),
         (
             "stalled",
@@ -69,6 +73,10 @@ pub(super) fn line(section: &[&Summary]) -> Option<String> {
     let mut parts: Vec<String> = STATES.iter().filter_map(|state| state.overall(&all)).collect();
     let peak = all.iter().filter_map(|seen| seen.peak_cpu_temp_c).reduce(f64::max);
     parts.extend(peak.map(|peak| format!("CPU up to {peak:.0} °C")));
+    let hottest = all.iter().filter_map(|seen| seen.peak_accelerator_temp_c).reduce(f64::max);
+    parts.extend(hottest.map(|peak| format!("accelerator up to {peak:.0} °C")));
+    let cpusets = all.iter().filter_map(|seen| seen.cpuset.as_deref()).filter(|name| *name != "/");
+    parts.extend(cpusets.unique().map(|name| format!("cpuset {name}")));
     let has_clocks = all.iter().any(|seen| seen.lowest_clock_cap.is_some());
     let waited: f64 = all.iter().map(|seen| seen.waited_s).sum();
     let replaced: u64 = all.iter().map(|seen| u64::from(seen.replaced)).sum();
@@ -83,6 +91,14 @@ pub(super) fn line(section: &[&Summary]) -> Option<String> {
         (false, false) => Some("no CPU temperature or clocks, so throttling could not be seen"),
     };
     parts.extend(unseen.map(|unseen| format!("the device gave {unseen}")));
+    let is_blind = |row: &&&Summary| {
+        processor(&row.cell.backend) != Processor::Cpu
+            && of(row).is_some_and(|seen| seen.lowest_accelerator_cap.is_none())
+    };
+    let blind = section.iter().filter(is_blind).map(|row| &row.cell.backend).unique().join(" or ");
+    parts.extend((!blind.is_empty()).then(|| {
+        format!("the device gave no clocks for {blind}, so throttling there may have gone unseen")
+    }));
     Some(format!("Conditions: {}.", parts.join("; ")))
 }
 

@@ -15,7 +15,24 @@ pub(super) fn marks(row: &Summary) -> Vec<Mark> {
         ("oversubscribed", too_few_cores(row)),
         ("killed", (kills > 0).then(|| format!("its runner was killed and started again {times}"))),
         ("low memory", low_memory(row)),
-        ("disturbed", disturbed(row)),
+        (
+            "paging",
+            spoilt(
+                row,
+                row.paged,
+                "memory was short",
+                "close apps, or use a smaller model or context",
+            ),
+        ),
+        (
+            "disturbed",
+            spoilt(
+                row,
+                row.disturbed,
+                "other work took its cores",
+                "run it again on a quiet machine",
+            ),
+        ),
     ]);
     if row.is_ok() {
         marks.extend(Mark::those_that_apply([("slow kernels", slow_kernels(row))]));
@@ -38,11 +55,9 @@ fn too_few_cores(row: &Summary) -> Option<String> {
         .then(|| format!("{threads} threads, but {giver} allowed only {cores} of the cores"))
 }
 
-fn disturbed(row: &Summary) -> Option<String> {
-    let (spoilt, all) = (row.disturbed, u64::from(row.rounds) * row.cases.len() as u64);
-    (spoilt > 0 && row.is_ok()).then(|| {
-        format!("other work took its cores in {spoilt} of {all} samples: run it again on a quiet machine")
-    })
+fn spoilt(row: &Summary, samples: u32, cause: &str, remedy: &str) -> Option<String> {
+    let all = u64::from(row.rounds) * row.cases.len() as u64;
+    (samples > 0 && row.is_ok()).then(|| format!("{cause} in {samples} of {all} samples: {remedy}"))
 }
 
 fn low_memory(row: &Summary) -> Option<String> {
@@ -55,11 +70,16 @@ fn low_memory(row: &Summary) -> Option<String> {
 }
 
 fn slow_kernels(row: &Summary) -> Option<String> {
-    let unused = unused_features(&row.cell.device, row.cell.runner.as_ref()?).join(" or ");
-    (!unused.is_empty()).then(|| match &row.cell.launch.cpu_variant {
+    let runner = row.cell.runner.as_ref()?;
+    let unused = unused_features(&row.cell.device, runner).join(" or ");
+    let unused = (!unused.is_empty()).then(|| match &row.cell.launch.cpu_variant {
         Some(variant) => format!("{variant} was forced, and doesn't use this CPU's {unused}"),
         None => format!("its kernels don't use this CPU's {unused}"),
-    })
+    });
+    unused
+        .into_iter()
+        .chain(runner.slow_kernels.clone())
+        .reduce(|all, next| format!("{all}; {next}"))
 }
 
 /// A build that has them lists them whatever the model. Only weights in their buffer show that they ran.

@@ -164,6 +164,14 @@ impl<'a> Field<'a> {
         caveats.extend(doubts(row));
         let marks = self.wording.marks(index);
         caveats.extend(marks.map(|(label, meaning)| format!("Marked {label}: {meaning}.")));
+        let rivals = self.rows.iter().enumerate().filter(|(other, _)| *other != index);
+        let rivals = rivals.filter(|(_, other)| trust::exclusion(other).is_none());
+        caveats.extend(rivals.filter_map(|(other, row)| {
+            let (cause, name) = (trust::handicap(&row.cell)?, self.wording.name(other));
+            Some(format!(
+                "Not settled: {name} may be better, as {cause}. Rebuild it, and run again."
+            ))
+        }));
         let mut ranked = self.rows.iter().filter(|other| other.is_ok());
         if ranked.any(|other| !other.cell.is_like(&row.cell, SAME_WORKLOAD)) {
             caveats

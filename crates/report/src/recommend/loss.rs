@@ -15,6 +15,13 @@ pub(super) fn explain(race: Race, loser: &Summary, winner: &Summary) -> (Standin
     if race.0.value(loser).is_none() {
         return (Standing::Inconclusive, format!("{name} was not measured"));
     }
+    if let Some(cause) = trust::handicap(&loser.cell) {
+        let times = with_interval(race.estimate(loser, winner), None);
+        let text = format!(
+            "no fair test: {name} is {times} times that of this model's best route, but {cause}"
+        );
+        return (Standing::Inconclusive, text);
+    }
     let ratio = ratio::of(loser, winner, race.0);
     let remedy = match &ratio {
         Err(why) if loser.rounds.min(winner.rounds) > 1 => why.to_string(),

@@ -247,3 +247,24 @@ proptest! {
         prop_assert_eq!(advice.ship.map(|ship| ship.model), largest.map(|size| format!("m{size}")));
     }
 }
+
+#[test]
+fn an_accelerator_whose_build_is_slow_is_never_called_beaten() {
+    let gpu = |slow_kernels: &[&str]| {
+        let row = with(steady("gpu", 10.0), |row| {
+            let cell = &mut row.cell;
+            let weights = Some(Share { on_device: 1, total: 1 });
+            cell.backend = "vulkan".parse().unwrap();
+            cell.evidence = Some(Evidence { weights, ..Evidence::default() });
+            cell.runner.as_mut().unwrap().slow_kernels =
+                slow_kernels.iter().map(|&cause| cause.into()).collect();
+        });
+        unlimited([steady("cpu", 20.0), row])
+    };
+    let (fair, unfair) = (gpu(&[]), gpu(&["it has no shaders"]));
+    assert_eq!((route(&fair, "gpu").standing, fair.caveats.len()), (Standing::Slower, 0));
+    assert_eq!(route(&unfair, "gpu").standing, Standing::Inconclusive);
+    assert!(route(&unfair, "gpu").marks.contains(&"slow kernels".into()));
+    assert_has(&route(&unfair, "gpu").reason, "no fair test");
+    assert_has(&unfair.caveats.concat(), "may be better, as it has no shaders");
+}

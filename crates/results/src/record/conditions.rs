@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 pub struct Conditions {
     /// The time spent cooling down since the previous sample.
     pub waited_ns: Nanos,
-    /// The case began before the device had cooled, as the wait reached its limit.
+    /// The case began before the device had cooled, as waiting had stopped helping or reached a limit.
     pub hot_start: bool,
-    /// During the case, clocks were capped below their idle level or the thermal status rose.
+    /// During the case, the clocks in use were held below their idle level, or the thermal status rose.
     pub throttled: bool,
     /// The case took far longer than the runner's clock says: the device slept, or the link stalled.
     #[serde(skip_serializing_if = "is_default")]
@@ -27,6 +27,9 @@ pub struct Conditions {
     /// The cores that the system let the runner use, at the end of the case.
     #[serde(skip_serializing_if = "is_default")]
     pub allowed_cpus: Vec<u32>,
+    /// The group that gave it those, such as `/` or `/background`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cpuset: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub gauge: Option<Gauge>,
     /// Why there is no `gauge`.
@@ -53,12 +56,17 @@ pub struct Heat {
     pub skin_temp_c: Option<f64>,
     #[serde(skip_serializing_if = "is_default")]
     pub battery_temp_c: Option<f64>,
-    /// The highest clock allowed, as a share of the hardware's, on the most limited cluster.
+    /// The highest clock allowed, as a share of the hardware's, on the most limited cluster in use.
     #[serde(skip_serializing_if = "is_default")]
     pub clock_cap: Option<f64>,
     /// Android's, from 0 (none) to 6 (shutdown).
     #[serde(skip_serializing_if = "is_default")]
     pub thermal_status: Option<u8>,
+    /// Of the GPU or NPU that the row uses, as is the next.
+    #[serde(skip_serializing_if = "is_default")]
+    pub accelerator_temp_c: Option<f64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub accelerator_cap: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -104,16 +112,23 @@ pub struct ConditionsSummary {
     pub plugged: Option<u32>,
     pub screen_on: Option<u32>,
     pub power_save: Option<u32>,
-    /// Throttled samples that a repeat replaced. They are not among `samples`.
+    /// Spoilt samples that a repeat replaced. They are not among `samples`.
     pub replaced: u32,
     /// All the cooling down, for replaced samples too.
     pub waited_s: f64,
     pub peak_cpu_temp_c: Option<f64>,
     pub lowest_clock_cap: Option<f64>,
-    /// Below 1 if the clocks were capped even when the device was cool.
+    /// Below 1 if the clocks, or the accelerator's, were capped even when the device was at rest.
     pub idle_clock_cap: Option<f64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub peak_accelerator_temp_c: Option<f64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub lowest_accelerator_cap: Option<f64>,
     /// The fewest cores that the system let the runner use.
     pub allowed_cores: Option<u32>,
+    /// The runner's, when it had those.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cpuset: Option<String>,
 }
 
 /// Medians over the cases that are longest in each phase, net of idle. Experimental: no real gauge has confirmed them.

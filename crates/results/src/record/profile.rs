@@ -34,6 +34,14 @@ pub enum Connection {
     Adb,
 }
 
+impl DeviceProfile {
+    /// Equal for one device. An adb device's id is its own, under whatever name a release shows it.
+    pub fn identity(&self) -> (&str, &str) {
+        let is_known = self.connection == Connection::Adb && !self.id.is_empty();
+        (&self.id, if is_known { "" } else { &self.name })
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ModelInfo {
     pub format: ModelFormat,

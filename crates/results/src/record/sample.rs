@@ -1,6 +1,8 @@
 //! What a round leaves behind: raw counts and times.
 
-use pocketbench_protocol::{Bytes, Drafts, Memory, Nanos, Placement, Stages, Trace, is_default};
+use pocketbench_protocol::{
+    Bytes, Drafts, Memory, Nanos, Paging, Placement, Stages, Trace, is_default,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +28,8 @@ pub struct Sample {
     pub case: String,
     pub trace: Trace,
     pub memory: Memory,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub paging: Paging,
     /// A hash of the generated ids, which shows equal answers without giving away any text.
     pub output_hash: String,
     /// How many spoilt samples of this case and round came before. Only the last one counts.
@@ -68,11 +72,6 @@ impl Sample {
     pub fn report(&mut self, reported: Reported) {
         self.trace.prompt_tokens = reported.prompt_tokens.unwrap_or(self.trace.prompt_tokens);
         self.reported = Some(reported);
-    }
-
-    /// It is worth taking again.
-    pub fn is_spoilt(&self) -> bool {
-        self.disturbed.is_some() || self.conditions.as_ref().is_some_and(|seen| seen.throttled)
     }
 }
 

@@ -45,6 +45,9 @@ pub struct Summary {
     /// How many of the samples that count lost their cores to other work, even on their last try.
     #[serde(default, skip_serializing_if = "is_default")]
     pub disturbed: u32,
+    /// How many of them were paging, even on their last try.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub paged: u32,
     /// The least memory that was available when a runner was started.
     #[serde(default, skip_serializing_if = "is_default")]
     pub available_bytes: Option<Bytes>,
@@ -101,6 +104,7 @@ impl Summary {
             placement: None,
             kills: 0,
             disturbed: 0,
+            paged: 0,
             available_bytes: None,
             conditions: None,
             energy: None,

@@ -11,7 +11,10 @@ use crate::{Conditions, ConditionsSummary, Heat, PowerState, Sample, Timed};
 pub(super) fn summarize(counted: &[&Sample], replaced: &[&Sample]) -> Option<ConditionsSummary> {
     let all: Vec<&Conditions> = watched(counted).collect();
     let heat = || all.iter().flat_map(|sample| &sample.heat).map(|reading| reading.value);
-    let allowed = all.iter().map(|sample| count(&sample.allowed_cpus)).filter(|&cores| cores > 0);
+    let told = all.iter().filter(|sample| !sample.allowed_cpus.is_empty());
+    let most_confined = told.min_by_key(|sample| sample.allowed_cpus.len());
+    let idle_caps =
+        all.iter().flat_map(|sample| [sample.idle.clock_cap, sample.idle.accelerator_cap]);
     let waits = watched(counted).chain(watched(replaced)).map(|sample| sample.waited_ns.as_secs());
     (!all.is_empty()).then(|| ConditionsSummary {
         samples: count(&all),
@@ -25,8 +28,11 @@ pub(super) fn summarize(counted: &[&Sample], replaced: &[&Sample]) -> Option<Con
         waited_s: waits.sum(),
         peak_cpu_temp_c: heat().filter_map(|heat| heat.cpu_temp_c).reduce(f64::max),
         lowest_clock_cap: heat().filter_map(|heat| heat.clock_cap).reduce(f64::min),
-        idle_clock_cap: all.iter().filter_map(|sample| sample.idle.clock_cap).reduce(f64::min),
-        allowed_cores: allowed.min(),
+        idle_clock_cap: idle_caps.flatten().reduce(f64::min),
+        peak_accelerator_temp_c: heat().filter_map(|heat| heat.accelerator_temp_c).reduce(f64::max),
+        lowest_accelerator_cap: heat().filter_map(|heat| heat.accelerator_cap).reduce(f64::min),
+        allowed_cores: most_confined.map(|sample| count(&sample.allowed_cpus)),
+        cpuset: most_confined.and_then(|sample| sample.cpuset.clone()),
     })
 }
 

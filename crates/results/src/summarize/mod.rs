@@ -38,6 +38,7 @@ impl CellLog {
             ),
             available_bytes: self.samples().filter_map(|sample| sample.available_bytes).min(),
             disturbed: stats::count(counted.iter().filter_map(|sample| sample.disturbed)),
+            paged: stats::count(counted.iter().filter(|sample| sample.was_paging())),
             conditions: conditions::summarize(&counted, &replaced),
             ..Summary::blank(cell.clone(), failure)
         };

@@ -117,6 +117,7 @@ fn a_sample_keeps_all_it_has_in_any_order_of_fields() {
         battery_temp_c: Some(3.0),
         clock_cap: Some(0.5),
         thermal_status: Some(4),
+        ..Heat::default()
     };
     let readings = vec![Timed { at_ns: ms(2), value: Draw { current: -5, voltage: 6 } }];
     let conditions = Conditions {

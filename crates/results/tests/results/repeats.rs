@@ -72,6 +72,7 @@ fn a_replaced_sample_adds_its_wait_and_its_kill_but_not_its_heat() {
         lowest_clock_cap: Some(0.6),
         idle_clock_cap: Some(0.9),
         allowed_cores: Some(2),
+        ..ConditionsSummary::default()
     };
     assert_eq!(details.conditions, Some(expected));
     assert_eq!((details.kills, details.available_bytes), (1, Some(Bytes(5))));

@@ -32,12 +32,8 @@ pub(crate) fn memory() -> Memory {
 }
 
 fn peak_rss() -> Option<Bytes> {
-    let mut usage = std::mem::MaybeUninit::<libc::rusage>::zeroed();
-    // SAFETY: `usage` is a valid place for the call to write, and all zeros is a valid `rusage`.
-    let (status, usage) =
-        unsafe { (libc::getrusage(libc::RUSAGE_SELF, usage.as_mut_ptr()), usage.assume_init()) };
     // In bytes, unlike Linux.
-    u64::try_from(usage.ru_maxrss).ok().filter(|_| status == 0).map(Bytes)
+    u64::try_from(super::unix::usage()?.ru_maxrss).ok().map(Bytes)
 }
 
 fn vm_info() -> Option<VmInfo> {

@@ -21,6 +21,8 @@ mod pages {
         bail!(Failure::unsupported(HIDDEN))
     }
 }
+#[cfg(unix)]
+mod paging;
 #[cfg(test)]
 mod tests;
 #[cfg(unix)]
@@ -33,6 +35,8 @@ pub(crate) use linux::memory;
 #[cfg(target_os = "macos")]
 pub(crate) use macos::memory;
 pub(crate) use pages::{forget_reads, pages_read};
+#[cfg(unix)]
+pub(crate) use paging::paging;
 #[cfg(unix)]
 pub(crate) use unix::{cpu_time, exit_at_once, take_stdout};
 #[cfg(windows)]

@@ -17,6 +17,14 @@ pub(crate) fn cpu_time() -> Option<Nanos> {
     Some(Duration::new(seconds, nanos).into())
 }
 
+pub(super) fn usage() -> Option<libc::rusage> {
+    let mut usage = std::mem::MaybeUninit::<libc::rusage>::zeroed();
+    // SAFETY: `usage` is a valid place for the call to write, and all zeros is a valid `rusage`.
+    let (status, usage) =
+        unsafe { (libc::getrusage(libc::RUSAGE_SELF, usage.as_mut_ptr()), usage.assume_init()) };
+    (status == 0).then_some(usage)
+}
+
 /// Keeps standard output for the protocol, and sends whatever the engine prints to standard error.
 pub(crate) fn take_stdout() -> io::Result<File> {
     let protocol = io::stdout().as_fd().try_clone_to_owned()?;

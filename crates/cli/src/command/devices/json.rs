@@ -39,6 +39,10 @@ pub(super) struct DeviceJson<'a> {
     skin_temp_c: Option<f64>,
     clock_cap: Option<f64>,
     thermal_status: Option<u8>,
+    gpu_temp_c: Option<f64>,
+    gpu_cap: Option<f64>,
+    npu_temp_c: Option<f64>,
+    npu_cap: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -97,6 +101,10 @@ impl<'a> DeviceJson<'a> {
             skin_temp_c: heat.skin_temp_c,
             clock_cap: heat.clock_cap,
             thermal_status: heat.thermal_status,
+            gpu_temp_c: vitals.and_then(|vitals| vitals.gpu.temp_c),
+            gpu_cap: vitals.and_then(|vitals| vitals.gpu.cap),
+            npu_temp_c: vitals.and_then(|vitals| vitals.npu.temp_c),
+            npu_cap: vitals.and_then(|vitals| vitals.npu.cap),
         }
     }
 }

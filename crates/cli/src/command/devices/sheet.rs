@@ -1,6 +1,6 @@
 //! A device in words.
 
-use pocketbench_device::{Clock, Inventory};
+use pocketbench_device::{AcceleratorHeat, Clock, Inventory, name_cpu_list};
 use pocketbench_protocol::Bytes;
 use pocketbench_results::{DeviceProfile, Heat, PowerState};
 
@@ -44,7 +44,14 @@ pub(crate) fn rows(profile: &DeviceProfile, inventory: Option<&Inventory>) -> Ve
         ("NPU libraries", libraries(true)),
         ("free space", inventory.and_then(|inventory| inventory.free_bytes).map(size)),
         ("battery", power(&vitals.power)),
-        ("heat", heat(&vitals.heat)),
+        (
+            "heat",
+            listed([
+                heat(&vitals.heat),
+                accelerator("GPU", vitals.gpu),
+                accelerator("NPU", vitals.npu),
+            ]),
+        ),
     ];
     let known = |value: Option<String>| value.filter(|text| !text.is_empty()).unwrap_or("-".into());
     rows.into_iter().map(|(label, value)| vec![label.into(), known(value)]).collect()
@@ -85,15 +92,18 @@ pub(crate) fn heat(heat: &Heat) -> Option<String> {
     ])
 }
 
+fn accelerator(name: &str, AcceleratorHeat { temp_c, cap }: AcceleratorHeat) -> Option<String> {
+    let cap = cap.filter(|&cap| cap < 1.0);
+    listed([
+        temp_c.map(|celsius| format!("{name} {celsius:.1} °C")),
+        cap.map(|cap| format!("{name} capped at {:.0}%", (cap * 100.0).floor())),
+    ])
+}
+
 /// Such as `4-6 at 2.80 GHz`.
 fn cluster(clock: &Clock) -> String {
-    let span = |run: &[u32]| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run.iter().map(u32::to_string).collect(),
-    };
-    let spans: Vec<_> = clock.cpus.chunk_by(|a, b| a + 1 == *b).map(span).collect();
     let top = clock.max_khz.map(|khz| format!(" at {:.2} GHz", khz as f64 / 1e6));
-    spans.join("+") + &top.unwrap_or_default()
+    name_cpu_list(&clock.cpus) + &top.unwrap_or_default()
 }
 
 fn listed(parts: impl IntoIterator<Item = Option<String>>) -> Option<String> {

@@ -61,7 +61,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "CORES", default_value = "any")]
     pub(super) cpus: Vec<Cpus>,
 
-    /// llama.cpp's CPU kernels on a phone, such as armv8.0, or `auto` for the best that it can run
+    /// llama.cpp's CPU kernels on a phone, such as armv8.0, or `auto` for the best without SVE
     #[arg(long, value_name = "NAME", value_delimiter = ',', default_value = AUTO, value_parser = variant)]
     cpu_variant: Vec<String>,
 

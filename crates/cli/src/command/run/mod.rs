@@ -83,6 +83,8 @@ fn start(options: &[Args], earlier: Option<Earlier>) -> Result<Exit> {
         .iter()
         .map(|device| ManagedDevice::open(device, &host, args.waits.limits()))
         .try_collect()?;
+    // A device that can't be had has shown that by now, and the builds may take an hour.
+    managed.iter_mut().for_each(ManagedDevice::let_go);
     HostLock::check(&devices)?;
     let _awake = Awake::keep();
     let preparer = Preparer::new(host.clone(), &runners, &devices, &specs)?;

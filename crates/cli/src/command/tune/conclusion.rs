@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use pocketbench_report::{Format, Report};
-use pocketbench_results::{Cell, Summary};
-use pocketbench_tune::{Best, Finding, Goal, Journal, snippet};
+use pocketbench_results::{Cell, Summary, trust};
+use pocketbench_tune::{Best, Fate, Finding, Goal, Journal, snippet};
 use serde_json::{Value, json};
 
 pub(super) struct Conclusion<'a> {
@@ -19,6 +19,14 @@ pub(super) struct Conclusion<'a> {
 impl Conclusion<'_> {
     pub(super) fn name(&self, route: usize) -> String {
         self.cells[route].route_name()
+    }
+
+    /// The routes that lost with a build that can't show them at their best, and what is wrong with it.
+    pub(super) fn handicapped(&self) -> Vec<(usize, String)> {
+        let lost = self.finding.fates.iter().enumerate().filter(|(route, fate)| {
+            Some(*route) != self.finding.winner && !matches!(fate, Fate::Dropped(_))
+        });
+        lost.filter_map(|(route, _)| Some((route, trust::handicap(self.cells[route])?))).collect()
     }
 
     pub(super) fn json(&self) -> Result<String> {
@@ -47,7 +55,7 @@ impl Conclusion<'_> {
             "goal": self.journal.goal,
             "budget_s": self.journal.budget.as_secs_f64(),
             "spent_s": self.journal.spent.as_secs_f64(),
-            "settled": settled,
+            "settled": *settled && self.handicapped().is_empty(),
             "default": self.route(self.default),
             "winner": winner.map(|route| self.route(route)),
             "settings": winner.map(|route| snippet(self.cells[route])),

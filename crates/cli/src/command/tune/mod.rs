@@ -105,6 +105,7 @@ fn start(args: &Args, earlier: Option<StoredTuning>) -> Result<Exit> {
         cases::require_gauge(inventory.as_ref())?;
     }
 
+    managed.let_go();
     HostLock::check(&devices)?;
     let _awake = Awake::keep();
     let (request, workload) = (
@@ -121,6 +122,7 @@ fn start(args: &Args, earlier: Option<StoredTuning>) -> Result<Exit> {
     let preparer = Preparer::new(host.clone(), &runners, &devices, &[plain.collect()])?;
     let model = &preparer.model(&request)?.model;
     let _alone = HostLock::take(&devices)?;
+    managed.reconnect()?;
 
     let longest = lengths.into_iter().max().unwrap_or_default();
     base.workload.gen_tokens =

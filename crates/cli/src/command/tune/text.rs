@@ -59,6 +59,11 @@ impl Conclusion<'_> {
                 lines.push(format!("  Dropped: {}: {reason}", self.list(&with(fate))));
             }
         }
+        for (cause, routes) in &self.handicapped().into_iter().chunk_by(|(_, cause)| cause.clone())
+        {
+            let routes = self.list(&routes.map(|(route, _)| route).collect_vec());
+            lines.push(format!("  No fair test, so could still be the best: {routes}: {cause}"));
+        }
         lines
     }
 

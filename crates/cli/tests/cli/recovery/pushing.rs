@@ -3,6 +3,7 @@
 use std::fs;
 
 use super::rig::{Rig, with_phones};
+use crate::fixture::stderr;
 
 impl Rig {
     /// The tiny model with one bit of one weight changed.
@@ -77,4 +78,34 @@ fn of_a_runners_folder_only_the_changed_library_is_sent() {
         assert_eq!(pushed_by(rig, ""), ["libb.so"]);
         assert_eq!(rig.phone().read("/toy/seen"), "a1b2");
     });
+}
+
+fn lose_the_first_phone_as_it_is_sent(file: &str) {
+    with_phones(2, |rig| {
+        let serial = rig.phone().serial();
+        rig.wrap_adb(&format!(
+            r#"case "$*" in *{serial}" push "*{file}" "*) touch "$bench/gone"; "$adb" disconnect {serial} ;; esac
+            case "$*" in *{serial}*) [ ! -e "$bench/gone" ] || exit 1 ;; esac"#
+        ));
+        rig.add_toy(":");
+        let said = stderr(&rig.run("--device all --reconnect 1").code(1));
+        assert!(said.contains(&format!("device '{serial}' was lost")), "{said}");
+        assert_eq!([0, 1].map(|phone| rig.phones[phone].cases_begun()), [0, 4]);
+
+        rig.wrap_adb("");
+        rig.phone().connect();
+        rig.follow_hint(&said).success();
+        assert_eq!([0, 1].map(|phone| rig.phones[phone].cases_begun()), [4, 4]);
+        assert_eq!(rig.records("summary").len(), 2);
+    });
+}
+
+#[test]
+fn a_phone_that_is_lost_with_its_runner_on_the_way_stops_no_other_and_is_resumed() {
+    lose_the_first_phone_as_it_is_sent("pocketbench-toy");
+}
+
+#[test]
+fn a_phone_that_is_lost_with_its_model_on_the_way_stops_no_other_and_is_resumed() {
+    lose_the_first_phone_as_it_is_sent(".gguf");
 }

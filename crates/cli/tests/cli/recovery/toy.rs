@@ -17,6 +17,7 @@ const TOY: &str = r#"while read -r job; do
     *'"type":"load"'*)
         echo '{"type":"loaded","load_ns":'$$',"placement":{"backend":"cpu"}}'
         continue ;;
+    *'"gen_tokens":1}') tokens=1 ;;
     *'"gen_tokens":4}') tokens=1,2,3,4 ;;
     *)
         tokens=1,2,3,4,5
