@@ -38,7 +38,7 @@ pub(super) struct Delay {
 pub(super) enum Outcome {
     Ready,
     /// The device no longer improved, and the gate now asks less of it.
-    GaveUp(Obstacle),
+    GaveUp,
     /// The limit for one wait.
     OutOfTime,
     OutOfBudget,
@@ -83,7 +83,7 @@ impl Cooling {
             wait.readings.push((so_far, state.clone()));
             wait.is_over = so_far >= limit;
             if self.gate.give_up(&wait) {
-                return Ok((Outcome::GaveUp(obstacle), state));
+                return Ok((Outcome::GaveUp, state));
             }
             if wait.is_over {
                 let is_spent = limit < self.longest_wait;

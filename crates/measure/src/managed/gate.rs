@@ -144,6 +144,18 @@ impl Gate {
         }
     }
 
+    /// Takes in the readings of a timed case. Caps that were there both at the run's start and all
+    /// through a case were no passing boost, and later samples would be pooled with this one.
+    pub(super) fn see_case(&mut self, readings: &[State]) {
+        for (part, &first) in self.first.iter().flat_map(|first| &first.caps) {
+            let during = readings.iter().filter_map(|state| state.caps.get(part).copied());
+            let Some(kept) = during.reduce(f64::min).map(|least| least.min(first)) else {
+                continue;
+            };
+            self.held.entry(part.clone()).and_modify(|held| *held = held.max(kept)).or_insert(kept);
+        }
+    }
+
     fn lower_to(&mut self, seen: &Heat) {
         lower(&mut self.coolest.cpu_temp_c, seen.cpu_temp_c);
         lower(&mut self.coolest.skin_temp_c, seen.skin_temp_c);
@@ -272,16 +284,6 @@ fn exceeds(state: &State, limit: &Degrees) -> bool {
 
 fn lower(known: &mut Option<f64>, seen: Option<f64>) {
     *known = known.iter().copied().chain(seen).reduce(f64::min);
-}
-
-impl Obstacle {
-    /// With no reading, so that the same trouble has the same words.
-    pub(super) fn in_short(&self) -> &'static str {
-        match self {
-            Self::Cap { .. } => "its capped clocks",
-            Self::Status(_) | Self::Chip { .. } | Self::Body { .. } => "its heat",
-        }
-    }
 }
 
 impl fmt::Display for Obstacle {

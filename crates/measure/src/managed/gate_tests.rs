@@ -112,6 +112,16 @@ fn a_device_that_is_hot_or_far_below_what_it_held_stays_marked_but_is_waited_for
 }
 
 #[test]
+fn a_cap_that_comes_after_the_first_case_and_stays_is_throttling() {
+    for (had_a_case, is_rest) in [(true, false), (false, true)] {
+        let mut bench = Bench::new(300);
+        bench.wait(|_| state(37.0, 1.0));
+        bench.cooling.gate.see_case(&vec![state(37.0, if had_a_case { 1.0 } else { 0.7 }); 2]);
+        assert_eq!(bench.wait(|_| state(37.0, 0.7)), (60, is_rest));
+    }
+}
+
+#[test]
 fn a_better_level_becomes_the_rest_only_if_it_lasts() {
     let mut bench = Bench::new(300);
     bench.wait(|_| with_status(1, state(37.0, 0.66)));

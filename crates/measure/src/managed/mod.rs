@@ -172,9 +172,13 @@ impl<'a> ManagedDevice<'a> {
         let ((outcome, is_rested), name) =
             (cooled.map_err(Stop::of_cell)?, &self.device.profile().name);
         match outcome {
-            Outcome::GaveUp(obstacle) => warn_once(format!(
-                "waiting doesn't bring {name} back from {}, so the run goes on, and marks what that slows",
-                obstacle.in_short()
+            Outcome::GaveUp if is_rested => warn_once(format!(
+                "{name} doesn't improve with waiting, so this is taken for its state at rest, and \
+                 rows are marked if that has a cap"
+            )),
+            Outcome::GaveUp => warn_once(format!(
+                "{name} stays hot, or well below the clocks that it had, and waiting doesn't help, so \
+                 its samples are marked: for clean ones, unplug it, close its apps and run again"
             )),
             Outcome::OutOfBudget => warn_once(format!(
                 "{name} has used up its time for cooling, so cases may start hot, and are marked if \

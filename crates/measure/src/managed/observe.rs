@@ -185,8 +185,9 @@ impl Observer {
                 readings: timed(&timeline, |vitals| vitals.draw),
             });
         timeline.push((since(ended), &after));
-        let (gate, waited) = (&self.cooling.gate, self.cooling.waited);
+        let (gate, waited) = (&mut self.cooling.gate, self.cooling.waited);
         let states = Vec::from_iter(timeline.iter().map(|(_, vitals)| state(vitals)));
+        gate.see_case(&states);
         let conditions = Conditions {
             waited_ns: (waited - std::mem::replace(&mut self.recorded, waited)).into(),
             hot_start: !cooled,

@@ -92,7 +92,10 @@ pub(crate) fn heat(heat: &Heat) -> Option<String> {
     ])
 }
 
-fn accelerator(name: &str, AcceleratorHeat { temp_c, cap }: AcceleratorHeat) -> Option<String> {
+pub(crate) fn accelerator(
+    name: &str,
+    AcceleratorHeat { temp_c, cap }: AcceleratorHeat,
+) -> Option<String> {
     let cap = cap.filter(|&cap| cap < 1.0);
     listed([
         temp_c.map(|celsius| format!("{name} {celsius:.1} °C")),

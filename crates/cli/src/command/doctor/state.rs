@@ -23,6 +23,17 @@ pub(super) fn check(inventory: &Inventory, findings: &mut Findings) -> Result<()
     findings.add(level, "free space", text)?;
     power(&inventory.vitals.power, findings)?;
     heat(&inventory.vitals.heat, findings)?;
+    for (name, seen) in [("GPU", inventory.vitals.gpu), ("NPU", inventory.vitals.npu)] {
+        if let Some(state) =
+            sheet::accelerator(name, seen).filter(|_| seen.temp_c >= Some(HOT_CPU_C))
+        {
+            findings.add(
+                Level::Warning,
+                "heat",
+                format_args!("{state}; close what is using it"),
+            )?;
+        }
+    }
     sensors(inventory, findings)
 }
 

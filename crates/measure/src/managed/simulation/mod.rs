@@ -137,6 +137,7 @@ impl Run {
         readings[1..].iter().for_each(|(at, state)| cooling.gate.see(*at, state));
 
         let states = Vec::from_iter(readings.into_iter().map(|(_, state)| state));
+        cooling.gate.see_case(&states);
         let throttled = cooling.gate.was_throttled(&states, before_decode);
         tally.tries += 1;
         tally.slowed += u32::from(slowed);
