@@ -258,6 +258,9 @@ pub struct Footprint {
     pub halfway_held_bytes: Bytes,
     /// The pages of mapped files that have been read since the load ended.
     pub mapped_bytes: Bytes,
+    /// The system took some of those pages away again, so there were more.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub evicted: bool,
 }
 
 #[cfg(test)]

@@ -13,16 +13,18 @@ pub enum Yardstick {
 }
 
 impl Yardstick {
-    /// The best that all the rows have, as one can't be compared with the other.
+    /// The best that all the rows have, as one can't be compared with the other. A row that was short
+    /// of memory has no figure by either: its RSS is only what the system let it keep.
     pub fn among<'a>(rows: impl IntoIterator<Item = &'a Summary>) -> Self {
-        let has_own = |row| Self::WorkingSet.of(row).is_some();
+        let has_own =
+            |row: &Summary| Self::WorkingSet.of(row).is_some() || row.cell.short_of_memory;
         if rows.into_iter().all(has_own) { Self::WorkingSet } else { Self::PeakRss }
     }
 
     pub fn of(self, row: &Summary) -> Option<Bytes> {
         match self {
             Self::WorkingSet => row.cell.working_set(),
-            Self::PeakRss => row.peak_rss_bytes,
+            Self::PeakRss => row.peak_rss_bytes.filter(|_| !row.cell.short_of_memory),
         }
     }
 

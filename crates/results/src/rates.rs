@@ -21,6 +21,8 @@ const NO_SPAN: &str = "the clock stood still or ran backwards";
 
 const NO_PROBE: &str = "the runner has no probe for it";
 const NO_WORKING_SET: &str = "the runner, or its system, doesn't tell which pages it needs";
+const SHORT_OF_MEMORY: &str =
+    "the device's memory didn't hold it with the context full: close apps, or lower --context";
 
 /// A round in which every case has a sample.
 pub struct FinishedRound<'a> {
@@ -102,7 +104,11 @@ fn own_trace(sample: &Sample) -> Measured<&Trace> {
 }
 
 pub fn working_set(cell: &Cell) -> Measured {
-    let absent = if cell.external.is_some() { NO_PROCESS } else { NO_WORKING_SET };
+    let absent = match (&cell.external, cell.short_of_memory) {
+        (Some(_), _) => NO_PROCESS,
+        (None, true) => SHORT_OF_MEMORY,
+        (None, false) => NO_WORKING_SET,
+    };
     cell.working_set().map(|bytes| bytes.0 as f64).ok_or(absent)
 }
 

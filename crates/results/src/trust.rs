@@ -2,7 +2,7 @@
 
 use pocketbench_protocol::Evidence;
 
-use crate::{Cell, Status, Summary, Verdict};
+use crate::{Cell, Spoilage, Status, Summary, Verdict};
 
 pub fn exclusion(row: &Summary) -> Option<String> {
     let ended = match row.status {
@@ -54,6 +54,21 @@ pub fn was_slowed(row: &Summary) -> bool {
     row.disturbed > 0
         || row.paged > 0
         || row.conditions.as_ref().is_some_and(|seen| seen.throttled > 0 || seen.stalled > 0)
+}
+
+/// What slowed most of a row's samples, so that `other` can't be said to beat it. A few slowed samples
+/// widen an interval. If most were, the rounds agree with each other and mislead.
+pub fn held_back(row: &Summary, other: &Summary) -> impl Iterator<Item = Spoilage> {
+    let is_most =
+        |count: u32| 2 * u64::from(count) > u64::from(row.rounds) * row.cases.len() as u64;
+    let throttled = |row: &Summary| row.conditions.as_ref().map_or(0, |seen| seen.throttled);
+    let causes = [
+        (Spoilage::Disturbed, is_most(row.disturbed)),
+        (Spoilage::Paging, is_most(row.paged) && other.paged == 0),
+        // A sustained workload throttles both sides, as it is meant to.
+        (Spoilage::Throttled, is_most(throttled(row)) && throttled(other) == 0),
+    ];
+    causes.into_iter().filter(|(_, applies)| *applies).map(|(cause, _)| cause)
 }
 
 /// Why an accelerator's row can't show it to be slower than anything, if its build is to blame.

@@ -1,13 +1,13 @@
 //! The memory that an engine needs: what the system can't take away, and the mapped pages that it
 //! would have to read again for every token. RSS also counts pages that were mapped only to be copied.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use pocketbench_protocol::{Bytes, Footprint, Request, TokenId};
+use pocketbench_protocol::{Bytes, Footprint, Paging, Request, TokenId};
 
 use crate::driver::Chooser;
 use crate::inference::drive;
@@ -17,6 +17,8 @@ use crate::{Inference, Probes, platform};
 const LOOK_EVERY: Duration = Duration::from_millis(1);
 /// Enough to reach an engine's single-token code path, and its second use of it.
 const DECODE_STEPS: usize = 3;
+/// Losing less of the mapped pages changes no verdict, and is within the error of the kernel's count.
+const NOTABLE_LOSS: u64 = 4 << 20;
 
 /// The peak of the memory that can't be evicted, for as long as this lives.
 pub(crate) struct Watch {
@@ -30,11 +32,39 @@ struct Gauge {
     peak: AtomicU64,
     /// The peak at the last step in the first half of a fill.
     halfway: AtomicU64,
+    mapped: Mutex<Mapped>,
+}
+
+/// The resident pages of files. Until memory runs short, they only grow.
+#[derive(Default)]
+struct Mapped {
+    last: u64,
+    /// The sum of all falls.
+    lost: u64,
+}
+
+impl Mapped {
+    fn see(&mut self, now: u64) {
+        self.lost += self.last.saturating_sub(now);
+        self.last = now;
+    }
+
+    /// A driver unmaps its buffers too, but has none to read back from storage.
+    fn were_evicted(&self, paging: Paging) -> bool {
+        self.lost >= NOTABLE_LOSS && paging.major_faults.is_some_and(|faults| faults > 0)
+    }
 }
 
 impl Gauge {
+    fn mapped(&self) -> MutexGuard<'_, Mapped> {
+        self.mapped.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn look(&self) {
+        // Held over the reading, or two threads' readings could come in the wrong order.
+        let mut mapped = self.mapped();
         let memory = self.probes.memory();
+        memory.file_bytes.into_iter().for_each(|bytes| mapped.see(bytes.0));
         let held = memory.anon_bytes.into_iter().chain(memory.swap_bytes).map(|bytes| bytes.0);
         self.peak.fetch_max(held.sum(), Ordering::Relaxed);
     }
@@ -49,7 +79,8 @@ impl Gauge {
 
 impl Watch {
     pub(crate) fn start(probes: Arc<dyn Probes>) -> Result<Self> {
-        let gauge = Arc::new(Gauge { probes, peak: 0.into(), halfway: 0.into() });
+        let gauge =
+            Arc::new(Gauge { probes, peak: 0.into(), halfway: 0.into(), mapped: Mutex::default() });
         let shared = Arc::downgrade(&gauge);
         thread::Builder::new().name("memory".into()).spawn(move || {
             while shared.upgrade().inspect(|gauge| gauge.look()).is_some() {
@@ -78,6 +109,8 @@ impl Watch {
         ensure!(tokens.len() > 1 && batch > 0, "a fill needs two tokens, and a batch one");
         engine.reset()?;
         self.lap();
+        self.gauge.mapped().lost = 0;
+        let before = self.gauge.probes.paging();
         self.gauge.note_step(0, tokens.len());
         // As in a case, the last token is only chosen.
         let read = &tokens[..tokens.len() - 1];
@@ -110,6 +143,7 @@ impl Watch {
             peak_held_bytes: Bytes(self.earlier),
             halfway_held_bytes: Bytes(self.gauge.halfway.load(Ordering::Relaxed)),
             mapped_bytes: platform::pages_read()?,
+            evicted: self.gauge.mapped().were_evicted(self.gauge.probes.paging().since(before)),
         })
     }
 }
@@ -125,5 +159,22 @@ impl Chooser for Dictation {
     fn choose(&mut self, _: &[f32], step: usize, _: bool) -> Result<TokenId> {
         self.gauge.note_step(self.prompt + step, self.tokens.len());
         self.tokens.get(self.prompt + step).copied().context("the engine ran on past the context")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pages_were_evicted_if_they_fell_away_and_some_were_read_back() {
+        let evicted = |mib: &[u64], faults| {
+            let mut mapped = Mapped::default();
+            mib.iter().for_each(|mib| mapped.see(mib << 20));
+            mapped.were_evicted(Paging { major_faults: Some(faults), ..Paging::default() })
+        };
+        assert!(evicted(&[0, 50, 48, 50, 48, 50], 30));
+        assert!(!evicted(&[0, 20, 50], 30) && !evicted(&[0, 50, 47, 50], 30));
+        assert!(!evicted(&[0, 50, 20], 0));
     }
 }

@@ -3,7 +3,7 @@
 use assert_cmd::assert::OutputAssertExt;
 use serde_json::Value;
 
-use crate::fixture::{ENGINES, Fixture, prepared};
+use crate::fixture::{ENGINES, Fixture, QUICK, prepared, stdout};
 
 const MIB: f64 = 1024.0 * 1024.0;
 /// SmolLM2-135M's keys and values for one token, as half floats.
@@ -49,4 +49,30 @@ fn a_cache_that_grows_as_it_fills_is_counted_full() {
 #[ignore = "slow: run by scripts/test.sh --full"]
 fn every_engine_is_charged_for_its_context() {
     ENGINES.into_iter().for_each(a_longer_context_costs_its_cache);
+}
+
+#[test]
+fn what_was_measured_while_pages_were_evicted_is_not_kept_and_meets_no_limit() {
+    let fixture = Fixture::new();
+    let runner = r#"echo '{"type":"hello","protocol":1,"fills_context":true,"engine":{"name":"toy","version":"0","backends":["cpu"],"formats":["gguf"]}}'
+while read -r job; do case $job in
+    *'"load"'*) echo '{"type":"loaded","load_ns":5,"placement":{"backend":"cpu"}}' ;;
+    *'"score"'*) echo '{"type":"error","kind":"unsupported","message":"no logits"}' ;;
+    *fill_context*) echo '{"type":"context_filled","peak_held_bytes":7,"filling_held_bytes":7,"halfway_held_bytes":7,"mapped_bytes":2,"evicted":'$(cat evicted)'}' ;;
+    *) echo '{"type":"generated","output_ids":[1,2,3,4],"memory":{"peak_rss_bytes":9},"trace":{"prompt_tokens":16,"prefill_ns":10,"token_ns":[10,20,30,40]}}' ;;
+esac; done"#;
+    fixture.add_runner("toy", runner);
+    let advice = |evicted: &str| {
+        fixture.write("evicted", evicted);
+        let out = format!("{evicted}.jsonl");
+        fixture.run(&format!("run --engine toy --model tiny.gguf {QUICK} --out {out}")).success();
+        fixture.run(&format!("report {out} --max-rss 1GB"))
+    };
+    let said = stdout(&advice("true").code(1));
+    assert!(
+        said.contains("working set was not measured (the device's memory didn't hold"),
+        "{said}"
+    );
+    advice("false").success();
+    assert!(fixture.read("false.jsonl").contains(r#""working_set_bytes":9"#));
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use pocketbench_device::{Runner, Session, Stop};
-use pocketbench_protocol::{Bytes, Failure, FailureKind, Generated, Loaded, TokenId};
+use pocketbench_protocol::{Failure, FailureKind, Generated, Loaded, TokenId};
 use pocketbench_results::{Bandwidth, Cell, Check, Fidelity, Round, Sample, Verdict};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -67,7 +67,7 @@ impl Executor for RunnerExecutor {
             check = found.into_iter().fold(check, fidelity::judge);
         }
         if self.fills_context && check.verdict != Verdict::Wrong {
-            cell.working_set_bytes = self.working_set(cell, device, progress)?;
+            self.fill_context(cell, device, progress)?;
         }
         Ok(check)
     }
@@ -219,24 +219,28 @@ impl RunnerExecutor {
         Ok(unless_unsupported(found)?.flatten())
     }
 
-    /// A cell that fails here couldn't serve its context in an app either.
-    fn working_set(
+    /// Finds the working set. A cell that fails here couldn't serve its context in an app either.
+    fn fill_context(
         &self,
-        cell: &Cell,
+        cell: &mut Cell,
         device: &mut ManagedDevice,
         progress: &dyn Progress,
-    ) -> Result<Option<Bytes>, Stop> {
+    ) -> Result<(), Stop> {
         let warmup = self.warmup()?;
         let slot = self.slot(("working set", warmup.prompt_tokens()), device)?;
-        if let Some(kept) = slot.as_ref().and_then(Slot::get) {
-            return Ok(Some(kept));
+        (cell.working_set_bytes, cell.short_of_memory) = (slot.as_ref().and_then(Slot::get), false);
+        if cell.working_set_bytes.is_some() {
+            return Ok(());
         }
         progress.step(cell, "working set", true);
         let measured =
             self.in_process(device, |session| working_set::measure(session, &self.setup, &warmup));
         // If it is the cell that the runner can't do, its first round says so.
-        Ok(unless_unsupported(measured)?
-            .inspect(|bytes| slot.iter().for_each(|slot| slot.put(bytes))))
+        if let Some(found) = unless_unsupported(measured)? {
+            (cell.working_set_bytes, cell.short_of_memory) = (found, found.is_none());
+            slot.zip(found).into_iter().for_each(|(slot, bytes)| slot.put(&bytes));
+        }
+        Ok(())
     }
 
     /// The longest prompt, so that no timed case is the first to touch the engine's buffers.

@@ -13,8 +13,13 @@ const BATCH: u32 = 512;
 /// taken to grow as it did over the second half of this.
 const MOST_FILLED: u32 = 2048;
 
-/// `session` has loaded nothing yet. `warmup` is a round's, and so has the longest prompt.
-pub(super) fn measure(mut session: Session, setup: &Setup, warmup: &Task) -> Result<Bytes, Stop> {
+/// `session` has loaded nothing yet. `warmup` is a round's, and so has the longest prompt. `None` if
+/// memory was too short to hold it, as what stayed is then too little.
+pub(super) fn measure(
+    mut session: Session,
+    setup: &Setup,
+    warmup: &Task,
+) -> Result<Option<Bytes>, Stop> {
     let mut watched = setup.clone();
     watched.spec.watch_memory = true;
     watched.load(&mut session)?;
@@ -25,13 +30,15 @@ pub(super) fn measure(mut session: Session, setup: &Setup, warmup: &Task) -> Res
     let (ids, context) = (warmup.request.prompt_ids.clone(), setup.spec.context);
     let query = Job::FillContext { ids, tokens: context.min(MOST_FILLED), batch: BATCH };
     match session.ask(&query)? {
-        Event::ContextFilled(footprint) => Ok(with_full_context(context, footprint)),
+        Event::ContextFilled(footprint) => {
+            Ok((!footprint.evicted).then(|| with_full_context(context, footprint)))
+        }
         _ => Err(wrong_event("fill_context")),
     }
 }
 
 fn with_full_context(context: u32, footprint: Footprint) -> Bytes {
-    let Footprint { peak_held_bytes, filling_held_bytes, halfway_held_bytes, mapped_bytes } =
+    let Footprint { peak_held_bytes, filling_held_bytes, halfway_held_bytes, mapped_bytes, .. } =
         footprint;
     let growth = filling_held_bytes.0.saturating_sub(halfway_held_bytes.0);
     let per_token = growth / u64::from(MOST_FILLED / 2);
@@ -52,6 +59,7 @@ mod tests {
             filling_held_bytes: Bytes(held(filled)),
             halfway_held_bytes: Bytes(held(filled / 2)),
             mapped_bytes: Bytes(500),
+            evicted: false,
         };
         with_full_context(context, footprint).0
     }

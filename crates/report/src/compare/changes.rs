@@ -1,8 +1,8 @@
 //! From pairs of cells to their changes, names and marks.
 
 use pocketbench_protocol::EngineInfo;
-use pocketbench_results::Summary;
 use pocketbench_results::facet::SAME_WEIGHTS;
+use pocketbench_results::{Spoilage, Summary, trust};
 
 use super::cells::Pair;
 use super::devices::DevicePair;
@@ -78,25 +78,17 @@ pub(super) fn describe(
     cells
 }
 
-/// A few slowed samples widen an interval. If most were, the rounds agree with each other and mislead.
 fn why_spoilt(old: &Summary, new: &Summary) -> Option<String> {
-    let is_most = |row: &Summary, count: u32| {
-        2 * u64::from(count) > u64::from(row.rounds) * row.cases.len() as u64
-    };
-    let throttled = |row: &Summary| row.conditions.as_ref().map_or(0, |seen| seen.throttled);
     let cause = |(side, own, other): (&str, &Summary, &Summary)| {
-        let how = if is_most(own, own.disturbed) {
-            "disturbed"
-        } else if is_most(own, own.paged) && other.paged == 0 && side == "OLD" {
-            // In NEW it may be the very regression, so its times stand.
-            "paging"
-        } else {
-            // A sustained workload throttles both sides, as it is meant to.
-            (is_most(own, throttled(own)) && throttled(other) == 0).then_some("throttled")?
-        };
-        Some(format!(
-            "most samples of {side} were {how}, so its times tell nothing: measure it again"
-        ))
+        // In NEW, paging may be the very regression, so its times stand.
+        let slowed = trust::held_back(own, other)
+            .find(|cause| *cause != Spoilage::Paging || side == "OLD")
+            .map(|cause| {
+                format!("most samples of {side} were {}, so its times tell nothing", cause.word())
+            });
+        let short = || format!("{side} was short of memory, so what it needs is unknown");
+        let cause = slowed.or_else(|| own.cell.short_of_memory.then(short))?;
+        Some(format!("{cause}: measure it again"))
     };
     [("OLD", old, new), ("NEW", new, old)].into_iter().find_map(cause)
 }

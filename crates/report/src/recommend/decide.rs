@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use pocketbench_results::facet::SAME_WORKLOAD;
+use pocketbench_results::memory::Yardstick;
 use pocketbench_results::requirement::{ModelRoutes, Size};
 use pocketbench_results::{
     Cell, Connection, Entrant, Facet, Race, Summary, memory, requirement, trust,
@@ -219,8 +220,9 @@ fn doubts(row: &Summary) -> Vec<String> {
         ),
         (cell.check.is_none(), "Its answers were not checked."),
         (!cell.backend.is_cpu(), memory.as_str()),
+        (cell.short_of_memory, "The device's memory didn't hold it with the context full."),
         (
-            cell.working_set().is_none() && row.peak_rss_bytes.is_some(),
+            cell.working_set().is_none() && Yardstick::PeakRss.of(row).is_some(),
             "It has no working set, so its memory is its peak RSS on these prompts.",
         ),
         (row.rounds < 2, "One round gives no interval, so its figures may be far off."),

@@ -177,13 +177,14 @@ impl Fit {
 
 fn memory_of(row: &Summary) -> Reading<'_> {
     let gauge = Yardstick::among([row]);
+    let field = if gauge == Yardstick::PeakRss { MEMORY.field } else { metric::WORKING_SET.field };
     let beside = memory::on_accelerator(row).map_or("", |_| " with the accelerator's memory");
     let peaks = row.by_round.iter().filter(|_| gauge == Yardstick::PeakRss);
     let logs: Vec<_> =
         peaks.filter_map(|round| stats::log(round.peak_rss_bytes?.as_mib())).collect();
     Reading {
         name: format!("{}{beside}", gauge.name()),
-        value: gauge.with_accelerator(row).map(Bytes::as_mib).ok_or("peak_rss_bytes"),
+        value: gauge.with_accelerator(row).map(Bytes::as_mib).ok_or(field),
         noise: stats::median_noise(&logs),
         case: None,
     }

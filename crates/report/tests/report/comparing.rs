@@ -295,3 +295,12 @@ fn a_side_that_was_slowed_throughout_neither_passes_nor_regresses() {
     assert_eq!(verdict(&[usual()], &disturbed(1)), GateVerdict::Regressed);
     assert_eq!(verdict(&throttled, &throttled), GateVerdict::Passed);
 }
+
+#[test]
+fn a_side_that_memory_could_not_hold_does_not_pass() {
+    let short = [with(usual(), |row| {
+        (row.cell.working_set_bytes, row.cell.short_of_memory) = (None, true)
+    })];
+    assert_has(&gate(&[usual()], &short).failures[0], "NEW was short of memory");
+    assert_has(&gate(&short, &[usual()]).failures[0], "OLD was short of memory");
+}

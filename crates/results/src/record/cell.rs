@@ -75,6 +75,9 @@ pub struct Cell {
     /// context full. Measured once, before the rounds.
     #[serde(default, skip_serializing_if = "is_default")]
     pub working_set_bytes: Option<Bytes>,
+    /// It has no working set, as the device's memory couldn't hold it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub short_of_memory: bool,
 }
 
 impl Cell {
@@ -107,6 +110,7 @@ impl Cell {
             external: None,
             supersedes: None,
             working_set_bytes: None,
+            short_of_memory: false,
         }
     }
 
