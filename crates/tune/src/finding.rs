@@ -73,6 +73,16 @@ pub enum Fate {
     Untried,
 }
 
+impl Finding {
+    /// A win over a route that had no fair test is no proof.
+    pub fn doubt_loss_of(&mut self, route: usize) {
+        let is_in = |pair: &&mut HeadToHead| [pair.challenger, pair.baseline].contains(&route);
+        if let Some(pair) = self.comparison.as_mut().filter(is_in) {
+            pair.verdict = Advantage::Inconclusive;
+        }
+    }
+}
+
 impl Advantage {
     pub fn of(ratio: &Ratio) -> Self {
         match ratio.outcome() {

@@ -9,10 +9,10 @@ use log::info;
 use pocketbench_measure::{Cache, Measurement, ReadyCell, Step, StoredRun, differences, interrupt};
 use pocketbench_protocol::{Failure, FailureKind};
 use pocketbench_results::facet::SAME_FAMILY;
-use pocketbench_results::{Cell, CellKey, CellLog, Record, Restart, Run, Summary};
+use pocketbench_results::{Cell, CellKey, CellLog, Record, Restart, Run, Summary, trust};
 
 use crate::fitness::{outcome_of, unfit};
-use crate::{Fate, Journal, Next, Search, SearchEvent, Space, Stage, StepResult};
+use crate::{Fate, Finding, Journal, Next, Search, SearchEvent, Space, Stage, StepResult};
 
 pub struct Tuner<'a, 'd> {
     pub search: Search,
@@ -107,6 +107,29 @@ impl<'a, 'd> Tuner<'a, 'd> {
             .map(|cell| &cell.log)
             .filter(|log| !has_failed(log));
         logs.map(|log| log.summarize(.., None)).filter(|row| row.rounds > 0).collect()
+    }
+
+    /// The losers whose figures can't show them at their best, each with the cause.
+    pub fn unfairly_beaten(&self, finding: &Finding) -> Vec<(usize, String)> {
+        let winner = finding.winner.and_then(|winner| self.latest_row(winner));
+        let cause = |route| {
+            trust::handicap(self.route(route)).or_else(|| {
+                let cause = trust::held_back(&self.latest_row(route)?, winner.as_ref()?).next()?;
+                Some(format!("most samples were {}", cause.word()))
+            })
+        };
+        let losers = finding.fates.iter().enumerate().filter(|(route, fate)| {
+            Some(*route) != finding.winner && !matches!(fate, Fate::Dropped(_))
+        });
+        losers.filter_map(|(route, _)| Some((route, cause(route)?))).collect()
+    }
+
+    /// Of the present run, or else of the search.
+    fn latest_row(&self, route: usize) -> Option<Summary> {
+        let cells = [self.run(), self.journal.run(None)]
+            .into_iter()
+            .filter_map(|run| self.cells.get(&run.run)?.get(&route));
+        cells.map(|cell| cell.log.summarize(.., None)).find(|row| row.rounds > 0)
     }
 
     fn take_steps(&mut self) -> Result<()> {

@@ -21,7 +21,7 @@ backend=${load#*'"backend":"'}; backend=${backend%%'"'*}
 threads=${load#*'"threads":'}; threads=${threads%%,*}
 model=${load#*'"model":'}; model=${model%%,*}
 settings='{}'; case $load in *gpu_layers*) settings='{"gpu_layers":1}' ;; esac
-prefill=160 step=100 evidence=null deviations= spoil=  real='REAL'
+prefill=160 step=100 evidence=null deviations= spoil= more= real='REAL'
 before_case() { :; }
 SCRIPT
 echo '{"type":"loaded","load_ns":5,"placement":{"backend":"'$backend'","deviations":['"$deviations"']},"settings":'$settings',"evidence":'"$evidence"'}'
@@ -38,7 +38,7 @@ while read -r job; do
     [ $n = 0 ] || before_case
     n=1 ms=000000
     times=$prefill$ms,$((prefill + step))$ms,$((prefill + 2 * step))$ms,$((prefill + 3 * step))$ms
-    echo '{"type":"generated","output_ids":[1,2,3,4],"trace":{"prompt_tokens":16,"prefill_ns":'$prefill$ms',"token_ns":['$times']}}'
+    echo '{"type":"generated",'"$more"'"output_ids":[1,2,3,4],"trace":{"prompt_tokens":16,"prefill_ns":'$prefill$ms',"token_ns":['$times']}}'
 done"#;
 
 const WRONG: &str = r#"spoil='s/"top":[0-9]*/"top":null/g'"#;
@@ -130,6 +130,24 @@ fn the_fastest_correct_route_wins_and_its_ratio_is_the_confirmations() {
         &phrases,
     );
     assert_eq!(fixture.read("out.jsonl"), before);
+}
+
+#[test]
+fn a_route_that_was_paging_is_not_called_beaten() {
+    let fixture = Fixture::new();
+    add(&fixture, "a", "cpu", r#"step=900 more='"paging":{"major_faults":9000},'"#);
+    add(&fixture, "b", "cpu", "");
+    let said = stdout(&fixture.run(&format!("{TUNE} --engine a,b")).success());
+    let phrases = [
+        "Inconclusive, but the likeliest for decode: b cpu",
+        "No fair test, so could still be the best",
+        "most samples were paging",
+    ];
+    assert_says(&said, &phrases);
+    assert_eq!(
+        object(&fixture.run("tune --resume --out out.jsonl --json").success())["settled"],
+        false
+    );
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use pocketbench_report::{Format, Report};
-use pocketbench_results::{Cell, Summary, trust};
-use pocketbench_tune::{Best, Fate, Finding, Goal, Journal, snippet};
+use pocketbench_results::{Cell, Summary};
+use pocketbench_tune::{Best, Finding, Goal, Journal, snippet};
 use serde_json::{Value, json};
 
 pub(super) struct Conclusion<'a> {
@@ -14,19 +14,13 @@ pub(super) struct Conclusion<'a> {
     pub(super) default: usize,
     /// The confirmation's.
     pub(super) rows: Vec<Summary>,
+    /// With the cause.
+    pub(super) unfairly_beaten: Vec<(usize, String)>,
 }
 
 impl Conclusion<'_> {
     pub(super) fn name(&self, route: usize) -> String {
         self.cells[route].route_name()
-    }
-
-    /// The routes that lost with a build that can't show them at their best, and what is wrong with it.
-    pub(super) fn handicapped(&self) -> Vec<(usize, String)> {
-        let lost = self.finding.fates.iter().enumerate().filter(|(route, fate)| {
-            Some(*route) != self.finding.winner && !matches!(fate, Fate::Dropped(_))
-        });
-        lost.filter_map(|(route, _)| Some((route, trust::handicap(self.cells[route])?))).collect()
     }
 
     pub(super) fn json(&self) -> Result<String> {
@@ -55,7 +49,7 @@ impl Conclusion<'_> {
             "goal": self.journal.goal,
             "budget_s": self.journal.budget.as_secs_f64(),
             "spent_s": self.journal.spent.as_secs_f64(),
-            "settled": *settled && self.handicapped().is_empty(),
+            "settled": *settled && self.unfairly_beaten.is_empty(),
             "default": self.route(self.default),
             "winner": winner.map(|route| self.route(route)),
             "settings": winner.map(|route| snippet(self.cells[route])),

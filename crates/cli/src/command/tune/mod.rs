@@ -166,8 +166,12 @@ fn start(args: &Args, earlier: Option<StoredTuning>) -> Result<Exit> {
     let driven = tuner.drive();
     progress.finish();
 
+    let mut finding = tuner.search.finding();
+    let unfairly_beaten = tuner.unfairly_beaten(&finding);
+    unfairly_beaten.iter().for_each(|(route, _)| finding.doubt_loss_of(*route));
     let conclusion = Conclusion {
-        finding: tuner.search.finding(),
+        finding,
+        unfairly_beaten,
         journal: &tuner.journal,
         cells: (0..count).map(|route| tuner.route(route)).collect(),
         default: tuner.default,

@@ -59,9 +59,8 @@ impl Conclusion<'_> {
                 lines.push(format!("  Dropped: {}: {reason}", self.list(&with(fate))));
             }
         }
-        for (cause, routes) in &self.handicapped().into_iter().chunk_by(|(_, cause)| cause.clone())
-        {
-            let routes = self.list(&routes.map(|(route, _)| route).collect_vec());
+        for (cause, routes) in &self.unfairly_beaten.iter().chunk_by(|(_, cause)| cause) {
+            let routes = self.list(&routes.map(|(route, _)| *route).collect_vec());
             lines.push(format!("  No fair test, so could still be the best: {routes}: {cause}"));
         }
         lines
