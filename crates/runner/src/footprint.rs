@@ -19,12 +19,16 @@ const LOOK_EVERY: Duration = Duration::from_millis(1);
 const DECODE_STEPS: usize = 3;
 /// Losing less of the mapped pages changes no verdict, and is within the error of the kernel's count.
 const NOTABLE_LOSS: u64 = 4 << 20;
+/// Fewer are a library's code, touched for the first time.
+const LEAST_FAULTS: u64 = 20;
 
 /// The peak of the memory that can't be evicted, for as long as this lives.
 pub(crate) struct Watch {
     gauge: Arc<Gauge>,
     /// The peak before the gauge was last set back.
     earlier: u64,
+    /// The counters when the load ended.
+    loaded: Paging,
 }
 
 struct Gauge {
@@ -51,7 +55,8 @@ impl Mapped {
 
     /// A driver unmaps its buffers too, but has none to read back from storage.
     fn were_evicted(&self, paging: Paging) -> bool {
-        self.lost >= NOTABLE_LOSS && paging.major_faults.is_some_and(|faults| faults > 0)
+        self.lost >= NOTABLE_LOSS
+            && paging.major_faults.is_some_and(|faults| faults >= LEAST_FAULTS)
     }
 }
 
@@ -87,7 +92,15 @@ impl Watch {
                 thread::sleep(LOOK_EVERY);
             }
         })?;
-        Ok(Self { gauge, earlier: 0 })
+        Ok(Self { gauge, earlier: 0, loaded: Paging::default() })
+    }
+
+    /// From here on, the mapped pages are those that are read.
+    pub(crate) fn end_load(&mut self, files: &[&String]) -> Result<()> {
+        platform::forget_reads(files)?;
+        *self.gauge.mapped() = Mapped::default();
+        self.loaded = self.gauge.probes.paging();
+        Ok(())
     }
 
     /// The peak since the last call.
@@ -109,8 +122,6 @@ impl Watch {
         ensure!(tokens.len() > 1 && batch > 0, "a fill needs two tokens, and a batch one");
         engine.reset()?;
         self.lap();
-        self.gauge.mapped().lost = 0;
-        let before = self.gauge.probes.paging();
         self.gauge.note_step(0, tokens.len());
         // As in a case, the last token is only chosen.
         let read = &tokens[..tokens.len() - 1];
@@ -143,7 +154,10 @@ impl Watch {
             peak_held_bytes: Bytes(self.earlier),
             halfway_held_bytes: Bytes(self.gauge.halfway.load(Ordering::Relaxed)),
             mapped_bytes: platform::pages_read()?,
-            evicted: self.gauge.mapped().were_evicted(self.gauge.probes.paging().since(before)),
+            evicted: self
+                .gauge
+                .mapped()
+                .were_evicted(self.gauge.probes.paging().since(self.loaded)),
         })
     }
 }
@@ -175,6 +189,6 @@ mod tests {
         };
         assert!(evicted(&[0, 50, 48, 50, 48, 50], 30));
         assert!(!evicted(&[0, 20, 50], 30) && !evicted(&[0, 50, 47, 50], 30));
-        assert!(!evicted(&[0, 50, 20], 0));
+        assert!(!evicted(&[0, 50, 20], 19));
     }
 }

@@ -16,7 +16,7 @@ use crate::forcing::Forcing;
 use crate::inference::{NO_MEDIA, drive};
 use crate::outbox::Outbox;
 use crate::timing::Timing;
-use crate::{Inference, Probes, bandwidth, platform};
+use crate::{Inference, Probes, bandwidth};
 
 const UNREADABLE: &str = "this runner can't read the job: rebuild it to match pocketbench";
 const NOT_LOADED: &str = "no model is loaded";
@@ -150,8 +150,8 @@ impl<E: Inference, W: Write> Server<'_, E, W> {
         let mut engine = E::load(&spec)?;
         let load_ns = self.probes.now().since(opened);
 
-        if spec.watch_memory {
-            platform::forget_reads(&files)?;
+        if let Some(watch) = &mut self.watch {
+            watch.end_load(&files)?;
         }
         let loaded = Loaded {
             load_ns,

@@ -71,11 +71,14 @@ pub enum Fate {
     Cut,
     /// Could be the best, but there was no time for it.
     Untried,
+    /// It lost, but for this reason its figures can't show it at its best.
+    NoFairTest(String),
 }
 
 impl Finding {
     /// A win over a route that had no fair test is no proof.
-    pub fn doubt_loss_of(&mut self, route: usize) {
+    pub(crate) fn doubt_loss_of(&mut self, route: usize, cause: String) {
+        self.fates[route] = Fate::NoFairTest(cause);
         let is_in = |pair: &&mut HeadToHead| [pair.challenger, pair.baseline].contains(&route);
         if let Some(pair) = self.comparison.as_mut().filter(is_in) {
             pair.verdict = Advantage::Inconclusive;

@@ -109,8 +109,9 @@ impl<'a, 'd> Tuner<'a, 'd> {
         logs.map(|log| log.summarize(.., None)).filter(|row| row.rounds > 0).collect()
     }
 
-    /// The losers whose figures can't show them at their best, each with the cause.
-    pub fn unfairly_beaten(&self, finding: &Finding) -> Vec<(usize, String)> {
+    /// The search's, which knows only figures, with each unfair loss put in doubt.
+    pub fn finding(&self) -> Finding {
+        let mut finding = self.search.finding();
         let winner = finding.winner.and_then(|winner| self.latest_row(winner));
         let cause = |route| {
             trust::handicap(self.route(route)).or_else(|| {
@@ -118,10 +119,10 @@ impl<'a, 'd> Tuner<'a, 'd> {
                 Some(format!("most samples were {}", cause.word()))
             })
         };
-        let losers = finding.fates.iter().enumerate().filter(|(route, fate)| {
-            Some(*route) != finding.winner && !matches!(fate, Fate::Dropped(_))
-        });
-        losers.filter_map(|(route, _)| Some((route, cause(route)?))).collect()
+        for route in self.open_routes(|route| Some(route) != finding.winner) {
+            cause(route).into_iter().for_each(|cause| finding.doubt_loss_of(route, cause));
+        }
+        finding
     }
 
     /// Of the present run, or else of the search.

@@ -144,10 +144,9 @@ fn a_route_that_was_paging_is_not_called_beaten() {
         "most samples were paging",
     ];
     assert_says(&said, &phrases);
-    assert_eq!(
-        object(&fixture.run("tune --resume --out out.jsonl --json").success())["settled"],
-        false
-    );
+    let tuning = object(&fixture.run("tune --resume --out out.jsonl --json").success());
+    assert_says(&fates(&tuning, "a", "cpu"), &["no_fair_test most samples were paging"]);
+    assert_eq!(tuning["settled"], false);
 }
 
 #[test]

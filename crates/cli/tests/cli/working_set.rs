@@ -73,6 +73,7 @@ esac; done"#;
         said.contains("working set was not measured (the device's memory didn't hold"),
         "{said}"
     );
+    assert!(stdout(&fixture.run("report true.jsonl")).contains("low memory: toy: the device's"));
     advice("false").success();
     assert!(fixture.read("false.jsonl").contains(r#""working_set_bytes":9"#));
 }

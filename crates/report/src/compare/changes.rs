@@ -35,8 +35,9 @@ pub(super) fn describe(
         if let Some((old, new)) = pair.both_ok() {
             // An unfinished cell fails for that alone, and not as noise too.
             let limit = options.fail_over_percent.filter(|_| state == CellState::Compared);
-            spoilt = why_spoilt(old, new);
-            let limits = GateLimits { memory: limit, time: limit.filter(|_| spoilt.is_none()) };
+            let slowed = why_slowed(old, new);
+            let limits = GateLimits { memory: limit, time: limit.filter(|_| slowed.is_none()) };
+            spoilt = slowed.or_else(|| why_memory_is_unknown(old, new));
             changes =
                 figures::changes((old, new), limits, &mut |text| note(format!("{name}, {text}")));
             marks.extend(device.unlike.then(|| "other device".to_owned()));
@@ -78,19 +79,23 @@ pub(super) fn describe(
     cells
 }
 
-fn why_spoilt(old: &Summary, new: &Summary) -> Option<String> {
+fn why_slowed(old: &Summary, new: &Summary) -> Option<String> {
     let cause = |(side, own, other): (&str, &Summary, &Summary)| {
         // In NEW, paging may be the very regression, so its times stand.
-        let slowed = trust::held_back(own, other)
-            .find(|cause| *cause != Spoilage::Paging || side == "OLD")
-            .map(|cause| {
-                format!("most samples of {side} were {}, so its times tell nothing", cause.word())
-            });
-        let short = || format!("{side} was short of memory, so what it needs is unknown");
-        let cause = slowed.or_else(|| own.cell.short_of_memory.then(short))?;
-        Some(format!("{cause}: measure it again"))
+        let how = trust::held_back(own, other)
+            .find(|cause| *cause != Spoilage::Paging || side == "OLD")?
+            .word();
+        Some(format!(
+            "most samples of {side} were {how}, so its times tell nothing: measure it again"
+        ))
     };
     [("OLD", old, new), ("NEW", new, old)].into_iter().find_map(cause)
+}
+
+fn why_memory_is_unknown(old: &Summary, new: &Summary) -> Option<String> {
+    let (side, _) =
+        [("OLD", old), ("NEW", new)].into_iter().find(|(_, row)| row.cell.short_of_memory)?;
+    Some(format!("{side} was short of memory, so what it needs is unknown: measure it again"))
 }
 
 /// A failure is read alone in a log, so it names its model even if all cells share it.

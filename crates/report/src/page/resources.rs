@@ -1,9 +1,9 @@
 //! Marks for what a runner lacked or left unused: cores, memory and CPU kernels.
 
 use pocketbench_manifest::Kernels;
-use pocketbench_results::Summary;
 use pocketbench_results::kernels::{lists, unused_features};
 use pocketbench_results::stats::count;
+use pocketbench_results::{Summary, metric};
 
 use super::figures::figure;
 use crate::page::mark::Mark;
@@ -61,6 +61,9 @@ fn spoilt(row: &Summary, samples: u32, cause: &str, remedy: &str) -> Option<Stri
 }
 
 fn low_memory(row: &Summary) -> Option<String> {
+    if row.cell.short_of_memory {
+        return row.missing.get(metric::WORKING_SET.field).cloned();
+    }
     let available = row.available_bytes?;
     let need = row.cell.memory_need?.with_repacking();
     (available < need).then(|| {

@@ -142,7 +142,7 @@ impl<'a> Field<'a> {
             ttft_ms: row.speed.ttft_ms,
             ttft_prompt: ttft_length(row),
             working_set_bytes: row.cell.working_set(),
-            peak_rss_bytes: row.peak_rss_bytes,
+            peak_rss_bytes: Yardstick::PeakRss.of(row),
             best_of_model: false,
             standing,
             reason,
@@ -220,7 +220,6 @@ fn doubts(row: &Summary) -> Vec<String> {
         ),
         (cell.check.is_none(), "Its answers were not checked."),
         (!cell.backend.is_cpu(), memory.as_str()),
-        (cell.short_of_memory, "The device's memory didn't hold it with the context full."),
         (
             cell.working_set().is_none() && Yardstick::PeakRss.of(row).is_some(),
             "It has no working set, so its memory is its peak RSS on these prompts.",

@@ -80,7 +80,9 @@ impl Advice {
         let mut blocks = Vec::new();
         let best: Vec<_> = self.routes.iter().filter(|route| route.best_of_model).collect();
         if best.len() > 1 {
-            let working_sets = best.iter().all(|route| route.working_set_bytes.is_some());
+            let working_sets = best
+                .iter()
+                .all(|route| route.working_set_bytes.is_some() || route.peak_rss_bytes.is_none());
             let memory = if working_sets { "working set MiB" } else { "peak RSS MiB" };
             let figures = FIGURES.into_iter().chain([memory]).map(Column::number);
             let columns = [Column::text("route")].into_iter().chain(figures);

@@ -303,4 +303,6 @@ fn a_side_that_memory_could_not_hold_does_not_pass() {
     })];
     assert_has(&gate(&[usual()], &short).failures[0], "NEW was short of memory");
     assert_has(&gate(&short, &[usual()]).failures[0], "OLD was short of memory");
+    let slower = [with(steady("a", 10.0), |row| row.cell.short_of_memory = true)];
+    assert_eq!(gate(&[usual()], &slower).verdict, Some(GateVerdict::Regressed));
 }

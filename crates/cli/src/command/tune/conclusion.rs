@@ -3,7 +3,7 @@
 use anyhow::Result;
 use pocketbench_report::{Format, Report};
 use pocketbench_results::{Cell, Summary};
-use pocketbench_tune::{Best, Finding, Goal, Journal, snippet};
+use pocketbench_tune::{Best, Fate, Finding, Goal, Journal, snippet};
 use serde_json::{Value, json};
 
 pub(super) struct Conclusion<'a> {
@@ -14,8 +14,6 @@ pub(super) struct Conclusion<'a> {
     pub(super) default: usize,
     /// The confirmation's.
     pub(super) rows: Vec<Summary>,
-    /// With the cause.
-    pub(super) unfairly_beaten: Vec<(usize, String)>,
 }
 
 impl Conclusion<'_> {
@@ -42,6 +40,7 @@ impl Conclusion<'_> {
                 joined(self.route(*route), json!({ "prefill_tps": prefill, "decode_tps": decode }))
             })
         };
+        let all_fair = !fates.iter().any(|fate| matches!(fate, Fate::NoFairTest(_)));
         let fates =
             fates.iter().enumerate().map(|(route, fate)| joined(self.route(route), json!(fate)));
         let object = json!({
@@ -49,7 +48,7 @@ impl Conclusion<'_> {
             "goal": self.journal.goal,
             "budget_s": self.journal.budget.as_secs_f64(),
             "spent_s": self.journal.spent.as_secs_f64(),
-            "settled": *settled && self.unfairly_beaten.is_empty(),
+            "settled": *settled && all_fair,
             "default": self.route(self.default),
             "winner": winner.map(|route| self.route(route)),
             "settings": winner.map(|route| snippet(self.cells[route])),

@@ -166,12 +166,8 @@ fn start(args: &Args, earlier: Option<StoredTuning>) -> Result<Exit> {
     let driven = tuner.drive();
     progress.finish();
 
-    let mut finding = tuner.search.finding();
-    let unfairly_beaten = tuner.unfairly_beaten(&finding);
-    unfairly_beaten.iter().for_each(|(route, _)| finding.doubt_loss_of(*route));
     let conclusion = Conclusion {
-        finding,
-        unfairly_beaten,
+        finding: tuner.finding(),
         journal: &tuner.journal,
         cells: (0..count).map(|route| tuner.route(route)).collect(),
         default: tuner.default,

@@ -55,13 +55,12 @@ impl Conclusion<'_> {
                 .extend((!routes.is_empty()).then(|| format!("  {words}: {}", self.list(&routes))));
         }
         for fate in fates.iter().unique() {
-            if let Fate::Dropped(reason) = fate {
-                lines.push(format!("  Dropped: {}: {reason}", self.list(&with(fate))));
-            }
-        }
-        for (cause, routes) in &self.unfairly_beaten.iter().chunk_by(|(_, cause)| cause) {
-            let routes = self.list(&routes.map(|(route, _)| *route).collect_vec());
-            lines.push(format!("  No fair test, so could still be the best: {routes}: {cause}"));
+            let (words, reason) = match fate {
+                Fate::Dropped(reason) => ("Dropped", reason),
+                Fate::NoFairTest(reason) => ("No fair test, so could still be the best", reason),
+                _ => continue,
+            };
+            lines.push(format!("  {words}: {}: {reason}", self.list(&with(fate))));
         }
         lines
     }
