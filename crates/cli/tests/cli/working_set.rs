@@ -64,16 +64,15 @@ esac; done"#;
     fixture.add_runner("toy", runner);
     let advice = |evicted: &str| {
         fixture.write("evicted", evicted);
-        let out = format!("{evicted}.jsonl");
-        fixture.run(&format!("run --engine toy --model tiny.gguf {QUICK} --out {out}")).success();
-        fixture.run(&format!("report {out} --max-rss 1GB"))
+        fixture.run(&format!("run --engine toy --model tiny.gguf {QUICK}")).success();
+        fixture.run("report out.jsonl --max-rss 1GB")
     };
     let said = stdout(&advice("true").code(1));
     assert!(
         said.contains("working set was not measured (the device's memory didn't hold"),
         "{said}"
     );
-    assert!(stdout(&fixture.run("report true.jsonl")).contains("low memory: toy: the device's"));
+    assert!(stdout(&fixture.run("report out.jsonl")).contains("low memory: toy: the device's"));
     advice("false").success();
-    assert!(fixture.read("false.jsonl").contains(r#""working_set_bytes":9"#));
+    assert!(fixture.read("out.jsonl").contains(r#""working_set_bytes":9"#));
 }
