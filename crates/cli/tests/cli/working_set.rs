@@ -37,7 +37,9 @@ fn a_longer_context_costs_its_cache(engine: &str) {
     let options = format!("--engine {engine} --prompt-tokens 16 --context 20,532");
     let [short, long] = &summaries(&options)[..] else { panic!() };
     let growth = mib(long, "working_set_bytes") - mib(short, "working_set_bytes");
-    assert!(growth > 512.0 * CACHE_BYTES / MIB, "{engine} grew by {growth} MiB");
+    // Two processes never hold quite the same, and mistral.rs grows by little but its cache.
+    let error = 0.01 * mib(short, "working_set_bytes");
+    assert!(growth > 512.0 * CACHE_BYTES / MIB - error, "{engine} grew by {growth} MiB");
 }
 
 #[test]
