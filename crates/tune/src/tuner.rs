@@ -120,7 +120,9 @@ impl<'a, 'd> Tuner<'a, 'd> {
             })
         };
         for route in self.open_routes(|route| Some(route) != finding.winner) {
-            cause(route).into_iter().for_each(|cause| finding.doubt_loss_of(route, cause));
+            if let Some(cause) = cause(route) {
+                finding.doubt_loss_of(route, cause);
+            }
         }
         finding
     }

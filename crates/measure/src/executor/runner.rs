@@ -228,7 +228,8 @@ impl RunnerExecutor {
     ) -> Result<(), Stop> {
         let warmup = self.warmup()?;
         let slot = self.slot(("working set", warmup.prompt_tokens()), device)?;
-        (cell.working_set_bytes, cell.short_of_memory) = (slot.as_ref().and_then(Slot::get), false);
+        cell.short_of_memory = false;
+        cell.working_set_bytes = slot.as_ref().and_then(Slot::get);
         if cell.working_set_bytes.is_some() {
             return Ok(());
         }
@@ -236,9 +237,11 @@ impl RunnerExecutor {
         let measured =
             self.in_process(device, |session| working_set::measure(session, &self.setup, &warmup));
         // If it is the cell that the runner can't do, its first round says so.
-        if let Some(found) = unless_unsupported(measured)? {
-            (cell.working_set_bytes, cell.short_of_memory) = (found, found.is_none());
-            slot.zip(found).into_iter().for_each(|(slot, bytes)| slot.put(&bytes));
+        let Some(found) = unless_unsupported(measured)? else { return Ok(()) };
+        cell.short_of_memory = found.is_none();
+        cell.working_set_bytes = found;
+        if let (Some(slot), Some(bytes)) = (slot, found) {
+            slot.put(&bytes);
         }
         Ok(())
     }
