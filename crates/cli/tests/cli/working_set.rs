@@ -38,7 +38,7 @@ fn a_longer_context_costs_its_cache(engine: &str) {
     let [short, long] = &summaries(&options)[..] else { panic!() };
     let growth = mib(long, "working_set_bytes") - mib(short, "working_set_bytes");
     // Two processes never hold quite the same, and mistral.rs grows by little but its cache.
-    let error = 0.01 * mib(short, "working_set_bytes");
+    let error = if engine == "mistralrs" { 0.01 * mib(short, "working_set_bytes") } else { 0.0 };
     assert!(growth > 512.0 * CACHE_BYTES / MIB - error, "{engine} grew by {growth} MiB");
 }
 
