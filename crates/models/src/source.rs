@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::catalog::{Catalog, CatalogEntry};
 use crate::shape::Shape;
-use crate::{Quant, gguf, name};
+use crate::{Quant, gguf, name, synthetic};
 
 const HUB_PREFIX: &str = "hf:";
 
@@ -77,6 +77,7 @@ pub(crate) fn resolve_synthetic(catalog: &Catalog, name: &str) -> Result<Source>
         )
     })?;
     let quant = quant.map_or(Ok(entry.default_quant), str::parse)?;
+    synthetic::file_type(quant)?;
     Ok(Source(Origin::Synthetic { name, shape, quant }))
 }
 
@@ -165,9 +166,10 @@ mod tests {
 
     #[test]
     fn an_unknown_quantisation_lists_the_known_ones() {
-        assert_eq!(
-            error("smollm2-135m:q3"),
-            "unknown quantisation 'q3': use one of f16, q8_0, q4_0, q4_0-pure, q4_k_m"
+        let error = error("smollm2-135m:q3");
+        assert!(
+            error.starts_with("unknown quantisation 'q3': use one of f16, q8_0, q6_k,"),
+            "{error}"
         );
     }
 
@@ -190,7 +192,7 @@ mod tests {
     fn a_quantisation_that_cannot_be_had_is_still_offered_as_synthetic() {
         assert_eq!(
             error("phi-3.5-mini:f16"),
-            "phi-3.5-mini doesn't come in f16: use one of q8_0, q4_0, q4_k_m, or --synthetic"
+            "phi-3.5-mini doesn't come in f16: use one of q8_0, q4_k_m, q4_0, or --synthetic"
         );
         resolve_synthetic(&Catalog::built_in().unwrap(), "Phi-3.5-Mini:F16").unwrap();
     }

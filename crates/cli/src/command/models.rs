@@ -87,17 +87,22 @@ fn list(store: &Store) -> Result<()> {
         "drafts with",
     ];
     console::print(&plain_table(&header, &rows))?;
+    console::note(format_args!("'all' is {}.", join(&Quant::ALL)));
     console::note(
         "A licence that allows commercial use can still set conditions, as Llama's does.",
     );
     Ok(())
 }
 
+fn join(quants: &[Quant]) -> String {
+    quants.iter().map(Quant::to_string).collect::<Vec<_>>().join(" ")
+}
+
 fn row(model: Listing) -> Vec<String> {
-    let join = |quants: &[Quant]| quants.iter().map(Quant::to_string).collect::<Vec<_>>().join(" ");
     let size = model.parameters.map_or("-".into(), |count| format!("{:.2}B", count as f64 / 1e9));
     let commercial = model.commercial_use.map_or("-", |allowed| if allowed { "yes" } else { "no" });
-    let (quants, ready) = (join(&model.quants), join(&model.prepared));
+    let quants = if model.quants == Quant::ALL { "all".into() } else { join(&model.quants) };
+    let ready = join(&model.prepared);
     let takes = model.takes.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
     let drafts = model.drafts_with.map(|method| method.to_string()).unwrap_or_default();
     vec![

@@ -92,10 +92,17 @@ impl TensorType {
     pub const F32: TensorType = TensorType(0);
     pub const F16: TensorType = TensorType(1);
     pub const Q4_0: TensorType = TensorType(2);
+    pub const Q4_1: TensorType = TensorType(3);
     pub const Q5_0: TensorType = TensorType(6);
+    pub const Q5_1: TensorType = TensorType(7);
     pub const Q8_0: TensorType = TensorType(8);
+    pub const Q2_K: TensorType = TensorType(10);
+    pub const Q3_K: TensorType = TensorType(11);
     pub const Q4_K: TensorType = TensorType(12);
+    pub const Q5_K: TensorType = TensorType(13);
     pub const Q6_K: TensorType = TensorType(14);
+    pub const IQ4_NL: TensorType = TensorType(20);
+    pub const IQ4_XS: TensorType = TensorType(23);
 
     pub fn name(self) -> String {
         self.row().map_or_else(|| format!("type{}", self.0), |(_, name, ..)| name.to_owned())

@@ -153,12 +153,8 @@ impl Store {
 
 /// As if every tensor had the smallest type that the quantisation uses.
 fn least_bytes(weights: u64, quant: Quant) -> u64 {
-    let bytes_for_32 = match quant {
-        Quant::F16 => 64,
-        Quant::Q8_0 => 34,
-        Quant::Q4_0 | Quant::Q4_0Pure | Quant::Q4KM => 18,
-    };
-    (weights / 32).saturating_mul(bytes_for_32)
+    let (elements, bytes) = quant.usual_type().block().unwrap_or((1, 0));
+    (weights / elements).saturating_mul(bytes)
 }
 
 fn downloads(outstanding: Outstanding) -> Vec<Planned> {

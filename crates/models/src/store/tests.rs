@@ -157,7 +157,7 @@ fn synthetic_weights_need_no_hub_or_quantiser_and_follow_the_shape() {
     let generate =
         |name: &str| store.prepare(&store.resolve_synthetic(name).unwrap(), &quantizer).unwrap();
     add_shape(&home, 1);
-    for quant in Quant::ALL {
+    for (quant, _) in synthetic::QUANTS {
         let model = generate(&format!("mine:{quant}"));
         assert_eq!(
             (&*model.name, &*model.quant, model.info.synthetic),
@@ -165,6 +165,7 @@ fn synthetic_weights_need_no_hub_or_quantiser_and_follow_the_shape() {
         );
         assert_eq!(model.info.parameters, store.catalog().unwrap().pop().unwrap().parameters);
     }
+    assert!(store.resolve_synthetic("mine:q2_k").unwrap_err().to_string().contains("use one of"));
     let first = generate("mine");
     File::options().write(true).open(&first.files[0].path).unwrap().set_len(100).unwrap();
     assert_eq!(generate("mine").files, first.files);

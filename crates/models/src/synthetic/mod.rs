@@ -12,12 +12,24 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 
+pub(crate) use self::mix::quantised_bytes;
 use crate::Quant;
 use crate::gguf::{self, key};
 use crate::shape::{Architecture, Shape};
 
 /// Part of a cached model's name. Change it whenever the same shape would give other bytes.
 pub const SEED: u64 = 1;
+
+/// The quantisations whose blocks can be drawn, each with its `general.file_type`.
+pub(crate) const QUANTS: [(Quant, u32); 7] = [
+    (Quant::F16, gguf::FILE_TYPE_F16),
+    (Quant::Q8_0, 7),
+    (Quant::Q6K, 18),
+    (Quant::Q5_0, 8),
+    (Quant::Q4KM, 15),
+    (Quant::Q4_0, 2),
+    (Quant::Q4_0Pure, 2),
+];
 
 /// Room for every byte and visible ASCII character, the special tokens and some pairs of letters.
 const MIN_VOCABULARY: u32 = 512;
@@ -47,7 +59,18 @@ pub fn write_tiny(path: &Path, quant: Quant) -> Result<()> {
     write(path, &TINY, quant, |_| ())
 }
 
-/// The size of the tensors that [`write`] makes.
+/// Fails for a quantisation that can't be drawn.
+pub(crate) fn file_type(quant: Quant) -> Result<u32> {
+    let found = QUANTS.into_iter().find(|&(drawn, _)| drawn == quant);
+    found.map(|(_, file_type)| file_type).with_context(|| {
+        format!(
+            "synthetic weights don't come in {quant}: use one of {}, or leave out --synthetic",
+            Quant::list(&QUANTS.map(|(drawn, _)| drawn))
+        )
+    })
+}
+
+/// The size of the tensors of a model of this shape, synthetic or not.
 pub(crate) fn bytes(shape: &Shape, quant: Quant) -> u64 {
     mix::weights(shape, quant).iter().filter_map(|weight| weight.spec.bytes()).sum()
 }
@@ -58,7 +81,7 @@ pub fn write(path: &Path, shape: &Shape, quant: Quant, written: impl Fn(u64)) ->
     // Not the model's name: llama.cpp expects certain tokens of any model called Phi-3.
     let mut metadata = shape.metadata("pocketbench synthetic");
     metadata.set(key::SYNTHETIC, true);
-    metadata.set(key::FILE_TYPE, mix::file_type(quant));
+    metadata.set(key::FILE_TYPE, file_type(quant)?);
     let size = shape.vocabulary as usize;
     match shape.architecture {
         Architecture::Phi3 => vocabulary::sentence_piece(size),
