@@ -61,7 +61,10 @@ pub(super) fn open(folder: &Folder) -> Result<Bundle> {
 /// Older bundles name their configuration after the model.
 fn dialogs(folder: &Folder) -> Vec<&str> {
     let names = folder.names.iter().map(String::as_str).filter(|name| name.ends_with(".json"));
-    names.filter(|name| folder.told(name, "dialog").is_some()).collect()
+    // A tokenizer's vocab.json has the word too, with a number.
+    names
+        .filter(|name| folder.told(name, "dialog").is_some_and(|value| value.is_object()))
+        .collect()
 }
 
 /// People write in the folder that a part had on their own device, which it won't have here.
@@ -74,4 +77,16 @@ fn find(folder: &Folder, path: &mut Value) -> Result<()> {
     folder.require(&name)?;
     *path = name.into();
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_vocabulary_is_not_a_configuration() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("vocab.json"), r#"{"dialog": 7}"#).unwrap();
+        assert!(!Bundle::claims(folder.path()));
+    }
 }
