@@ -61,6 +61,14 @@ impl HashCache {
             .with_context(|| format!("can't hash '{}'", path.display()))
     }
 
+    /// `None` if it would take a long read.
+    pub fn known_sha256(&self, path: &Path) -> Option<String> {
+        if path.metadata().ok()?.len() < SMALL_FILE {
+            return self.sha256(path).ok();
+        }
+        self.recall_as("sha256", &[path], || Err(io::ErrorKind::NotFound.into())).ok()
+    }
+
     /// What `compute` gives for `paths`, or gave when they were last as they are now.
     pub fn recall_as(
         &self,

@@ -26,6 +26,7 @@ pub mod text;
 pub mod vocabulary;
 
 pub use chat::{ChatFormat, LimitedAllocator, Message, Refusal, render_if_asked};
+pub use convert::is_checkpoint;
 pub use hash::stamp;
 pub use hub::tls_config;
 pub use model::{Model, ModelFile};

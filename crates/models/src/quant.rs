@@ -9,6 +9,9 @@ use serde::Deserialize;
 
 use crate::gguf::TensorType;
 
+/// What other quantisations can be made from, in order of preference: phones lack fast bf16 kernels.
+pub(crate) const FULL_PRECISIONS: [&str; 3] = ["f16", "bf16", "f32"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(try_from = "String")]
 pub enum Quant {
@@ -86,6 +89,11 @@ impl Quant {
     pub(crate) fn list(quants: &[Quant]) -> String {
         quants.iter().map(|quant| quant.name()).collect::<Vec<_>>().join(", ")
     }
+}
+
+/// Of a quantisation as a GGUF's header or name gives it, which may be none of ours.
+pub(crate) fn is_full_precision(quant: &str) -> bool {
+    FULL_PRECISIONS.contains(&quant)
 }
 
 impl fmt::Display for Quant {

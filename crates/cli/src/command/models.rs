@@ -12,7 +12,7 @@ pub(crate) enum Args {
     List,
     /// Download and convert a model, with its projector and assistant, and print the path of its file
     Prepare {
-        /// A catalog name such as smollm2-135m:q8_0, hf:owner/repo[/file], or a file to check
+        /// A catalog name such as smollm2-135m:q8_0, hf:owner/repo[/file], a checkpoint's folder or a GGUF, with any :QUANT
         model: String,
 
         /// Make random weights in the catalog model's shapes

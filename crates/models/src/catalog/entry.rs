@@ -1,29 +1,35 @@
 //! One model of the catalog.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use pocketbench_protocol::MediaKind;
 use serde::Deserialize;
 
 use crate::shape::Shape;
+use crate::source::{Original, Recipe};
 use crate::{Quant, hash, name};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CatalogEntry {
     pub name: String,
+    /// Empty if there is a `path`.
+    #[serde(default)]
     pub repo: String,
+    /// A checkpoint's folder or a GGUF on this machine. Absolute once the catalog is loaded.
+    pub path: Option<PathBuf>,
     pub licence: String,
     pub commercial_use: Option<bool>,
-    pub default_quant: Quant,
-    /// Given only if `repo` holds safetensors, which are converted.
+    pub default_quant: Option<Quant>,
+    /// For a checkpoint, in place of the name that its tokenizer's rules give.
     pub pre_tokenizer: Option<String>,
     /// The GGUFs that `repo` holds.
     #[serde(default)]
     pub files: BTreeMap<Quant, String>,
     /// An unquantised GGUF to make the other quantisations from, where there is no f16 one.
-    quantise_from: Option<String>,
+    pub quantise_from: Option<String>,
     pub shape: Option<Shape>,
     pub projector: Option<ProjectorEntry>,
     /// A GGUF in `repo` that drafts for the model.
@@ -47,18 +53,33 @@ pub(crate) struct ProjectorEntry {
 }
 
 impl CatalogEntry {
-    /// Those that can be downloaded or made. Synthetic weights come in all.
+    /// What the bare name means, unless `path` is a GGUF.
+    pub fn usual_quant(&self) -> Quant {
+        self.default_quant.unwrap_or(Quant::USUAL)
+    }
+
+    /// Those that can be downloaded from `repo`, or made from what it holds.
     pub fn quants(&self) -> Vec<Quant> {
-        let is_available = |quant: &Quant| {
-            self.pre_tokenizer.is_some()
-                || self.files.contains_key(quant)
-                || (*quant != Quant::F16 && self.unquantised().is_some())
-        };
+        let is_available =
+            |quant: &Quant| self.original().is_some() || self.files.contains_key(quant);
         Quant::ALL.into_iter().filter(is_available).collect()
     }
 
+    /// `None` if `repo` holds only quantised files.
+    pub fn recipe(&self, quant: Quant) -> Option<Recipe> {
+        Some(Recipe::of_entry(self, self.original()?, quant))
+    }
+
+    fn original(&self) -> Option<Original> {
+        let repo = self.repo.clone();
+        match self.unquantised() {
+            Some(file) => Some(Original::HubFile { repo, file: file.to_owned() }),
+            None => self.files.is_empty().then_some(Original::Repo(repo)),
+        }
+    }
+
     /// The published GGUF that unpublished quantisations are made from.
-    pub fn unquantised(&self) -> Option<&str> {
+    fn unquantised(&self) -> Option<&str> {
         self.quantise_from.as_ref().or(self.files.get(&Quant::F16)).map(String::as_str)
     }
 
@@ -84,6 +105,16 @@ impl CatalogEntry {
             name::is_plain(&self.name) && !name::is_path(&self.name) && self.name != "hf",
             "a name is letters, digits, '.', '_' and '-', and can't look like a file's or be 'hf'"
         );
+        self.shape.iter().try_for_each(Shape::check).context("shape")?;
+        let is_published = !self.files.is_empty() || self.quantise_from.is_some();
+        ensure!(self.repo.is_empty() == self.path.is_some(), "give either repo or path");
+        if self.path.is_some() {
+            ensure!(
+                !is_published && self.projector.is_none() && self.assistant.is_none(),
+                "files, quantise_from, projector and assistant are parts of a repo: leave them out"
+            );
+            return Ok(());
+        }
         ensure!(name::is_repo(&self.repo), "repo must be like 'owner/name', not {:?}", self.repo);
         let projector = self.projector.as_ref().and_then(|projector| projector.file.as_ref());
         let files = self.files.values().chain(&self.quantise_from);
@@ -93,9 +124,8 @@ impl CatalogEntry {
                 "{file:?} is not a .gguf file within a repository"
             );
         }
-        let is_published = !self.files.is_empty() || self.quantise_from.is_some();
         ensure!(
-            is_published != self.pre_tokenizer.is_some(),
+            !is_published || self.pre_tokenizer.is_none(),
             "give either files, for a repository of GGUFs, or pre_tokenizer, for one of safetensors"
         );
         if let Some(ProjectorEntry { file, takes, .. }) = &self.projector {
@@ -107,10 +137,10 @@ impl CatalogEntry {
         }
         let quants = self.quants();
         ensure!(
-            quants.contains(&self.default_quant),
+            quants.contains(&self.usual_quant()),
             "default_quant must be one of {}",
             Quant::list(&quants)
         );
-        self.shape.iter().try_for_each(Shape::check).context("shape")
+        Ok(())
     }
 }

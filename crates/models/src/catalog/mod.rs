@@ -39,6 +39,7 @@ impl Catalog {
         };
         for mut entry in theirs.with_context(|| format!("catalog '{}'", path.display()))?.entries {
             entry.is_users = true;
+            entry.path = entry.path.map(|relative| path.with_file_name("").join(relative));
             match catalog.entries.iter_mut().find(|ours| ours.name == entry.name) {
                 Some(ours) => *ours = entry,
                 None => catalog.entries.push(entry),

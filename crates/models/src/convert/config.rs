@@ -1,10 +1,15 @@
 //! A decoder's shape, from transformers' `config.json`.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde_json::Value;
 
-use crate::shape::{Architecture, Shape};
+use super::upstream::unsupported;
+use crate::shape::{Architecture, RopeScaling, Shape};
+
+/// What transformers takes where the file says nothing.
+const DEFAULT_ROPE_BASE: f32 = 10_000.0;
+const DEFAULT_QWEN3_HEAD_SIZE: u32 = 128;
 
 pub(super) struct Decoder {
     pub shape: Shape,
@@ -14,20 +19,23 @@ pub(super) struct Decoder {
 /// What the decoder is part of.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Family {
-    Llama,
+    Text,
     Idefics3,
 }
 
-#[derive(Deserialize)]
-struct Whole {
-    model_type: String,
-    text_config: Option<serde_json::Value>,
+impl Family {
+    /// Of the names of the decoder's tensors.
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Family::Text => "model",
+            Family::Idefics3 => "model.text_model",
+        }
+    }
 }
 
 #[derive(Deserialize)]
 struct Config {
-    model_type: String,
-    hidden_act: String,
+    hidden_act: Option<String>,
     num_hidden_layers: u32,
     hidden_size: u32,
     intermediate_size: u32,
@@ -36,45 +44,87 @@ struct Config {
     head_dim: Option<u32>,
     vocab_size: u32,
     max_position_embeddings: u32,
-    rope_theta: f32,
-    rope_scaling: Option<IgnoredAny>,
+    rope_theta: Option<f32>,
+    #[serde(default)]
+    rope_scaling: Value,
+    /// transformers 5 has this in place of the two above.
+    #[serde(default)]
+    rope_parameters: Value,
     rms_norm_eps: f32,
     #[serde(default)]
     tie_word_embeddings: bool,
 }
 
+#[derive(Deserialize)]
+struct Llama3 {
+    factor: f32,
+    low_freq_factor: f32,
+    high_freq_factor: f32,
+    original_max_position_embeddings: u32,
+}
+
 pub(super) fn parse(json: &str) -> Result<Decoder> {
-    let (config, family): (Config, _) = match serde_json::from_str(json)? {
-        Whole { model_type, text_config: Some(text) } if model_type == "idefics3" => {
-            (serde_json::from_value(text).context("text_config")?, Family::Idefics3)
-        }
-        _ => (serde_json::from_str(json)?, Family::Llama),
+    let whole: Value = serde_json::from_str(json)?;
+    let (decoder, family) = match &whole["text_config"] {
+        text if whole["model_type"] == "idefics3" => (text, Family::Idefics3),
+        _ => (&whole, Family::Text),
     };
+    let named = decoder["model_type"].as_str().context("it names no model_type")?;
+    let architecture = Architecture::named(named)
+        .filter(|&known| known != Architecture::Phi3)
+        .ok_or_else(|| unsupported(format!("the architecture '{}'", named.escape_debug())))?;
     ensure!(
-        config.model_type == "llama"
-            && config.hidden_act == "silu"
-            && config.rope_scaling.is_none(),
-        "only plain llama models, without RoPE scaling, can be converted: use a published GGUF"
+        whole["quantization_config"].is_null(),
+        unsupported("weights that are already quantised, as by GPTQ, AWQ or bitsandbytes")
     );
+    let config = Config::deserialize(decoder)?;
+    if let Some(other) = config.hidden_act.filter(|name| name != "silu") {
+        bail!(unsupported(format!("the activation '{}'", other.escape_debug())));
+    }
     let heads = config.num_attention_heads;
-    let head_size = config.head_dim.or(config.hidden_size.checked_div(heads)).unwrap_or(0);
+    let usual_head_size = match architecture {
+        Architecture::Qwen3 => DEFAULT_QWEN3_HEAD_SIZE,
+        _ => config.hidden_size.checked_div(heads).unwrap_or(0),
+    };
+    // People add the older key to newer files, and transformers then goes by it.
+    let rope =
+        if config.rope_scaling.is_null() { &config.rope_parameters } else { &config.rope_scaling };
+    let bases = [rope, &config.rope_parameters].map(|keys| keys["rope_theta"].as_f64());
+    let base = bases.into_iter().flatten().next().map(|base| base as f32);
     let shape = Shape {
-        architecture: Architecture::Llama,
+        architecture,
         layers: config.num_hidden_layers,
         width: config.hidden_size,
         feed_forward: config.intermediate_size,
         heads,
         kv_heads: config.num_key_value_heads.unwrap_or(heads),
-        head_size,
+        head_size: config.head_dim.unwrap_or(usual_head_size),
         vocabulary: config.vocab_size,
         context: config.max_position_embeddings,
-        rope_base: config.rope_theta,
-        rope_scaling: None,
+        rope_base: base.or(config.rope_theta).unwrap_or(DEFAULT_ROPE_BASE),
+        rope_scaling: scaling(rope, architecture)?,
         norm_epsilon: config.rms_norm_eps,
         tied: config.tie_word_embeddings,
     };
-    shape
-        .check()
-        .context("its sizes are impossible (delete it, and it will be downloaded again)")?;
+    shape.check().context("its sizes are impossible")?;
     Ok(Decoder { shape, family })
+}
+
+fn scaling(rope: &Value, architecture: Architecture) -> Result<Option<RopeScaling>> {
+    match rope["rope_type"].as_str().or(rope["type"].as_str()) {
+        Some("default") => Ok(None),
+        None if rope["factor"].is_null() => Ok(None),
+        Some("llama3") if architecture == Architecture::Llama => {
+            let given = Llama3::deserialize(rope)?;
+            Ok(Some(RopeScaling::Llama3 {
+                factor: given.factor,
+                low_frequency: given.low_freq_factor,
+                high_frequency: given.high_freq_factor,
+                original_context: given.original_max_position_embeddings,
+            }))
+        }
+        kind => {
+            bail!(unsupported(format!("{} RoPE scaling", kind.unwrap_or("this").escape_debug())))
+        }
+    }
 }

@@ -1,43 +1,56 @@
-//! Converts a transformers checkpoint to standard f16 GGUFs: a llama model, or an Idefics3 model's
-//! llama decoder and its projector.
+//! Converts a transformers checkpoint to standard f16 GGUFs: a llama, qwen2 or qwen3 model, or an
+//! Idefics3 model's decoder and its projector.
 
 mod checkpoint;
 mod config;
 mod files;
+mod folder;
+mod layout;
+mod splitting;
 mod tokenizer;
 mod transfer;
+mod upstream;
 mod vision;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use files::{CONFIG, PREPROCESSOR_CONFIG, TOKENIZER, TOKENIZER_CONFIG};
 
 use self::checkpoint::Checkpoint;
 use self::config::{Decoder, Family};
-use self::transfer::Transfer;
+use self::files::{CONFIG, WEIGHTS};
+pub(crate) use self::files::{PREPROCESSOR_CONFIG, marks_checkpoint};
+pub(crate) use self::folder::holds_checkpoint;
+pub use self::folder::is_checkpoint;
+use self::folder::read;
+pub(crate) use self::layout::Layout;
+use self::transfer::{Transfer, Values};
+use self::upstream::unsupported;
+pub(crate) use self::upstream::with_command;
 use self::vision::Vision;
 use crate::catalog::CatalogEntry;
-use crate::shape::{Role, Weight};
-use crate::text;
+use crate::gguf::Metadata;
+use crate::name;
+use crate::shape::{Architecture, Role, Weight};
+use crate::source::{Original, Recipe};
 
-const WEIGHTS: &str = "model.safetensors";
-
-/// What a conversion reads. The large file is last, so that a repository that lacks one fails early.
-pub(crate) const FILES: [&str; 4] = [CONFIG, TOKENIZER_CONFIG, TOKENIZER, WEIGHTS];
-/// The same for a projector.
+/// What a projector's conversion reads. The large file is last, so that a repository that lacks one
+/// fails early.
 pub(crate) const PROJECTOR_FILES: [&str; 3] = [CONFIG, PREPROCESSOR_CONFIG, WEIGHTS];
 
 /// The output matrix, which is outside the decoder.
 const OUTPUT: &str = "lm_head.weight";
 
 /// GGUF's name for each tensor, and transformers' within the decoder.
-const NAMES: [(&str, &str); 11] = [
+const NAMES: [(&str, &str); 13] = [
     ("token_embd", "embed_tokens"),
     ("attn_norm", "input_layernorm"),
     ("attn_q", "self_attn.q_proj"),
     ("attn_k", "self_attn.k_proj"),
     ("attn_v", "self_attn.v_proj"),
+    ("attn_q_norm", "self_attn.q_norm"),
+    ("attn_k_norm", "self_attn.k_norm"),
     ("attn_output", "self_attn.o_proj"),
     ("ffn_norm", "post_attention_layernorm"),
     ("ffn_gate", "mlp.gate_proj"),
@@ -46,33 +59,67 @@ const NAMES: [(&str, &str); 11] = [
     ("output_norm", "norm"),
 ];
 
-/// `folder` holds [`FILES`].
-pub(crate) fn to_f16(entry: &CatalogEntry, folder: &Path, target: &Path) -> Result<()> {
-    let Decoder { shape, family } = config::parse(&read(folder, CONFIG)?).context(CONFIG)?;
-    let vocabulary = tokenizer::parse(
-        &read(folder, TOKENIZER)?,
-        &read(folder, TOKENIZER_CONFIG)?,
-        shape.vocabulary,
-        entry.pre_tokenizer.as_deref().context("its entry gives no pre_tokenizer")?,
-    )?;
-    let mut metadata = shape.metadata(title(entry));
-    metadata.set("general.license", entry.licence.as_str());
-    vocabulary.add_to(&mut metadata);
+/// Fails as [`to_f16`] would, but for the values of the weights, which are not read.
+pub(crate) fn check(recipe: &Recipe, folder: &Path) -> Result<()> {
+    open(recipe, folder).map(drop).map_err(|error| with_command(error, recipe))
+}
 
-    let transfer = |weight: Weight| Transfer {
-        from: checkpoint_name(&weight, family),
-        rotated_head: (weight.role == Role::QueryOrKey).then_some(shape.head_size.into()),
-        spec: weight.spec,
-    };
-    let tensors: Vec<_> = shape.weights().into_iter().map(transfer).collect();
-    let mut checkpoint = Checkpoint::open(&folder.join(WEIGHTS)).context(WEIGHTS)?;
-    check_nothing_is_dropped(&checkpoint, &tensors, "a plain llama model", |name| {
+/// The same for a folder that doesn't hold the weights yet.
+pub(crate) fn check_tokenizer(recipe: &Recipe, folder: &Path, layout: &Layout) -> Result<()> {
+    metadata(recipe, folder, &layout.decoder).map(drop).map_err(|error| with_command(error, recipe))
+}
+
+pub(crate) fn to_f16(recipe: &Recipe, folder: &Path, target: &Path) -> Result<()> {
+    let (mut checkpoint, mut decoder, metadata) =
+        open(recipe, folder).map_err(|error| with_command(error, recipe))?;
+    // A tied model may store a copy of its embedding. One that differs from it was trained apart.
+    if decoder.shape.tied && checkpoint.names().any(|name| name == OUTPUT) {
+        let embedding = format!("{}.embed_tokens.weight", decoder.family.prefix());
+        let dimensions = [decoder.shape.width, decoder.shape.vocabulary].map(u64::from);
+        decoder.shape.tied = checkpoint.are_equal([OUTPUT, &embedding], &dimensions)?;
+    }
+    let step = format!("Converting {} to f16", recipe.name);
+    transfer::write(&mut checkpoint, &metadata, &transfers(&decoder), target, step)
+}
+
+fn open(recipe: &Recipe, folder: &Path) -> Result<(Checkpoint, Decoder, Metadata)> {
+    let Layout { weights, decoder, .. } = Layout::of_folder(folder)?;
+    let metadata = metadata(recipe, folder, &decoder)?;
+    let checkpoint = Checkpoint::open(folder, &weights)?;
+    check_tensors(&checkpoint, &transfers(&decoder), |name| {
         name.ends_with(".rotary_emb.inv_freq")
-            || (shape.tied && name == OUTPUT)
-            || (family == Family::Idefics3 && vision::owns(name))
+            || name == OUTPUT
+            || (decoder.family == Family::Idefics3 && vision::owns(name))
     })?;
-    let step = format!("Converting {} to f16", entry.name);
-    transfer::write(&mut checkpoint, &metadata, &tensors, target, step)
+    Ok((checkpoint, decoder, metadata))
+}
+
+fn metadata(recipe: &Recipe, folder: &Path, Decoder { shape, .. }: &Decoder) -> Result<Metadata> {
+    let mut metadata = shape.metadata(match &recipe.original {
+        Original::Repo(repo) => name::of_repo(repo),
+        _ => &recipe.name,
+    });
+    if let Some(licence) = recipe.licence() {
+        metadata.set("general.license", licence);
+    }
+    tokenizer::add_to(&mut metadata, folder, shape.vocabulary, recipe.pre_tokenizer())?;
+    Ok(metadata)
+}
+
+fn transfers(Decoder { shape, family }: &Decoder) -> Vec<Transfer> {
+    // Engines rotate Qwen's heads by halves, as transformers does.
+    let rotated_head =
+        (shape.architecture == Architecture::Llama).then_some(shape.head_size.into());
+    let transfer = |weight: Weight| {
+        let name = checkpoint_name(&weight, *family);
+        let from = match weight.role {
+            Role::RopeFactors(factors) => Values::Computed(factors),
+            Role::QueryOrKey => Values::Stored { name, rotated_head },
+            _ => Values::Stored { name, rotated_head: None },
+        };
+        Transfer { spec: weight.spec, from }
+    };
+    shape.weights().into_iter().map(transfer).collect()
 }
 
 /// `folder` holds [`PROJECTOR_FILES`].
@@ -84,60 +131,53 @@ pub(crate) fn to_projector(entry: &CatalogEntry, folder: &Path, target: &Path) -
         "only an Idefics3 model's projector can be converted: name a GGUF with --mmproj"
     );
     let vision = Vision::parse(&config, &read(folder, PREPROCESSOR_CONFIG)?, shape.width)?;
-    let mut metadata = vision.metadata(title(entry));
+    let mut metadata = vision.metadata(name::of_repo(&entry.repo));
     metadata.set("general.license", entry.licence.as_str());
 
     let tensors = vision.tensors();
-    let mut checkpoint = Checkpoint::open(&folder.join(WEIGHTS)).context(WEIGHTS)?;
-    check_nothing_is_dropped(&checkpoint, &tensors, "a SigLIP encoder", |name| {
-        !vision::owns(name)
-    })?;
+    let mut checkpoint = Checkpoint::open(folder, &[WEIGHTS.to_owned()])?;
+    check_tensors(&checkpoint, &tensors, |name| !vision::owns(name))?;
     let step = format!("Converting {}'s projector to f16", entry.name);
     transfer::write(&mut checkpoint, &metadata, &tensors, target, step)
-}
-
-fn read(folder: &Path, name: &str) -> Result<String> {
-    let limit = if name == TOKENIZER { text::MAX_TOKENIZER_BYTES } else { text::MAX_CONFIG_BYTES };
-    pocketbench_files::read_text(&folder.join(name), limit)
-        .with_context(|| format!("can't read {name}"))
-}
-
-fn title(entry: &CatalogEntry) -> &str {
-    entry.repo.rsplit('/').next().unwrap_or(&entry.name)
 }
 
 fn checkpoint_name(weight: &Weight, family: Family) -> String {
     if weight.role == Role::Output {
         return OUTPUT.to_owned();
     }
-    let decoder = match family {
-        Family::Llama => "model",
-        Family::Idefics3 => "model.text_model",
-    };
-    let ours = weight.spec.name.rsplit('.').nth(1).unwrap_or_default();
+    let mut parts = weight.spec.name.rsplit('.');
+    let [ending, ours] = [(); 2].map(|()| parts.next().unwrap_or_default());
     let theirs = NAMES.iter().find(|(name, _)| *name == ours).map_or(ours, |(_, theirs)| theirs);
+    let decoder = family.prefix();
     match weight.layer {
-        Some(layer) => format!("{decoder}.layers.{layer}.{theirs}.weight"),
-        None => format!("{decoder}.{theirs}.weight"),
+        Some(layer) => format!("{decoder}.layers.{layer}.{theirs}.{ending}"),
+        None => format!("{decoder}.{theirs}.{ending}"),
     }
 }
 
 /// Leaving out a tensor, such as a bias, would give a model that loads and is wrong.
-fn check_nothing_is_dropped(
+fn check_tensors(
     checkpoint: &Checkpoint,
     tensors: &[Transfer],
-    whole: &str,
     is_unneeded: impl Fn(&str) -> bool,
 ) -> Result<()> {
-    for name in checkpoint.names() {
-        if !is_unneeded(&name) && !tensors.iter().any(|tensor| tensor.from == name) {
-            bail!("tensor {name:?} is not part of {whole}: use a published GGUF");
-        }
+    let needed: HashSet<_> = tensors.iter().filter_map(Transfer::stored_name).collect();
+    if let Some(name) = checkpoint.names().find(|name| !needed.contains(name) && !is_unneeded(name))
+    {
+        bail!(unsupported(format!("a model with the tensor {name:?}")));
+    }
+    for tensor in tensors {
+        tensor
+            .stored_name()
+            .map(|name| checkpoint.rows(name, &tensor.spec.dimensions))
+            .transpose()?;
     }
     Ok(())
 }
 
 #[cfg(test)]
 pub(crate) mod tests;
+#[cfg(test)]
+mod tokenizer_tests;
 #[cfg(test)]
 pub(crate) mod vision_tests;

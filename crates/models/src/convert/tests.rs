@@ -8,12 +8,14 @@ use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use serde_json::json;
 
+use super::files::{ADAPTER_CONFIG, INDEX, TOKENIZER, TOKENIZER_CONFIG};
 use super::*;
-use crate::catalog::Catalog;
-use crate::gguf;
-use crate::gguf::{Header, TensorType, Value, ValueType, key};
+use crate::gguf::{Header, TensorType};
+use crate::{Quant, gguf};
 
 pub type Files = HashMap<&'static str, Vec<u8>>;
+
+const SHARDS: [&str; 2] = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"];
 
 pub const TENSORS: [(&str, &[usize]); 11] = [
     ("model.embed_tokens.weight", &[6, 8]),
@@ -53,6 +55,10 @@ pub fn checkpoint() -> Files {
     });
     let tokenizer = json!({
         "model": { "vocab": { "<end>": 0, "a": 1, "b": 2, "ab": 3 }, "merges": [["a", "b"]] },
+        "pre_tokenizer": { "type": "Sequence", "pretokenizers": [
+            { "type": "Digits", "individual_digits": true },
+            { "type": "ByteLevel", "add_prefix_space": false },
+        ] },
         "added_tokens": [
             { "id": 0, "content": "<end>", "special": true },
             { "id": 4, "content": "<think>", "special": false },
@@ -68,27 +74,137 @@ pub fn checkpoint() -> Files {
     files
 }
 
-fn convert(files: &Files) -> Result<(Header, Vec<u8>)> {
-    let folder = tempfile::tempdir()?;
-    for (name, contents) in files {
-        fs::write(folder.path().join(name), contents)?;
+/// The same model in two shards.
+pub fn sharded() -> Files {
+    let mut files = checkpoint();
+    files.remove(WEIGHTS);
+    let mut homes = HashMap::new();
+    for (shard, tensors) in SHARDS.into_iter().zip(TENSORS.chunks(6)) {
+        files.insert(shard, safetensors(tensors, 1.0));
+        homes.extend(tensors.iter().map(|(name, _)| (name, shard)));
     }
-    let target = folder.path().join("out.gguf");
-    to_f16(&Catalog::built_in()?.entries[0], folder.path(), &target)?;
+    files.insert(INDEX, json!({ "weight_map": homes }).to_string().into());
+    files
+}
+
+pub fn edited(name: &'static str, from: &str, to: &str) -> Files {
+    let text = String::from_utf8(checkpoint()[name].clone()).unwrap();
+    replaced(checkpoint(), name, Some(text.replace(from, to).into()))
+}
+
+fn replaced(mut files: Files, name: &'static str, contents: Option<Vec<u8>>) -> Files {
+    files.remove(name);
+    files.extend(contents.map(|contents| (name, contents)));
+    files
+}
+
+/// Adds or replaces `keys` in a JSON file.
+pub fn set(files: &mut Files, name: &'static str, keys: serde_json::Value) {
+    let mut object: serde_json::Map<_, _> = serde_json::from_slice(&files[name]).unwrap();
+    object.extend(keys.as_object().unwrap().clone());
+    files.insert(name, serde_json::to_vec(&object).unwrap());
+}
+
+/// With other keys in its configuration, and more tensors.
+fn variant(keys: serde_json::Value, more: &[(&str, &[usize])]) -> Files {
+    let mut files = checkpoint();
+    set(&mut files, CONFIG, keys);
+    replaced(files, WEIGHTS, Some(safetensors(&[&TENSORS, more].concat(), 1.0)))
+}
+
+pub fn save(folder: &Path, files: &Files) {
+    for (name, contents) in files {
+        let path = folder.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+    }
+}
+
+pub fn convert(files: &Files) -> Result<(Header, Vec<u8>)> {
+    let root = tempfile::tempdir()?;
+    let (folder, target) = (root.path().join("my model"), root.path().join("out.gguf"));
+    save(&folder, files);
+    to_f16(
+        &Recipe::new("my model", Original::Folder(folder.clone()), Quant::F16),
+        &folder,
+        &target,
+    )?;
     Ok((gguf::open(&target)?, fs::read(target)?))
+}
+
+fn error(files: &Files) -> String {
+    format!("{:#}", convert(files).unwrap_err())
+}
+
+/// The first value of each row of a matrix, or all of a vector's. `None` if there is no such tensor.
+fn values(files: &Files, name: &str) -> Option<Vec<f32>> {
+    let (header, bytes) = convert(files).unwrap();
+    let gguf::Tensor { spec, position } =
+        header.tensors.into_iter().find(|tensor| tensor.spec.name == name)?;
+    let data = &bytes[position as usize..][..spec.bytes().unwrap() as usize];
+    Some(match spec.kind {
+        TensorType::F32 => data.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect(),
+        _ => data.chunks(16).map(|row| f16::from_le_bytes([row[0], row[1]]).to_f32()).collect(),
+    })
 }
 
 #[test]
 fn only_query_and_key_rows_are_interleaved_within_each_head() {
-    let (header, bytes) = convert(&checkpoint()).unwrap();
-    let rows = |name: &str| -> Vec<f32> {
-        let tensor = header.tensors.iter().find(|tensor| tensor.spec.name == name).unwrap();
-        let data = &bytes[tensor.position as usize..][..tensor.spec.bytes().unwrap() as usize];
-        data.chunks(16).map(|row| f16::from_le_bytes([row[0], row[1]]).to_f32()).collect()
-    };
+    let rows = |name| values(&checkpoint(), name).unwrap();
     assert_eq!(rows("blk.0.attn_q.weight"), [0., 2., 1., 3., 4., 6., 5., 7.]);
     assert_eq!(rows("blk.0.attn_k.weight"), [0., 2., 1., 3.]);
     assert_eq!(rows("blk.0.attn_v.weight"), [0., 1., 2., 3.]);
+}
+
+#[test]
+fn qwen_keeps_the_order_of_its_rows_and_gains_biases_or_head_norms() {
+    let biases: [(_, &[_]); _] = [
+        ("model.layers.0.self_attn.q_proj.bias", &[8]),
+        ("model.layers.0.self_attn.k_proj.bias", &[4]),
+        ("model.layers.0.self_attn.v_proj.bias", &[4]),
+    ];
+    let norms: [(_, &[_]); _] = [
+        ("model.layers.0.self_attn.q_norm.weight", &[4]),
+        ("model.layers.0.self_attn.k_norm.weight", &[4]),
+    ];
+    let qwen2 = variant(json!({ "model_type": "qwen2" }), &biases);
+    let qwen3 = variant(json!({ "model_type": "qwen3", "head_dim": 4 }), &norms);
+    for (files, own) in [(qwen2, "blk.0.attn_k.bias"), (qwen3, "blk.0.attn_k_norm.weight")] {
+        assert_eq!(values(&files, "blk.0.attn_k.weight").unwrap(), [0., 1., 2., 3.]);
+        assert_eq!(values(&files, own).unwrap().len(), 4);
+    }
+}
+
+#[test]
+fn shards_give_the_same_file_and_an_index_that_outlived_its_shards_is_ignored() {
+    let single = convert(&checkpoint()).unwrap();
+    assert_eq!(convert(&sharded()).unwrap(), single);
+    assert_eq!(convert(&replaced(checkpoint(), INDEX, sharded().remove(INDEX))).unwrap(), single);
+}
+
+#[test]
+fn an_output_matrix_is_left_out_only_if_it_is_tied_and_repeats_the_embedding() {
+    let stored = |tied| variant(json!({ "tie_word_embeddings": tied }), &[(OUTPUT, &[6, 8])]);
+    assert!(values(&stored(false), "output.weight").is_some());
+    assert!(values(&stored(true), "output.weight").is_none());
+    let mut apart = sharded();
+    apart.insert("head.safetensors", safetensors(&[(OUTPUT, &[6, 8])], 2.0));
+    let homes = json!({ "a": SHARDS[0], "b": SHARDS[1], OUTPUT: "head.safetensors" });
+    set(&mut apart, INDEX, json!({ "weight_map": homes }));
+    assert_eq!(values(&apart, "output.weight").unwrap()[1], 2.0);
+}
+
+#[test]
+fn llama_3s_rope_reads_the_same_from_transformers_4_and_5() {
+    let mut rope = json!({
+        "rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0,
+        "original_max_position_embeddings": 64,
+    });
+    let older = variant(json!({ "rope_scaling": rope, "rope_theta": 5e5 }), &[]);
+    rope["rope_theta"] = json!(5e5);
+    let newer = variant(json!({ "rope_parameters": rope, "rope_theta": null }), &[]);
+    assert_eq!(values(&older, "rope_freqs.weight").unwrap(), [1.0, 8.0]);
+    assert_eq!(convert(&older).unwrap(), convert(&newer).unwrap());
 }
 
 #[test]
@@ -105,45 +221,56 @@ fn norms_are_f32_and_a_tied_model_has_no_output_matrix() {
 }
 
 #[test]
-fn the_vocabulary_is_typed_and_padded_to_the_embedding() {
-    let metadata = convert(&checkpoint()).unwrap().0.metadata;
-    let expected = [
-        (
-            key::TOKENS,
-            Value::array(ValueType::Text, vec!["<end>", "a", "b", "ab", "<think>", "[PAD5]"]),
-        ),
-        ("tokenizer.ggml.token_type", Value::array(ValueType::I32, vec![3, 1, 1, 1, 4, 5])),
-        ("tokenizer.ggml.merges", Value::array(ValueType::Text, vec!["a b"])),
-        ("tokenizer.ggml.pre", "smollm".into()),
-        ("tokenizer.ggml.add_bos_token", false.into()),
-        (key::EOS, 0u32.into()),
+fn what_is_not_converted_here_gets_upstreams_command() {
+    let config = |keys| variant(keys, &[]);
+    let renamed = |from, to| replaced(replaced(checkpoint(), from, None), to, Some(Vec::new()));
+    let cases = [
+        (config(json!({ "model_type": "gemma", "hidden_size": null })), "architecture 'gemma'"),
+        (config(json!({ "model_type": "phi3" })), "architecture 'phi3'"),
+        (config(json!({ "hidden_act": "gelu" })), "activation 'gelu'"),
+        (config(json!({ "rope_scaling": { "type": "linear", "factor": 2 } })), "linear RoPE"),
+        (config(json!({ "rope_parameters": { "rope_type": "yarn" } })), "yarn RoPE"),
+        (config(json!({ "quantization_config": { "quant_method": "awq" } })), "already quantised"),
+        (variant(json!({}), &[("model.layers.0.self_attn.q_proj.bias", &[8])]), "q_proj.bias"),
+        (renamed(WEIGHTS, "pytorch_model.bin"), "weights other than"),
+        (renamed(TOKENIZER, "tokenizer.model"), "no tokenizer.json"),
+        (edited(TOKENIZER, "\"merges\"", "\"byte_fallback\":true,\"merges\""), "SentencePiece"),
+        (edited(TOKENIZER, "Digits", "Punctuation"), "rules for splitting"),
     ];
-    for (key, value) in expected {
-        assert_eq!(metadata.get(key), Some(&value));
+    for (files, expected) in cases {
+        let error = error(&files);
+        let end = "my model' --outtype f16 --outfile 'my model-f16.gguf'`, and give that file";
+        assert!(
+            error.contains("`python convert_hf_to_gguf.py '") && error.ends_with(end),
+            "{error}"
+        );
+        assert!(error.contains(expected), "{error}");
     }
 }
 
 #[test]
-fn a_checkpoint_that_would_convert_wrongly_is_refused() {
-    let config = |from, to| {
-        String::from_utf8(checkpoint()[CONFIG].clone()).unwrap().replace(from, to).into_bytes()
-    };
-    let bias = [&TENSORS[..], &[("model.layers.0.self_attn.q_proj.bias", &[8])]].concat();
+fn a_faulty_checkpoint_is_refused_with_its_fault() {
+    let weights = |bytes| replaced(checkpoint(), WEIGHTS, Some(bytes));
+    let index = |shard| json!({ "weight_map": { "a": shard } }).to_string().into_bytes();
     let whole = safetensors(&TENSORS, 1.0);
     let cases = [
-        (CONFIG, config("null", "{\"factor\":8}"), "RoPE scaling"),
-        (CONFIG, config(":12", ":16"), "config.json implies"),
-        (CONFIG, config("heads\":2", "heads\":0"), "impossible"),
-        (WEIGHTS, safetensors(&bias, 1.0), "q_proj.bias"),
-        (WEIGHTS, safetensors(&TENSORS[1..], 1.0), "no model.embed_tokens"),
-        (WEIGHTS, safetensors(&TENSORS, 1e6), "f16 can't"),
-        (WEIGHTS, whole[..whole.len() - 1].to_vec(), "downloaded again"),
+        (edited(CONFIG, ":12", ":16"), "config.json implies"),
+        (edited(CONFIG, "heads\":2", "heads\":0"), "impossible"),
+        (edited(CONFIG, "true", "false"), "no lm_head.weight"),
+        (weights(safetensors(&TENSORS[1..], 1.0)), "no model.embed_tokens"),
+        (weights(safetensors(&TENSORS, 1e6)), "f16 can't"),
+        (weights(whole[..whole.len() - 1].to_vec()), "save it again"),
+        (weights("version https://git-lfs.github.com/spec/v1".into()), "git lfs pull"),
+        (replaced(checkpoint(), TOKENIZER, None), "save the tokenizer there"),
+        (Files::from([(ADAPTER_CONFIG, Vec::new())]), "merge it into its base"),
+        (replaced(sharded(), SHARDS[1], None), "00002.safetensors' is missing"),
+        (replaced(sharded(), SHARDS[1], Some(whole.clone())), "another shard has"),
+        (replaced(sharded(), WEIGHTS, Some(whole)), "move the older away"),
+        (replaced(sharded(), INDEX, Some(index("../up.safetensors"))), "not the name of a file"),
+        (replaced(sharded(), INDEX, Some(index("/up.safetensors"))), "not the name of a file"),
     ];
-    for (name, contents, expected) in cases {
-        let mut files = checkpoint();
-        files.insert(name, contents);
-        let error = format!("{:#}", convert(&files).unwrap_err());
-        assert!(error.contains(expected), "{error}");
+    for (files, expected) in cases {
+        assert!(error(&files).contains(expected), "{}", error(&files));
     }
 }
 
@@ -174,7 +301,12 @@ proptest! {
     #![proptest_config(pocketbench_testkit::seeded())]
 
     #[test]
-    fn a_damaged_checkpoint_is_refused_or_loses_no_tensor(files in damaged(checkpoint(), &FILES)) {
+    fn a_damaged_checkpoint_is_refused_or_loses_no_tensor(
+        files in prop_oneof![
+            4 => damaged(checkpoint(), &[CONFIG, TOKENIZER_CONFIG, TOKENIZER, WEIGHTS]),
+            1 => damaged(sharded(), &[INDEX]),
+        ],
+    ) {
         match convert(&files) {
             Ok((header, _)) => prop_assert_eq!(header.tensors.len(), TENSORS.len()),
             // Only a fault in what was written names the model.

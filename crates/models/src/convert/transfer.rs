@@ -16,10 +16,27 @@ const F16_MAX: f32 = 65504.0;
 /// One tensor of the GGUF, and where it comes from.
 pub(super) struct Transfer {
     pub spec: TensorSpec,
+    pub from: Values,
+}
+
+pub(super) enum Values {
+    Stored {
+        name: String,
+        /// The size of a head, if the rows of each are to be interleaved for RoPE.
+        rotated_head: Option<u64>,
+    },
+    /// They follow from the configuration.
+    Computed(Vec<f32>),
+}
+
+impl Transfer {
     /// Its name in the checkpoint.
-    pub from: String,
-    /// The size of a head, if RoPE rotates its output.
-    pub rotated_head: Option<u64>,
+    pub fn stored_name(&self) -> Option<&str> {
+        match &self.from {
+            Values::Stored { name, .. } => Some(name),
+            Values::Computed(_) => None,
+        }
+    }
 }
 
 /// `step` is shown meanwhile.
@@ -40,14 +57,20 @@ pub(super) fn write(
         metadata,
         tensors,
         |tensor| &tensor.spec,
-        |Transfer { spec, from, rotated_head }, output| {
-            let rows = checkpoint.rows(from, &spec.dimensions)?;
+        |Transfer { spec, from }, output| {
+            let (name, rotated_head) = match from {
+                Values::Stored { name, rotated_head } => (name, rotated_head),
+                Values::Computed(values) => {
+                    return Ok(output.write_all(&spec.kind.encode(values)?)?);
+                }
+            };
+            let rows = checkpoint.rows(name, &spec.dimensions)?;
             for row in 0..rows.count {
                 let source = rotated_head.map_or(row, |size| rope_source(row, size));
                 let values = checkpoint.read(&rows, source)?;
                 ensure!(
                     values.iter().all(|value| value.abs() <= F16_MAX),
-                    "it holds a value that f16 can't"
+                    "it holds a value that f16 can't, such as NaN: check that the training didn't diverge"
                 );
                 let bytes = spec.kind.encode(&values)?;
                 output.write_all(&bytes)?;

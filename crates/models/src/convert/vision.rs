@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::Transfer;
 use super::files::{CONFIG, PREPROCESSOR_CONFIG};
+use super::transfer::{Transfer, Values};
 use crate::gguf;
 use crate::gguf::{Metadata, TensorSpec, TensorType, Value, ValueType, key};
 
@@ -130,11 +130,8 @@ impl Vision {
             let weight = ("weight", dimensions.to_vec(), kind);
             for (part, dimensions, kind) in [weight].into_iter().chain(bias) {
                 let spec = TensorSpec { name: format!("{ours}.{part}"), dimensions, kind };
-                tensors.push(Transfer {
-                    spec,
-                    from: format!("{theirs}.{part}"),
-                    rotated_head: None,
-                });
+                let from = Values::Stored { name: format!("{theirs}.{part}"), rotated_head: None };
+                tensors.push(Transfer { spec, from });
             }
         };
         let embedding = |name| format!("{ENCODER}embeddings.{name}_embedding");

@@ -3,6 +3,7 @@ use std::fs;
 use proptest::prelude::*;
 use serde_json::json;
 
+use super::files::TOKENIZER_CONFIG;
 use super::tests::{Files, TENSORS, damaged, safetensors};
 use super::*;
 use crate::catalog::Catalog;
@@ -69,7 +70,7 @@ fn convert(files: &Files) -> Result<(Header, Header, Vec<u8>)> {
     }
     let [model, projector] = ["model", "projector"].map(|name| folder.path().join(name));
     let entry = &Catalog::built_in()?.entries[0];
-    to_f16(entry, folder.path(), &model)?;
+    to_f16(&entry.recipe(crate::Quant::F16).unwrap(), folder.path(), &model)?;
     to_projector(entry, folder.path(), &projector)?;
     Ok((gguf::open(&model)?, gguf::read_file(&projector)?, fs::read(projector)?))
 }

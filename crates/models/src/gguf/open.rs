@@ -46,7 +46,7 @@ fn other_format(start: &[u8]) -> Option<&'static str> {
     let text = text::visible(start).to_ascii_lowercase();
     // A safetensors file is a small 64-bit length, then JSON.
     Some(if matches!(start, [_, _, _, _, 0, 0, 0, 0, b'{', ..]) {
-        "safetensors, not GGUF: convert it with llama.cpp's convert_hf_to_gguf.py, or use a catalog model"
+        "safetensors, not GGUF: give the checkpoint's folder, which also has its config.json"
     } else if text.starts_with("versionhttps://git-lfs") {
         "a Git LFS pointer, not the model: run `git lfs pull` in its repository"
     } else if text.starts_with('<')

@@ -5,11 +5,39 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 
 use crate::gguf::ShardName;
-use crate::name;
+use crate::quant::FULL_PRECISIONS;
+use crate::source::Original;
+use crate::{Quant, convert, name};
 
-/// The one GGUF among `files`, or the one whose name holds `quant`, which is in lower case. A split model
-/// counts once, as its first shard.
-pub(super) fn choose(repo: &str, files: &[String], quant: Option<&str>) -> Result<String> {
+/// How a repository gives the model that is asked of it.
+pub(crate) enum Offer {
+    Gguf(String),
+    /// It isn't published, and is to be made.
+    Original(Original, Quant),
+}
+
+/// What is published goes before what can be made.
+pub(super) fn offer(repo: &str, files: &[String], quant: Option<&str>) -> Result<Offer> {
+    let is_published = !named(&models(files), quant).is_empty();
+    let to_make = quant.map_or(Ok(Quant::USUAL), str::parse);
+    match (original(repo, files).filter(|_| !is_published), to_make) {
+        (Some(original), Ok(quant)) => Ok(Offer::Original(original, quant)),
+        (Some(_), Err(unknown)) if models(files).is_empty() => Err(unknown),
+        _ => choose(repo, files, quant).map(Offer::Gguf),
+    }
+}
+
+/// The repository's full-precision GGUF, or else its checkpoint.
+pub(super) fn original(repo: &str, files: &[String]) -> Option<Original> {
+    match FULL_PRECISIONS.into_iter().find_map(|quant| choose(repo, files, Some(quant)).ok()) {
+        Some(file) => Some(Original::HubFile { repo: repo.to_owned(), file }),
+        None => (files.iter().any(|file| convert::marks_checkpoint(file)))
+            .then(|| Original::Repo(repo.to_owned())),
+    }
+}
+
+/// A split model counts once, as its first shard.
+fn models(files: &[String]) -> BTreeSet<String> {
     let mut models: BTreeSet<_> = files
         .iter()
         .filter(|file| name::is_gguf_in_repo(file) && !is_accessory(file))
@@ -18,6 +46,10 @@ pub(super) fn choose(repo: &str, files: &[String], quant: Option<&str>) -> Resul
     if !models.iter().all(|file| is_drafter(file)) {
         models.retain(|file| !is_drafter(file));
     }
+    models
+}
+
+fn named<'a>(models: &'a BTreeSet<String>, quant: Option<&str>) -> Vec<&'a String> {
     let mut matches: Vec<_> =
         models.iter().filter(|file| quant.is_none_or(|quant| holds(&stem(file), quant))).collect();
     // `q4_0` means model-q4_0 sooner than model-q4_0-pure.
@@ -25,6 +57,13 @@ pub(super) fn choose(repo: &str, files: &[String], quant: Option<&str>) -> Resul
     if matches.iter().any(ends_so) {
         matches.retain(ends_so);
     }
+    matches
+}
+
+/// The one GGUF among `files`, or the one whose name holds `quant`, which is in lower case.
+fn choose(repo: &str, files: &[String], quant: Option<&str>) -> Result<String> {
+    let models = models(files);
+    let matches = named(&models, quant);
     let list = |files: Vec<&String>| files.into_iter().cloned().collect::<Vec<_>>().join(", ");
     match (&matches[..], quant) {
         ([file], _) => Ok((*file).clone()),
@@ -32,7 +71,7 @@ pub(super) fn choose(repo: &str, files: &[String], quant: Option<&str>) -> Resul
             "none of its GGUFs is named {quant}: use hf:{repo}/FILE with one of {}",
             list(models.iter().collect())
         ),
-        ([], _) => bail!("it holds no GGUF model: look for a repository whose name ends in -GGUF"),
+        ([], _) => bail!("it holds no GGUF model and no checkpoint: check the name"),
         (_, Some(quant)) => {
             bail!(
                 "several GGUFs are named {quant}: use hf:{repo}/FILE with one of {}",

@@ -1,6 +1,7 @@
 //! The hub's HTTP interface.
 
 use std::cell::Cell;
+use std::io::ErrorKind;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
@@ -80,8 +81,19 @@ impl Client<'_> {
         Ok(page)
     }
 
+    /// A small file, whole.
+    pub fn read(&self, repo: &str, file: &str, limit: u64) -> Result<Vec<u8>> {
+        self.ask(|| {
+            let body = self.send(Method::GET, &self.url(repo, file), 0)?.into_body();
+            pocketbench_files::read(body.into_reader(), limit).map_err(|error| match error.kind() {
+                ErrorKind::FileTooLarge => Setback::Final(error.into()),
+                _ => Setback::Passing(anyhow!("it broke off: {error}")),
+            })
+        })
+    }
+
     pub fn describe(&self, repo: &str, file: &str) -> Result<RemoteFile> {
-        let url = format!("{}/{repo}/resolve/{REVISION}/{}", self.hub.endpoint, escape(file));
+        let url = self.url(repo, file);
         let response = self.ask(|| self.send(Method::HEAD, &url, 0))?;
         let get = |name| header(response.headers(), name);
         // Both hashes become file names, so nothing else may pass for one.
@@ -107,6 +119,10 @@ impl Client<'_> {
     /// Asks for the file from byte `start`. The server may send all of it instead.
     pub fn get(&self, remote: &RemoteFile, start: u64) -> Result<Response<Body>, Setback> {
         self.send(Method::GET, &remote.url, start)
+    }
+
+    fn url(&self, repo: &str, file: &str) -> String {
+        format!("{}/{repo}/resolve/{REVISION}/{}", self.hub.endpoint, escape(file))
     }
 
     fn ask<T>(&self, mut question: impl FnMut() -> Result<T, Setback>) -> Result<T> {

@@ -4,6 +4,7 @@
 //! to a partial file without asking whether the server honoured the range, while 1.0 needs an async
 //! runtime and doesn't resume into the cache.
 
+mod checkpoint;
 mod choose;
 mod client;
 mod download;
@@ -19,7 +20,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use self::choose::{choose, is_drafter, shards};
+pub(crate) use self::choose::Offer;
+use self::choose::{is_drafter, offer, original, shards};
 pub use self::client::tls_config;
 use self::client::{Client, RemoteFile};
 pub(crate) use self::outstanding::{Outstanding, Refusal};
@@ -28,6 +30,7 @@ pub(crate) use self::settings::Hub;
 use crate::gguf;
 use crate::gguf::Shards;
 use crate::lock::Lock;
+use crate::source::Original;
 
 impl Hub {
     /// Returns a folder that holds `files`, all from one commit. If the cache has them, no request is made.
@@ -55,16 +58,25 @@ impl Hub {
         Some(self.repo_cache(repo).ok()?.snapshot_with(&[file])?.join(file))
     }
 
-    /// The repository's one GGUF, or the one that is named `quant`.
-    pub fn choose_gguf(&self, repo: &str, quant: Option<&str>) -> Result<String> {
-        let cached = choose(repo, &self.cached_models(repo)?, quant);
-        // Without a quantisation, the one cached file may be one of many, so the hub is asked first.
-        if quant.is_some() && cached.is_ok() {
+    /// The repository's one GGUF, the one that is named `quant`, or else what that is made from.
+    pub fn choose_model(&self, repo: &str, quant: Option<&str>) -> Result<Offer> {
+        let cached = offer(repo, &self.cached_models(repo)?, quant);
+        // Without a quantisation, the one cached file may be one of many, so the hub is asked first. It
+        // may also publish what the cache could only make.
+        if quant.is_some() && matches!(cached, Ok(Offer::Gguf(_))) {
             return cached;
         }
         match self.list(repo) {
-            Ok(files) => choose(repo, &files, quant),
+            Ok(files) => offer(repo, &files, quant),
             Err(error) => cached.map_err(|_| error),
+        }
+    }
+
+    /// `None` if the repository has only quantised files.
+    pub fn choose_original(&self, repo: &str) -> Result<Option<Original>> {
+        match self.list(repo) {
+            Ok(files) => Ok(original(repo, &files)),
+            Err(error) => original(repo, &self.cached_models(repo)?).map(Some).ok_or(error),
         }
     }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::choose::{choose, shards};
+use super::choose::{Offer, offer, shards};
 use super::{Hub, download};
 
 pub(crate) struct Outstanding {
@@ -55,9 +55,12 @@ impl Hub {
         self.outstanding(repo, &Vec::from_iter(files.iter().map(String::as_str)))
     }
 
-    /// Like [`choose_gguf`](Self::choose_gguf), but content with what is cached.
-    pub fn likely_gguf(&self, repo: &str, quant: Option<&str>) -> Result<String> {
-        choose(repo, &self.cached_models(repo)?, quant).or_else(|_| self.choose_gguf(repo, quant))
+    /// Like [`choose_model`](Self::choose_model), but content with a GGUF that is cached.
+    pub fn likely_model(&self, repo: &str, quant: Option<&str>) -> Result<Offer> {
+        match offer(repo, &self.cached_models(repo)?, quant) {
+            cached @ Ok(Offer::Gguf(_)) => cached,
+            _ => self.choose_model(repo, quant),
+        }
     }
 }
 

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Hub;
-use super::choose::choose;
+use super::choose::{Offer, offer};
 use crate::name;
 use crate::projector::{self, HubModel, ProjectorHeader};
+use crate::source::Original;
 
 impl Hub {
     /// `None` if the repository has none for `model`. The cache may hold only some of them, so it
@@ -39,7 +40,10 @@ fn choose_projector(repo: &str, files: &[String], model: &HubModel) -> Result<Op
         .partition(|file| projector::is_projector_name(file));
     let model = match model {
         HubModel::File(file) => file.clone(),
-        HubModel::Quant(quant) => choose(repo, files, quant.as_deref())?,
+        HubModel::Quant(quant) => match offer(repo, files, quant.as_deref())? {
+            Offer::Gguf(file) | Offer::Original(Original::HubFile { file, .. }, _) => file,
+            Offer::Original(..) => return Ok(None),
+        },
     };
     let is_beside = |file: &String| folder(file) == folder(&model);
     if projectors.iter().any(is_beside) {

@@ -8,6 +8,8 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
+use serde_json::json;
+
 use super::Hub;
 
 pub const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
@@ -46,6 +48,15 @@ impl Reply {
             .with("content-length", size - start)
             .with("x-repo-commit", COMMIT)
             .with("etag", format!("\"{}\"", crate::hash::of_bytes(contents)))
+    }
+
+    /// As the hub serves any repository that holds `files`, or lists them.
+    pub fn repo(request: &Request, files: &HashMap<&str, Vec<u8>>) -> Reply {
+        let Some((_, name)) = request.path.split_once("/resolve/main/") else {
+            let siblings = Vec::from_iter(files.keys().map(|name| json!({ "rfilename": name })));
+            return Reply::file(request, json!({ "siblings": siblings }).to_string().as_bytes());
+        };
+        files.get(name).map_or(Reply::status(404), |contents| Reply::file(request, contents))
     }
 
     pub fn with(mut self, name: &'static str, value: impl ToString) -> Reply {

@@ -15,7 +15,7 @@ pub(crate) use self::header::ProjectorHeader;
 pub(crate) use self::pairing::{is_projector_name, pair, precision};
 use crate::catalog::CatalogEntry;
 use crate::hash::HashCache;
-use crate::source::{self, Origin};
+use crate::source::{self, Origin, Recipe};
 use crate::{ModelFile, Source};
 
 /// A projector that is ready to run.
@@ -80,7 +80,7 @@ impl ProjectorSource {
         let Some(rest) = source::after_hub_prefix(name) else {
             return ProjectorSource::file(Path::new(name));
         };
-        match source::hub(rest) {
+        match source::hub(rest, None) {
             Ok(Origin::HubFile { repo, file }) => {
                 Ok(ProjectorSource(ProjectorOrigin::HubFile { repo, file }))
             }
@@ -90,7 +90,7 @@ impl ProjectorSource {
 
     pub(crate) fn of(model: &Source) -> Result<Option<ProjectorSource>> {
         let in_repo = |repo: &str, model| ProjectorOrigin::HubRepo { repo: repo.to_owned(), model };
-        let origin = match &model.0 {
+        let origin = match &model.origin {
             Origin::File(path) => {
                 return beside::find(path)?.as_deref().map(ProjectorSource::file).transpose();
             }
@@ -102,7 +102,10 @@ impl ProjectorSource {
             }
             Origin::HubFile { repo, file } => Some(in_repo(repo, HubModel::File(file.clone()))),
             Origin::HubRepo { repo, quant } => Some(in_repo(repo, HubModel::Quant(quant.clone()))),
-            Origin::Synthetic { .. } => None,
+            Origin::Made(recipe @ Recipe { original, .. }) if !original.is_checkpoint() => {
+                return ProjectorSource::of(&Source::new(recipe.full_precision()));
+            }
+            Origin::Made(_) | Origin::Synthetic { .. } => None,
         };
         Ok(origin.map(ProjectorSource))
     }

@@ -1,21 +1,34 @@
-//! What a model's name stands for: a catalog entry, a file on the hub or a file on disk.
+//! What a model's name stands for: a catalog entry, or a file or checkpoint on the hub or on disk.
+
+mod in_quant;
+pub(crate) mod local;
+mod recipe;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+pub(crate) use self::in_quant::already_quantised;
+pub(crate) use self::recipe::{Original, Recipe};
 use crate::catalog::{Catalog, CatalogEntry};
+use crate::quant::is_full_precision;
 use crate::shape::Shape;
-use crate::{Quant, gguf, name, synthetic};
+use crate::{Quant, name, projector, synthetic};
 
 const HUB_PREFIX: &str = "hf:";
 
 /// A model that has been found, but perhaps not yet downloaded.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Source(pub(crate) Origin);
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub(crate) origin: Origin,
+    /// What results call it, if not after its file.
+    pub(crate) name: Option<String>,
+    names_quant: bool,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Origin {
+    /// An entry that has a repository.
     Catalog(Box<CatalogEntry>, Quant),
     Synthetic {
         name: String,
@@ -32,32 +45,62 @@ pub(crate) enum Origin {
         quant: Option<String>,
     },
     File(PathBuf),
+    Made(Recipe),
+}
+
+impl Source {
+    pub(crate) fn new(origin: Origin) -> Source {
+        Source { origin, name: None, names_quant: false }
+    }
+
+    pub(crate) fn named(name: &str, origin: Origin) -> Source {
+        Source { name: Some(name.to_owned()), ..Source::new(origin) }
+    }
+
+    /// For a message, before its file is known.
+    pub(crate) fn label(&self) -> String {
+        match &self.origin {
+            Origin::HubRepo { repo, .. } => repo.clone(),
+            _ => self.name.clone().unwrap_or_default(),
+        }
+    }
+
+    fn in_written_quant(self, quant: Option<&str>) -> Result<Source> {
+        quant.map_or(Ok(self.clone()), |quant| self.in_quant(quant.parse()?))
+    }
+}
+
+/// A model is the same whether or not its default quantisation was written out.
+impl PartialEq for Source {
+    fn eq(&self, other: &Source) -> bool {
+        (&self.origin, &self.name) == (&other.origin, &other.name)
+    }
 }
 
 pub(crate) fn resolve(catalog: &Catalog, name: &str) -> Result<Source> {
     if let Some(rest) = after_hub_prefix(name) {
-        return hub(rest).map(Source).with_context(|| format!("model '{}'", name.escape_debug()));
+        return on_hub(rest).with_context(|| format!("model '{}'", name.escape_debug()));
     }
     if name::is_path(name) {
-        return file(name);
+        return local::resolve(name);
     }
     let (model, quant) = split_quant(name);
     // The catalog goes first, so that a folder named after a model can't hide it.
     if let Some(entry) = catalog.find(model) {
-        let (quant, quants) = (quant.map_or(Ok(entry.default_quant), str::parse)?, entry.quants());
-        ensure!(
-            quants.contains(&quant),
-            "{} doesn't come in {quant}: use one of {}{}",
-            entry.name,
-            Quant::list(&quants),
-            if entry.shape.is_some() { ", or --synthetic" } else { "" }
-        );
-        return Ok(Source(Origin::Catalog(Box::new(entry.clone()), quant)));
+        let source = match &entry.path {
+            Some(path) => local::of_entry(entry, path)
+                .with_context(|| format!("the path of {} in your catalog.toml", entry.name))?,
+            None => Source::named(&entry.name, in_quant::published(entry, entry.usual_quant())?),
+        };
+        return source.in_written_quant(quant);
     }
-    if Path::new(name).exists() || name::is_path(model) {
-        return file(name);
+    if Path::new(name).exists() || Path::new(model).exists() || name::is_path(model) {
+        return local::resolve(name);
     }
-    bail!("{}, or give a GGUF file's path, such as ./model.gguf", unknown(catalog, model))
+    bail!(
+        "{}, or give the path of a checkpoint or a GGUF, such as ./model.gguf",
+        unknown(catalog, model)
+    )
 }
 
 pub(crate) fn resolve_synthetic(catalog: &Catalog, name: &str) -> Result<Source> {
@@ -76,9 +119,11 @@ pub(crate) fn resolve_synthetic(catalog: &Catalog, name: &str) -> Result<Source>
              to it in catalog.toml"
         )
     })?;
-    let quant = quant.map_or(Ok(entry.default_quant), str::parse)?;
-    synthetic::file_type(quant)?;
-    Ok(Source(Origin::Synthetic { name, shape, quant }))
+    let origin = Origin::Synthetic { name, shape, quant: entry.usual_quant() };
+    if quant.is_none() {
+        synthetic::file_type(entry.usual_quant())?;
+    }
+    Source::named(&entry.name, origin).in_written_quant(quant)
 }
 
 fn unknown(catalog: &Catalog, model: &str) -> String {
@@ -98,8 +143,18 @@ pub(crate) fn after_hub_prefix(name: &str) -> Option<&str> {
     prefix.eq_ignore_ascii_case(HUB_PREFIX).then_some(rest)
 }
 
-pub(crate) fn hub(name: &str) -> Result<Origin> {
+fn on_hub(name: &str) -> Result<Source> {
     let (path, quant) = split_quant(name);
+    let source = Source::new(hub(path, quant)?);
+    let Origin::HubFile { file, .. } = &source.origin else {
+        return Ok(Source { names_quant: quant.is_some(), ..source });
+    };
+    let names_quant = projector::precision(file).is_some_and(|own| !is_full_precision(&own));
+    Source { names_quant, ..source }.in_written_quant(quant)
+}
+
+/// `quant` serves only to pick from a whole repository.
+pub(crate) fn hub(path: &str, quant: Option<&str>) -> Result<Origin> {
     let mut parts = path.trim_end_matches('/').splitn(3, '/');
     let repo = parts.by_ref().take(2).collect::<Vec<_>>().join("/");
     ensure!(
@@ -113,26 +168,7 @@ pub(crate) fn hub(name: &str) -> Result<Origin> {
         name::is_gguf_in_repo(file),
         "{file:?} is not a .gguf file within the repository: name one, or use hf:{repo} alone"
     );
-    if let Some(quant) = quant {
-        bail!("a file has only one quantisation, so leave out ':{quant}'");
-    }
     Ok(Origin::HubFile { repo, file: file.to_owned() })
-}
-
-fn file(name: &str) -> Result<Source> {
-    if let Some((before, quant)) = name.rsplit_once(':')
-        && !Path::new(name).exists()
-        && Path::new(before).is_file()
-    {
-        bail!(
-            "model '{name}': no such file; a file has only one quantisation, so leave out ':{quant}'"
-        );
-    }
-    let shards = gguf::open_shards(Path::new(name))?;
-    // Not `canonicalize`: in the hub's cache it would swap the file's name for a blob's hash.
-    let path =
-        std::path::absolute(shards.first()).with_context(|| format!("can't locate '{name}'"))?;
-    Ok(Source(Origin::File(path)))
 }
 
 #[cfg(test)]
@@ -145,7 +181,7 @@ mod tests {
     use super::*;
 
     fn lookup(name: &str) -> Result<Origin> {
-        Ok(resolve(&Catalog::built_in()?, name)?.0)
+        Ok(resolve(&Catalog::built_in()?, name)?.origin)
     }
 
     fn error(name: &str) -> String {
@@ -180,12 +216,6 @@ mod tests {
         {
             assert!(error(name).contains("no such file"), "{}", error(name));
         }
-    }
-
-    #[test]
-    fn a_file_with_a_quantisation_is_told_to_drop_it() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        assert!(error(&format!("{}:q4_0", file.path().display())).contains("leave out ':q4_0'"));
     }
 
     #[test]
@@ -227,7 +257,7 @@ mod tests {
             "a/b/../c.gguf",
             "a/b//c.gguf",
             "a/b/c.bin",
-            "a/b/c.gguf:q4_0",
+            "a/b/c-Q8_0.gguf:q4_0",
         ] {
             assert!(lookup(&format!("hf:{name}")).is_err(), "{name}");
         }
@@ -250,7 +280,7 @@ mod tests {
                     prop_assert!(path.components().all(|part| matches!(part, Component::Normal(_))));
                 }
                 Ok(Origin::HubRepo { repo, .. }) => prop_assert!(name::is_repo(&repo)),
-                Ok(other) => prop_assert!(matches!(other, Origin::Catalog(..))),
+                Ok(other) => prop_assert!(matches!(other, Origin::Catalog(..) | Origin::Made(_))),
                 Err(error) => prop_assert!(!error.to_string().is_empty()),
             }
         }

@@ -4,23 +4,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::original::Shelf;
 use super::seal::Seal;
 use super::{Store, publish};
 use crate::catalog::CatalogEntry;
 use crate::gguf::Shards;
 use crate::projector::ProjectorHeader;
+use crate::quant::is_full_precision;
 use crate::shape::Shape;
+use crate::source::{Recipe, already_quantised};
 use crate::{Quant, Quantizer, convert, gguf, hash, progress, synthetic};
 
 impl Store {
-    /// Goes by the header alone, so that nothing is hashed.
-    pub(super) fn holds(&self, entry: &CatalogEntry, quant: Quant) -> bool {
-        match entry.files.get(&quant) {
-            Some(file) => self.hub.cached_gguf(&entry.repo, file).is_some(),
-            None => check(&self.path(entry, quant), quant).is_ok(),
-        }
-    }
-
     pub(super) fn download(&self, repo: &str, file: &str) -> Result<Shards> {
         let download = || {
             let path = self.hub.download_gguf(repo, file);
@@ -31,22 +26,14 @@ impl Store {
         Ok(shards)
     }
 
-    pub(super) fn download_chosen(&self, repo: &str, quant: Option<&str>) -> Result<Shards> {
-        let file =
-            self.hub.choose_gguf(repo, quant).with_context(|| format!("model 'hf:{repo}'"))?;
-        self.download(repo, &file)
-    }
-
     /// What [`build`](Self::build) would download.
-    pub(super) fn download_for(&self, entry: &CatalogEntry, quant: Quant) -> Result<()> {
-        let has = |quant| self.sound(&self.path(entry, quant), quant).is_some();
-        match (entry.files.get(&quant), entry.unquantised()) {
-            (Some(file), _) => self.download(&entry.repo, file).map(drop),
-            _ if has(quant) => Ok(()),
-            (_, Some(file)) => self.download(&entry.repo, file).map(drop),
-            _ if has(Quant::F16) => Ok(()),
-            _ => self.snapshot(entry, &convert::FILES).map(drop),
+    pub(super) fn download_for(&self, recipe: &Recipe) -> Result<()> {
+        let shelf = self.shelf(recipe)?;
+        let has = |quant| self.sound(&shelf.path(quant), quant).is_some();
+        if has(recipe.quant) || (recipe.original.is_checkpoint() && has(Quant::F16)) {
+            return Ok(());
         }
+        self.obtain(recipe).map(drop)
     }
 
     /// The hub's cache names a large file after its hash. Other programs share it, so a damaged file
@@ -63,29 +50,31 @@ impl Store {
         Ok(())
     }
 
-    pub(super) fn build(
-        &self,
-        entry: &CatalogEntry,
-        quant: Quant,
-        quantizer: &dyn Quantizer,
-    ) -> Result<Shards> {
-        if let Some(file) = entry.files.get(&quant) {
-            return self.download(&entry.repo, file);
-        }
-        let (name, target) = (&entry.name, self.path(entry, quant));
+    pub(super) fn build(&self, recipe: &Recipe, quantizer: &dyn Quantizer) -> Result<Shards> {
+        let (Recipe { name, quant, .. }, shelf) = (recipe, self.shelf(recipe)?);
+        let (quant, target) = (*quant, shelf.path(*quant));
         if let Some(shards) = self.sound(&target, quant) {
             return Ok(shards);
         }
         let _lock = publish::lock(&target.with_file_name(".lock"), name)?;
-        let source = match entry.unquantised() {
-            Some(file) => self.download(&entry.repo, file)?.first().to_owned(),
-            None => self.convert(entry)?,
+        let original = if recipe.original.is_checkpoint() {
+            self.convert(recipe, &shelf)?
+        } else {
+            gguf::open_shards(&self.obtain(recipe)?[0])?
         };
-        // It may be that very file, or the process that held the lock may have made it meanwhile.
+        let own = original.header.quant();
+        if own == quant.name() {
+            return Ok(original);
+        }
+        ensure!(is_full_precision(&own), already_quantised(name, &own, quant));
+        // The process that held the lock may have made it meanwhile.
         if self.sound(&target, quant).is_none() {
             let _step = progress::waiting(format!("Quantising {name} to {quant}"));
-            self.write(&target, quant, |partial| quantizer.quantize(&source, partial, quant))
-                .with_context(|| format!("can't quantise {name} to {quant}"))?;
+            self.write(&target, quant, |partial| {
+                quantizer.quantize(original.first(), partial, quant)?;
+                self.check_unchanged(recipe, &shelf)
+            })
+            .with_context(|| format!("can't quantise {name} to {quant}"))?;
         }
         check(&target, quant)
     }
@@ -113,10 +102,6 @@ impl Store {
         self.folder.join(name).join(format!("{name}-{quant}-synthetic-{recipe}.gguf"))
     }
 
-    pub(super) fn path(&self, entry: &CatalogEntry, quant: Quant) -> PathBuf {
-        self.folder.join(entry.folder()).join(format!("{}-{quant}.gguf", entry.name))
-    }
-
     pub(super) fn projector_path(&self, entry: &CatalogEntry) -> PathBuf {
         self.folder.join(entry.folder()).join(format!("mmproj-{}-f16.gguf", entry.name))
     }
@@ -130,7 +115,7 @@ impl Store {
         }
         let _lock = publish::lock(&target.with_file_name(".lock"), name)?;
         if !is_sound() {
-            let snapshot = self.snapshot(entry, &convert::PROJECTOR_FILES)?;
+            let snapshot = self.snapshot(&entry.repo, &convert::PROJECTOR_FILES)?;
             self.publish(&target, |partial| {
                 convert::to_projector(entry, &snapshot, partial).and_then(|()| check(partial))
             })
@@ -141,28 +126,29 @@ impl Store {
         Ok(target)
     }
 
-    fn snapshot(
-        &self,
-        CatalogEntry { repo, .. }: &CatalogEntry,
-        files: &[&str],
-    ) -> Result<PathBuf> {
-        let snapshot = self.hub.fetch(repo, files);
-        let snapshot = snapshot.with_context(|| format!("can't download {repo}"))?;
-        files.iter().try_for_each(|file| self.check_download(&snapshot.join(file)))?;
-        Ok(snapshot)
+    /// The caller holds the shelf's lock.
+    fn convert(&self, recipe: &Recipe, shelf: &Shelf) -> Result<Shards> {
+        let f16 = shelf.path(Quant::F16);
+        if self.sound(&f16, Quant::F16).is_none() {
+            let folder = self.obtain(recipe)?[0].with_file_name("");
+            self.write(&f16, Quant::F16, |partial| {
+                convert::to_f16(recipe, &folder, partial)?;
+                self.check_unchanged(recipe, shelf)
+            })
+            .with_context(|| {
+                format!("can't convert {} from '{}'", recipe.name, folder.display())
+            })?;
+        }
+        check(&f16, Quant::F16)
     }
 
-    /// The caller holds the entry's lock.
-    fn convert(&self, entry: &CatalogEntry) -> Result<PathBuf> {
-        let f16 = self.path(entry, Quant::F16);
-        if self.sound(&f16, Quant::F16).is_none() {
-            let snapshot = self.snapshot(entry, &convert::FILES)?;
-            self.write(&f16, Quant::F16, |partial| convert::to_f16(entry, &snapshot, partial))
-                .with_context(|| {
-                    format!("can't convert {} from '{}'", entry.name, snapshot.display())
-                })?;
-        }
-        Ok(f16)
+    /// A training run may save again at any time, and its new weights must not pass for the old.
+    fn check_unchanged(&self, recipe: &Recipe, shelf: &Shelf) -> Result<()> {
+        ensure!(
+            self.shelf(recipe)? == *shelf,
+            "it changed while being read: wait until it is fully written"
+        );
+        Ok(())
     }
 
     /// `None` if the file is missing or damaged, and so has to be made.
@@ -200,7 +186,7 @@ impl Store {
     }
 }
 
-fn check(path: &Path, quant: Quant) -> Result<Shards> {
+pub(super) fn check(path: &Path, quant: Quant) -> Result<Shards> {
     let shards = gguf::open_shards(path)?;
     let found = shards.header.quant();
     ensure!(found == quant.name(), "'{}' holds {found}, not {quant}", path.display());

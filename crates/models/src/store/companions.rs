@@ -43,8 +43,8 @@ impl Store {
 
     /// The catalog entry's separate MTP drafter, which is prepared like any model.
     pub fn assistant_of(&self, model: &Source) -> Result<Option<Source>> {
-        let Origin::Catalog(entry, _) = &model.0 else { return Ok(None) };
-        let in_repo = |file| Source(Origin::HubFile { repo: entry.repo.clone(), file });
+        let Origin::Catalog(entry, _) = &model.origin else { return Ok(None) };
+        let in_repo = |file| Source::new(Origin::HubFile { repo: entry.repo.clone(), file });
         Ok(entry.assistant.clone().map(in_repo))
     }
 }

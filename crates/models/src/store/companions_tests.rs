@@ -11,7 +11,7 @@ use super::*;
 use crate::convert::vision_tests;
 use crate::gguf::{Metadata, TensorSpec, TensorType, Value, ValueType, key};
 use crate::hub::test_server::{Reply, Server};
-use crate::{Projector, hash};
+use crate::{Projector, Quant, hash};
 
 const WIDTH: u32 = 64;
 
@@ -212,7 +212,7 @@ fn forecasts_add_up_to_what_is_then_fetched_and_write_nothing() {
         vision_tests::checkpoint().values().map(|file| file.len() as u64).sum::<u64>()
     );
     assert!(forecasts().iter().all(|forecast| Some(forecast.to_make) == forecast.bytes));
-    assert_eq!((fs::read_dir(&home).unwrap().count(), server.starts().len()), (1, 0));
+    assert_eq!(fs::read_dir(&home).unwrap().count(), 1);
 
     let sizes = [
         store.prepare(&model, &Unused).unwrap().info.bytes.unwrap(),

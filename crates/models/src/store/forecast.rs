@@ -1,19 +1,20 @@
-//! What preparing would fetch and make, with nothing downloaded, hashed or written.
+//! What preparing would fetch and make, with no weights downloaded or hashed, and nothing written.
 
 use std::path::Path;
 
 use pocketbench_protocol::Bytes;
 
-use super::space::{self, Planned};
-use super::{Store, file_stem};
+use super::Store;
+use super::preflight::to_make;
+use super::supply::Supply;
+use super::survey::{Sizes, survey};
 use crate::catalog::CatalogEntry;
 use crate::gguf::{self, Shards};
 use crate::hub::{Hub, Outstanding, Refusal};
 use crate::model::trained_context;
 use crate::projector::{self, ProjectorHeader, ProjectorOrigin};
-use crate::shape::Shape;
-use crate::source::Origin;
-use crate::{ProjectorSource, Quant, Source, convert, synthetic};
+use crate::source::{Origin, Recipe};
+use crate::{ProjectorSource, Quant, Source, convert, name, synthetic};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Forecast {
@@ -36,33 +37,33 @@ impl Store {
     /// The hub is asked about missing files only, once, and briefly.
     pub fn forecast(&self, source: &Source) -> Forecast {
         let hub = self.hub.impatient();
-        match &source.0 {
-            Origin::File(path) => match gguf::open_shards(path) {
+        let forecast = match Supply::of(source, |repo, quant| hub.likely_model(repo, quant)) {
+            Ok(Supply::File(path)) => match gguf::open_shards(&path) {
                 Ok(shards) => Forecast::ready(&shards),
-                Err(error) => Forecast::named(path).refused(&error),
+                Err(error) => Forecast::named(&path).refused(&error),
             },
-            Origin::HubFile { repo, file } => published(&hub, repo, file),
-            Origin::HubRepo { repo, quant } => match hub.likely_gguf(repo, quant.as_deref()) {
-                Ok(file) => published(&hub, repo, &file),
-                Err(error) => Forecast::new(repo, quant.clone()).refused(&error),
-            },
-            Origin::Catalog(entry, quant) => {
-                let forecast = match entry.files.get(quant) {
-                    Some(file) => published(&hub, &entry.repo, file),
-                    None => self.forecast_build(&hub, entry, *quant),
-                };
-                forecast.filled_from(&entry.name, entry.shape.as_ref(), *quant)
-            }
-            Origin::Synthetic { name, shape, quant } => {
-                let path = self.synthetic_path(name, shape, *quant);
-                let to_make = Bytes(synthetic::bytes(shape, *quant));
+            Ok(Supply::Published { repo, file }) => published(&hub, &repo, &file),
+            Ok(Supply::Made(recipe)) => self.forecast_build(&hub, &recipe),
+            Ok(Supply::Synthetic { name, shape, quant }) => {
+                let path = self.synthetic_path(&name, &shape, quant);
+                let to_make = Bytes(synthetic::bytes(&shape, quant));
                 let forecast = match gguf::open_shards(&path) {
                     Ok(shards) => Forecast::ready(&shards),
                     Err(_) => Forecast { to_make, ..Forecast::named(&path) },
                 };
-                forecast.filled_from(name, Some(shape), *quant)
+                forecast.filled_from(&Sizes::Shape(shape), quant)
             }
-        }
+            Err(error) => Forecast::new(&source.label(), None).refused(&error),
+        };
+        let forecast = match &source.origin {
+            Origin::Catalog(entry, quant) => forecast
+                .filled_from(&entry.shape.clone().map_or(Sizes::Weights(0), Sizes::Shape), *quant),
+            Origin::HubRepo { quant, .. } => {
+                Forecast { quant: forecast.quant.or(quant.clone()), ..forecast }
+            }
+            _ => forecast,
+        };
+        Forecast { name: source.name.clone().unwrap_or(forecast.name), ..forecast }
     }
 
     /// The same for a projector. A repository that has none gives no `bytes`, and nothing to download.
@@ -87,31 +88,38 @@ impl Store {
         if let Ok(forecast) = Forecast::ready_projector(&target) {
             return forecast;
         }
-        let is_converted = self.path(entry, Quant::F16).is_file();
-        let mut files = convert::PROJECTOR_FILES.to_vec();
-        files.retain(|file| is_converted || !convert::FILES.contains(file));
+        let f16 =
+            entry.recipe(Quant::F16).map(|recipe| self.likely_shelf(&recipe).path(Quant::F16));
+        let files: &[_] = match f16 {
+            Some(f16) if f16.is_file() => &convert::PROJECTOR_FILES,
+            _ => &[convert::PREPROCESSOR_CONFIG],
+        };
         let parameters = entry.projector.as_ref().and_then(|projector| projector.parameters);
         let bytes = Bytes(entry.projector_bytes());
         Forecast {
             to_make: bytes,
             parameters,
             bytes: parameters.map(|_| bytes),
-            ..Forecast::remote(&target, hub.outstanding(&entry.repo, &files))
+            ..Forecast::remote(&target, hub.outstanding(&entry.repo, files))
         }
     }
 
-    fn forecast_build(&self, hub: &Hub, entry: &CatalogEntry, quant: Quant) -> Forecast {
-        let target = self.path(entry, quant);
-        if let Ok(shards) = gguf::open_shards(&target) {
-            return Forecast::ready(&shards);
+    fn forecast_build(&self, hub: &Hub, recipe: &Recipe) -> Forecast {
+        let (name, shelf) = (recipe.name.clone(), self.likely_shelf(recipe));
+        if let Ok(shards) = gguf::open_shards(&shelf.path(recipe.quant)) {
+            return Forecast { name, ..Forecast::ready(&shards) };
         }
-        let (download, files) = match self.plan_build(hub, entry, quant) {
-            Ok(files) => (Ok(total(&files, space::HUB_CACHE)), files),
+        let (download, sizes) = match survey(hub, recipe, &shelf) {
+            Ok((original, sizes)) => (Ok(missing(&original)), sizes),
             Err(Refusal { cause, .. }) => {
-                (Err(format!("{cause:#}")), self.plan_made(entry, quant, 0))
+                (Err(format!("{cause:#}")), Sizes::of_entry(recipe).unwrap_or(Sizes::Weights(0)))
             }
         };
-        Forecast { download, to_make: total(&files, space::HOME), ..Forecast::named(&target) }
+        let steps = sizes.steps(recipe, &shelf).into_iter();
+        let steps = steps.filter_map(|(path, bytes)| to_make(path, bytes));
+        let to_make = Bytes(steps.map(|file| file.bytes).fold(0, u64::saturating_add));
+        Forecast { download, to_make, ..Forecast::new(&name, None) }
+            .filled_from(&sizes, recipe.quant)
     }
 }
 
@@ -127,9 +135,8 @@ fn published_projector(hub: &Hub, repo: &str, file: &str) -> Forecast {
         .unwrap_or_else(|| Forecast::remote(Path::new(file), hub.outstanding(repo, &[file])))
 }
 
-fn total(files: &[Planned], moved_by: &str) -> Bytes {
-    let files = files.iter().filter(|file| file.moved_by == moved_by);
-    Bytes(files.map(|file| file.bytes).fold(0, u64::saturating_add))
+fn missing(outstanding: &Outstanding) -> Bytes {
+    Bytes(outstanding.blobs.iter().map(|(_, bytes)| *bytes).fold(0, u64::saturating_add))
 }
 
 fn length(path: &Path) -> Option<u64> {
@@ -151,7 +158,7 @@ impl Forecast {
 
     /// All that a file's name tells.
     fn named(path: &Path) -> Forecast {
-        let name = file_stem(path);
+        let name = name::of_file(path);
         Forecast::new(&name, projector::precision(&name))
     }
 
@@ -161,7 +168,7 @@ impl Forecast {
             parameters: shards.header.parameters(),
             bytes: bytes.map(Bytes),
             trained_context: trained_context(&shards.header.metadata),
-            ..Forecast::new(&file_stem(shards.first()), Some(shards.header.quant()))
+            ..Forecast::new(&name::of_file(shards.first()), Some(shards.header.quant()))
         }
     }
 
@@ -170,16 +177,15 @@ impl Forecast {
         Ok(Forecast {
             parameters: header.parameters,
             bytes: length(path).map(Bytes),
-            ..Forecast::new(&file_stem(path), Some(header.quant))
+            ..Forecast::new(&name::of_file(path), Some(header.quant))
         })
     }
 
     fn remote(file: &Path, outstanding: Result<Outstanding, Refusal>) -> Forecast {
         let named = Forecast::named(file);
         match outstanding {
-            Ok(Outstanding { size, blobs }) => {
-                let missing = blobs.iter().map(|(_, bytes)| *bytes).fold(0, u64::saturating_add);
-                Forecast { download: Ok(Bytes(missing)), bytes: Some(Bytes(size)), ..named }
+            Ok(files) => {
+                Forecast { download: Ok(missing(&files)), bytes: Some(Bytes(files.size)), ..named }
             }
             Err(refusal) => named.refused(&refusal.cause),
         }
@@ -189,14 +195,14 @@ impl Forecast {
         Forecast { download: Err(format!("{error:#}")), ..self }
     }
 
-    /// Under its name in the catalog, whose shape gives what the files don't.
-    fn filled_from(self, name: &str, shape: Option<&Shape>, quant: Quant) -> Forecast {
+    /// With what `sizes` tell and the files don't.
+    fn filled_from(self, sizes: &Sizes, quant: Quant) -> Forecast {
+        let parameters = sizes.parameters();
         Forecast {
-            name: name.to_owned(),
             quant: Some(quant.to_string()),
-            parameters: self.parameters.or_else(|| shape.map(Shape::parameters)),
-            bytes: self.bytes.or_else(|| shape.map(|shape| Bytes(synthetic::bytes(shape, quant)))),
-            trained_context: self.trained_context.or(shape.map(|shape| shape.context)),
+            parameters: self.parameters.or(parameters),
+            bytes: self.bytes.or_else(|| parameters.map(|_| Bytes(sizes.bytes(quant)))),
+            trained_context: self.trained_context.or(sizes.trained_context()),
             ..self
         }
     }

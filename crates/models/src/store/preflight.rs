@@ -7,12 +7,13 @@ use anyhow::{Result, anyhow, ensure};
 use pocketbench_protocol::Bytes;
 
 use super::space::{self, Planned, Probe};
+use super::supply::Supply;
+use super::survey::survey;
 use super::{DERIVED, Store, publish};
-use crate::catalog::CatalogEntry;
-use crate::hub::{Hub, Outstanding, Refusal};
+use crate::hub::{Outstanding, Refusal};
 use crate::projector::ProjectorOrigin;
 use crate::source::Origin;
-use crate::{ProjectorSource, Quant, Source, convert, synthetic};
+use crate::{ProjectorSource, Source, convert, synthetic};
 
 impl Store {
     /// Fails unless the hub gives every file that these lack, and there is room for them all.
@@ -34,7 +35,7 @@ impl Store {
     ) -> Result<()> {
         // Side by side, so that a dead network is waited for once.
         let plans = thread::scope(|scope| {
-            let tasks = sources.iter().map(|source| scope.spawn(|| self.plan(&source.0)));
+            let tasks = sources.iter().map(|source| scope.spawn(|| self.plan(source)));
             let more =
                 projectors.iter().map(|source| scope.spawn(|| self.plan_projector(&source.0)));
             Vec::from_iter(tasks.chain(more))
@@ -55,22 +56,32 @@ impl Store {
         Ok(())
     }
 
-    fn plan(&self, origin: &Origin) -> Result<Vec<Planned>, Refusal> {
-        Ok(match origin {
-            Origin::File(_) => Vec::new(),
-            Origin::HubFile { repo, file } => downloads(self.hub.outstanding_gguf(repo, file)?),
-            Origin::HubRepo { repo, quant } => {
-                let file = (self.hub.likely_gguf(repo, quant.as_deref()))
-                    .map_err(|cause| Refusal { address: repo.clone(), cause })?;
-                downloads(self.hub.outstanding_gguf(repo, &file)?)
+    fn plan(&self, source: &Source) -> Result<Vec<Planned>, Refusal> {
+        let supply = Supply::of(source, |repo, quant| self.hub.likely_model(repo, quant));
+        let supply = supply.map_err(|cause| Refusal { address: source.label(), cause })?;
+        self.plan_supply(&supply).map_err(|Refusal { address, cause }| match &source.origin {
+            Origin::Catalog(entry, _) => {
+                Refusal { address: format!("{address} for {}", entry.name), cause }
             }
-            Origin::Catalog(entry, quant) => self.plan_build(&self.hub, entry, *quant).map_err(
-                |Refusal { address, cause }| Refusal {
-                    address: format!("{address} for {}", entry.name),
-                    cause,
-                },
-            )?,
-            Origin::Synthetic { name, shape, quant } => {
+            _ => Refusal { address, cause },
+        })
+    }
+
+    fn plan_supply(&self, supply: &Supply) -> Result<Vec<Planned>, Refusal> {
+        Ok(match supply {
+            Supply::File(_) => Vec::new(),
+            Supply::Published { repo, file } => downloads(self.hub.outstanding_gguf(repo, file)?),
+            Supply::Made(recipe) => {
+                let shelf = self.likely_shelf(recipe);
+                if shelf.path(recipe.quant).is_file() {
+                    return Ok(Vec::new());
+                }
+                let (original, sizes) = survey(&self.hub, recipe, &shelf)?;
+                let made = sizes.steps(recipe, &shelf).into_iter();
+                let made = made.filter_map(|(path, bytes)| to_make(path, bytes));
+                downloads(original).into_iter().chain(made).collect()
+            }
+            Supply::Synthetic { name, shape, quant } => {
                 let path = self.synthetic_path(name, shape, *quant);
                 Vec::from_iter(to_make(path, synthetic::bytes(shape, *quant)))
             }
@@ -102,59 +113,6 @@ impl Store {
             }
         })
     }
-
-    /// Follows [`build`](Self::build).
-    pub(super) fn plan_build(
-        &self,
-        hub: &Hub,
-        entry: &CatalogEntry,
-        quant: Quant,
-    ) -> Result<Vec<Planned>, Refusal> {
-        if let Some(file) = entry.files.get(&quant) {
-            return hub.outstanding_gguf(&entry.repo, file).map(downloads);
-        }
-        if self.path(entry, quant).is_file() {
-            return Ok(Vec::new());
-        }
-        // An original that isn't known to be f16 may be f32, which gives the lower count of weights.
-        let (original, weight_bytes) = match entry.unquantised() {
-            Some(file) => {
-                let is_f16 = entry.files.get(&Quant::F16).is_some_and(|f16| f16 == file);
-                (hub.outstanding_gguf(&entry.repo, file)?, if is_f16 { 2 } else { 4 })
-            }
-            None => match self.path(entry, Quant::F16).metadata() {
-                Ok(f16) => (Outstanding { size: f16.len(), blobs: Vec::new() }, 2),
-                Err(_) => (hub.outstanding(&entry.repo, &convert::FILES)?, 4),
-            },
-        };
-        let made = self.plan_made(entry, quant, original.size / weight_bytes);
-        Ok(downloads(original).into_iter().chain(made).collect())
-    }
-
-    /// The count of `weights` serves only an entry that has no shape.
-    pub(super) fn plan_made(
-        &self,
-        entry: &CatalogEntry,
-        quant: Quant,
-        weights: u64,
-    ) -> Vec<Planned> {
-        let needs_f16 = entry.unquantised().is_none() && quant != Quant::F16;
-        let steps = needs_f16.then_some(Quant::F16).into_iter().chain([quant]);
-        let made = steps.filter_map(|quant| {
-            let bytes = match &entry.shape {
-                Some(shape) => synthetic::bytes(shape, quant),
-                None => least_bytes(weights, quant),
-            };
-            to_make(self.path(entry, quant), bytes)
-        });
-        made.collect()
-    }
-}
-
-/// As if every tensor had the smallest type that the quantisation uses.
-fn least_bytes(weights: u64, quant: Quant) -> u64 {
-    let (elements, bytes) = quant.usual_type().block().unwrap_or((1, 0));
-    (weights / elements).saturating_mul(bytes)
 }
 
 fn downloads(outstanding: Outstanding) -> Vec<Planned> {
@@ -163,7 +121,7 @@ fn downloads(outstanding: Outstanding) -> Vec<Planned> {
 }
 
 /// `None` if it exists. What a killed run left of it is cleared first, which frees that room.
-fn to_make(path: PathBuf, bytes: u64) -> Option<Planned> {
+pub(super) fn to_make(path: PathBuf, bytes: u64) -> Option<Planned> {
     let left = publish::partial(&path).metadata().map_or(0, |file| file.len());
     let bytes = bytes.saturating_sub(left);
     (!path.is_file()).then_some(Planned { path, bytes, moved_by: space::HOME })

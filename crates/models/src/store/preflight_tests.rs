@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::space::Disk;
 use super::*;
 use crate::hub::test_server::{COMMIT, Reply, Server};
-use crate::{hash, synthetic};
+use crate::{Quant, convert, hash, synthetic};
 
 /// Of every file on the hub.
 const SIZE: u64 = 6400;
@@ -22,7 +22,7 @@ const CATALOG: &str = "
     files = { f16 = 'm.gguf' }
     [[model]]
     name = 'converted'
-    repo = 'a/b'
+    repo = 'HuggingFaceTB/checkpoint'
     licence = 'mit'
     default_quant = 'q4_0'
     pre_tokenizer = 'smollm'
@@ -38,7 +38,10 @@ fn contents(file: &str) -> Vec<u8> {
 }
 
 fn set_up() -> (Store, Server, TempDir) {
-    let server = Server::start(|request| match &*request.path {
+    let mut checkpoint = convert::tests::checkpoint();
+    checkpoint.values_mut().for_each(|file| file.resize(SIZE as usize, b' '));
+    let server = Server::start(move |request| match &*request.path {
+        path if path.contains("/HuggingFaceTB/") => Reply::repo(request, &checkpoint),
         path if path.contains("/gated/") => Reply::status(401),
         path if path.contains("/absent/") => Reply::status(404),
         path if path.starts_with("/api/") => {
@@ -74,8 +77,10 @@ fn assert_needs(store: &Store, sources: &[Source], bytes: u64) {
 }
 
 fn path(store: &Store, name: &str) -> PathBuf {
-    let Origin::Catalog(entry, quant) = store.resolve(name).unwrap().0 else { unreachable!() };
-    store.path(&entry, quant)
+    let Ok(Supply::Made(recipe)) = store.supply(&store.resolve(name).unwrap()) else {
+        unreachable!()
+    };
+    store.likely_shelf(&recipe).path(recipe.quant)
 }
 
 #[test]
@@ -126,12 +131,15 @@ fn quantised_files_count_with_the_original_and_the_conversion_that_they_share() 
     let sources = resolve(&store, &["published:q8_0", "published:q4_0"]);
     assert_needs(&store, &sources, SIZE + 100 * (34 + 18));
     let sources = resolve(&store, &["converted:q8_0", "converted:q4_0", "converted:f16"]);
-    assert_needs(&store, &sources, 4 * SIZE + 200 * (64 + 34 + 18));
+    // Its rows are too short for blocks, so each file is as large as the f16 one.
+    assert_needs(&store, &sources, 4 * SIZE + 3 * (528 * 2 + 24 * 4));
 
     let requests = server.requests().len();
-    save(&path(&store, "converted:f16"), &[0; 200 * 64]);
+    save(&path(&store, "converted:f16"), b"");
+    synthetic::write_tiny(&path(&store, "converted:f16"), Quant::F16).unwrap();
     save(&path(&store, "converted:q4_0").with_extension("partial"), &[0; 50]);
-    assert_needs(&store, &sources, 200 * (34 + 18) - 50);
+    let bytes = |quant| synthetic::bytes(&synthetic::TINY, quant);
+    assert_needs(&store, &sources, bytes(Quant::Q8_0) + bytes(Quant::Q4_0) - 50);
     assert_eq!(server.requests().len(), requests);
 }
 

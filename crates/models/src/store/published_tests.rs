@@ -10,7 +10,7 @@ use super::*;
 use crate::gguf::{Metadata, Tensor, Value, key};
 use crate::hub::test_server::{Reply, Server};
 use crate::synthetic::write_tiny;
-use crate::{gguf, hash};
+use crate::{Quant, gguf, hash};
 
 const SHARDS: [&str; 3] =
     ["m-00001-of-00003.gguf", "m-00002-of-00003.gguf", "m-00003-of-00003.gguf"];
@@ -135,7 +135,7 @@ fn a_hub_model_is_found_by_file_or_quantisation_and_then_needs_no_network() {
     assert_eq!((&*split.name, split.files.len()), ("m", 3));
     store.hub.offline = true;
     assert_eq!(prepare(&store, "hf:a/b").unwrap().files, split.files);
-    assert!(error(&store, "hf:a/b:q8_0").contains("HF_HUB_OFFLINE"));
+    assert!(error(&store, "hf:a/b:iq3_m").contains("HF_HUB_OFFLINE"));
     store.hub.offline = false;
     assert!(
         error(&store, "hf:a/b").ends_with("one of F16/m-00001-of-00003.gguf, my model-Q8_0.gguf")

@@ -7,9 +7,9 @@ use tempfile::TempDir;
 use super::*;
 use crate::gguf::key;
 use crate::hub::test_server::{Reply, Server};
-use crate::shape::Architecture;
+use crate::shape::{Architecture, Shape};
 use crate::synthetic::{self, TINY};
-use crate::{DEFAULT_MODEL, Message, convert, hash};
+use crate::{DEFAULT_MODEL, Message, Quant, convert, hash};
 
 /// Copies the file and relabels it as q4_0, less `cut` bytes of its end.
 #[derive(Default)]
@@ -30,9 +30,7 @@ impl Quantizer for Relabel {
 
 fn set_up() -> (Store, Server, TempDir) {
     let files = convert::tests::checkpoint();
-    let server = Server::start(move |request| {
-        Reply::file(request, &files[request.path.rsplit('/').next().unwrap()])
-    });
+    let server = Server::start(move |request| Reply::repo(request, &files));
     let home = tempfile::tempdir().unwrap();
     (
         Store::with_hub(home.path().to_owned(), server.settings(&home.path().join("hub"))),
@@ -59,7 +57,9 @@ fn parallel_runs_download_convert_and_quantise_once() {
         }
     });
     let model = prepare(&store, DEFAULT_MODEL, &quantizer).unwrap();
-    assert_eq!((quantizer.calls.into_inner(), server.starts().len()), (1, convert::FILES.len()));
+    let requests = server.requests();
+    let downloads = requests.iter().filter(|asked| asked.is_get && asked.path.ends_with("tensors"));
+    assert_eq!((quantizer.calls.into_inner(), downloads.count()), (1, 1));
     assert_eq!(
         (&*model.name, &*model.quant, model.info.synthetic),
         ("smollm2-135m", "q4_0", false)
