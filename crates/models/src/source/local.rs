@@ -22,7 +22,7 @@ pub(super) fn resolve(name: &str) -> Result<Source> {
 }
 
 /// The model at an entry's `path`, in its default quantisation.
-pub(crate) fn of_entry(entry: &CatalogEntry, path: &Path) -> Result<Source> {
+pub(super) fn of_entry(entry: &CatalogEntry, path: &Path) -> Result<Source> {
     let source = open(path, path.is_dir(), Some(entry))?;
     let names_quant = source.names_quant;
     let source = Source { name: Some(entry.name.clone()), ..source };

@@ -1,7 +1,7 @@
 //! What a model's name stands for: a catalog entry, or a file or checkpoint on the hub or on disk.
 
 mod in_quant;
-pub(crate) mod local;
+mod local;
 mod recipe;
 
 use std::path::{Path, PathBuf};
