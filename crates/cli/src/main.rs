@@ -6,12 +6,15 @@ mod command;
 mod console;
 mod exit;
 mod invocation;
+mod limits;
 mod media;
 mod options;
 #[cfg(test)]
 mod options_page;
 mod progress;
 mod suites;
+mod weights;
+mod workload;
 
 use std::process::ExitCode;
 
@@ -31,8 +34,8 @@ static ALLOCATOR: LimitedAllocator = LimitedAllocator;
 enum Command {
     /// Measure models, store the samples as JSON lines and print a table
     Run(Box<command::run::Args>),
-    /// Find the best engine, backend, offload, threads and cores whose answers are right
-    Tune(command::tune::Args),
+    /// Find the best model, quantisation, engine and settings within your limits
+    Tune(Box<command::tune::Args>),
     /// Answer one prompt greedily, to see what an engine really says
     Generate(command::generate::Args),
     /// Print tables from stored results, or rewrite them in a document
@@ -82,7 +85,7 @@ fn dispatch(command: Command) -> anyhow::Result<Exit> {
     ctrlc::set_handler(on_interrupt).context("can't listen for Ctrl-C")?;
     match command {
         Command::Run(args) => command::run::run(*args),
-        Command::Tune(args) => command::tune::run(args),
+        Command::Tune(args) => command::tune::run(*args),
         Command::Generate(args) => command::generate::run(args),
         Command::Report(args) => command::report::run(args),
         Command::Compare(args) => command::compare::run(args),

@@ -32,6 +32,8 @@ struct Candle {
 }
 
 impl Inference for Candle {
+    const KEEPS_CACHE: bool = true;
+
     fn describe() -> Result<EngineInfo> {
         // Only its repacked kernels ask the CPU first: its plain ones use `sdot` regardless.
         #[cfg(target_arch = "aarch64")]
@@ -94,7 +96,7 @@ impl Inference for Candle {
         // From outside candle's pool, each parallel operation would be a hand-over between threads.
         self.device.with_context(|| {
             let step = |logits: &[f32]| driver.step(logits);
-            let mut choice = self.model.evaluate(&request.prompt_ids, step)?;
+            let mut choice = self.model.evaluate(request.new_ids(), step)?;
             while !choice.last {
                 choice = self.model.evaluate(&[choice.token], step)?;
             }

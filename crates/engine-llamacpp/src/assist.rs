@@ -1,6 +1,8 @@
 //! The untimed work that the reference runner does for every engine.
 
+use std::cell::Cell;
 use std::ffi::CString;
+use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 use llama_cpp_2::model::LlamaModel;
@@ -20,7 +22,7 @@ pub(crate) fn answer(library: &Library, job: &Job) -> Result<Event> {
             Ok(Event::Tokenized { ids })
         }
         Job::Detokenize { model, ids } => {
-            Ok(Event::Detokenized { text: detokenize(&open_vocabulary(library, model)?, ids)? })
+            Ok(Event::Detokenized { text: detokenize(&*open_vocabulary(library, model)?, ids)? })
         }
         Job::Quantize { source, target, quant } => {
             quantize(source, target, quant).map(|()| Event::Quantized)
@@ -29,10 +31,18 @@ pub(crate) fn answer(library: &Library, job: &Job) -> Result<Event> {
     }
 }
 
-fn open_vocabulary(library: &Library, path: &str) -> Result<LlamaModel> {
+/// The latest is kept, as a large one takes most of a second and each answer is a job of its own.
+fn open_vocabulary(library: &Library, path: &str) -> Result<Rc<LlamaModel>> {
+    thread_local!(static LATEST: Cell<Option<(String, Rc<LlamaModel>)>> = const { Cell::new(None) });
     let params = LlamaModelParams::default().with_vocab_only(true);
-    LlamaModel::load_from_file(&library.backend, path, &params)
-        .map_err(|_| log::failure("read the model's tokenizer").into())
+    let model = match LATEST.take().filter(|(latest, _)| latest == path) {
+        Some((_, model)) => model,
+        None => LlamaModel::load_from_file(&library.backend, path, &params)
+            .map_err(|_| log::failure("read the model's tokenizer"))?
+            .into(),
+    };
+    LATEST.set(Some((path.into(), model.clone())));
+    Ok(model)
 }
 
 fn tokenize(model: &LlamaModel, text: &str) -> Result<Vec<TokenId>> {
@@ -67,9 +77,23 @@ fn quantize(source: &str, target: &str, quant: &str) -> Result<()> {
     let mut params = unsafe { sys::llama_model_quantize_default_params() };
     params.pure_ = quant == "q4_0-pure";
     params.ftype = match quant {
+        "f16" => sys::LLAMA_FTYPE_MOSTLY_F16,
         "q8_0" => sys::LLAMA_FTYPE_MOSTLY_Q8_0,
-        "q4_0" | "q4_0-pure" => sys::LLAMA_FTYPE_MOSTLY_Q4_0,
+        "q6_k" => sys::LLAMA_FTYPE_MOSTLY_Q6_K,
+        "q5_k_m" => sys::LLAMA_FTYPE_MOSTLY_Q5_K_M,
+        "q5_k_s" => sys::LLAMA_FTYPE_MOSTLY_Q5_K_S,
+        "q5_1" => sys::LLAMA_FTYPE_MOSTLY_Q5_1,
+        "q5_0" => sys::LLAMA_FTYPE_MOSTLY_Q5_0,
         "q4_k_m" => sys::LLAMA_FTYPE_MOSTLY_Q4_K_M,
+        "q4_k_s" => sys::LLAMA_FTYPE_MOSTLY_Q4_K_S,
+        "q4_1" => sys::LLAMA_FTYPE_MOSTLY_Q4_1,
+        "q4_0" | "q4_0-pure" => sys::LLAMA_FTYPE_MOSTLY_Q4_0,
+        "iq4_nl" => sys::LLAMA_FTYPE_MOSTLY_IQ4_NL,
+        "iq4_xs" => sys::LLAMA_FTYPE_MOSTLY_IQ4_XS,
+        "q3_k_l" => sys::LLAMA_FTYPE_MOSTLY_Q3_K_L,
+        "q3_k_m" => sys::LLAMA_FTYPE_MOSTLY_Q3_K_M,
+        "q3_k_s" => sys::LLAMA_FTYPE_MOSTLY_Q3_K_S,
+        "q2_k" => sys::LLAMA_FTYPE_MOSTLY_Q2_K,
         _ => bail!("this runner can't quantise to {quant}"),
     };
     let (source, target) = (CString::new(source)?, CString::new(target)?);

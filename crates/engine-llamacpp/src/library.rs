@@ -18,6 +18,7 @@ pub(crate) struct Library {
     pub(crate) accelerator: Option<Accelerator>,
     /// The CPU module in use, in a build that has several.
     variant: Option<String>,
+    pub(crate) other_variants: Vec<String>,
 }
 
 pub(crate) fn start() -> Result<&'static Library> {
@@ -44,7 +45,9 @@ impl Library {
             ))),
         };
         let accelerator = BUILT_FOR.map(Kind::start).transpose()?;
-        let library = Self { backend: LlamaBackend::init()?, accelerator, variant };
+        let (variant, other_variants) = variant.unzip();
+        let other_variants = other_variants.unwrap_or_default();
+        let library = Self { backend: LlamaBackend::init()?, accelerator, variant, other_variants };
         library.cpu_registry().context("llama.cpp has no CPU backend: build the runner again")?;
         ensure!(
             !cfg!(feature = "kleidiai")

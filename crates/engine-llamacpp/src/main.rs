@@ -44,6 +44,8 @@ use crate::model::Model;
 use crate::thread_pool::ThreadPool;
 
 const NO_PROJECTOR: &str = "no projector is loaded";
+/// With the largest vocabularies, the logits of so many tokens take 128 MiB.
+const PREDICTED_AT_ONCE: u32 = 128;
 
 struct LlamaCpp {
     library: &'static Library,
@@ -73,6 +75,7 @@ impl Inference for LlamaCpp {
     const SETTINGS: &[&str] = settings::OBEYED;
     const SPECULATES: bool = true;
     const TAKES_MEDIA: bool = true;
+    const KEEPS_CACHE: bool = true;
 
     fn describe() -> Result<EngineInfo> {
         let library = library::start()?;
@@ -88,6 +91,10 @@ impl Inference for LlamaCpp {
         })
     }
 
+    fn other_variants() -> Vec<String> {
+        library::start().map(|library| library.other_variants.clone()).unwrap_or_default()
+    }
+
     fn load(spec: &LoadSpec) -> Result<Self> {
         let (library, LoadSpec { settings, drafting, projector, .. }) = (library::start()?, spec);
         settings::check(settings, library.accelerator.as_ref())?;
@@ -97,7 +104,10 @@ impl Inference for LlamaCpp {
         let recipe = Recipe { library, spec, settings, pool };
         let drafted = drafting.as_ref().map_or(0, |drafting| drafting.tokens);
         let context = Context::new(&recipe, model.clone(), |params| {
-            params.n_outputs_max = drafted.saturating_add(1);
+            params.n_outputs_max = match spec.predicts_in_batches {
+                true => PREDICTED_AT_ONCE,
+                false => drafted.saturating_add(1),
+            };
             // A recurrent layer keeps a copy of its state for each token that may be rejected.
             params.n_rs_seq = drafted;
         })?;
@@ -152,6 +162,24 @@ impl Inference for LlamaCpp {
         Ok(())
     }
 
+    fn rewind(&mut self, tokens: u32) -> Result<bool> {
+        let can = self.speculator.is_none() && self.context.model().keeps_every_token();
+        if can {
+            self.context.truncate(tokens.try_into()?)?;
+        }
+        Ok(can)
+    }
+
+    fn recall(&mut self, request: &Request, kept: usize) -> Result<()> {
+        let cached = request.cached_ids();
+        match &mut self.speculator {
+            Some(speculator) => speculator.recall(&mut self.context, cached)?,
+            None => self.context.decode(&cached[kept..], Outputs::Last)?,
+        }
+        self.context.synchronize();
+        Ok(())
+    }
+
     fn generate(&mut self, request: &Request, driver: Driver) -> Result<()> {
         let prompt_ids = &request.prompt_ids;
         match (request.media_at, &mut self.speculator) {
@@ -165,10 +193,26 @@ impl Inference for LlamaCpp {
                     &driver,
                 )?;
             }
-            (None, Some(speculator)) => speculator.read(&mut self.context, prompt_ids)?,
-            (None, None) => self.context.decode(prompt_ids, Outputs::Last)?,
+            (None, Some(speculator)) => speculator.read(&mut self.context, request.new_ids())?,
+            (None, None) => self.context.decode(request.new_ids(), Outputs::Last)?,
         }
         self.answer(prompt_ids, &driver)
+    }
+
+    fn read_in_batches(
+        &mut self,
+        earlier: &[TokenId],
+        tokens: &[TokenId],
+        driver: Driver,
+    ) -> Result<()> {
+        self.context.decode(earlier, Outputs::None)?;
+        for batch in tokens.chunks(self.context.batch_room().min(PREDICTED_AT_ONCE as usize)) {
+            self.context.decode(batch, Outputs::All)?;
+            for index in 0..batch.len().try_into()? {
+                driver.step(self.context.logits(index)?)?;
+            }
+        }
+        Ok(())
     }
 
     fn extend(&mut self, tokens: &[TokenId]) -> Result<bool> {

@@ -93,6 +93,12 @@ impl Model {
         unsafe { sys::llama_model_is_recurrent(model) || sys::llama_model_is_hybrid(model) }
     }
 
+    /// No layer keeps only a running state, or only a window of the latest tokens.
+    pub(crate) fn keeps_every_token(&self) -> bool {
+        // SAFETY: the model is alive.
+        !self.is_recurrent() && unsafe { sys::llama_model_n_swa(self.as_ptr()) } == 0
+    }
+
     pub(crate) fn output_width(&self) -> i32 {
         // SAFETY: the model is alive.
         unsafe { sys::llama_model_n_embd_out(self.as_ptr()) }

@@ -15,9 +15,9 @@ use crate::{c_string, log, variant};
 const PREFIX: &str = "libggml-cpu-";
 const SUFFIX: &str = ".so";
 
-/// Registers one module as the CPU backend, and returns its variant's name. ggml's own search
+/// Registers one module as the CPU backend, and returns its variant's name and its rivals'. ggml's own search
 /// can't be told which to take, and doesn't say which it took.
-pub(crate) fn load(forced: Option<&str>) -> Result<String> {
+pub(crate) fn load(forced: Option<&str>) -> Result<(String, Vec<String>)> {
     let runner = env::current_exe().context("can't tell which folder the runner is in")?;
     let path_of = |name: &str| {
         CString::new(
@@ -34,7 +34,7 @@ pub(crate) fn load(forced: Option<&str>) -> Result<String> {
     // SAFETY: the path is a C string, and no other thread uses ggml yet.
     let registry = unsafe { sys::ggml_backend_load(path.as_ptr()) };
     ensure!(!registry.is_null(), log::failure(&format!("load the CPU variant {chosen}")));
-    Ok(chosen.into())
+    Ok((chosen.into(), variant::rivals(&variants, chosen, cfg!(feature = "kleidiai"))))
 }
 
 /// If the backend doesn't start, it is left unregistered and the log has the cause.

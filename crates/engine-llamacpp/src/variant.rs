@@ -47,6 +47,15 @@ pub(crate) fn choose<'a>(
     Err(Failure::unsupported(refusal))
 }
 
+/// The two best of the others that can be forced. Those further down lack what makes the rest fast.
+pub(crate) fn rivals(variants: &[Variant], chosen: &str, kleidiai: bool) -> Vec<String> {
+    let can_be_forced =
+        |name| choose(variants, Some(name), kleidiai).is_ok_and(|own| own != chosen);
+    let mut others = Vec::from_iter(variants.iter().filter(|other| can_be_forced(&other.name)));
+    others.sort_by_key(|variant| -variant.score);
+    others.into_iter().take(2).map(|variant| variant.name.clone()).collect()
+}
+
 /// `android_armv8.2_2` also answers to `armv8.2_2`, `android_armv8.2` and `armv8.2`.
 fn is_called(name: &str, wanted: &str) -> bool {
     let family = name.rsplit_once('_').map_or(name, |(family, _)| family);
@@ -101,6 +110,14 @@ mod tests {
             assert_eq!(choose(&variants, None, kleidiai).unwrap(), "android_armv8.6_1");
             assert_eq!(choose(&variants, Some("armv9.0"), kleidiai).unwrap(), "android_armv9.0_1");
         }
+    }
+
+    #[test]
+    fn the_rivals_are_the_two_best_others_that_can_run() {
+        let variants = [("8.0_1", 1), ("8.2_2", 7), ("8.6_1", 23), ("9.0_1", 55), ("9.2_1", 0)]
+            .map(|(version, score)| variant(&format!("armv{version}"), score));
+        assert_eq!(rivals(&variants, "armv8.6_1", false), ["armv9.0_1", "armv8.2_2"]);
+        assert_eq!(rivals(&variants, "armv8.6_1", true), ["armv9.0_1"]);
     }
 
     #[test]

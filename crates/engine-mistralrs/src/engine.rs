@@ -7,30 +7,33 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use candle_core::Device;
 use mistralrs::core::{
     AdapterPaths, CustomLogitsProcessor, DefaultSchedulerMethod, DeviceMapSetting,
     GGUFLoaderBuilder, GGUFSpecificConfig, LocalModelPaths, MistralRs, MistralRsBuilder,
-    ModelDType, ModelPaths, NormalRequest, Request as Message, RequestMessage, Response,
+    ModelDType, ModelPaths, NormalRequest, Pipeline, Request as Message, RequestMessage, Response,
     SamplingParams, SchedulerConfig,
 };
 use pocketbench_protocol::Request;
+use tokio::runtime::{Builder, Runtime};
+use tokio::sync::Mutex;
 use tokio::sync::mpsc::{self, Sender};
 
 const THREAD_ENDED: &str = "mistral.rs's engine thread ended without an answer";
 
 pub(crate) struct Engine {
+    pipeline: Arc<Mutex<dyn Pipeline>>,
+    keeps_cache: bool,
     /// Asking for this anew would restart an engine that has died, in the middle of a measurement.
     inbox: Sender<Message>,
-    /// Ends the engine's thread when it is dropped.
-    _owner: Arc<MistralRs>,
+    owner: Arc<MistralRs>,
     /// Where the pipeline says that its layers and its other weights are.
     pub(crate) devices: Vec<Device>,
 }
 
 impl Engine {
-    pub(crate) fn start(files: Vec<PathBuf>, device: &Device) -> Result<Self> {
+    pub(crate) fn start(files: Vec<PathBuf>, device: &Device, keeps_cache: bool) -> Result<Self> {
         // With every other path empty, the tokenizer and the template come from the GGUF.
         let paths: Box<dyn ModelPaths> = Box::new(LocalModelPaths {
             filenames: files,
@@ -60,20 +63,19 @@ impl Engine {
             layers.into_iter().flatten().chain([pipeline.device()]).collect()
         };
 
-        let method = DefaultSchedulerMethod::Fixed(NonZeroUsize::MIN);
-        let builder = MistralRsBuilder::new(
-            pipeline,
-            SchedulerConfig::DefaultScheduler { method },
-            false,
-            None,
-        )
-        .with_no_prefix_cache(true)
-        .with_disable_eos_stop(true);
-        // On a runtime with more threads, `build` also runs a warm-up. Ours is timed apart.
-        let owner =
-            tokio::runtime::Builder::new_current_thread().build()?.block_on(builder.build());
-        let inbox = owner.get_sender(None).context("mistral.rs's engine did not start")?;
-        Ok(Self { inbox, _owner: owner, devices })
+        let (owner, inbox) = serve(pipeline.clone(), keeps_cache)?;
+        Ok(Self { pipeline, keeps_cache, inbox, owner, devices })
+    }
+
+    /// With the prefix cache off, each request is a new sequence with a new cache. With it on, a
+    /// CPU's entries stay for as long as the engine's thread does, so that is replaced.
+    pub(crate) fn forget(&mut self) -> Result<()> {
+        if self.keeps_cache {
+            self.inbox.blocking_send(Message::Terminate).map_err(|_| anyhow!(THREAD_ENDED))?;
+            runtime()?.block_on(self.inbox.closed());
+            (self.owner, self.inbox) = serve(self.pipeline.clone(), true)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn complete(
@@ -102,11 +104,38 @@ impl Engine {
         let answer = replies.blocking_recv();
         while replies.blocking_recv().is_some() {}
         let cause = match answer.context(THREAD_ENDED)? {
-            Response::CompletionDone(_) => return Ok(()),
+            Response::CompletionDone(_) => return self.prove_cached(request),
             Response::InternalError(error) | Response::ValidationError(error) => error.to_string(),
             Response::ModelError(cause, _) | Response::CompletionModelError(cause, _) => cause,
             _ => "its answer is not a completion".into(),
         };
         Err(anyhow!("mistral.rs could not generate: {cause}"))
     }
+
+    /// It is given the whole prompt, and would read all of it in silence.
+    fn prove_cached(&self, request: &Request) -> Result<()> {
+        let (hits, _) = self.owner.get_logger(None)?.prefix_cache_stats();
+        ensure!(request.cached_tokens == 0 || hits > 0, "mistral.rs did not use its prefix cache");
+        Ok(())
+    }
+}
+
+/// Starts the engine's thread, which ends when its owner is dropped.
+fn serve(
+    pipeline: Arc<Mutex<dyn Pipeline>>,
+    keeps_cache: bool,
+) -> Result<(Arc<MistralRs>, Sender<Message>)> {
+    let method = DefaultSchedulerMethod::Fixed(NonZeroUsize::MIN);
+    let builder =
+        MistralRsBuilder::new(pipeline, SchedulerConfig::DefaultScheduler { method }, false, None)
+            .with_no_prefix_cache(!keeps_cache)
+            .with_disable_eos_stop(true);
+    let owner = runtime()?.block_on(builder.build());
+    let inbox = owner.get_sender(None).context("mistral.rs's engine did not start")?;
+    Ok((owner, inbox))
+}
+
+/// On a runtime with more threads, `build` also runs a warm-up. Ours is timed apart.
+fn runtime() -> Result<Runtime> {
+    Ok(Builder::new_current_thread().build()?)
 }

@@ -34,6 +34,8 @@ struct MistralRs {
 }
 
 impl Inference for MistralRs {
+    const KEEPS_CACHE: bool = true;
+
     fn describe() -> Result<EngineInfo> {
         Ok(EngineInfo {
             name: "mistralrs".parse()?,
@@ -58,8 +60,9 @@ impl Inference for MistralRs {
 
         environment::prepare(spec.threads);
         let gpu = Gpu::open(&spec.backend)?;
+        let device = gpu.as_ref().map_or(&Device::Cpu, |gpu| &gpu.device);
         Ok(Self {
-            engine: Engine::start(files, gpu.as_ref().map_or(&Device::Cpu, |gpu| &gpu.device))?,
+            engine: Engine::start(files, device, spec.keeps_cache)?,
             steering: Steering::new(vocabulary)?,
             backend: spec.backend.clone(),
             gpu,
@@ -81,9 +84,16 @@ impl Inference for MistralRs {
         self.gpu.as_ref().map(of).transpose()
     }
 
-    /// With the prefix cache off, each request is a new sequence with a new cache.
     fn reset(&mut self) -> Result<()> {
-        Ok(())
+        self.engine.forget()
+    }
+
+    /// The cached tokens are a request of their own. Its entry in the prefix cache also names the one
+    /// token that it generates, which was never read, so that must not be the prompt's next.
+    fn recall(&mut self, request: &Request, _: usize) -> Result<()> {
+        let other = u32::from(request.new_ids().first() == Some(&0));
+        let earlier = Request::new(request.cached_ids().into(), 1);
+        self.engine.complete(&earlier, self.steering.always(other))
     }
 
     fn generate(&mut self, request: &Request, driver: Driver) -> Result<()> {

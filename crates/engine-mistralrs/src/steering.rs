@@ -34,6 +34,11 @@ impl Steering {
         })
     }
 
+    pub(crate) fn always(&self, token: TokenId) -> Arc<dyn CustomLogitsProcessor> {
+        let steering = self.clone();
+        Arc::new(move |_: &Tensor, _: &[TokenId]| steering.logits_for(token))
+    }
+
     /// The sampler can't be skipped: it copies what it is given, and searches it for the largest
     /// value. A view of the ramp that ends at `token` is the least that leads it there.
     fn logits_for(&self, token: TokenId) -> Result<Tensor> {

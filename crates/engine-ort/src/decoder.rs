@@ -120,6 +120,15 @@ impl Decoder {
         Ok(())
     }
 
+    /// Whether the cache now ends after `length` tokens. Later entries are written over.
+    pub(crate) fn rewind(&mut self, length: u32) -> bool {
+        let is_in_place = matches!(self.growth, Growth::InPlace);
+        if is_in_place {
+            self.length = length;
+        }
+        is_in_place
+    }
+
     /// Appends `tokens` to the cache, and returns the last position's logits.
     pub(crate) fn evaluate(&mut self, tokens: &[TokenId]) -> Result<&[f32]> {
         ensure!(!tokens.is_empty(), "there are no tokens to evaluate");

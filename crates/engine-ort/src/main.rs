@@ -40,6 +40,7 @@ struct Ort {
 impl Inference for Ort {
     /// The runtime decides the others for each node, and doesn't say what it chose.
     const SETTINGS: &[&str] = &["batch", "kv_type"];
+    const KEEPS_CACHE: bool = true;
 
     fn describe() -> Result<EngineInfo> {
         let library = library::start()?;
@@ -82,12 +83,16 @@ impl Inference for Ort {
         self.decoder.clear()
     }
 
+    fn rewind(&mut self, tokens: u32) -> Result<bool> {
+        Ok(self.decoder.rewind(tokens))
+    }
+
     fn extend(&mut self, tokens: &[TokenId]) -> Result<bool> {
         self.decoder.evaluate(tokens).map(|_| true)
     }
 
     fn generate(&mut self, request: &Request, driver: Driver) -> Result<()> {
-        let mut choice = driver.step(self.decoder.evaluate(&request.prompt_ids)?)?;
+        let mut choice = driver.step(self.decoder.evaluate(request.new_ids())?)?;
         while !choice.last {
             choice = driver.step(self.decoder.evaluate(&[choice.token])?)?;
         }

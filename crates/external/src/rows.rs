@@ -70,7 +70,7 @@ fn cell(number: u32, test: &ToolTest, defaults: &Defaults) -> Result<Cell> {
         quant: setup.quant,
         threads: setup.threads,
         context: setup.context,
-        workload: vec![Case { name, prompt_tokens, gen_tokens }],
+        workload: vec![Case::new(name, prompt_tokens, gen_tokens)],
         weights: ModelInfo {
             format,
             bytes: setup.bytes.map(Bytes),

@@ -8,7 +8,7 @@ use std::error::Error;
 use std::sync::LazyLock;
 
 pub use building::{Client, Kernels, Library, Need, Platform, Recipe};
-pub use manifest::{Effect, Limit, Manifest, Pace, Snippet};
+pub use manifest::{Effect, Limit, Manifest, Pace, Snippet, Variation};
 use pocketbench_protocol::{Backend, Engine, ModelFormat};
 
 /// In an engine's crate.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pocketbench_protocol::{Backend, Engine, Failure, ModelFormat};
+use pocketbench_protocol::{Backend, Engine, Failure, ModelFormat, Settings};
 use serde::Deserialize;
 
 use crate::building::{Kernels, Library, Recipe};
@@ -29,6 +29,8 @@ pub struct Manifest {
     pub limits: Vec<Limit>,
     #[serde(rename = "snippet")]
     pub snippets: Vec<Snippet>,
+    #[serde(rename = "variation")]
+    pub variations: Vec<Variation>,
     #[serde(rename = "library")]
     pub libraries: Vec<Library>,
 }
@@ -62,6 +64,15 @@ pub struct Limit {
 pub enum Effect {
     Warn,
     Refuse,
+}
+
+/// Settings that `tune` tries beside the engine's own choices.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Variation {
+    pub settings: Settings,
+    /// What an app adds for them.
+    pub snippet: String,
 }
 
 /// Part of what `tune` prints for an app to use.

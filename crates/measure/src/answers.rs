@@ -16,11 +16,16 @@ pub(crate) struct Task {
 
 impl Task {
     pub(crate) fn longest(tasks: &[Self]) -> Option<&Self> {
-        tasks.iter().max_by_key(|task| task.prompt_tokens())
+        tasks.iter().max_by_key(|task| task.tokens_in())
     }
 
-    /// With the media's.
+    /// Those that are read while the clock runs.
     pub(crate) fn prompt_tokens(&self) -> u32 {
+        self.tokens_in() - self.request.cached_tokens
+    }
+
+    /// With the media's, and those that are cached.
+    pub(crate) fn tokens_in(&self) -> u32 {
         let text = u32::try_from(self.request.prompt_ids.len()).unwrap_or(u32::MAX);
         text.saturating_add(self.media_tokens)
     }
@@ -37,7 +42,7 @@ pub(crate) fn generate(session: &mut Session, task: &Task) -> Result<Generated, 
     generate_after(session, &[], task).map(|(_, generated)| generated)
 }
 
-/// Straight after the `untimed` requests. Also returns how long those took.
+/// Straight after the `untimed` requests. Also returns how long those and its cached tokens took.
 pub(crate) fn generate_after(
     session: &mut Session,
     untimed: &[Request],
@@ -52,16 +57,17 @@ pub(crate) fn generate_after(
     let generated = answers.pop().ok_or_else(|| wrong_event("generate"))?;
     check(task, &generated).map_err(Stop::failed)?;
     let ends = answers.iter().filter_map(|answer| answer.trace.token_ns.last());
-    Ok((Nanos(ends.fold(0, |sum, end| end.0.saturating_add(sum))), generated))
+    let lead = ends.fold(generated.caching_ns.0, |sum, end| end.0.saturating_add(sum));
+    Ok((Nanos(lead), generated))
 }
 
 pub(crate) fn score(
     session: &mut Session,
-    prompt_ids: &[TokenId],
-    media_at: Option<u32>,
+    prompt: &Request,
     forced_ids: &[TokenId],
 ) -> Result<Scored, Stop> {
-    let job = Job::Score { prompt_ids: prompt_ids.into(), forced_ids: forced_ids.into(), media_at };
+    let Request { prompt_ids, media_at, cached_tokens, .. } = prompt.clone();
+    let job = Job::Score { prompt_ids, forced_ids: forced_ids.into(), media_at, cached_tokens };
     let Event::Scored(scored) = session.ask(&job)? else { return Err(wrong_event("score")) };
     let (expected, actual) = (forced_ids.len(), scored.steps.len());
     if expected != actual {
@@ -132,8 +138,9 @@ mod tests {
             paging: Default::default(),
             drafts: None,
             stages: None,
+            caching_ns: Nanos(0),
         };
-        let request = Request { prompt_ids: vec![1, 2, 3], gen_tokens: 2, media_at: None };
+        let request = Request::new(vec![1, 2, 3], 2);
         check(&Task { request, media_tokens: 0 }, &generated)
     }
 

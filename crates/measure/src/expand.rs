@@ -11,8 +11,8 @@ use pocketbench_protocol::{Backend, Engine, Settings};
 
 use crate::cpus::crowding;
 use crate::{
-    CellSpec, Cpus, Draft, MediaRequest, ModelRequest, ModelSpec, Prompts, Rounds, Worker,
-    WorkloadSpec, default_threads,
+    CellSpec, Cpus, Draft, MediaRequest, ModelRequest, ModelSpec, Prompts, QualitySpec, Rounds,
+    Worker, WorkloadSpec, default_threads,
 };
 
 /// On one device. At a minute a cell, so many take a week.
@@ -30,8 +30,7 @@ pub struct RunSpec {
     pub backends: Vec<Backend>,
     /// If not, a tool that can't use the CPU has its own usual backend.
     pub backends_given: bool,
-    /// Each with what it is to speculate with, in turn. `None` is its own heads.
-    pub models: Vec<(ModelRequest, Vec<Option<Source>>)>,
+    pub models: Vec<ModelChoice>,
     pub bundles: Vec<Arc<Bundle>>,
     /// `None` for those that suit the workload.
     pub prompts: Option<Arc<Prompts>>,
@@ -40,6 +39,7 @@ pub struct RunSpec {
     pub gen_tokens: Vec<u32>,
     /// Empty to fit the longest case.
     pub contexts: Vec<u32>,
+    pub depths: Vec<u32>,
     pub cpus: Vec<Cpus>,
     /// Empty for each device's default.
     pub threads: Vec<u32>,
@@ -51,6 +51,14 @@ pub struct RunSpec {
     pub precision: Option<f64>,
     pub checks_answers: bool,
     pub ignores_memory: bool,
+    pub cold: bool,
+}
+
+pub struct ModelChoice {
+    pub request: ModelRequest,
+    /// What it is to speculate with, in turn. `None` is its own heads.
+    pub drafters: Vec<Option<Source>>,
+    pub quality: Option<QualitySpec>,
 }
 
 #[derive(Default)]
@@ -91,7 +99,8 @@ pub fn expand(parts: &[RunSpec], device: &Device, clocks: &[Clock]) -> Result<Ex
 
 impl Expansion {
     fn add_runners(&mut self, part: &RunSpec, layouts: &[Layout]) -> Result<()> {
-        for ((model, drafters), media) in iproduct!(&part.models, or_none(&part.media)) {
+        for (choice, media) in iproduct!(&part.models, or_none(&part.media)) {
+            let ModelChoice { request: model, drafters, quality } = choice;
             let drafts = iproduct!(drafters, &part.draft_tokens)
                 .map(|(model, &tokens)| Draft { tokens, model: model.clone() });
             let drafts = [None].into_iter().chain(drafts.map(Some));
@@ -101,6 +110,7 @@ impl Expansion {
             {
                 let mut cell = part.cell(engine, backend, ModelSpec::Ours(model.clone()), workload);
                 (cell.launch.cpu_variant, cell.draft) = (variant.clone(), draft);
+                cell.quality.clone_from(quality);
                 self.add_each_way(cell, part, layouts, true)?;
             }
         }
@@ -108,7 +118,7 @@ impl Expansion {
     }
 
     fn add_tools(&mut self, part: &RunSpec, layouts: &[Layout]) -> Result<()> {
-        let ours = part.models.iter().map(|(model, _)| ModelSpec::Ours(model.clone()));
+        let ours = part.models.iter().map(|model| ModelSpec::Ours(model.request.clone()));
         for model in ours.chain(part.bundles.iter().cloned().map(ModelSpec::Bundle)) {
             let weights = model.weights().ok();
             for found in &part.tools {
@@ -205,6 +215,7 @@ impl RunSpec {
             rounds: self.rounds.of(engine, self.precision),
             checks_answers: self.checks_answers,
             ignores_memory: self.ignores_memory,
+            cold: self.cold,
             ..CellSpec::new(engine.clone(), backend.clone(), model, workload)
         }
     }
@@ -218,8 +229,10 @@ impl RunSpec {
         let usual =
             || Prompts::usual(media.as_ref().map(|media| media.kind), speculates).map(Arc::new);
         let prompts = self.prompts.clone().map_or_else(usual, Ok)?;
-        Ok(iproduct!(&self.gen_tokens, or_none(contexts)).map(move |(&gen_tokens, context)| {
-            WorkloadSpec { gen_tokens, context, media: media.clone(), prompts: prompts.clone() }
+        let all = iproduct!(&self.gen_tokens, or_none(contexts), &self.depths);
+        Ok(all.map(move |(&gen_tokens, context, &depth)| {
+            let (media, prompts) = (media.clone(), prompts.clone());
+            WorkloadSpec { gen_tokens, context, depth, media, prompts }
         }))
     }
 }

@@ -1,6 +1,7 @@
-//! One prompt through a cell's runner, untimed, to see what it really says.
+//! Prompts through a cell's runner, untimed, to see what it really says.
 
 use anyhow::{Context, Result};
+use itertools::{Itertools, izip};
 use log::{info, warn};
 use pocketbench_protocol::TokenId;
 
@@ -14,19 +15,18 @@ pub struct Answer {
     pub text: String,
 }
 
-/// Answers the first prompt of `spec`.
+/// Answers each prompt of `spec`.
 pub fn generate(
     preparer: &Preparer,
     spec: &CellSpec,
     device: &mut ManagedDevice,
-) -> Result<Answer> {
+) -> Result<Vec<Answer>> {
     let request = spec.runners_model().context("only a runner gives its tokens")?;
     if let Some(warning) = spec.threads.and_then(|threads| crowding(threads, device.device.cores()))
     {
         warn!("{warning}");
     }
     let executor = preparer.runner(spec, request, device)?;
-    let task = executor.tasks.first().context("the runner returned no tokens")?;
 
     let mut session = device.device.start(&executor.runner, device.limits.clone())?;
     if let Some(evidence) = executor.setup.load(&mut session)?.evidence {
@@ -36,8 +36,14 @@ pub fn generate(
         let emulated = if evidence.emulated { ", which is emulated on the CPU" } else { "" };
         info!("Running {share} of the work on {}{emulated}", evidence.device);
     }
-    let output_ids = answers::generate(&mut session, task)?.output_ids;
+    let answer = |task| answers::generate(&mut session, task).map(|answer| answer.output_ids);
+    let outputs: Vec<_> = executor.tasks.iter().map(answer).try_collect()?;
     drop(session);
-    let text = preparer.model(request)?.detokenize(&preparer.host, &output_ids)?;
-    Ok(Answer { prompt_ids: task.request.prompt_ids.clone(), output_ids, text })
+    let texts = preparer.model(request)?.detokenize(&preparer.host, &outputs)?;
+    let all = izip!(&*executor.tasks, outputs, texts).map(|(task, output_ids, text)| Answer {
+        prompt_ids: task.request.prompt_ids.clone(),
+        output_ids,
+        text,
+    });
+    Ok(all.collect())
 }

@@ -97,12 +97,19 @@ impl Host {
         }
     }
 
-    pub(crate) fn detokenize(&self, model: &Model, ids: &[TokenId]) -> Result<String> {
-        let model = self.path_of(&model.files)?;
-        match self.ask(&Job::Detokenize { model, ids: ids.to_vec() })? {
+    pub(crate) fn detokenize(
+        &self,
+        model: &Model,
+        answers: &[Vec<TokenId>],
+    ) -> Result<Vec<String>> {
+        let (model, mut session) = (self.path_of(&model.files)?, self.start()?);
+        let text = |ids: &Vec<TokenId>| match session
+            .ask(&Job::Detokenize { model: model.clone(), ids: ids.clone() })?
+        {
             Event::Detokenized { text } => Ok(text),
             _ => Err(wrong_event("detokenize").into()),
-        }
+        };
+        answers.iter().map(text).collect()
     }
 
     /// What `model` makes of an image or a recording. The inner error is that of opening the file.

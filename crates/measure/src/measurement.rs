@@ -1,12 +1,15 @@
 //! The one loop: a cell's answer check, and its rounds. Each record is stored as it arrives, and a
 //! step that is taken again goes on from the last one.
 
+use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use pocketbench_device::Stop;
 use pocketbench_protocol::{Failure, FailureKind};
-use pocketbench_results::{Cell, Check, Record, Restart, ResultsFile, Sample, Verdict};
+use pocketbench_results::{
+    Case, Cell, CellLog, Check, Record, Restart, ResultsFile, Sample, Summary, Verdict, stats,
+};
 
 use crate::executor::Executor;
 use crate::managed::{MOST_DROPS, Repeat};
@@ -39,6 +42,27 @@ impl Measurement<'_, '_> {
     /// Whether the cell fits in memory, where its work goes, and whether its answers are right.
     pub fn check(&mut self, cell: &mut ReadyCell, limit: Option<Duration>) -> Result<Step> {
         self.take(cell, limit, |this, cell, executor| this.examine(cell, executor))
+    }
+
+    /// What the cell gives at best, as a row of one short case. It takes seconds, and nothing is stored
+    /// unless the cell fails. If the sample was spoilt, the row has only its memory.
+    pub fn glance(
+        &mut self,
+        cell: &mut ReadyCell,
+        limit: Duration,
+    ) -> Result<(Step, Option<Summary>)> {
+        let row = RefCell::new(None);
+        let step = self.take(cell, Some(limit), |this, ready, executor| {
+            let cell = &ready.log.cell;
+            this.progress.step(cell, "first look", true);
+            this.device.hold(executor.inputs())?;
+            this.check_memory(cell, ready.ignores_memory)?;
+            let is_rested = this.device.cool(cell, "first look", None, this.progress)?;
+            let sample = executor.glance(cell, this.device)?;
+            row.replace(sample.map(|own| row_of(cell, own, is_rested)));
+            Ok(())
+        })?;
+        Ok((step, row.into_inner()))
     }
 
     /// The cases that this round still lacks. A cell that has not been checked is checked first.
@@ -116,6 +140,9 @@ impl Measurement<'_, '_> {
             self.device.vouch()?;
             let took_time = !cell.check_reused && check.verdict != Verdict::Unchecked;
             check.reason = check.reason.map(|reason| self.scrubber.clean(&reason));
+            for reason in cell.quality.iter_mut().flat_map(|quality| quality.missing.values_mut()) {
+                *reason = self.scrubber.clean(reason);
+            }
             let checked = Cell { check: Some(check), ..cell.clone() };
             self.store(ready, Record::Cell(Box::new(checked)), took_time)?;
         }
@@ -266,4 +293,15 @@ impl Measurement<'_, '_> {
                 cell.restart.filter(|earlier| *earlier == Restart::Killed).or(Some(restart));
         }
     }
+}
+
+/// Whatever else a full context needs, it needs the memory that couldn't be evicted here.
+fn row_of(cell: &Cell, sample: Sample, is_rested: bool) -> Summary {
+    let case = Case::new("", sample.trace.prompt_tokens, stats::count(&sample.trace.token_ns));
+    let (workload, working_set_bytes) = (vec![case], sample.memory.anon_bytes);
+    let mut log = CellLog::new(Cell { workload, working_set_bytes, ..cell.clone() });
+    if is_rested && sample.spoilage().is_none() {
+        log.apply(Record::Sample(Box::new(sample)));
+    }
+    log.summarize(.., None)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use pocketbench_external::Bundle;
-use pocketbench_models::{Model, Projector, ProjectorSource, Source, Store};
+use pocketbench_models::{Model, Projector, ProjectorSource, Source, Store, is_checkpoint};
 use pocketbench_onnx::Export;
 use pocketbench_protocol::{Engine, EngineInfo, Failure, ModelFormat, TokenId};
 use pocketbench_results::MemoryNeed;
@@ -55,7 +55,7 @@ impl ModelSource {
             "'{name}' is a vendor's bundle, which only its own tool reads: use `pocketbench run \
              --tool DIR`, without --synthetic"
         );
-        if gguf.is_ok() || !Export::claims(name) {
+        if gguf.is_ok() || is_checkpoint(Path::new(name)) || !Export::claims(name) {
             return gguf.map(Self::Gguf);
         }
         ensure!(
@@ -128,10 +128,10 @@ impl PreparedModel {
         }
     }
 
-    pub(crate) fn detokenize(&self, host: &Host, ids: &[TokenId]) -> Result<String> {
+    pub(crate) fn detokenize(&self, host: &Host, answers: &[Vec<TokenId>]) -> Result<Vec<String>> {
         match &self.export {
-            Some(export) => export.detokenize(ids),
-            None => host.detokenize(&self.model, ids),
+            Some(export) => answers.iter().map(|ids| export.detokenize(ids)).collect(),
+            None => host.detokenize(&self.model, answers),
         }
     }
 

@@ -11,6 +11,10 @@ pub fn tokens(text: &str) -> Result<u32, String> {
     count::<MOST_TOKENS>(text)
 }
 
+pub fn tokens_or_none(text: &str) -> Result<u32, String> {
+    up_to::<MOST_TOKENS>(text)
+}
+
 pub fn count<const MOST: u32>(text: &str) -> Result<u32, String> {
     whole_number(text, 1, MOST)
 }

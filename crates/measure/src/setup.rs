@@ -60,6 +60,9 @@ impl Setup {
         if self.spec.projector.is_some() && !loaded.projector {
             return Err(Stop::unsupported("this runner takes no images or audio"));
         }
+        if self.spec.keeps_cache && !loaded.keeps_cache {
+            return Err(Stop::unsupported("this runner keeps no cache between prompts"));
+        }
         accept_place(asked, loaded.evidence.as_ref())
     }
 }

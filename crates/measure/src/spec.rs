@@ -9,10 +9,10 @@ use pocketbench_external::{Bundle, Found, Server, Weights};
 use pocketbench_models::{ProjectorSource, Source};
 use pocketbench_protocol::{Backend, Engine, Failure, Settings};
 use pocketbench_results::rates::LONG_CASE;
-use pocketbench_results::{Cell, CellKey, Launch};
+use pocketbench_results::{Cell, CellKey, Launch, Quality};
 
 use crate::progress::warn_once;
-use crate::{MediaRequest, ModelRequest, Prompts, RoundPlan};
+use crate::{MediaRequest, ModelRequest, Prompts, QualitySpec, RoundPlan};
 
 /// Long enough to average out single slow tokens, and too short for a device to cool down in.
 const CONTROL_TOKENS: u32 = 64;
@@ -32,6 +32,9 @@ pub struct CellSpec {
     pub worker: Worker,
     pub checks_answers: bool,
     pub ignores_memory: bool,
+    pub quality: Option<QualitySpec>,
+    /// Each round begins with a cold start.
+    pub cold: bool,
 }
 
 /// What does the work.
@@ -55,6 +58,8 @@ pub struct WorkloadSpec {
     pub gen_tokens: u32,
     /// `None` fits the longest case.
     pub context: Option<u32>,
+    /// So many tokens are in the cache before each prompt.
+    pub depth: u32,
     pub media: Option<MediaRequest>,
     pub prompts: Arc<Prompts>,
 }
@@ -82,6 +87,8 @@ impl CellSpec {
             worker: Worker::Runner,
             checks_answers: true,
             ignores_memory: false,
+            quality: None,
+            cold: false,
         }
     }
 
@@ -89,11 +96,16 @@ impl CellSpec {
         self.draft.as_ref()?.model.as_ref()
     }
 
+    pub fn reference(&self) -> Option<&Source> {
+        self.quality.as_ref()?.reference.as_ref()
+    }
+
     /// Equal for cells that measure the same. The parts that are quick to compare come first.
     pub(crate) fn subject(&self) -> impl PartialEq {
         let route = (self.threads, &self.settings, &self.launch, &self.engine, &self.backend);
         let rounds = (self.rounds.planned, self.rounds.precision);
-        (route, rounds, &self.workload, &self.draft, &self.model, &self.worker)
+        let extras = (self.cold, &self.quality);
+        (route, rounds, &self.workload, &self.draft, &self.model, &self.worker, extras)
     }
 
     /// Its record, with no number yet and no more than was asked for.
@@ -107,6 +119,9 @@ impl CellSpec {
             planned_rounds: planned,
             precision,
             run_off,
+            depth: Some(self.workload.depth).filter(|&tokens| tokens > 0),
+            cold: self.cold,
+            quality: self.quality.as_ref().map(|_| Quality::lacking("no runner gave its logits")),
             ..Cell::new(key, self.engine.clone(), self.backend.clone(), device.profile().clone())
         }
     }

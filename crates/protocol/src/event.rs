@@ -1,8 +1,8 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{
-    Backend, Bytes, DraftMethod, Drafts, Engine, Evidence, Failure, MediaFacts, Nanos, Settings,
-    Stages, TokenId, is_default,
+    Backend, Bytes, DraftMethod, Drafts, Engine, Evidence, Failure, MediaFacts, Nanos, Prediction,
+    Settings, Stages, TokenId, is_default,
 };
 
 /// Raised only for a change that an older runner could not follow.
@@ -23,6 +23,10 @@ pub enum Event {
     Loaded(Loaded),
     Generated(Generated),
     Scored(Scored),
+    Predicted {
+        steps: Vec<Prediction>,
+    },
+    StartedCold(ColdStart),
     Tokenized {
         ids: Vec<Vec<TokenId>>,
     },
@@ -50,6 +54,9 @@ pub struct Hello {
     /// It obeys `watch_memory`, and then answers [`Job::FillContext`](crate::Job::FillContext).
     #[serde(default, deserialize_with = "is_true")]
     pub fills_context: bool,
+    /// The CPU variants that might be faster here than the one in use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_variants: Vec<String>,
 }
 
 /// A runner may say no with a null.
@@ -127,6 +134,21 @@ pub struct Loaded {
     /// The projector that was asked for is loaded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub projector: bool,
+    /// It was asked to keep a cache, and will.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keeps_cache: bool,
+}
+
+/// A launch with the model's files out of the page cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+pub struct ColdStart {
+    /// From the start of the process, less its wait for the job and the emptying of the cache.
+    pub first_token_ns: Nanos,
+    /// The size of the files.
+    pub file_bytes: Bytes,
+    /// How much of them the system still showed in its cache when the load began.
+    pub cached_bytes: Bytes,
 }
 
 /// Where the weights really went.
@@ -165,6 +187,9 @@ pub struct Generated {
     /// For a prompt with media.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stages: Option<Stages>,
+    /// How long the cached tokens took to read, before the clock started.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub caching_ns: Nanos,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -22,6 +22,28 @@ pub enum Job {
         forced_ids: Vec<TokenId>,
         #[serde(default, skip_serializing_if = "is_default")]
         media_at: Option<u32>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        cached_tokens: u32,
+    },
+    /// Untimed. From an empty cache, read the first `given` of `ids`. There is then one step for
+    /// each of the rest, which tells how likely that one was.
+    Predict {
+        ids: Vec<TokenId>,
+        given: u32,
+        /// For each step, further tokens whose probabilities are wanted.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        asked: Vec<Vec<TokenId>>,
+        /// Reference runner only: it [draws](crate::Prediction::drawn) those tokens itself.
+        #[serde(default, skip_serializing_if = "is_default")]
+        draw: bool,
+    },
+    /// A process's only job: put the model's files out of the page cache, and then load it, open
+    /// any `media`, and generate.
+    StartCold {
+        load: LoadSpec,
+        request: Request,
+        #[serde(default, skip_serializing_if = "is_default")]
+        media: Option<String>,
     },
     /// Reference runner only. Special tokens in the texts are parsed, and the model's
     /// beginning-of-sequence token is put first, once, if it uses one.
@@ -82,6 +104,12 @@ pub struct LoadSpec {
     /// Follow the runner's memory closely. That disturbs it, so nothing in this process is timed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub watch_memory: bool,
+    /// Requests will have [`cached_tokens`](Request::cached_tokens).
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keeps_cache: bool,
+    /// Reference runner only: answer [`Job::Predict`] many tokens at a time, as in a prefill.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub predicts_in_batches: bool,
 }
 
 impl LoadSpec {
@@ -98,11 +126,22 @@ impl LoadSpec {
             drafting: None,
             projector: None,
             watch_memory: false,
+            keeps_cache: false,
+            predicts_in_batches: false,
         }
+    }
+
+    /// The model's, the drafter's and the projector's.
+    pub fn files(&self) -> Vec<&String> {
+        let drafting = self.drafting.iter();
+        let drafter =
+            drafting.flat_map(|drafting| drafting.model.iter().chain(&drafting.companions));
+        let own = [&self.model].into_iter().chain(&self.companions);
+        own.chain(drafter).chain(&self.projector).collect()
     }
 }
 
-/// From an empty cache, read the prompt and then generate exactly `gen_tokens` tokens.
+/// Read the prompt, and then generate exactly `gen_tokens` tokens.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
     pub prompt_ids: Vec<TokenId>,
@@ -111,4 +150,28 @@ pub struct Request {
     /// trace's `prompt_tokens` then counts its tokens too.
     #[serde(default, skip_serializing_if = "is_default")]
     pub media_at: Option<u32>,
+    /// So many of the prompt's first ids are in the cache before the clock starts, and nothing else
+    /// is. A trace's `prompt_tokens` leaves them out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cached_tokens: u32,
+}
+
+impl Request {
+    /// At least so many cached tokens are read just before the clock starts, even if the cache has
+    /// them, so that a phone's cores are off their idle clocks.
+    pub const REREAD_TOKENS: u32 = 128;
+
+    /// Of text alone, from an empty cache.
+    pub fn new(prompt_ids: Vec<TokenId>, gen_tokens: u32) -> Self {
+        Self { prompt_ids, gen_tokens, media_at: None, cached_tokens: 0 }
+    }
+
+    pub fn cached_ids(&self) -> &[TokenId] {
+        self.prompt_ids.get(..self.cached_tokens as usize).unwrap_or(&self.prompt_ids)
+    }
+
+    /// Those that are read while the clock runs.
+    pub fn new_ids(&self) -> &[TokenId] {
+        &self.prompt_ids[self.cached_ids().len()..]
+    }
 }

@@ -10,19 +10,21 @@ mod failure;
 mod job;
 mod media;
 mod names;
+mod prediction;
 mod settings;
 mod speculation;
 mod units;
 
 pub use event::{
-    Buffer, EngineInfo, Event, Footprint, Generated, Hello, Loaded, Logits, Memory, ModelFormat,
-    PROTOCOL_VERSION, Paging, Placement, Scored, Trace,
+    Buffer, ColdStart, EngineInfo, Event, Footprint, Generated, Hello, Loaded, Logits, Memory,
+    ModelFormat, PROTOCOL_VERSION, Paging, Placement, Scored, Trace,
 };
 pub use evidence::{Evidence, Share};
 pub use failure::{Failure, FailureKind};
 pub use job::{CPU_VARIANT_VARIABLE, Job, LoadSpec, Request, TokenId};
 pub use media::{MediaFacts, MediaKind, Span, Stages};
 pub use names::{Backend, Engine, InvalidName};
+pub use prediction::Prediction;
 pub use settings::{KvType, Setting, Settings};
 pub use speculation::{DraftMethod, Drafting, Drafts};
 pub use units::{Bytes, Nanos};

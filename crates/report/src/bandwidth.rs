@@ -16,7 +16,7 @@ pub(crate) fn usage(row: &Summary) -> Option<Usage> {
     let bandwidth =
         row.cell.bandwidth.filter(|bandwidth| plain && bandwidth.weights_bytes.0 > 0)?;
     let cases = row.cases.iter().filter_map(|of| {
-        let depth = f64::from(of.case.prompt_tokens) + f64::from(of.case.gen_tokens) / 2.0;
+        let depth = f64::from(of.case.tokens_in()) + f64::from(of.case.gen_tokens) / 2.0;
         let bytes =
             bandwidth.weights_bytes.0 as f64 + bandwidth.kv_bytes_per_token.0 as f64 * depth;
         let share = of.speed.decode_tps? * bytes / bandwidth.read_bytes_per_s;

@@ -7,6 +7,7 @@ mod bandwidth;
 mod compare;
 mod document;
 mod filter;
+mod frontier;
 mod html;
 mod page;
 mod recommend;
@@ -21,8 +22,8 @@ pub use filter::{Attribute, Filter};
 pub use html::Chart;
 pub use page::Show;
 pub use recommend::{
-    Advice, Licence, Limits, Recommendation, Route, Standing, best_routes, parse_limit, parse_size,
-    recommend,
+    Advice, Fit, Licence, Limits, Miss, Recommendation, Route, Standing, best_routes, parse_limit,
+    parse_size, recommend,
 };
 pub use render::{Format, plain_table};
 pub use report::Report;

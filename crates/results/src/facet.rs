@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use itertools::Itertools;
 
 use self::Facet::*;
-use crate::Cell;
+use crate::{Case, Cell};
 
 /// One respect in which cells can differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +43,8 @@ pub enum Facet {
     CaseOrder,
     Media,
     Precision,
+    /// Whether quality and cold starts are measured.
+    Extras,
 }
 
 /// A rule is put together from parts.
@@ -50,10 +52,9 @@ pub type Rule = &'static [&'static [Facet]];
 
 const ROUTE: &[Facet] = &[Engine, Backend, Model, Quant, Threads, Cpus, Speculation];
 const TUNING: &[Facet] = &[Settings, CpuVariant, Options];
-const WORKLOAD: &[Facet] = &[Cases, Media];
+const WORKLOAD: &[Facet] = &[Cases, Media, Depth];
 const ALL_WEIGHTS: &[Facet] = &[Weights, Drafter, Projector];
-const TASK: &[Facet] =
-    &[Model, Quant, Synthetic, Threads, Cpus, Speculation, Drafter, Context, Depth];
+const TASK: &[Facet] = &[Model, Quant, Synthetic, Threads, Cpus, Speculation, Drafter, Context];
 
 /// Results of one cell, of which the latest counts.
 pub const SAME_CELL: Rule = &[&[Device, Context], ROUTE, TUNING, WORKLOAD, ALL_WEIGHTS];
@@ -62,10 +63,10 @@ pub const SAME_CELL_IN_ANY_BUILD: Rule = &[&[Device, Context], ROUTE, TUNING, WO
 /// What `compare` pairs, before it looks at the work.
 pub const SAME_SETUP: Rule = &[ROUTE, TUNING];
 pub const SAME_WORKLOAD: Rule = &[WORKLOAD];
-/// The routes of a tuning that differ only in threads, cores and offload.
-pub const SAME_FAMILY: Rule = &[&[Engine, Backend]];
+/// The routes of a tuning that differ only in threads, cores and settings.
+pub const SAME_FAMILY: Rule = &[&[Engine, Backend, Model, Quant, Weights]];
 pub const SAME_NAME: Rule = &[&[Model, Quant]];
-pub const SAME_CASES: Rule = &[&[Cases]];
+pub const SAME_CASES: Rule = &[&[Cases, Depth]];
 pub const SAME_WEIGHTS: Rule = &[ALL_WEIGHTS];
 /// Rows that differ in this are never ranked together. Where one name has several sets of weights,
 /// each row has a mark instead.
@@ -79,8 +80,13 @@ pub const DRAFT_TWIN: Rule = &[
     WORKLOAD,
 ];
 /// Cells whose samples may be pooled were asked for alike...
-pub const SAME_OPTIONS: Rule =
-    &[&[Device], ROUTE, &[CaseOrder, Context], TUNING, &[Media, Drafter, Projector, Precision]];
+pub const SAME_OPTIONS: Rule = &[
+    &[Device],
+    ROUTE,
+    &[CaseOrder, Context],
+    TUNING,
+    &[Media, Depth, Drafter, Projector, Precision, Extras],
+];
 /// ...and no rebuild, update or upgrade came between them.
 pub const SAME_MAKING: Rule = &[&[System, Build, File]];
 
@@ -112,8 +118,12 @@ impl Facet {
         fn text(value: impl Debug) -> String {
             format!("{value:?}")
         }
-        let cases =
-            || cell.workload.iter().map(|case| (&case.name, case.prompt_tokens, case.gen_tokens));
+        // The depth is a facet of its own, as an imported test's cases don't have it.
+        let history = |case: &Case| case.cached_tokens.saturating_sub(cell.depth.unwrap_or(0));
+        let cases = || {
+            let all = cell.workload.iter();
+            all.map(|case| (&case.name, case.prompt_tokens, case.gen_tokens, history(case)))
+        };
         match self {
             Run => text(&cell.key.run),
             Device => text(cell.device.identity()),
@@ -143,6 +153,7 @@ impl Facet {
             CaseOrder => text(cases().collect_vec()),
             Media => text(cell.media.as_ref().map(|media| &media.sha256)),
             Precision => text(cell.precision),
+            Extras => text((cell.quality.is_some(), cell.cold)),
         }
     }
 
@@ -167,6 +178,7 @@ impl Facet {
             Cases | CaseOrder => "prompts or output length",
             Media => "image or audio",
             Precision => "precision",
+            Extras => "--quality or --cold",
         }
     }
 }

@@ -71,6 +71,7 @@ impl Cell {
             .chain(self.threads.map(|threads| counted(threads, "thread")))
             .chain(choices(&self.launch, &self.settings))
             .chain(draft)
+            .chain(self.depth.map(|tokens| format!("depth {tokens}")))
             .chain(self.media.iter().map(|media| format!("with {}", media.facts.kind)))
             .chain(
                 (device.connection == Connection::Adb)
@@ -90,6 +91,8 @@ impl Cell {
             .into_iter()
             .chain(self.threads.map(|threads| counted(threads, "thread") + &cores))
             .chain(self.settings.gpu_layers.map(|layers| counted(layers, "layer") + " offloaded"))
+            .chain(self.launch.cpu_variant.clone())
+            .chain(settings(&Settings { gpu_layers: None, ..self.settings.clone() }))
             .chain(requantised.map(|quant| format!("requantised to {quant}")))
             .join(", ")
     }

@@ -6,6 +6,7 @@
 
 mod backfill;
 mod cell_log;
+mod damage;
 mod energy;
 pub mod facet;
 mod file;
@@ -28,6 +29,7 @@ pub mod trust;
 mod visible;
 
 pub use cell_log::CellLog;
+pub use damage::Siblings;
 pub use energy::Phase as EnergyPhase;
 pub use facet::Facet;
 pub use file::ResultsFile;

@@ -79,6 +79,7 @@ pub const ALL: &[Metric] = &[
     PREFILL,
     TTFT,
     LOAD,
+    COLD_START,
     WARMUP,
     WORKING_SET,
     PEAK_RSS,
@@ -136,6 +137,18 @@ pub const LOAD: Metric = Metric {
     },
     noise: Some(field!(load_ms)),
     shown: Shown::Always,
+};
+pub const COLD_START: Metric = Metric {
+    field: "cold_start_ms",
+    name: "cold start",
+    unit: Unit::Milliseconds,
+    scope: Scope::Round {
+        of: |round| round.cold_start_ms(),
+        median: field!(cold_start_ms),
+        each: Some(field!(cold_start_ms)),
+    },
+    noise: Some(field!(cold_start_ms)),
+    shown: Shown::IfMeasured,
 };
 const WARMUP: Metric = Metric::stored(
     "warmup_ms",
@@ -227,6 +240,11 @@ impl Metric {
             noise: None,
             shown: Shown::Never,
         }
+    }
+
+    /// One that wasn't asked for is not missing.
+    pub fn is_wanted_of(self, cell: &Cell) -> bool {
+        self != COLD_START || cell.cold
     }
 
     /// As it is stored.

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use pocketbench_protocol::{Bytes, Memory, Nanos, Trace};
+use pocketbench_protocol::{Bytes, ColdStart, Memory, Nanos, Trace};
 
 use crate::{Cell, Round, Sample, stats};
 
@@ -23,6 +23,9 @@ const NO_PROBE: &str = "the runner has no probe for it";
 const NO_WORKING_SET: &str = "the runner, or its system, doesn't tell which pages it needs";
 const SHORT_OF_MEMORY: &str =
     "the device's memory didn't hold it with the context full: close apps, or lower --context";
+const NO_EVICTION: &str = "the runner, or its system, can't put files out of the page cache";
+const STILL_CACHED: &str = "the model's files couldn't be shown to have left the page cache: use a \
+    copy that you own, on a disk, which no other process has open";
 
 /// A round in which every case has a sample.
 pub struct FinishedRound<'a> {
@@ -44,6 +47,10 @@ impl FinishedRound<'_> {
         told(stats::median(
             self.samples.iter().filter_map(|sample| sample.reported?.load_ms).collect(),
         ))
+    }
+
+    pub fn cold_start_ms(&self) -> Measured {
+        cold_start_ms(self.record.ok_or(NO_PROCESS)?.cold_start)
     }
 
     /// In milliseconds.
@@ -101,6 +108,17 @@ pub fn decode_cpu_percent(sample: &Sample, cell: &Cell) -> Measured {
 
 fn own_trace(sample: &Sample) -> Measured<&Trace> {
     sample.reported.map_or(Ok(&sample.trace), |_| Err(NO_PROCESS))
+}
+
+/// Only one whose files were shown to be out of the cache counts.
+pub fn cold_start_ms(start: Option<ColdStart>) -> Measured {
+    /// A file's last page, or its header, may be read again at once by anything that watches files.
+    const MOST_CACHED: f64 = 0.01;
+    let ColdStart { first_token_ns, file_bytes, cached_bytes } = start.ok_or(NO_EVICTION)?;
+    if cached_bytes.0 as f64 > MOST_CACHED * file_bytes.0 as f64 {
+        return Err(STILL_CACHED);
+    }
+    millis(first_token_ns)
 }
 
 pub fn working_set(cell: &Cell) -> Measured {

@@ -19,7 +19,8 @@ pub fn on_device<'a>(rows: &[&'a Summary], device: &DeviceProfile) -> Vec<&'a Su
 }
 
 /// One row for each cell, in the order that cells are met: that of the run which started last,
-/// whatever its status. Between runs whose ids don't tell, it is the one that comes last.
+/// whatever its status. Between runs whose ids don't tell, it is the one that comes last. A row of
+/// a tuning's search gives way to any other.
 pub fn latest<'a>(
     rows: impl IntoIterator<Item = &'a Summary>,
     same_cell: Rule,
@@ -27,7 +28,9 @@ pub fn latest<'a>(
     let mut kept = IndexMap::new();
     for row in rows {
         let earlier = kept.entry(row.cell.by(same_cell)).or_insert(row);
-        if !run_started_before(&row.cell.key.run, &earlier.cell.key.run) {
+        let is_later = !run_started_before(&row.cell.key.run, &earlier.cell.key.run);
+        let [is_search, was_search] = [row, *earlier].map(|row| row.cell.is_of_a_search());
+        if if is_search == was_search { is_later } else { was_search } {
             *earlier = row;
         }
     }

@@ -3,8 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
+use itertools::Itertools;
+
 use crate::facet::SAME_WORKLOAD;
-use crate::{Case, Facet, Summary};
+use crate::{Case, Cell, Facet, Summary, stats};
 
 /// With fewer bits a model loses so much that its parameter count no longer tells its quality.
 const LEAST_SOUND_BITS: u32 = 4;
@@ -52,7 +54,7 @@ fn belongs(row: &Summary, group: &[&Summary]) -> bool {
 fn same_context(first: &Summary, second: &Summary) -> bool {
     let is_default = |row: &Summary| {
         let needs =
-            row.cell.workload.iter().map(|case| case.prompt_tokens.saturating_add(case.gen_tokens));
+            row.cell.workload.iter().map(|case| case.tokens_in().saturating_add(case.gen_tokens));
         row.cell.context <= needs.max()
     };
     first.cell.context == second.cell.context || (is_default(first) && is_default(second))
@@ -70,11 +72,15 @@ pub struct ModelRoutes<'a> {
 /// What stands in for the quality of a model's answers. Each field counts before the next.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Size {
+    /// How many of the user's expectations it met, if every model was asked the same.
+    pub passed: Option<u32>,
     /// Its bits, up to as many as are sound.
     pub soundness: u32,
     pub parameters: Option<u64>,
     /// Not requantised. Rounding again can only lose, however many bits then hold the result.
     pub is_original: bool,
+    /// Its KL divergence in millionths, if every quantisation of the model has one on the same scale.
+    pub closeness: Option<Reverse<u64>>,
     pub bits: Option<u32>,
     bytes: u64,
 }
@@ -95,6 +101,8 @@ pub fn by_model<'a>(rows: &[Entrant<'a>]) -> Vec<ModelRoutes<'a>> {
         let (bits, is_original) =
             (row.cell.quant.as_deref().and_then(bits), weights.approximation.is_none());
         let size = Size {
+            passed: None,
+            closeness: None,
             soundness: bits.map_or(LEAST_SOUND_BITS, |bits| bits.min(LEAST_SOUND_BITS)),
             parameters,
             is_original,
@@ -109,8 +117,39 @@ pub fn by_model<'a>(rows: &[Entrant<'a>]) -> Vec<ModelRoutes<'a>> {
         model.routes.push((index, row));
     }
     let mut models: Vec<_> = models.into_values().collect();
+    add_measured_quality(&mut models);
     models.sort_by_key(|model| Reverse(model.size));
     models
+}
+
+/// A model's figure is the middle one of its routes', as one engine's near-tie says nothing of it.
+fn add_measured_quality(models: &mut [ModelRoutes]) {
+    fn middle<T: Ord + Copy>(model: &ModelRoutes, of: impl Fn(&Cell) -> Option<T>) -> Option<T> {
+        let values = model.routes.iter().filter_map(|(_, row)| of(&row.cell)).sorted();
+        stats::middle(&values.collect_vec()).map(|(low, _)| low)
+    }
+    let passed = |model| middle(model, |cell| Some(cell.expected?.passed));
+    let rows = models.iter().flat_map(|model| &model.routes);
+    let is_one_test = rows.filter_map(|(_, row)| Some(row.cell.expected?.total)).all_equal();
+    if let Some(counts) =
+        models.iter().map(passed).collect::<Option<Vec<_>>>().filter(|_| is_one_test)
+    {
+        models.iter_mut().zip(counts).for_each(|(model, count)| model.size.passed = Some(count));
+    }
+    let by_count = models.iter_mut().map(|model| (model.size.parameters, model)).into_group_map();
+    for alike in by_count.into_values() {
+        let rows = alike.iter().flat_map(|model| &model.routes).map(|(_, row)| &row.cell);
+        let mut measured = rows.filter_map(|cell| cell.kl_divergence().and(cell.quality.as_ref()));
+        let Some(scale) = measured.next() else { continue };
+        let kl = |cell: &Cell| Some((cell.kl_divergence()? * 1e6) as u64);
+        let all: Option<Vec<_>> = alike.iter().map(|model| middle(model, kl)).collect();
+        if let Some(all) = all.filter(|_| measured.all(|other| other.has_scale_of(scale))) {
+            alike
+                .into_iter()
+                .zip(all)
+                .for_each(|(model, kl)| model.size.closeness = Some(Reverse(kl)));
+        }
+    }
 }
 
 /// The 4 of `q4_k_m`, `iq4_xs` and `int4`, or the 16 of `bf16`.

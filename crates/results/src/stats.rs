@@ -249,6 +249,18 @@ pub fn median_noise(values: &[f64]) -> Option<f64> {
     Some(widening * welch_half_width(&[Spread::of(values)?], CONFIDENCE)?)
 }
 
+/// The mean of a series whose neighbours are alike, such as a text's tokens, and its 95% interval.
+/// That comes from the means of stretches, which are long enough to be nearly independent.
+pub fn mean_of_series(values: &[f64]) -> Option<(f64, Option<(f64, f64)>)> {
+    const MOST_STRETCHES: usize = 20;
+    const SHORTEST_STRETCH: usize = 16;
+    let (whole, count) = (mean(values)?, (values.len() / SHORTEST_STRETCH).min(MOST_STRETCHES));
+    let edge = |stretch| stretch * values.len() / count;
+    let means = Vec::from_iter((0..count).filter_map(|at| mean(&values[edge(at)..edge(at + 1)])));
+    let half = Spread::of(&means).and_then(|spread| welch_half_width(&[spread], CONFIDENCE));
+    Some((whole, half.map(|half| (whole - half, whole + half))))
+}
+
 /// The noise of a median over cases, from that same median in each round.
 pub fn noise_over_cases(rounds: impl Iterator<Item = Vec<f64>>) -> Option<f64> {
     median_noise(&Vec::from_iter(rounds.filter_map(|cases| log(median(cases)?))))

@@ -40,6 +40,7 @@ fn untrue_speed(row: &Summary) -> Option<&'static str> {
             accelerated && evidence.and_then(Evidence::share).is_none_or(|share| share == 0.0),
             "nothing proves that it used this backend",
         ),
+        (cell.is_of_a_search(), "it is of a tuning's search, and no fresh round confirmed it"),
         (drafts_at_random, "it speculates with random weights, whose acceptance is not real"),
         (row.speed.decode_tps.or(row.speed.prefill_tps).is_none(), "no speed was measured"),
     ];

@@ -131,12 +131,7 @@ impl Watch {
         for step in prefilled.rchunks(batch).rev().chain(decoded.chunks(1)) {
             if !engine.extend(step)? {
                 let (prompt, rest) = tokens.split_at(batch.min(prefilled.len()));
-                let request = Request {
-                    prompt_ids: prompt.into(),
-                    gen_tokens: rest.len().try_into()?,
-                    media_at: None,
-                };
-
+                let request = Request::new(prompt.into(), rest.len().try_into()?);
                 let dictation = Dictation {
                     tokens: tokens.into(),
                     prompt: prompt.len(),

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use pocketbench_protocol::{Logits, TokenId};
 
 use crate::driver::Chooser;
-use crate::greedy::argmax;
+use crate::greedy::{argmax, best_of};
 
 pub(crate) struct Forcing {
     pub(crate) ids: Vec<TokenId>,
@@ -14,12 +14,10 @@ pub(crate) struct Forcing {
 
 impl Chooser for Forcing {
     fn choose(&mut self, logits: &[f32], step: usize, _last: bool) -> Result<TokenId> {
-        // Minus infinity is how some models forbid a token.
-        let broken = logits.iter().any(|&logit| logit.is_nan() || logit == f32::INFINITY);
         let sample = logits.iter().step_by(Logits::stride(logits.len()));
         self.steps.push(Logits {
             vocabulary: logits.len().try_into()?,
-            top: argmax(logits).filter(|_| !broken).map(TokenId::try_from).transpose()?,
+            top: best_of(logits)?,
             sample: sample.map(|&logit| logit.is_finite().then_some(logit)).collect(),
         });
         let forced = self.ids.get(step).copied().context("there is no token left to force")?;

@@ -1,3 +1,6 @@
+use anyhow::Result;
+use pocketbench_protocol::TokenId;
+
 /// Values compared side by side: enough for the compiler to fill any CPU's vector registers.
 const LANES: usize = 32;
 /// Only the winning block is searched one value at a time.
@@ -18,6 +21,12 @@ pub fn argmax(logits: &[f32]) -> Option<usize> {
     }
     let (index, block) = winner?;
     Some(index * BLOCK + block.iter().position(|&logit| logit == best)?)
+}
+
+/// For untimed steps. `None` if any logit is broken; minus infinity is how some models forbid a token.
+pub(crate) fn best_of(logits: &[f32]) -> Result<Option<TokenId>> {
+    let broken = logits.iter().any(|&logit| logit.is_nan() || logit == f32::INFINITY);
+    Ok(argmax(logits).filter(|_| !broken).map(TokenId::try_from).transpose()?)
 }
 
 fn largest(block: &[f32]) -> f32 {

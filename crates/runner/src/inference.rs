@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use pocketbench_protocol::{
     DraftMethod, Drafts, EngineInfo, Event, Evidence, Failure, Job, LoadSpec, MediaFacts,
     Placement, Request, TokenId,
@@ -10,6 +10,7 @@ use pocketbench_protocol::{
 use crate::driver::{Chooser, Driver, take_steps};
 
 pub(crate) const NO_MEDIA: &str = "this runner takes no images or audio";
+pub(crate) const NO_CACHE: &str = "this runner keeps no cache between prompts";
 
 /// An inference engine with a model loaded.
 ///
@@ -17,13 +18,19 @@ pub(crate) const NO_MEDIA: &str = "this runner takes no images or audio";
 /// a `failed` one.
 pub trait Inference: Sized {
     /// The [fields](pocketbench_protocol::Setting::field) of the settings that it takes. Shared code
-    /// refuses any other, as it does drafting and media unless the next two are set.
+    /// refuses any other, as it does drafting, media and cached tokens unless the next three are set.
     const SETTINGS: &[&str] = &[];
     const SPECULATES: bool = false;
     const TAKES_MEDIA: bool = false;
+    const KEEPS_CACHE: bool = false;
 
     /// Called once, first. Start the engine's library here: this is not part of the load time.
     fn describe() -> Result<EngineInfo>;
+
+    /// The CPU variants that might be faster here than the one in use.
+    fn other_variants() -> Vec<String> {
+        Vec::new()
+    }
 
     /// Opens the model and makes it ready for a prompt. Timed. It must obey or refuse each setting.
     fn load(spec: &LoadSpec) -> Result<Self>;
@@ -52,16 +59,40 @@ pub trait Inference: Sized {
     /// Forgets every token that it has seen. Not timed.
     fn reset(&mut self) -> Result<()>;
 
-    /// Reads the prompt, then hands `driver` the logits of each step and feeds back its choice,
-    /// until that is the last. Timed, so it must not print. The device must have finished its
+    /// Forgets all but the first `tokens` of its cache, which spares reading those again. Not timed.
+    /// An engine that can't says `false`, and is reset.
+    fn rewind(&mut self, _tokens: u32) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Puts the request's cached tokens in the cache, which holds the first `kept` of them. Not
+    /// timed, and the device must have finished when it returns.
+    fn recall(&mut self, request: &Request, kept: usize) -> Result<()> {
+        ensure!(self.extend(&request.cached_ids()[kept..])?, Failure::unsupported(NO_CACHE));
+        Ok(())
+    }
+
+    /// Reads the prompt's [new ids](Request::new_ids), then hands `driver` the logits of each step
+    /// and feeds back its choice, until that is the last. Timed, so it must not print. The device must have finished its
     /// work when the logits are handed over.
     ///
     /// A request's media is preprocessed and encoded anew, once, and the driver is told of each stage
     /// that is [entered](Driver::enter).
     fn generate(&mut self, request: &Request, driver: Driver) -> Result<()>;
 
-    /// Adds `tokens` to those in the cache, in one step, to show what a full context takes. Not
-    /// timed. An engine that can't says `false`, and its context is filled by generating.
+    /// Reads the `earlier` tokens, and then hands `driver` the logits of each of `tokens` in turn,
+    /// whatever it chooses. Only the reference runner is asked.
+    fn read_in_batches(
+        &mut self,
+        _earlier: &[TokenId],
+        _tokens: &[TokenId],
+        _driver: Driver,
+    ) -> Result<()> {
+        Err(Failure::unsupported("only the reference runner predicts in batches").into())
+    }
+
+    /// Adds `tokens` to those in the cache, in one step. Not timed. An engine that can't says
+    /// `false`, and its context is filled by generating.
     fn extend(&mut self, _tokens: &[TokenId]) -> Result<bool> {
         Ok(false)
     }
@@ -77,7 +108,7 @@ pub trait Inference: Sized {
     }
 }
 
-/// Runs `request` from an empty cache.
+/// Runs `request`, whose cached tokens are all that the engine's cache holds.
 pub(crate) fn drive<C: Chooser, T>(
     engine: &mut impl Inference,
     request: &Request,
@@ -85,7 +116,6 @@ pub(crate) fn drive<C: Chooser, T>(
     chooser: C,
     result: impl FnOnce(&mut C, Drafts) -> T,
 ) -> Result<T> {
-    engine.reset()?;
     let generate = |driver| engine.generate(request, driver);
     take_steps(request.gen_tokens as usize, generate, tokens_since_start, chooser, result)
 }

@@ -6,6 +6,7 @@
 
 mod bandwidth;
 mod build_info;
+mod cache;
 #[cfg(any(target_os = "linux", target_os = "android"))]
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod cpu_check;
@@ -17,6 +18,7 @@ mod greedy;
 mod inference;
 mod outbox;
 mod platform;
+mod predicting;
 mod probes;
 mod process;
 mod serve;

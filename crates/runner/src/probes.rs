@@ -10,6 +10,10 @@ use crate::platform;
 pub trait Probes: Send + Sync {
     /// A monotonic clock. Read inside timed spans.
     fn now(&self) -> Nanos;
+    /// How long ago the process started.
+    fn age(&self) -> Nanos {
+        Nanos(0)
+    }
     /// CPU time of all the process's threads. Read at the ends of timed spans.
     fn cpu(&self) -> Option<Nanos>;
     /// Never read inside a timed span.
@@ -22,17 +26,23 @@ pub trait Probes: Send + Sync {
 
 pub(crate) struct SystemProbes {
     origin: Instant,
+    head_start: Nanos,
 }
 
 impl SystemProbes {
     pub(crate) fn new() -> Self {
-        Self { origin: Instant::now() }
+        // The system keeps a process's start only to 10 ms. Before `main` it is linked, on one thread.
+        Self { origin: Instant::now(), head_start: platform::cpu_time().unwrap_or_default() }
     }
 }
 
 impl Probes for SystemProbes {
     fn now(&self) -> Nanos {
         self.origin.elapsed().into()
+    }
+
+    fn age(&self) -> Nanos {
+        Nanos(self.head_start.0 + self.now().0)
     }
 
     fn cpu(&self) -> Option<Nanos> {

@@ -7,14 +7,18 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use pocketbench_protocol::{
-    Drafting, Drafts, EngineInfo, Event, Failure, FailureKind, Generated, Hello, Job, LoadSpec,
-    Loaded, MediaFacts, PROTOCOL_VERSION, Request, Scored, TokenId,
+    Bytes, ColdStart, Drafting, Drafts, EngineInfo, Event, Failure, FailureKind, Generated, Hello,
+    Job, LoadSpec, Loaded, MediaFacts, Nanos, PROTOCOL_VERSION, Request, Scored, TokenId,
 };
 
+use crate::cache::Held;
+use crate::driver::{Chooser, take_steps};
 use crate::footprint::Watch;
 use crate::forcing::Forcing;
-use crate::inference::{NO_MEDIA, drive};
+use crate::inference::{NO_CACHE, NO_MEDIA, drive};
 use crate::outbox::Outbox;
+use crate::platform::evict;
+use crate::predicting::Predicting;
 use crate::timing::Timing;
 use crate::{Inference, Probes, bandwidth};
 
@@ -46,11 +50,14 @@ pub(crate) fn answer_jobs<E: Inference, W: Write>(
         engine: info.clone(),
         reads_memory: true,
         fills_context,
+        other_variants: E::other_variants(),
     };
+    let greeted = probes.age();
     outbox.answer(&Event::Hello(hello))?;
 
+    let (held, loaded) = (Held::default(), None);
     let mut server =
-        Server::<E, W> { info, outbox, probes, loaded: None, media: None, watch: None };
+        Server::<E, W> { info, outbox, probes, greeted, loaded, held, media: None, watch: None };
     for line in jobs.lines() {
         let line = line?;
         if !line.trim().is_empty() {
@@ -70,7 +77,10 @@ struct Server<'a, E, W> {
     info: EngineInfo,
     outbox: &'a Outbox<W>,
     probes: Arc<dyn Probes>,
+    /// How long the process took to be ready for a job.
+    greeted: Nanos,
     loaded: Option<(E, LoadSpec)>,
+    held: Held,
     /// The file that the engine has open.
     media: Option<MediaFacts>,
     watch: Option<Watch>,
@@ -81,17 +91,19 @@ impl<E: Inference, W: Write> Server<'_, E, W> {
         match serde_json::from_str(line).context(UNREADABLE)? {
             Job::Load(spec) => self.load(spec).map(Event::Loaded),
             Job::Generate(request) => self.generate(&request).map(Event::Generated),
-            Job::Score { prompt_ids, forced_ids, media_at } => {
-                let request =
-                    Request { prompt_ids, gen_tokens: forced_ids.len().try_into()?, media_at };
+            Job::Score { prompt_ids, forced_ids, media_at, cached_tokens } => {
+                let gen_tokens = forced_ids.len().try_into()?;
+                let request = Request { prompt_ids, gen_tokens, media_at, cached_tokens };
                 self.score(&request, forced_ids).map(Event::Scored)
             }
-            Job::OpenMedia { path } => {
-                self.media = None;
-                let facts = self.engine()?.open_media(&path)?;
-                self.media = Some(facts);
-                Ok(Event::MediaOpened(facts))
+            Job::Predict { mut ids, given, asked, draw } => {
+                let rest = ids.split_off(ids.len().min(given as usize));
+                self.predict(ids, Predicting { ids: rest, asked, draw, steps: Vec::new() })
             }
+            Job::StartCold { load, request, media } => {
+                self.start_cold(load, request, media).map(Event::StartedCold)
+            }
+            Job::OpenMedia { path } => self.open_media(&path).map(Event::MediaOpened),
             Job::ReadMemory { threads, bytes } => {
                 ensure!(self.loaded.is_none(), "the block would count towards the model's memory");
                 bandwidth::measure(threads, bytes, &*self.probes)
@@ -106,6 +118,7 @@ impl<E: Inference, W: Write> Server<'_, E, W> {
                 );
                 let tokens: Vec<_> = ids.into_iter().cycle().take(tokens as usize).collect();
                 let progress = self.outbox.tokens.clone();
+                self.held = Held::default();
                 watch.fill(engine, &tokens, batch as usize, progress).map(Event::ContextFilled)
             }
             job @ (Job::Tokenize { .. } | Job::Detokenize { .. } | Job::Quantize { .. }) => {
@@ -114,14 +127,14 @@ impl<E: Inference, W: Write> Server<'_, E, W> {
         }
     }
 
-    fn load(&mut self, spec: LoadSpec) -> Result<Loaded> {
+    /// Refuses what can be told without opening the model.
+    fn admit(&self, spec: &LoadSpec) -> Result<()> {
         // A second model would inherit the first one's peak memory.
         ensure!(self.loaded.is_none(), "a runner loads one model: start another");
         ensure!(spec.threads > 0 && spec.context > 0, "threads and context must be at least 1");
         let most = Drafting::MOST_TOKENS;
-        let drafting = spec.drafting.iter();
         ensure!(
-            drafting.clone().all(|drafting| (1..=most).contains(&drafting.tokens)),
+            spec.drafting.iter().all(|drafting| (1..=most).contains(&drafting.tokens)),
             "a draft must have 1 to {most} tokens"
         );
         self.info.offers(&spec.backend)?;
@@ -135,11 +148,13 @@ impl<E: Inference, W: Write> Server<'_, E, W> {
             Failure::unsupported("this runner can't speculate")
         );
         ensure!(E::TAKES_MEDIA || spec.projector.is_none(), Failure::unsupported(NO_MEDIA));
-        let further =
-            drafting.flat_map(|drafting| drafting.model.iter().chain(&drafting.companions));
-        let further = further.chain(&spec.projector);
-        let files: Vec<_> =
-            [&spec.model].into_iter().chain(&spec.companions).chain(further).collect();
+        ensure!(E::KEEPS_CACHE || !spec.keeps_cache, Failure::unsupported(NO_CACHE));
+        Ok(())
+    }
+
+    fn load(&mut self, spec: LoadSpec) -> Result<Loaded> {
+        self.admit(&spec)?;
+        let files = spec.files();
         for path in &files {
             warm_page_cache(path).with_context(|| format!("can't read {path}"))?;
         }
@@ -157,6 +172,7 @@ impl<E: Inference, W: Write> Server<'_, E, W> {
             load_ns,
             placement: engine.placement(),
             projector: spec.projector.is_some(),
+            keeps_cache: spec.keeps_cache,
             settings: spec.settings.clone(),
             evidence: engine.evidence()?,
             draft_method: engine.draft_method(),
@@ -165,15 +181,41 @@ impl<E: Inference, W: Write> Server<'_, E, W> {
         Ok(loaded)
     }
 
+    fn start_cold(
+        &mut self,
+        spec: LoadSpec,
+        request: Request,
+        media: Option<String>,
+    ) -> Result<ColdStart> {
+        self.admit(&spec)?;
+        let (mut file_bytes, mut cached_bytes) = (Bytes(0), Bytes(0));
+        for path in spec.files() {
+            let (size, cached) = evict(path).with_context(|| format!("can't evict {path}"))?;
+            (file_bytes.0, cached_bytes.0) = (file_bytes.0 + size.0, cached_bytes.0 + cached.0);
+        }
+        let opened = self.probes.now();
+        self.loaded = Some((E::load(&spec)?, spec));
+        media.map(|path| self.open_media(&path)).transpose()?;
+        let timing = Timing::new(self.fit(&request)?, request.gen_tokens, self.probes.clone());
+        let chosen = self.drive(&request, timing, |timing, _| timing.first_token())?;
+        let first_token_ns = Nanos(self.greeted.0 + chosen.since(opened).0);
+        Ok(ColdStart { first_token_ns, file_bytes, cached_bytes })
+    }
+
+    fn open_media(&mut self, path: &str) -> Result<MediaFacts> {
+        self.media = None;
+        let facts = self.engine()?.open_media(path)?;
+        Ok(*self.media.insert(facts))
+    }
+
     fn generate(&mut self, request: &Request) -> Result<Generated> {
-        let prompt_tokens = self.fit(request)?;
-        let timing = Timing::new(prompt_tokens, request.gen_tokens, self.probes.clone());
-        let tokens = self.outbox.tokens.clone();
+        let timing = Timing::new(self.fit(request)?, request.gen_tokens, self.probes.clone());
+        let asked = (request.cached_tokens > 0).then(|| self.probes.now());
+        let (generated, stages, drafts) = self.drive(request, timing, |timing, drafts| {
+            let caching_ns = asked.map(|asked| timing.submitted.since(asked)).unwrap_or_default();
+            (Generated { caching_ns, ..timing.result() }, timing.stages, drafts)
+        })?;
         let engine = self.engine()?;
-        let (generated, stages, drafts) =
-            drive(engine, request, tokens, timing, |timing, drafts| {
-                (timing.result(), timing.stages, drafts)
-            })?;
         let drafts = engine.draft_method().map(|_| Drafts {
             tokens_past_end: tokens_past_end(engine, &generated.output_ids),
             ..drafts
@@ -184,18 +226,51 @@ impl<E: Inference, W: Write> Server<'_, E, W> {
     fn score(&mut self, request: &Request, ids: Vec<TokenId>) -> Result<Scored> {
         self.fit(request)?;
         let forcing = Forcing { ids, steps: Vec::new(), gaps: Vec::new() };
-        let tokens = self.outbox.tokens.clone();
-        drive(self.engine()?, request, tokens, forcing, |forcing, _| Scored {
+        self.drive(request, forcing, |forcing, _| Scored {
             steps: take(&mut forcing.steps),
             gaps: take(&mut forcing.gaps),
         })
     }
 
-    /// The prompt's length with its media, if the case fits the context.
+    fn predict(&mut self, given: Vec<TokenId>, predicting: Predicting) -> Result<Event> {
+        let request = Request::new(given, predicting.ids.len().try_into()?);
+        self.fit(&request)?;
+        let result = |done: &mut Predicting, _| Event::Predicted { steps: take(&mut done.steps) };
+        let (engine, spec) = self.loaded.as_mut().context(NOT_LOADED)?;
+        if !spec.predicts_in_batches {
+            return self.drive(&request, predicting, result);
+        }
+        self.held.prepare(engine, &request)?;
+        let (ids, steps) =
+            ([&request.prompt_ids[..], &predicting.ids].concat(), predicting.ids.len());
+        let (earlier, read) = ids[..ids.len() - 1].split_at(request.prompt_ids.len() - 1);
+        let read = |driver| engine.read_in_batches(earlier, read, driver);
+        take_steps(steps, read, self.outbox.tokens.clone(), predicting, result)
+    }
+
+    fn drive<C: Chooser, T>(
+        &mut self,
+        request: &Request,
+        chooser: C,
+        result: impl FnOnce(&mut C, Drafts) -> T,
+    ) -> Result<T> {
+        let (engine, _) = self.loaded.as_mut().context(NOT_LOADED)?;
+        self.held.prepare(engine, request)?;
+        let answer = drive(engine, request, self.outbox.tokens.clone(), chooser, result)?;
+        self.held.done(request);
+        Ok(answer)
+    }
+
+    /// The prompt's length with its media and less its cached tokens, if the case fits the context.
     fn fit(&self, request: &Request) -> Result<u32> {
         let (_, spec) = self.loaded.as_ref().context(NOT_LOADED)?;
         let (mut prompt, output) = (request.prompt_ids.len() as u64, u64::from(request.gen_tokens));
         ensure!(prompt > 0 && output > 0, "a case needs at least one token in and one out");
+        if request.cached_tokens > 0 {
+            ensure!(spec.keeps_cache, "the load didn't ask to keep a cache");
+            ensure!(request.media_at.is_none(), "a prompt with media has no cached tokens");
+            ensure!(!request.new_ids().is_empty(), "a prompt must go on after its cached tokens");
+        }
         if let Some(at) = request.media_at {
             ensure!(u64::from(at) < prompt, "a prompt must go on after its media");
             prompt += u64::from(self.media.context("no image or audio file is open")?.tokens);
@@ -205,7 +280,7 @@ impl<E: Inference, W: Write> Server<'_, E, W> {
             "{prompt} tokens in and {output} out don't fit a context of {}",
             spec.context
         );
-        Ok(prompt.try_into()?)
+        Ok(u32::try_from(prompt)? - request.cached_tokens)
     }
 
     fn engine(&mut self) -> Result<&mut E> {

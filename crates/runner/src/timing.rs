@@ -11,7 +11,7 @@ use crate::{Probes, Stage};
 
 pub(crate) struct Timing {
     probes: Arc<dyn Probes>,
-    submitted: Nanos,
+    pub(crate) submitted: Nanos,
     /// The CPU clock when the current phase began.
     phase_cpu: Option<Nanos>,
     /// The counters when the prompt was submitted.
@@ -54,7 +54,13 @@ impl Timing {
             trace: self.trace.clone(),
             drafts: None,
             stages: None,
+            caching_ns: Nanos(0),
         }
+    }
+
+    /// When it was chosen, by the probes' own clock.
+    pub(crate) fn first_token(&self) -> Nanos {
+        Nanos(self.submitted.0 + self.trace.token_ns.first().map_or(0, |time| time.0))
     }
 
     fn elapsed(&self) -> Nanos {

@@ -13,7 +13,12 @@ pub fn key() -> CellKey {
 }
 
 pub fn cell() -> Cell {
-    let case = |name: &str, prompt_tokens| Case { name: name.into(), prompt_tokens, gen_tokens: 3 };
+    let case = |name: &str, prompt_tokens| Case {
+        name: name.into(),
+        prompt_tokens,
+        gen_tokens: 3,
+        cached_tokens: 0,
+    };
     let engine: Engine = "llamacpp".parse().unwrap();
     let device = DeviceProfile {
         id: "d1".into(),
@@ -53,7 +58,14 @@ pub fn cell() -> Cell {
 
 pub fn round(round: u32, load_ms: u64) -> Round {
     let placement = Placement { backend: Backend::cpu(), buffers: vec![], deviations: vec![] };
-    Round { key: key(), round, load_ns: ms(load_ms), warmup_ns: ms(load_ms / 10), placement }
+    Round {
+        key: key(),
+        round,
+        load_ns: ms(load_ms),
+        warmup_ns: ms(load_ms / 10),
+        placement,
+        cold_start: None,
+    }
 }
 
 /// Three tokens, `step` ms apart. Prefill keeps two cores busy, and decode one.
@@ -74,7 +86,12 @@ pub fn sample(round: u32, case: &str, trace: Trace, peak_mib: u64) -> Sample {
         file_bytes: Some(Bytes(peak_mib << 18)),
         swap_bytes: Some(Bytes(0)),
     };
-    let case = Case { name: case.into(), prompt_tokens: trace.prompt_tokens, gen_tokens: 3 };
+    let case = Case {
+        name: case.into(),
+        prompt_tokens: trace.prompt_tokens,
+        gen_tokens: 3,
+        cached_tokens: 0,
+    };
     Sample { trace, memory, output_hash: "00".into(), ..Sample::untimed(key(), round, &case) }
 }
 

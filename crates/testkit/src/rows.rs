@@ -10,7 +10,8 @@ pub fn measured(engine: &str, speeds: &[f64]) -> Summary {
     let mut cell = cell();
     cell.workload.truncate(1);
     cell.planned_rounds = speeds.len() as u32;
-    cell.check = Some(Check { verdict: Verdict::Agrees, agreement: None, reason: None });
+    cell.check =
+        Some(Check { verdict: Verdict::Agrees, agreement: None, reason: None, cache_error: None });
     cell.weights.parameters = Some(100_000_000);
     cell.engine = engine.parse().unwrap();
     let samples = (1..).zip(speeds).map(|(round, speed)| {
@@ -51,6 +52,7 @@ pub fn of_cases(engine: &str, cases: &[(u32, &[f64])]) -> Summary {
         name: format!("p{prompt_tokens}"),
         prompt_tokens,
         gen_tokens: 3,
+        cached_tokens: 0,
     };
     cell.workload = cases.iter().map(case).collect();
     let samples = cases.iter().flat_map(|&(tokens, speeds)| {

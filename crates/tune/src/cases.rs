@@ -8,7 +8,7 @@ use crate::Goal;
 
 /// A third of the work of `run`'s cases, so that a budget goes further. Two lengths place a crossing.
 const PROMPT_TOKENS: [u32; 2] = [64, 256];
-const GEN_TOKENS: u32 = 48;
+pub const GEN_TOKENS: u32 = 48;
 
 /// A gauge lags by 2 s or more, and then needs several readings.
 const GAUGE_SECONDS: f64 = 6.0;
@@ -17,19 +17,13 @@ const FASTEST_BYTES_PER_SECOND: f64 = 70e9;
 /// A small model is held back by each token's fixed costs instead.
 const FASTEST_TOKENS_PER_SECOND: f64 = 250.0;
 
-pub fn prompt_tokens(asked: &[u32], goal: Goal) -> Vec<u32> {
-    match (asked, goal) {
-        ([], Goal::Energy) => PROMPT_TOKENS[..1].into(),
-        ([], _) => PROMPT_TOKENS.into(),
-        (asked, _) => asked.into(),
-    }
+/// For when no prompts are given.
+pub fn prompt_tokens(goal: Goal) -> &'static [u32] {
+    if goal == Goal::Energy { &PROMPT_TOKENS[..1] } else { &PROMPT_TOKENS }
 }
 
-/// For when none are asked for, after a prompt of up to `longest` tokens.
-pub fn gen_tokens(goal: Goal, model: &Model, longest: u32) -> u32 {
-    if goal != Goal::Energy {
-        return GEN_TOKENS;
-    }
+/// Enough for the gauge, after a prompt of up to `longest` tokens.
+pub fn gen_tokens_for_energy(model: &Model, longest: u32) -> u32 {
     let fastest = FASTEST_BYTES_PER_SECOND / model.info.bytes.unwrap_or_default().0 as f64;
     let wanted = (GAUGE_SECONDS * fastest.min(FASTEST_TOKENS_PER_SECOND)).ceil() as u32;
     let room = model.trained_context.unwrap_or(u32::MAX).saturating_sub(longest);

@@ -3,14 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::costs::Costs;
 use crate::standing::Standing;
-use crate::{Figures, Lineup, Next};
+use crate::{Figures, Lineup, Next, Search};
 
 pub(crate) struct Confirmation {
     pub(crate) lineup: Lineup,
-    /// The routes that could still have beaten the leader when the search ended.
-    pub(crate) rivals: Vec<usize>,
     passed: BTreeSet<usize>,
     rounds: BTreeMap<usize, Vec<Figures>>,
     /// Rounds, from 0, that a break may have split. They pair nothing, and each is made up for.
@@ -18,14 +15,8 @@ pub(crate) struct Confirmation {
 }
 
 impl Confirmation {
-    pub(crate) fn new(lineup: Lineup, rivals: Vec<usize>) -> Self {
-        Self {
-            lineup,
-            rivals,
-            passed: BTreeSet::new(),
-            rounds: BTreeMap::new(),
-            split: BTreeSet::new(),
-        }
+    pub(crate) fn new(lineup: Lineup) -> Self {
+        Self { lineup, passed: BTreeSet::new(), rounds: BTreeMap::new(), split: BTreeSet::new() }
     }
 
     pub(crate) fn passed(&mut self, route: usize) {
@@ -46,10 +37,11 @@ impl Confirmation {
         self.turns(standings).is_none()
     }
 
-    pub(crate) fn next(&self, standings: &[Standing], costs: &Costs, left: Duration) -> Next {
+    pub(crate) fn next(&self, search: &Search, left: Duration) -> Next {
+        let standings = &search.standings;
         let Some((_, routes)) = self.turns(standings) else { return Next::Stop };
         // Half a round pairs nothing.
-        let seconds: f64 = routes.iter().map(|&route| costs.round(route)).sum();
+        let seconds: f64 = routes.iter().map(|&route| search.round_seconds(route)).sum();
         match (self.unchecked(standings), routes.first()) {
             (_, None) => Next::Stop,
             _ if seconds >= left.as_secs_f64() => Next::Stop,
@@ -69,7 +61,7 @@ impl Confirmation {
     }
 
     fn in_play(&self, standings: &[Standing]) -> impl Iterator<Item = usize> {
-        self.lineup.routes().filter(|&route| standings[route].dropped.is_none())
+        self.lineup.routes().filter(|&route| !standings[route].is_out())
     }
 
     /// Answers are checked again, as a driver can go wrong from one run to the next.

@@ -23,10 +23,24 @@ pub struct CaseRates {
 }
 
 /// One round. Every round of a search has the same cases, in the same order.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Figures {
     pub cases: Vec<CaseRates>,
     pub joules_per_token: Option<f64>,
+    /// Against the tightest limit on a speed or a time, if there is one.
+    #[serde(default)]
+    pub shortfall: Option<Shortfall>,
+    /// Most of its samples were disturbed, throttled or paging.
+    #[serde(default)]
+    pub spoilt: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shortfall {
+    /// How many times too slow or too large. Up to 1 is within the limit.
+    pub factor: f64,
+    /// The limits that are missed, in words.
+    pub text: String,
 }
 
 impl CaseRates {
@@ -53,7 +67,7 @@ impl Figures {
         }
     }
 
-    /// Each figure's geometric mean over `rounds`.
+    /// Each figure's geometric mean over `rounds`, or over devices, with the worst shortfall.
     pub(crate) fn mean(rounds: &[&Self]) -> Option<Self> {
         let case = |(index, first): (usize, &CaseRates)| {
             let cases = || rounds.iter().filter_map(|round| round.cases.get(index));
@@ -63,7 +77,10 @@ impl Figures {
                 ..*first
             })
         };
+        let shortfalls = rounds.iter().filter_map(|round| round.shortfall.clone());
         Some(Self {
+            shortfall: shortfalls.max_by(|a, b| a.factor.total_cmp(&b.factor)),
+            spoilt: rounds.iter().any(|round| round.spoilt),
             cases: rounds.first()?.cases.iter().enumerate().map(case).collect::<Option<_>>()?,
             joules_per_token: geometric_mean(
                 rounds.iter().filter_map(|round| round.joules_per_token),

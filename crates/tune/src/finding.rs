@@ -5,13 +5,15 @@ use serde::Serialize;
 
 use crate::confirmation::Confirmation;
 use crate::figures::{PHASES, TIE};
-use crate::{Crossing, Figures, Goal, Search};
+use crate::{Crossing, Figures, Goal, Search, Shortfall};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
-    /// The route to use; `None` if none has both passed its check and been timed. Only a
+    /// The route to use; `None` if none has passed its check and been timed within the limits. Only a
     /// comparison can show that it is better than another.
     pub winner: Option<usize>,
+    /// With no winner: the route that missed the limits by the least.
+    pub nearest: Option<(usize, Shortfall)>,
     pub comparison: Option<HeadToHead>,
     pub prefill: Option<Best>,
     pub decode: Option<Best>,
@@ -63,8 +65,10 @@ pub enum Fate {
     Dropped(String),
     /// Timed, and no better than the leader.
     Beaten,
-    /// Not timed, as the routes most like it were well behind.
-    Skipped,
+    /// In these ways.
+    MissesLimits(String),
+    /// A better model has a route within the limits.
+    Outranked,
     /// Timed, and could still be the best.
     Undecided,
     /// Could be the best, but its step overran and was cut.
@@ -73,6 +77,13 @@ pub enum Fate {
     Untried,
     /// It lost, but for this reason its figures can't show it at its best.
     NoFairTest(String),
+}
+
+impl Fate {
+    /// More time could make it the winner.
+    pub fn is_open(&self) -> bool {
+        matches!(self, Self::Undecided | Self::Cut | Self::Untried)
+    }
 }
 
 impl Finding {
@@ -109,13 +120,15 @@ impl Search {
             confirmation
                 .is_none_or(|confirmation| confirmation.lineup.pair().any(|other| other == *route))
         };
-        let likeliest = self.ranking(&self.aim).into_iter().find(in_pair);
+        let likeliest = self.ranking(self.brief.goal).into_iter().find(in_pair);
         let winner = match &comparison {
             Some(HeadToHead { verdict: Advantage::Better, challenger, .. }) => Some(*challenger),
             Some(pair @ HeadToHead { verdict: Advantage::Worse | Advantage::Tie, .. }) => {
                 Some(pair.baseline)
             }
-            _ => likeliest,
+            Some(pair) if pair.ratio.estimate > 1.0 => Some(pair.challenger),
+            Some(pair) => Some(pair.baseline),
+            None => likeliest,
         };
         let (prefill, decode) =
             confirmation.and_then(|confirmation| self.bests(confirmation, winner?)).unzip();
@@ -125,19 +138,39 @@ impl Search {
         let leaders = |winner| PHASES.map(|phase| self.leader(phase, winner));
         let unconfirmed = winner.filter(|_| prefill.is_none()).map(leaders);
 
-        let fates = self.fates(confirmation, winner, likeliest);
-        let open = |fate: &Fate| matches!(fate, Fate::Undecided | Fate::Cut | Fate::Untried);
+        let fates = self.fates(confirmation, winner);
+        let misses = self.standings.iter().enumerate().filter(|(_, own)| own.dropped.is_none());
+        let misses = misses.filter_map(|(route, standing)| Some((route, standing.miss()?.clone())));
+        // What one that was never timed would have missed is unknown.
+        let nearer = |a: &(usize, Shortfall), b: &(usize, Shortfall)| {
+            let [a_untimed, b_untimed] =
+                [a.0, b.0].map(|route| self.standings[route].rounds.is_empty());
+            a_untimed.cmp(&b_untimed).then(a.1.factor.total_cmp(&b.1.factor))
+        };
+        let nearest = misses.min_by(nearer).filter(|_| winner.is_none());
         let confirmed = |confirmation: &Confirmation| {
             !confirmation.lineup.hurried && confirmation.is_finished(&self.standings)
         };
-        let settled = !fates.iter().any(open) && confirmation.map_or(winner.is_none(), confirmed);
-        Finding { winner, comparison, prefill, decode, crossing, unconfirmed, fates, settled }
+        let settled =
+            !fates.iter().any(Fate::is_open) && confirmation.map_or(winner.is_none(), confirmed);
+        Finding {
+            winner,
+            nearest,
+            comparison,
+            prefill,
+            decode,
+            crossing,
+            unconfirmed,
+            fates,
+            settled,
+        }
     }
 
     fn compare(&self, confirmation: &Confirmation) -> Option<HeadToHead> {
         let (challenger, baseline) =
             (confirmation.lineup.challenger?, confirmation.lineup.baseline);
-        let scores = |(a, b): (&Figures, &Figures)| a.score(self.goal).zip(b.score(self.goal));
+        let scores =
+            |(a, b): (&Figures, &Figures)| a.score(self.brief.goal).zip(b.score(self.brief.goal));
         let pairs = confirmation.pairs(challenger, baseline).into_iter().map(scores);
         let pairs: Vec<_> = pairs.collect::<Option<_>>()?;
         let ratio = paired_ratio(&pairs)?;
@@ -147,12 +180,9 @@ impl Search {
 
     /// The route that the search takes for the best at a phase.
     fn leader(&self, phase: Goal, winner: usize) -> usize {
-        let Some((_, belief)) = self.phases.iter().find(|(other, _)| *other == phase) else {
-            return winner;
-        };
         // A second route is only worth naming for a real difference.
-        let best = self.ranking(belief).first().copied();
-        best.filter(|&best| belief.lead(best, winner).mean > TIE).unwrap_or(winner)
+        let best = self.ranking(phase).first().copied().filter(|_| phase != self.brief.goal);
+        best.filter(|&best| self.lead(phase, best, winner) > TIE).unwrap_or(winner)
     }
 
     /// For prefill and for decode, with figures from the rounds that both were in, if there are any.
@@ -166,29 +196,20 @@ impl Search {
         ))
     }
 
-    fn fates(
-        &self,
-        confirmation: Option<&Confirmation>,
-        winner: Option<usize>,
-        leader: Option<usize>,
-    ) -> Vec<Fate> {
+    fn fates(&self, confirmation: Option<&Confirmation>, winner: Option<usize>) -> Vec<Fate> {
         let lineup = confirmation.into_iter().flat_map(|confirmation| confirmation.lineup.routes());
         let finalists: Vec<_> = lineup.chain(winner).collect();
-        // The search's own verdict stands, as only the lineup has been timed since.
-        let rivals: Option<Vec<_>> = match confirmation {
-            Some(confirmation) => Some(confirmation.rivals.clone()),
-            None => leader.map(|leader| self.rivals(leader).collect()),
-        };
+        let (rivals, in_play) = (self.rivals(), Vec::from_iter(self.in_play()));
         let fates = self.standings.iter().enumerate().map(|(route, standing)| {
-            let open = rivals.as_ref().is_none_or(|rivals| rivals.contains(&route));
-            match (&standing.dropped, standing.rounds > 0, open) {
+            match (&standing.dropped, standing.miss(), rivals.contains(&route)) {
                 (Some(reason), ..) => Fate::Dropped(reason.clone()),
+                (_, Some(miss), false) => Fate::MissesLimits(miss.text.clone()),
                 _ if finalists.contains(&route) => Fate::Finalist,
-                (None, true, true) => Fate::Undecided,
-                (None, true, false) => Fate::Beaten,
-                (None, false, true) if standing.cut => Fate::Cut,
-                (None, false, true) => Fate::Untried,
-                (None, false, false) => Fate::Skipped,
+                _ if !in_play.contains(&route) => Fate::Outranked,
+                (.., false) => Fate::Beaten,
+                _ if !standing.rounds.is_empty() => Fate::Undecided,
+                _ if standing.cut => Fate::Cut,
+                _ => Fate::Untried,
             }
         });
         fates.collect()

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
-use pocketbench_measure::{Cache, CacheKind, Identity, ReadyCell, Slot, StoredRun, new_run};
-use pocketbench_results::{Log, ResultsFile, Run};
+use pocketbench_measure::{Cache, CacheKind, Identity, Slot, StoredRun, new_run};
+use pocketbench_results::{CellKey, Log, ResultsFile, Run};
 use serde::{Deserialize, Serialize};
 
-use crate::{Goal, SearchEvent};
+use crate::{Goal, Route, SearchEvent};
 
 /// What a results file is named after, as `run --resume` must pass it by.
 pub const FILE_KIND: &str = "tune";
-const SEARCH: &str = "-search";
+const SEARCH: &str = CellKey::SEARCH;
 /// Ten years. A longer time is damage, and could overflow the clock that it is added to.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 
@@ -27,11 +27,17 @@ pub struct Journal {
     pub budget: Duration,
     pub spent: Duration,
     pub events: Vec<SearchEvent>,
-    /// One for each route. An earlier release kept none.
+    /// For each route, one for each device. An earlier release kept none.
     #[serde(default)]
     pub identities: Vec<Option<Identity>>,
     #[serde(default)]
     pub stage: Stage,
+    /// In words.
+    #[serde(default)]
+    pub limits: Vec<String>,
+    /// Without, it has only [plain](Route::is_plain) routes, as an earlier release's had.
+    #[serde(default)]
+    pub has_variations: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -64,26 +70,29 @@ pub struct StoredTuning {
 }
 
 impl Journal {
-    pub fn new(goal: Goal, budget: Duration, routes: &[ReadyCell]) -> Self {
+    pub fn new(goal: Goal, limits: Vec<String>, budget: Duration, routes: &[Route]) -> Self {
+        let cells = routes.iter().flat_map(|route| &route.cells);
         Self {
             tuning: new_run(None),
             goal,
-            routes: routes.iter().map(|route| route.log.cell.route_name()).collect(),
+            routes: routes.iter().map(|route| route.name.clone()).collect(),
             budget,
             spent: Duration::ZERO,
             events: Vec::new(),
-            identities: routes.iter().map(|route| route.identity.clone()).collect(),
+            identities: cells.map(|cell| cell.identity.clone()).collect(),
             stage: Stage::Open,
+            limits,
+            has_variations: true,
         }
     }
 
     /// Refuses routes that are not the ones that it began with.
-    pub(crate) fn check_same(&self, routes: &[ReadyCell]) -> Result<()> {
-        ensure!(
-            routes.iter().map(|route| route.log.cell.route_name()).eq(self.routes.iter().cloned()),
-            "it had other routes"
-        );
-        for (then, route) in self.identities.iter().zip(routes) {
+    pub(crate) fn check_same(&self, routes: &[Route], limits: &[String]) -> Result<()> {
+        ensure!(self.limits == limits, "it had other limits");
+        ensure!(routes.iter().map(|route| &route.name).eq(&self.routes), "it had other routes");
+        let cells = routes.iter().flat_map(|route| &route.cells).collect_vec();
+        ensure!(cells.len() == self.identities.len(), "it had other devices");
+        for (then, route) in self.identities.iter().zip(cells) {
             ensure!(then.is_some() == route.identity.is_some(), "it differs in what can run");
             let differences = then
                 .iter()
@@ -147,7 +156,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::{Candidate, Search};
+    use crate::{Brief, Candidate, Search};
 
     const JOURNAL: &str = r#"{
         "tuning": {"run": "a", "started": "", "pocketbench": "", "seed": 1},
@@ -182,8 +191,10 @@ mod tests {
             if let Some(Journal { goal, budget, spent, events, .. }) = read(&text) {
                 prop_assert!(Instant::now().checked_add(budget + spent).is_some());
                 let (engine, backend) = (pocketbench_manifest::reference().clone(), Backend::cpu());
-                let route = Candidate { engine, backend, offload: 0.0, threads: 1, cpus: Vec::new() };
-                let mut search = Search::new(vec![route.clone(), Candidate { threads: 2, ..route }], 0, goal);
+                let (layout, variation) = ((1, Vec::new()), String::new());
+                let route = Candidate { rank: 0, bytes: 1.0, engine, backend, layout, variation };
+                let brief = Brief { goal, has_limits: false, quality_tokens: 0 };
+                let mut search = Search::new(vec![route; 2], vec![0], brief);
                 events.iter().for_each(|event| search.record(event));
                 let _ = search.next(budget.saturating_sub(spent));
                 prop_assert!(search.finding().winner.is_none_or(|winner| winner < 2));

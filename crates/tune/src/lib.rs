@@ -1,13 +1,12 @@
-//! Finds a device's best correct route within a budget.
+//! Finds the best correct route within an app's limits, and within a budget of time.
 //!
-//! [`Space`] lists the routes, a [`Tuner`] measures the steps that the search chooses, and a
+//! A [`Shortlist`] has the models that are worth timing, [`Space`] lists the routes, a [`Tuner`] measures the steps that the search chooses, and a
 //! [`Journal`] keeps them. The search has no I/O and no clock of its own.
 //!
 //! A [`Search`] says what to do [`next`](Search::next), and is told each [`SearchEvent`] that came of it.
 //! Its state follows from the events alone, so recording stored ones again resumes it. It ends in a
 //! [`Finding`], whose figures all come from the fresh rounds of the confirmation.
 
-mod belief;
 mod candidate;
 pub mod cases;
 mod confirmation;
@@ -18,10 +17,13 @@ mod figures;
 mod finding;
 mod fitness;
 mod journal;
+mod ledger;
 mod lineup;
+mod offer;
 mod planning;
-mod prior;
+mod routes;
 mod search;
+mod shortlist;
 mod snippet;
 mod space;
 mod standing;
@@ -30,11 +32,15 @@ mod tuner;
 
 pub use candidate::Candidate;
 pub use crossing::Crossing;
-pub use figures::{CaseRates, Figures, Goal};
+pub use figures::{CaseRates, Figures, Goal, Shortfall};
 pub use finding::{Advantage, Best, Fate, Finding, HeadToHead};
+pub use fitness::Demands;
 pub use journal::{FILE_KIND, Journal, Stage, StoredTuning};
 pub use lineup::Lineup;
-pub use search::Search;
+pub use offer::Offer;
+pub use routes::Route;
+pub use search::{Brief, Search};
+pub use shortlist::Shortlist;
 pub use snippet::snippet;
 pub use space::Space;
 pub use step::{Next, SearchEvent, StepResult};

@@ -1,6 +1,6 @@
 //! Who takes part in a confirmation, and for how long.
 
-use crate::figures::TIE;
+use crate::figures::{PHASES, TIE};
 use crate::lineup::OTHERS_ROUNDS;
 use crate::{Lineup, Search};
 
@@ -30,6 +30,13 @@ impl Search {
         (MARGIN * seconds).min(GREATEST_SHARE * (self.spent + left))
     }
 
+    /// Even a route that has no rival must be held to the limits in fresh rounds.
+    pub(crate) fn reserve_for_limits(&self) -> f64 {
+        let lineup =
+            self.wanted_lineup().filter(|_| self.brief.has_limits || self.brief.quality_tokens > 0);
+        lineup.map_or(0.0, |lineup| MARGIN * self.seconds_of(&lineup))
+    }
+
     /// As much of what is wanted as fits.
     pub(crate) fn plan_lineup(&self, left: f64) -> Option<Lineup> {
         let mut lineup = self.wanted_lineup()?;
@@ -43,20 +50,20 @@ impl Search {
     }
 
     fn wanted_lineup(&self) -> Option<Lineup> {
-        let ranking = self.ranking(&self.aim);
-        let default = ranking.iter().find(|&&route| route == self.default);
+        let ranking = self.ranking(self.brief.goal);
+        let default = ranking.iter().find(|&&route| self.is_default(route));
         let baseline = *default.or(ranking.get(1)).or(ranking.first())?;
         let challenger = ranking.iter().copied().find(|&route| route != baseline);
         let rounds = challenger.map_or(OTHERS_ROUNDS, |challenger| {
-            let gap = self.aim.lead(challenger, baseline).mean.abs().max(TIE);
-            let rounds = 2.0 * (STANDARD_ERRORS * self.aim.noise() / gap).powi(2);
+            let gap = self.lead(self.brief.goal, challenger, baseline).abs().max(TIE);
+            let rounds = 2.0 * (STANDARD_ERRORS * self.noise() / gap).powi(2);
             // Even, so that each of the two goes first equally often.
             (rounds.ceil() as u32).clamp(LEAST_ROUNDS, MOST_ROUNDS).next_multiple_of(2)
         });
         let mut lineup =
             Lineup { baseline, challenger, others: Vec::new(), rounds, hurried: false };
-        for (_, belief) in &self.phases {
-            let best = self.ranking(belief).first().copied();
+        for phase in PHASES {
+            let best = self.ranking(phase).first().copied();
             let new = best.filter(|best| lineup.routes().all(|route| route != *best));
             lineup.others.extend(new);
         }
@@ -64,9 +71,10 @@ impl Search {
     }
 
     fn seconds_of(&self, lineup: &Lineup) -> f64 {
-        let costs = &self.costs;
-        let of =
-            |route| costs.check(route) + f64::from(lineup.rounds_of(route)) * costs.round(route);
-        lineup.routes().map(of).sum()
+        let of = |route| {
+            self.check_seconds(route)
+                + f64::from(lineup.rounds_of(route)) * self.round_seconds(route)
+        };
+        lineup.routes().map(of).chain(lineup.pair().map(|route| self.quality_seconds(route))).sum()
     }
 }

@@ -2,44 +2,52 @@
 
 use std::time::Duration;
 
-use crate::belief::Belief;
 use crate::confirmation::Confirmation;
-use crate::costs::Costs;
-use crate::figures::PHASES;
+use crate::costs::Paid;
 use crate::standing::Standing;
 use crate::{Candidate, Figures, Goal, Lineup, Next, SearchEvent, StepResult};
 
+/// What a search is for.
+#[derive(Clone, Copy)]
+pub struct Brief {
+    pub goal: Goal,
+    /// There are limits that a glance can show a route to miss.
+    pub has_limits: bool,
+    /// How many tokens each finalist scores for its quality, on all devices.
+    pub quality_tokens: u32,
+}
+
 pub struct Search {
     pub(crate) routes: Vec<Candidate>,
-    pub(crate) default: usize,
-    pub(crate) goal: Goal,
+    /// Each model has one: the route to beat.
+    defaults: Vec<usize>,
+    pub(crate) brief: Brief,
     pub(crate) standings: Vec<Standing>,
-    pub(crate) aim: Belief,
-    /// Prefill and decode, unless they are the goal.
-    pub(crate) phases: Vec<(Goal, Belief)>,
-    pub(crate) costs: Costs,
+    pub(crate) paid: Vec<Paid>,
     pub(crate) spent: f64,
     pub(crate) confirmation: Option<Confirmation>,
     confirmations: u32,
     /// The budget has changed since the confirmation was planned.
     new_budget: bool,
+    /// After a break the device may be in any state. This route is timed first, to tell by how much.
+    anchor: Option<usize>,
+    /// The logarithm of that.
+    shift: f64,
 }
 
 impl Search {
-    /// `default` is the route to beat.
-    pub fn new(routes: Vec<Candidate>, default: usize, goal: Goal) -> Self {
-        let phases = PHASES.into_iter().filter(|phase| *phase != goal);
+    pub fn new(routes: Vec<Candidate>, defaults: Vec<usize>, brief: Brief) -> Self {
         Self {
-            default,
-            goal,
+            defaults,
+            brief,
             standings: vec![Standing::default(); routes.len()],
-            aim: Belief::new(&routes),
-            phases: phases.map(|phase| (phase, Belief::new(&routes))).collect(),
-            costs: Costs::new(&routes),
+            paid: vec![Paid::default(); routes.len()],
             spent: 0.0,
             confirmation: None,
             confirmations: 0,
             new_budget: false,
+            anchor: None,
+            shift: 0.0,
             routes,
         }
     }
@@ -49,14 +57,17 @@ impl Search {
         let seconds = left.as_secs_f64();
         let Some(confirmation) = &self.confirmation else {
             let confirm = || self.plan_lineup(seconds).map(Next::Confirm);
-            return self.explore(seconds).or_else(confirm).unwrap_or(Next::Stop);
+            return match (self.explore(seconds), self.anchor) {
+                (Some(_), Some(route)) => Next::Round { route, limit: left },
+                (next, _) => next.or_else(confirm).unwrap_or(Next::Stop),
+            };
         };
         let longer = |lineup: Lineup| {
             let before = &confirmation.lineup;
             lineup.rounds > before.rounds || lineup.others.len() > before.others.len()
         };
         let worth_more = || {
-            !confirmation.rivals.is_empty() && self.explore(seconds).is_some()
+            !self.rivals().is_empty() && self.explore(seconds).is_some()
                 || confirmation.lineup.hurried && self.plan_lineup(seconds).is_some_and(longer)
         };
         if confirmation.lineup.pair().any(|route| !self.is_contender(route))
@@ -64,7 +75,7 @@ impl Search {
         {
             return Next::Search;
         }
-        confirmation.next(&self.standings, &self.costs, left)
+        confirmation.next(self, left)
     }
 
     /// An event that names no route of this search is ignored.
@@ -75,17 +86,14 @@ impl Search {
                 self.step(*route, cost.as_secs_f64(), outcome);
             }
             SearchEvent::Confirming(lineup) if lineup.routes().all(|route| route < count) => {
-                let leader = self.ranking(&self.aim).first().copied();
-                let rivals = leader.into_iter().flat_map(|leader| self.rivals(leader)).collect();
-                self.confirmation = Some(Confirmation::new(lineup.clone(), rivals));
+                self.confirmation = Some(Confirmation::new(lineup.clone()));
                 self.confirmations += 1;
                 self.new_budget = false;
             }
             SearchEvent::Searching => self.confirmation = None,
             SearchEvent::Resumed { new_budget } => {
                 self.new_budget |= new_budget;
-                self.aim.take_break();
-                self.phases.iter_mut().for_each(|(_, belief)| belief.take_break());
+                self.anchor = self.ranking(self.brief.goal).first().copied();
                 if let Some(confirmation) = &mut self.confirmation {
                     confirmation.take_break(&self.standings);
                 }
@@ -101,53 +109,84 @@ impl Search {
 
     fn step(&mut self, route: usize, seconds: f64, outcome: &StepResult) {
         self.spent += seconds;
-        match (outcome, &mut self.confirmation) {
-            (StepResult::Passed, Some(confirmation)) => confirmation.passed(route),
-            (StepResult::Passed, None) => {
-                self.costs.checked(route, seconds);
-                (self.standings[route].passed, self.standings[route].cut) = (true, false);
-            }
-            (StepResult::Measured(figures), _) => self.measured(route, seconds, figures),
-            (StepResult::Dropped(reason), _) => {
-                self.standings[route].dropped = Some(reason.clone())
-            }
-            // It was given all the time that there was.
-            (StepResult::Cut, Some(_)) => {}
-            (StepResult::Cut, None) => {
-                self.costs.cut(route, seconds);
-                self.standings[route].cut = true;
-            }
-        }
-    }
-
-    fn measured(&mut self, route: usize, seconds: f64, figures: &Figures) {
-        self.costs.measured(route, seconds);
-        let standing = &mut self.standings[route];
-        let Some(score) = figures.score(self.goal) else {
-            standing.dropped = Some("a round gave no usable figure".into());
-            return;
+        let anchored = self.standings[route].level(self.brief.goal);
+        let is_searching = self.confirmation.is_none();
+        let is_anchor = |own: &mut usize| {
+            *own == route
+                && (is_searching
+                    || matches!(outcome, StepResult::Dropped(_) | StepResult::Missed(_)))
         };
-        self.aim.observe(route, score);
-        for (phase, belief) in &mut self.phases {
-            figures.score(*phase).into_iter().for_each(|score| belief.observe(route, score));
+        let anchored = self.anchor.take_if(is_anchor).and(anchored);
+        let (standing, paid) = (&mut self.standings[route], &mut self.paid[route]);
+        if is_searching {
+            standing.cut = *outcome == StepResult::Cut;
+            paid.cut = if standing.cut { seconds } else { 0.0 };
         }
-        match &mut self.confirmation {
-            Some(confirmation) => confirmation.measured(route, figures),
-            None => (standing.rounds, standing.cut) = (standing.rounds + 1, false),
+        match (outcome, &mut self.confirmation) {
+            (StepResult::Promising, _) => standing.glanced = true,
+            (StepResult::Passed, Some(confirmation)) => confirmation.passed(route),
+            (StepResult::Passed, None) => (standing.passed, paid.check) = (true, Some(seconds)),
+            (StepResult::Measured(figures), _) => {
+                paid.round = Some(seconds);
+                self.measured(route, figures, anchored);
+            }
+            (StepResult::Dropped(reason), _) => standing.dropped = Some(reason.clone()),
+            (StepResult::Missed(shortfall), _) => standing.missed = Some(shortfall.clone()),
+            (StepResult::Cut, _) => {}
         }
     }
 
-    /// Only a route whose own answers have passed, and which has been timed, can win.
+    /// `anchored` is the route's level before a break, if this is its first round since.
+    fn measured(&mut self, route: usize, figures: &Figures, anchored: Option<f64>) {
+        let standing = &mut self.standings[route];
+        match (figures.score(self.brief.goal), &mut self.confirmation) {
+            (None, _) => standing.dropped = Some("a round gave no usable figure".into()),
+            (_, Some(confirmation)) => confirmation.measured(route, figures),
+            (Some(score), None) => {
+                self.shift = anchored.map_or(self.shift, |level| score.ln() - level);
+                standing.rounds.push((figures.clone(), self.shift));
+            }
+        }
+    }
+
+    /// Only a route whose own answers have passed, and which was timed within the limits, can win.
     pub(crate) fn is_contender(&self, route: usize) -> bool {
-        let Standing { passed, rounds, dropped, .. } = &self.standings[route];
-        *passed && *rounds > 0 && dropped.is_none()
+        let standing = &self.standings[route];
+        standing.passed
+            && !standing.rounds.is_empty()
+            && !standing.is_out()
+            && standing.excess() <= 0.0
     }
 
-    /// The contenders, from the best down.
-    pub(crate) fn ranking(&self, belief: &Belief) -> Vec<usize> {
+    /// That of the best model which has a contender.
+    pub(crate) fn best_rank(&self) -> Option<usize> {
         let contenders = (0..self.routes.len()).filter(|&route| self.is_contender(route));
-        let mut levels: Vec<_> = contenders.map(|route| (route, belief.level(route))).collect();
+        contenders.map(|route| self.routes[route].rank).min()
+    }
+
+    pub(crate) fn is_default(&self, route: usize) -> bool {
+        self.defaults.contains(&route)
+    }
+
+    /// The route that `run` would take for the best model that has a contender, or else for the best.
+    pub fn default(&self) -> usize {
+        let rank = self.best_rank().unwrap_or(0);
+        self.defaults.iter().copied().find(|&route| self.routes[route].rank == rank).unwrap_or(0)
+    }
+
+    /// That model's contenders, from the best down.
+    pub(crate) fn ranking(&self, goal: Goal) -> Vec<usize> {
+        let contenders = self.in_play().filter(|&route| self.is_contender(route));
+        let levels =
+            contenders.filter_map(|route| Some((route, self.standings[route].level(goal)?)));
+        let mut levels = Vec::from_iter(levels);
         levels.sort_by(|a, b| b.1.total_cmp(&a.1));
         levels.into_iter().map(|(route, _)| route).collect()
+    }
+
+    /// The logarithm of how far `route` is ahead of `other`.
+    pub(crate) fn lead(&self, goal: Goal, route: usize, other: usize) -> f64 {
+        let level = |route: usize| self.standings[route].level(goal);
+        level(route).zip(level(other)).map_or(0.0, |(own, other)| own - other)
     }
 }

@@ -1,6 +1,7 @@
 //! A route's settings in its engine's own words. Each engine's manifest has its text.
 
 use pocketbench_manifest::Snippet;
+use pocketbench_protocol::Settings;
 use pocketbench_results::Cell;
 
 /// Whole lines.
@@ -10,9 +11,12 @@ pub fn snippet(cell: &Cell) -> String {
     let Some(manifest) =
         pocketbench_manifest::of(&cell.engine).filter(|manifest| !manifest.snippets.is_empty())
     else {
-        let layers = layers.map(|layers| format!("gpu_layers = {layers}\n")).unwrap_or_default();
-        let cpus = cpus.map(|cpus| format!("cpus = {cpus}\n")).unwrap_or_default();
-        return format!("backend = {backend}\nthreads = {threads}\n{layers}{cpus}");
+        let own = [("backend", Some(backend.to_string())), ("threads", Some(threads.to_string()))];
+        let settings =
+            cell.settings.all().into_iter().map(|setting| (setting.field, setting.value));
+        let launch = [("cpus", cpus), ("cpu_variant", cell.launch.cpu_variant.clone())];
+        let all = own.into_iter().chain(settings).chain(launch);
+        return all.filter_map(|(name, value)| Some(format!("{name} = {}\n", value?))).collect();
     };
     let applies = |part: &&Snippet| {
         part.only.as_ref().is_none_or(|only| only.contains(backend))
@@ -21,12 +25,21 @@ pub fn snippet(cell: &Cell) -> String {
     let text =
         String::from_iter(manifest.snippets.iter().filter(applies).map(|part| part.text.as_str()))
             .replace("{threads}", &threads.to_string())
+            .replace("{context}", &cell.context.unwrap_or(0).to_string())
             .replace("{backend}", backend.as_str())
             .replace("{gpu_layers}", &layers.map_or(-1, i64::from).to_string());
     let pinning = cpus.map(|cpus| {
         format!("// Before the engine starts its threads, sched_setaffinity() to cores {cpus}.\n")
     });
-    pinning.unwrap_or_default() + &text
+    let variant = cell
+        .launch
+        .cpu_variant
+        .as_ref()
+        .map(|name| format!("// Load only the CPU variant {name}.\n"));
+    let chosen = Settings { gpu_layers: None, ..cell.settings.clone() };
+    let variation = manifest.variations.iter().find(|variation| variation.settings == chosen);
+    let variation = variation.map(|variation| format!("{}\n", variation.snippet));
+    [pinning, variant, Some(text), variation].into_iter().flatten().collect()
 }
 
 #[cfg(test)]
@@ -55,7 +68,7 @@ mod tests {
                     "{text}"
                 );
                 assert!(
-                    ["{threads", "{backend", "{gpu_layers"]
+                    ["{threads", "{context", "{backend", "{gpu_layers"]
                         .iter()
                         .all(|blank| !text.contains(blank)),
                     "{text}"

@@ -2,24 +2,22 @@
 
 use std::cmp::Reverse;
 
-use anyhow::Result;
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 use pocketbench_device::Clock;
 use pocketbench_manifest::{Processor, processor};
-use pocketbench_measure::{CellSpec, ManagedDevice, Preparer, ReadyCell, default_threads, new_run};
+use pocketbench_measure::{CellSpec, default_threads};
 use pocketbench_models::{Model, gguf};
-use pocketbench_protocol::{Backend, Engine};
-use pocketbench_results::Cell;
-use pocketbench_results::facet::SAME_FAMILY;
+use pocketbench_protocol::{Backend, Engine, Settings};
+use pocketbench_results::Launch;
 
-use crate::Candidate;
+use crate::Offer;
 
 /// Each step is small enough that no count in between is likely to be far better than both.
 const THREADS: [u32; 14] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128];
 /// One thread can only win on a device with this few cores.
 const FEW_CORES: u32 = 4;
 
-/// What there is to choose from, for one model on one device.
+/// What there is to choose from, for one model.
 pub struct Space {
     cores: u32,
     /// The cores that share a top clock, from the fastest down.
@@ -36,40 +34,32 @@ struct Layout {
 }
 
 impl Space {
-    pub fn new(cores: u32, clocks: &[Clock], model: &Model) -> Self {
-        Self { cores, clusters: clusters(clocks), layers: layers(model) }
+    /// `devices` have their cores and clocks. Cores are told apart only if all have the same.
+    pub fn new(devices: &[(u32, Vec<Clock>)], model: &Model) -> Self {
+        let cores = devices.iter().map(|(cores, _)| *cores).min().unwrap_or(1);
+        let clusters = devices.iter().map(|(_, clocks)| clusters(clocks)).all_equal_value();
+        Self { cores, clusters: clusters.unwrap_or_default(), layers: layers(model) }
     }
 
-    /// Each of `engines` on each backend that it has a runner for, in each layout, doing the work of `base`.
-    pub fn routes(
-        &self,
-        base: &CellSpec,
-        engines: &[Engine],
-        preparer: &Preparer,
-        device: &mut ManagedDevice,
-    ) -> Result<Vec<ReadyCell>> {
+    /// What is on offer, in each layout and with each variation, doing the work of `base`.
+    pub fn specs(&self, base: &CellSpec, offers: &[Offer]) -> Vec<CellSpec> {
         let mut specs = Vec::new();
-        for engine in engines {
-            for backend in preparer.backends_of(engine, device)? {
-                for Layout { threads, cpus, gpu_layers } in self.layouts(engine, &backend) {
-                    let mut spec = CellSpec {
-                        engine: engine.clone(),
-                        backend: backend.clone(),
-                        ..base.clone()
-                    };
-                    (spec.threads, spec.launch.cpus, spec.settings.gpu_layers) =
-                        (Some(threads), cpus, gpu_layers);
-                    specs.push(spec);
-                }
+        for Offer { engine, backend, variations } in offers {
+            for ((settings, variant), layout) in
+                iproduct!(variations, self.layouts(engine, backend))
+            {
+                let Layout { threads, cpus, gpu_layers } = layout;
+                specs.push(CellSpec {
+                    engine: engine.clone(),
+                    backend: backend.clone(),
+                    threads: Some(threads),
+                    launch: Launch { cpus, cpu_variant: variant.clone() },
+                    settings: Settings { gpu_layers, ..settings.clone() },
+                    ..base.clone()
+                });
             }
         }
-        let mut routes =
-            preparer.plan(new_run(None), &[specs], std::slice::from_mut(device))?.cells.concat();
-        // What is known to fail would in any layout.
-        routes.dedup_by(|next, first| {
-            first.is_known_to_fail() && next.log.cell.is_like(&first.log.cell, SAME_FAMILY)
-        });
-        Ok(routes)
+        specs
     }
 
     /// The first is what `run` would use.
@@ -80,22 +70,6 @@ impl Space {
         self.on_accelerator(
             pocketbench_manifest::of(engine).is_none_or(|manifest| manifest.splits_layers),
         )
-    }
-
-    pub(crate) fn candidate(&self, cell: &Cell) -> Candidate {
-        let offload = match cell.settings.gpu_layers.zip(self.layers) {
-            _ if processor(&cell.backend) == Processor::Cpu => 0.0,
-            Some((some, all)) => f64::from(some) / f64::from(all),
-            None => 1.0,
-        };
-        let (engine, backend) = (cell.engine.clone(), cell.backend.clone());
-        Candidate {
-            engine,
-            backend,
-            offload,
-            threads: cell.threads.unwrap_or(default_threads(self.cores)),
-            cpus: cell.launch.cpus.clone(),
-        }
     }
 
     fn on_cpu(&self) -> Vec<Layout> {
@@ -173,8 +147,6 @@ fn layers(model: &Model) -> Option<u32> {
 
 #[cfg(test)]
 mod tests {
-    use pocketbench_results::Launch;
-
     use super::*;
 
     fn space(cores: u32, policies: &[(&[u32], u64)]) -> Space {

@@ -1,81 +1,76 @@
 //! Does what the search asks for, by the wall clock, and tells it what came of that.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use itertools::Itertools;
 use log::info;
-use pocketbench_measure::{Cache, Measurement, ReadyCell, Step, StoredRun, differences, interrupt};
+use pocketbench_measure::{Cache, Measurement, ReadyCell, Step, StoredRun, interrupt};
 use pocketbench_protocol::{Failure, FailureKind};
 use pocketbench_results::facet::SAME_FAMILY;
-use pocketbench_results::{Cell, CellKey, CellLog, Record, Restart, Run, Summary, trust};
+use pocketbench_results::{Cell, Record, Restart, Run, Summary, Verdict, trust};
 
-use crate::fitness::{outcome_of, unfit};
-use crate::{Fate, Finding, Journal, Next, Search, SearchEvent, Space, Stage, StepResult};
+use crate::fitness::{outcome_of, shortfall, unfit};
+use crate::ledger::Ledger;
+use crate::routes::defaults;
+use crate::{
+    Brief, Demands, Fate, Figures, Finding, Journal, Next, Route, Search, SearchEvent, Stage,
+    StepResult,
+};
+
+/// Threads and cores change a working set, or a divergence, by less than this factor.
+const BEYOND_LAYOUT: f64 = 1.05;
 
 pub struct Tuner<'a, 'd> {
     pub search: Search,
     pub journal: Journal,
-    /// The one that `run` would take.
-    pub default: usize,
-    measurement: Measurement<'a, 'd>,
+    /// None is ever measured itself: a route has cells of its own in each run that it is in.
+    pub routes: Vec<Route>,
+    demands: &'a Demands,
+    /// One for each device.
+    measurements: Vec<Measurement<'a, 'd>>,
     cache: &'a Cache,
-    /// None is ever measured itself: a route has a cell of its own in each run that it is in.
-    routes: Vec<ReadyCell>,
-    /// By their run, and then by their route.
-    cells: BTreeMap<String, BTreeMap<usize, ReadyCell>>,
+    ledger: Ledger,
     /// When the journal's time was last brought up to date.
     counted: Instant,
 }
 
+/// The routes that a check's finding holds for.
+enum Reach {
+    Itself,
+    /// Those that differ only in threads and cores.
+    Layouts,
+    /// No setting gives a runner a real accelerator, its evidence or its logits.
+    Family,
+}
+
+/// What a step came to on one device. The result counts only if the step was done.
+type Taken = (Step, StepResult);
+
 impl<'a, 'd> Tuner<'a, 'd> {
     /// Goes on from the journal's events and its `stored` runs, unless their routes are not these.
     pub fn new(
-        measurement: Measurement<'a, 'd>,
+        measurements: Vec<Measurement<'a, 'd>>,
         cache: &'a Cache,
-        space: &Space,
-        routes: Vec<ReadyCell>,
+        (demands, quality_tokens): (&'a Demands, u32),
+        mut routes: Vec<Route>,
         mut journal: Journal,
         stored: Vec<StoredRun>,
     ) -> Result<Self> {
-        journal.check_same(&routes)?;
+        routes.retain(|route| journal.has_variations || route.is_plain());
+        journal.check_same(&routes, &demands.limits.stated())?;
         journal.stage = Stage::Open;
-        // The file has the record of the search's run already.
-        let mut cells = BTreeMap::from([(journal.run(None).run, BTreeMap::new())]);
-        for run in stored {
-            let own = cells.entry(run.id().into()).or_default();
-            for (number, log) in run.cells {
-                let index = (number as usize).wrapping_sub(1);
-                let route = routes.get(index).context("it had more routes")?;
-                let (options, changes) = differences(&log.cell, &route.log.cell);
-                ensure!(
-                    options.is_empty() && changes.is_empty(),
-                    "it differs in {}",
-                    [options, changes].concat().join(" and ")
-                );
-                measurement.device.recall(&log);
-                own.insert(index, route.with(log));
-            }
-        }
-        let default =
-            routes.iter().position(|route| route.log.cell.backend.is_cpu()).unwrap_or_default();
-        let mut search = Search::new(
-            routes.iter().map(|route| space.candidate(&route.log.cell)).collect(),
-            default,
-            journal.goal,
-        );
+        let mut measurements = measurements;
+        let recall = |device: usize, log: &_| measurements[device].device.recall(log);
+        let ledger = Ledger::new(journal.run(None), stored, &routes, recall)?;
+        let quality_tokens = quality_tokens.saturating_mul(measurements.len() as u32);
+        let brief =
+            Brief { goal: journal.goal, has_limits: demands.bound_a_glance(), quality_tokens };
+        let mut search =
+            Search::new(routes.iter().map(Route::candidate).collect(), defaults(&routes), brief);
         journal.events.iter().for_each(|event| search.record(event));
-        Ok(Self {
-            search,
-            journal,
-            default,
-            measurement,
-            cache,
-            routes,
-            cells,
-            counted: Instant::now(),
-        })
+        let counted = Instant::now();
+        Ok(Self { search, journal, routes, demands, measurements, cache, ledger, counted })
     }
 
     /// Until the search stops, or Ctrl-C. The journal is saved however it ends.
@@ -94,45 +89,40 @@ impl<'a, 'd> Tuner<'a, 'd> {
         self.save()
     }
 
-    pub fn route(&self, route: usize) -> &Cell {
-        &self.routes[route].log.cell
-    }
-
     /// The rows of the confirmation that have figures.
     pub fn confirmation(&self) -> Vec<Summary> {
-        let cells = self.search.confirming().and_then(|_| self.cells.get(&self.run().run));
-        let logs = cells
-            .into_iter()
-            .flat_map(BTreeMap::values)
-            .map(|cell| &cell.log)
-            .filter(|log| !has_failed(log));
-        logs.map(|log| log.summarize(.., None)).filter(|row| row.rounds > 0).collect()
+        let routes =
+            self.search.confirming().into_iter().flat_map(|(_, lineup)| lineup.routes().sorted());
+        routes.flat_map(|route| self.ledger.rows(&self.run(), route)).collect()
+    }
+
+    /// One for each device: of the present run, or else of the search.
+    pub fn latest_rows(&self, route: usize) -> Vec<Summary> {
+        let runs = [self.run(), self.journal.run(None)];
+        let mut rows = runs.iter().map(|run| self.ledger.rows(run, route));
+        rows.find(|rows| rows.len() == self.measurements.len()).unwrap_or_default()
     }
 
     /// The search's, which knows only figures, with each unfair loss put in doubt.
     pub fn finding(&self) -> Finding {
         let mut finding = self.search.finding();
-        let winner = finding.winner.and_then(|winner| self.latest_row(winner));
-        let cause = |route| {
-            trust::handicap(self.route(route)).or_else(|| {
-                let cause = trust::held_back(&self.latest_row(route)?, winner.as_ref()?).next()?;
+        let winner = finding.winner.map(|winner| self.latest_rows(winner)).unwrap_or_default();
+        let cause = |route: usize| {
+            trust::handicap(self.routes[route].cell()).or_else(|| {
+                let mut pairs = self.latest_rows(route).into_iter().zip(&winner);
+                let cause =
+                    pairs.find_map(|(own, winner)| trust::held_back(&own, winner).next())?;
                 Some(format!("most samples were {}", cause.word()))
             })
         };
         for route in self.open_routes(|route| Some(route) != finding.winner) {
-            if let Some(cause) = cause(route) {
+            let has_lost =
+                !finding.fates[route].is_open() && finding.fates[route] != Fate::Outranked;
+            if let Some(cause) = cause(route).filter(|_| has_lost) {
                 finding.doubt_loss_of(route, cause);
             }
         }
         finding
-    }
-
-    /// Of the present run, or else of the search.
-    fn latest_row(&self, route: usize) -> Option<Summary> {
-        let cells = [self.run(), self.journal.run(None)]
-            .into_iter()
-            .filter_map(|run| self.cells.get(&run.run)?.get(&route));
-        cells.map(|cell| cell.log.summarize(.., None)).find(|row| row.rounds > 0)
     }
 
     fn take_steps(&mut self) -> Result<()> {
@@ -147,19 +137,41 @@ impl<'a, 'd> Tuner<'a, 'd> {
             let left =
                 self.journal.budget.saturating_sub(self.journal.spent + self.counted.elapsed());
             match self.search.next(left) {
+                Next::Glance { route, limit } => self.glance(route, limit)?,
                 Next::Check { route, limit } => self.check(route, limit)?,
                 Next::Round { route, limit } => self.round(route, limit)?,
                 Next::Confirm(lineup) => {
-                    let names =
-                        lineup.routes().map(|route| self.route(route).route_name()).join("; ");
+                    let names = lineup.routes().map(|route| &self.routes[route].name).join("; ");
                     info!("Confirming in fresh rounds: {names}");
                     self.turn_to(SearchEvent::Confirming(lineup))?;
                 }
                 Next::Search => self.turn_to(SearchEvent::Searching)?,
-                Next::Stop => return self.conclude(),
+                Next::Stop if self.winner_holds()? => return self.conclude(),
+                Next::Stop => {}
             }
         }
         Ok(())
+    }
+
+    /// A winner must meet the limits by its medians, as a report would judge it. If not, it is out, and
+    /// so is any finalist that would otherwise win on its search's rounds.
+    fn winner_holds(&mut self) -> Result<bool> {
+        let Some(winner) = self.search.finding().winner else { return Ok(true) };
+        let miss = |route| {
+            let misses =
+                self.latest_rows(route).into_iter().flat_map(|row| self.demands.fit(&row).misses);
+            Some((route, shortfall(misses.filter(|miss| miss.is_timed).collect())?))
+        };
+        if miss(winner).is_none() {
+            return Ok(true);
+        }
+        let finalists =
+            self.search.confirming().into_iter().flat_map(|(_, lineup)| lineup.routes());
+        for (route, shortfall) in finalists.chain([winner]).unique().filter_map(miss).collect_vec()
+        {
+            self.end_all(vec![route], &StepResult::Missed(shortfall))?;
+        }
+        Ok(false)
     }
 
     fn save(&mut self) -> Result<()> {
@@ -180,140 +192,167 @@ impl<'a, 'd> Tuner<'a, 'd> {
 
     fn enter(&mut self) -> Result<()> {
         let run = self.run();
-        if !self.cells.contains_key(&run.run) {
-            self.cells.insert(run.run.clone(), BTreeMap::new());
-            self.measurement.file.append(&Record::Run(run))?;
+        if self.ledger.open(&run) {
+            self.measurements[0].file.append(&Record::Run(run))
+        } else {
+            Ok(())
         }
-        Ok(())
     }
 
-    /// Stores the summary of each cell that has finished a round since its last one.
     fn conclude(&mut self) -> Result<()> {
-        for cell in self
-            .cells
-            .values_mut()
-            .flat_map(BTreeMap::values_mut)
-            .filter(|cell| !has_failed(&cell.log))
-        {
-            if cell.log.summarize(.., None).rounds
-                > cell.log.summary.as_ref().map_or(0, |stored| stored.rounds)
-            {
-                self.measurement.conclude(cell)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// The route's cell in the present run.
-    fn cell(&mut self, route: usize) -> (&mut Measurement<'a, 'd>, &mut ReadyCell) {
-        let key = CellKey { run: self.run().run, cell: route as u32 + 1 };
-        let planned_rounds =
-            self.search.confirming().map_or(1, |(_, lineup)| lineup.rounds_of(route));
-        let (cells, route, index) =
-            (self.cells.entry(key.run.clone()).or_default(), &self.routes[route], route);
-        let cell = cells.entry(index).or_insert_with(|| {
-            route.with(CellLog::new(Cell { key, planned_rounds, ..route.log.cell.clone() }))
-        });
-        (&mut self.measurement, cell)
+        self.ledger.behind().try_for_each(|(device, cell)| self.measurements[device].conclude(cell))
     }
 
     fn open_routes(&self, is_wanted: impl Fn(usize) -> bool) -> Vec<usize> {
-        let fates = self.search.finding().fates;
-        (0..fates.len())
-            .filter(|&route| is_wanted(route) && !matches!(fates[route], Fate::Dropped(_)))
-            .collect()
+        let is_open = |&route: &usize| !self.search.standings[route].is_out() && is_wanted(route);
+        (0..self.routes.len()).filter(is_open).collect()
+    }
+
+    fn glance(&mut self, route: usize, limit: Duration) -> Result<()> {
+        let demands = self.demands;
+        self.on_each_device(route, limit, |measurement, cell, limit| {
+            let (step, row) = measurement.glance(cell, limit)?;
+            let missed = row.and_then(|row| demands.missed_at_a_glance(&row));
+            Ok((step, missed.map_or(StepResult::Promising, StepResult::Missed)))
+        })
+        .map(drop)
     }
 
     fn check(&mut self, route: usize, limit: Duration) -> Result<()> {
-        let (start, has_own_weights) =
-            (Instant::now(), self.routes.iter().any(|route| !route.log.cell.is_requantised()));
-        let (measurement, cell) = self.cell(route);
-        let (mut step, mut software) = (measurement.check(cell, Some(limit))?, None);
-        if let (Step::Done, Some(reason)) = (&step, unfit(&cell.log.cell, has_own_weights)) {
-            let reason = format!("it can't win, as {reason}");
-            software = cell
-                .log
-                .cell
-                .evidence
-                .as_ref()
-                .filter(|evidence| evidence.emulated)
-                .map(|_| reason.clone());
-            step = measurement.fail(cell, Failure::unsupported(reason))?;
-        }
-        self.finish(route, start, step, StepResult::Passed)?;
-        // A software driver is one at any offload.
-        let Some(reason) = software else { return Ok(()) };
-        self.drop_all(
-            self.open_routes(|other| self.route(other).is_like(self.route(route), SAME_FAMILY)),
-            &reason,
-        )
+        let (demands, mut reach) = (self.demands, Reach::Itself);
+        let outcome = self.on_each_device(route, limit, |measurement, ready, limit| {
+            let step = measurement.check(ready, Some(limit))?;
+            let (Step::Done, cell) = (&step, &ready.log.cell) else {
+                return Ok((step, StepResult::Cut));
+            };
+            if let Some(reason) = unfit(cell) {
+                let is_software = cell.evidence.as_ref().is_some_and(|evidence| evidence.emulated);
+                let deviates =
+                    cell.check.as_ref().is_some_and(|check| check.verdict == Verdict::Deviation);
+                reach = if deviates && !is_software { Reach::Layouts } else { Reach::Family };
+                let reason = format!("it can't win, as {reason}");
+                measurement.fail(ready, Failure::unsupported(&reason))?;
+                return Ok((step, StepResult::Dropped(reason)));
+            }
+            let miss = demands.missed_by_cell(cell);
+            if miss.as_ref().is_some_and(|miss| (BEYOND_LAYOUT..f64::MAX).contains(&miss.factor)) {
+                reach = Reach::Layouts;
+            }
+            Ok((step, miss.map_or(StepResult::Passed, StepResult::Missed)))
+        })?;
+        // Only a finalist's check measures its quality.
+        let (own, is_final) = (self.routes[route].candidate(), self.search.confirming().is_some());
+        let others = self.open_routes(|other| {
+            let (is_judged, other) =
+                (self.search.standings[other].passed, &self.search.routes[other]);
+            let is_open = !is_judged || is_final && matches!(outcome, Some(StepResult::Missed(_)));
+            other.is_family_of(&own)
+                && match reach {
+                    Reach::Itself => false,
+                    Reach::Layouts => other.variation == own.variation && is_open,
+                    Reach::Family => true,
+                }
+        });
+        outcome.map_or(Ok(()), |outcome| self.end_all(others, &outcome))
     }
 
     /// Finishes a round that was cut short, or else runs a new one.
     fn round(&mut self, route: usize, limit: Duration) -> Result<()> {
-        let (start, goal) = (Instant::now(), self.journal.goal);
-        let (measurement, cell) = self.cell(route);
-        let last = cell.log.last_round();
-        let unfinished = last.filter(|&last| cell.log.next_case(last, 0).is_some());
-        let number = unfinished.unwrap_or(last.unwrap_or(0).saturating_add(1));
-        cell.restart = unfinished.map(|_| Restart::Resumed);
-        let step = measurement.round(cell, number, Some(limit))?;
-        let done = match step {
-            Step::Done => outcome_of(&cell.log.summarize(number..=number, None), goal)?,
-            _ => StepResult::Cut,
-        };
-        self.finish(route, start, step, done)
-    }
-
-    /// `done` is the outcome if the step was done.
-    fn finish(&mut self, route: usize, start: Instant, step: Step, done: StepResult) -> Result<()> {
-        let mut unsupported = None;
-        let outcome = match step {
-            Step::Done => done,
-            Step::OverTime => {
-                info!("Cut short, to keep to the budget: {}", self.route(route).route_name());
-                StepResult::Cut
-            }
-            Step::Interrupted => return Ok(()),
-            Step::Failed(Failure { kind, message }) => StepResult::Dropped(match kind {
-                FailureKind::WrongOutput => format!("wrong output: {message}"),
-                FailureKind::Failed => format!("failed: {message}"),
-                FailureKind::Unsupported => unsupported.insert(message).clone(),
-            }),
-        };
-        self.record(SearchEvent::Step { route, cost: start.elapsed(), outcome })?;
-        unsupported.map_or(Ok(()), |reason| self.drop_all(self.siblings(route), &reason))
-    }
-
-    fn drop_all(&mut self, routes: Vec<usize>, reason: &str) -> Result<()> {
-        routes.into_iter().try_for_each(|route| {
-            self.record(SearchEvent::Step {
-                route,
-                cost: Duration::ZERO,
-                outcome: StepResult::Dropped(reason.into()),
+        let (goal, demands) = (self.journal.goal, self.demands);
+        self.on_each_device(route, limit, |measurement, cell, limit| {
+            let last = cell.log.last_round();
+            let unfinished = last.filter(|&last| cell.log.next_case(last, 0).is_some());
+            let number = unfinished.unwrap_or(last.unwrap_or(0).saturating_add(1));
+            cell.restart = unfinished.map(|_| Restart::Resumed);
+            Ok(match measurement.round(cell, number, Some(limit))? {
+                Step::Done => (
+                    Step::Done,
+                    outcome_of(&cell.log.summarize(number..=number, None), goal, demands)?,
+                ),
+                step => (step, StepResult::Cut),
             })
         })
+        .map(drop)
     }
 
-    /// What a backend can't do by design, other threads and cores won't change. A partial offload
-    /// says nothing of a whole one, and a route that has passed its own check speaks for itself.
+    /// Takes a step on one device after another, for as long as the route holds up, and records what
+    /// came of it. `None` after Ctrl-C.
+    fn on_each_device(
+        &mut self,
+        route: usize,
+        limit: Duration,
+        mut take: impl FnMut(&mut Measurement, &mut ReadyCell, Duration) -> Result<Taken>,
+    ) -> Result<Option<StepResult>> {
+        let (start, run, several) = (Instant::now(), self.run(), self.measurements.len() > 1);
+        let (mut rounds, mut outcome, mut is_unsupported) = (Vec::new(), StepResult::Cut, false);
+        let lineup = self.search.confirming().map(|(_, lineup)| lineup);
+        // Where it is known to fail comes first.
+        let cells = &self.routes[route].cells;
+        for device in (0..cells.len()).sorted_by_key(|&device| !cells[device].is_known_to_fail()) {
+            let cell = self.ledger.cell(&run, (route, device), &self.routes, lineup);
+            let (step, done) =
+                take(&mut self.measurements[device], cell, limit.saturating_sub(start.elapsed()))?;
+            outcome = match step {
+                Step::Done => done,
+                Step::OverTime => {
+                    info!("Cut short, to keep to the budget: {}", self.routes[route].name);
+                    StepResult::Cut
+                }
+                Step::Interrupted => return Ok(None),
+                Step::Failed(Failure { kind, message }) => {
+                    is_unsupported = kind == FailureKind::Unsupported;
+                    StepResult::Dropped(match kind {
+                        FailureKind::WrongOutput => format!("wrong output: {message}"),
+                        FailureKind::Failed => format!("failed: {message}"),
+                        FailureKind::Unsupported => message,
+                    })
+                }
+            };
+            if several {
+                outcome.say_where(&cell.log.cell.device);
+            }
+            match &outcome {
+                StepResult::Measured(figures) => rounds.push(figures.clone()),
+                StepResult::Promising | StepResult::Passed => {}
+                _ => break,
+            }
+        }
+        if let (StepResult::Measured(figures), true) = (&mut outcome, several) {
+            *figures = Figures::mean(&rounds.iter().collect_vec()).unwrap_or_default();
+        }
+        self.record(SearchEvent::Step { route, cost: start.elapsed(), outcome: outcome.clone() })?;
+        if is_unsupported {
+            self.end_all(self.siblings(route), &outcome)?;
+        }
+        Ok(Some(outcome))
+    }
+
+    fn end_all(&mut self, routes: Vec<usize>, outcome: &StepResult) -> Result<()> {
+        let event =
+            |route| SearchEvent::Step { route, cost: Duration::ZERO, outcome: outcome.clone() };
+        routes.into_iter().try_for_each(|route| self.record(event(route)))
+    }
+
+    /// What a backend can't do by design, other threads and cores won't change. A setting says nothing
+    /// of the routes without it, and a route that has passed its own check speaks for itself.
     fn siblings(&self, route: usize) -> Vec<usize> {
-        let is_split = |route| self.route(route).settings.gpu_layers.is_some();
-        let is_judged = |other| {
-            self.journal
-                .events
-                .iter()
-                .any(|event| matches!(event, SearchEvent::Step { route, .. } if *route == other))
+        let own = self.routes[route].cell();
+        let is_split = |cell: &Cell| cell.settings.gpu_layers.is_some();
+        let has_its_choices = |other: &Cell| {
+            let settings = own.settings.chosen().filter(|setting| setting.field != "gpu_layers");
+            settings.into_iter().all(|setting| other.settings.all().contains(&setting))
+                && own
+                    .launch
+                    .cpu_variant
+                    .iter()
+                    .all(|name| other.launch.cpu_variant.as_ref() == Some(name))
+                && (is_split(other) || !is_split(own))
         };
-        let is_sibling = |&other: &usize| {
-            self.route(other).is_like(self.route(route), SAME_FAMILY)
-                && (is_split(other) || !is_split(route))
-                && !is_judged(other)
-        };
-        (0..self.routes.len()).filter(is_sibling).collect()
+        self.open_routes(|other| {
+            let cell = self.routes[other].cell();
+            cell.is_like(own, SAME_FAMILY)
+                && has_its_choices(cell)
+                && !self.search.standings[other].passed
+        })
     }
-}
-
-fn has_failed(log: &CellLog) -> bool {
-    log.summary.as_ref().is_some_and(|summary| !summary.is_ok())
 }

@@ -39,7 +39,10 @@ struct Args {
     /// [default: 4, or the core count if that is lower]
     #[arg(long)]
     threads: Option<usize>,
-    /// The prompt's length, and so the depth that decoding starts at
+    /// Tokens that are cached before the prompt (llamacpp)
+    #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u32).range(..1 << 20))]
+    depth: u32,
+    /// The prompt's length; decoding starts after it
     #[arg(long, default_value_t = 128, value_parser = clap::value_parser!(u32).range(1..1 << 20))]
     prompt_tokens: u32,
     #[arg(long, default_value_t = 64, value_parser = clap::value_parser!(u32).range(1..1 << 20))]
@@ -73,6 +76,7 @@ impl Phase {
 struct Work {
     model: String,
     threads: usize,
+    depth: u32,
     prompt_tokens: u32,
     decode_steps: u32,
 }
@@ -94,6 +98,7 @@ fn compare(args: &Args) -> Result<bool> {
     let work = Work {
         model: command::output(&mut prepare)?.trim_end().into(),
         threads: args.threads.unwrap_or(std::thread::available_parallelism()?.get().min(4)),
+        depth: args.depth,
         prompt_tokens: args.prompt_tokens,
         decode_steps: args.decode_steps,
     };
@@ -153,6 +158,9 @@ fn ours(engine: &Engine, work: &Work, phases: &[Phase], results: &Path) -> Resul
         work.prompt_tokens,
         steps + 1
     ))?;
+    if work.depth > 0 {
+        run.args(["--depth", &work.depth.to_string()]);
+    }
     run.args(["--model", &work.model, "--out"]).arg(results);
     Ok(run)
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use pocketbench_models::{Quant, Quantizer, Store};
 use pocketbench_protocol::Engine;
 use serde::Deserialize;
@@ -26,6 +26,7 @@ impl Peer {
         if engine == pocketbench_manifest::reference() {
             return Ok(Self::LlamaBench(program.into()));
         }
+        ensure!(work.depth == 0, "--depth is for llamacpp: a bare loop starts with nothing cached");
         let scratch = tempfile::tempdir()?;
         let mut model = PathBuf::from(&work.model);
         if engine.as_str() == "ort" && model.extension().is_none_or(|extension| extension != "onnx")
@@ -45,7 +46,7 @@ impl Peer {
     /// The phases that each of its processes times.
     pub(crate) fn processes(&self) -> &'static [&'static [Phase]] {
         match self {
-            // It has one depth for all the tests of a process, and its prefill must start empty.
+            // It has one depth for all the tests of a process, and the prefill's is less.
             Self::LlamaBench(_) => &[&[Phase::Prefill], &[Phase::Decode]],
             Self::Loop { .. } => &[&Phase::BOTH],
         }
@@ -61,8 +62,11 @@ impl Peer {
         } else {
             command.args(["-m", &work.model, "-t", &work.threads.to_string()]);
             command.args(["-ngl", "0", "-r", "1", "-o", "json"]);
-            let sizes =
-                if phases == [Phase::Prefill] { [prompt, 0, 0] } else { [0, steps, prompt] };
+            let sizes = if phases == [Phase::Prefill] {
+                [prompt, 0, work.depth]
+            } else {
+                [0, steps, work.depth + prompt]
+            };
             for (flag, size) in ["-p", "-n", "-d"].into_iter().zip(sizes) {
                 command.arg(flag).arg(size.to_string());
             }

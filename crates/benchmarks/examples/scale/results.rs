@@ -42,6 +42,7 @@ pub(crate) fn write(path: &Path, shape: Shape, samples: u32) -> Result<()> {
             name: format!("prompt-{number}"),
             prompt_tokens: number,
             gen_tokens: 96,
+            cached_tokens: 0,
         };
         cells.iter_mut().for_each(|cell| cell.workload = (1..=cases).map(case).collect());
     }
@@ -110,7 +111,7 @@ fn round(cell: &Cell, round: u32, rng: &mut Rng) -> Round {
     let placement =
         Placement { backend: cell.backend.clone(), buffers: Vec::new(), deviations: Vec::new() };
     let [load_ns, warmup_ns] = [400_000_000, 90_000_000].map(|usual| Nanos(about(usual, rng)));
-    Round { key: cell.key.clone(), round, load_ns, warmup_ns, placement }
+    Round { key: cell.key.clone(), round, load_ns, warmup_ns, placement, cold_start: None }
 }
 
 fn round_samples(cell: &Cell, round: u32, rng: &mut Rng) -> Vec<Sample> {

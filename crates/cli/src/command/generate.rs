@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
@@ -17,8 +18,21 @@ use crate::{console, media, options};
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The user's message, which is put in the model's chat template
+    #[arg(
+        long,
+        value_name = "TEXT",
+        allow_hyphen_values = true,
+        required_unless_present = "prompts"
+    )]
+    prompt: Option<String>,
+
+    /// Answer each of these instead, as `run` reads them
+    #[arg(long, value_name = "FILE", conflicts_with = "prompt")]
+    prompts: Option<PathBuf>,
+
+    /// The system prompt, for each prompt that has none of its own
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    prompt: String,
+    system: Option<String>,
 
     /// The engine [default: llamacpp, or ort for an ONNX model]
     #[arg(long, value_parser = Engine::as_spelt)]
@@ -28,7 +42,7 @@ pub(crate) struct Args {
     #[arg(long, default_value = "cpu")]
     backend: Backend,
 
-    /// A catalog name, a GGUF file, an ONNX folder or hf:owner/repo[/file]
+    /// A catalog name, a GGUF file, a checkpoint or ONNX folder, or hf:owner/repo[/file]
     #[arg(long, default_value = DEFAULT_MODEL)]
     model: String,
 
@@ -47,7 +61,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", value_parser = numbers::tokens)]
     context: Option<u32>,
 
-    /// Print one object with prompt_ids, output_ids and text
+    /// Print one object a prompt, with prompt_ids, output_ids and text
     #[arg(long)]
     json: bool,
 
@@ -56,6 +70,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<Exit> {
+    let single = || Ok(Prompts::single(args.prompt.as_deref().unwrap_or_default()));
+    let prompts = args.prompts.as_deref().map_or_else(single, |path| Prompts::read(path, false))?;
+    let prompts = Arc::new(args.system.iter().fold(prompts, |own, text| own.with_system(text)));
     let (host, devices) = args.target.open()?;
     let mut inputs = args.media.inputs()?;
     ensure!(inputs.len() <= 1, "generate takes one image or recording");
@@ -70,10 +87,10 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
         bail!("generate uses one engine on one device: name them instead of `all`");
     };
 
-    let prompts = Arc::new(Prompts::single(&args.prompt));
     let workload = WorkloadSpec {
         gen_tokens: args.gen_tokens,
         context: args.context,
+        depth: 0,
         media: inputs.pop(),
         prompts,
     };
@@ -84,16 +101,19 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
     };
     let preparer = Preparer::new(host.clone(), &runners, &devices, &[vec![spec.clone()]])?;
     let mut managed = ManagedDevice::open(device, &host, WaitLimits::default())?;
-    let Answer { prompt_ids, output_ids, text } =
-        pocketbench_measure::generate(&preparer, &spec, &mut managed)?;
+    let answers = pocketbench_measure::generate(&preparer, &spec, &mut managed)?;
 
-    if args.json {
-        let answer = json!({ "prompt_ids": prompt_ids, "output_ids": output_ids, "text": text });
-        console::print(&answer.to_string())?;
-    } else {
+    for (number, Answer { prompt_ids, output_ids, text }) in (1_u32..).zip(answers) {
+        if args.json {
+            let answer =
+                json!({ "prompt_ids": prompt_ids, "output_ids": output_ids, "text": text });
+            console::print(&answer.to_string())?;
+            continue;
+        }
         // A model can write anything, a terminal's escape sequences included.
         let unsafe_to_print = |c: char| c.is_control() && c != '\n' && c != '\t';
-        console::print(&text.replace(unsafe_to_print, "\u{fffd}"))?;
+        let title = args.prompts.as_ref().map(|_| format!("--- prompt-{number}\n"));
+        console::print(&(title.unwrap_or_default() + &text.replace(unsafe_to_print, "\u{fffd}")))?;
     }
     Ok(Exit::Done)
 }

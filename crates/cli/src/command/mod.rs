@@ -15,3 +15,18 @@ pub(crate) mod run;
 pub(crate) mod schema;
 pub(crate) mod suites;
 pub(crate) mod tune;
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::{Args, Command};
+
+use crate::suites::Suite;
+
+/// Its keys are `run`'s options, and those that only `tune` has.
+fn suite(name: &Path) -> Result<Suite> {
+    let run = run::Args::augment_args(Command::new("run"));
+    let tune = tune::Args::augment_args(Command::new("tune"));
+    let goal = tune.get_arguments().filter(|option| option.get_long() == Some("for"));
+    Suite::find(name, &run.args(goal))
+}

@@ -1,7 +1,6 @@
 use anyhow::Result;
 use pocketbench_report::plain_table;
 
-use super::run;
 use crate::console;
 use crate::exit::Exit;
 use crate::suites::{self, BUILT_IN};
@@ -16,8 +15,9 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
     match args.name {
         Some(name) => console::print(suites::built_in(&name)?)?,
         None => {
-            let row =
-                |name: &str| anyhow::Ok(vec![name.into(), run::suite(name.as_ref())?.description]);
+            let row = |name: &str| {
+                anyhow::Ok(vec![name.into(), super::suite(name.as_ref())?.description])
+            };
             let rows = BUILT_IN.iter().map(|(name, _)| row(name)).collect::<Result<Vec<_>>>()?;
             console::print(&plain_table(&["suite", "what it measures"], &rows))?;
         }

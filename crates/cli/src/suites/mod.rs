@@ -10,6 +10,7 @@ use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use clap::Command;
 pub(crate) use given::Given;
+use itertools::Itertools;
 use read::SuiteOption;
 
 use crate::suites::read::{MEDIA, nearest, replaces};
@@ -19,10 +20,11 @@ macro_rules! built_in {
 }
 
 /// Names and texts.
-pub(crate) const BUILT_IN: [(&str, &str); 8] = built_in!(
+pub(crate) const BUILT_IN: [(&str, &str); 9] = built_in!(
     "quick",
     "engines",
     "same-weights",
+    "chat",
     "gpu",
     "prefill",
     "sustained",
@@ -43,7 +45,7 @@ pub(crate) struct Suite {
 }
 
 impl Suite {
-    /// `options` are those of `run`. A built-in name goes first, so that no file can hide it.
+    /// `options` are all that it may have. A built-in name goes first, so that no file can hide it.
     pub(crate) fn find(name: &Path, options: &Command) -> Result<Self> {
         let shown = name.display().to_string();
         if name.exists() || shown.contains(['/', MAIN_SEPARATOR, '.']) {
@@ -63,11 +65,21 @@ impl Suite {
         Ok(Self { name, description, shared, parts })
     }
 
-    /// The options of each part, under those that were `given` on the command line.
+    /// Its keys that are none of this command's options.
+    pub(crate) fn keys_beyond<A: clap::Args>(&self) -> Vec<&str> {
+        let options = A::augment_args(Command::new("run"));
+        let all = self.shared.iter().chain(self.parts.iter().flatten());
+        let keys = all.filter(|option| !option.words.is_empty()).map(|option| option.key.as_str());
+        keys.filter(|key| options.get_arguments().all(|own| own.get_long() != Some(key)))
+            .unique()
+            .collect()
+    }
+
+    /// The options of each part that this command has, under those that were `given` on its line.
     pub(crate) fn parts<A: clap::Args>(&self, given: &Given) -> Result<Vec<A>> {
         let options = A::augment_args(Command::new("run"));
         let given = given.options(&options);
-        let whole = [Vec::new()];
+        let (whole, beyond) = ([Vec::new()], self.keys_beyond::<A>());
         let mut parts =
             Vec::from_iter(if self.parts.is_empty() { &whole[..] } else { &self.parts });
         // A part for the other kind of file has a model that can't take the user's.
@@ -96,6 +108,7 @@ impl Suite {
                 });
                 line.extend((!words.is_empty()).then_some((key, words)));
             }
+            line.retain(|(own, _)| !beyond.contains(own));
             line.retain(|(own, _)| !given.iter().any(|(key, _)| replaces(key, own)));
             line.extend(given.iter().map(|(key, words)| (*key, &words[..])));
             line.sort();

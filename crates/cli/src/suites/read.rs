@@ -19,7 +19,14 @@ const PART: &str = "part";
 const COMMAND_LINE_ONLY: [&str; 8] =
     ["suite", "dry-run", "device", "out", "resume", "build", "tool", "url"];
 /// These are the same for every cell of a run.
-const WHOLE_RUN: [&str; 8] = [
+const WHOLE_RUN: [&str; 15] = [
+    "for",
+    "max-rss",
+    "min-decode",
+    "min-prefill",
+    "max-ttft",
+    "max-kl",
+    "commercial",
     "seed",
     "precision",
     "budget",
@@ -168,9 +175,9 @@ impl Reader<'_> {
     fn located(&self, key: &str, value: String) -> OsString {
         let is_path = match key {
             _ if value.starts_with("hf:") => false,
-            "prompts" | "mmproj" => true,
+            "prompts" | "quality-text" | "mmproj" => true,
             "image" | "audio" => value != BUILT_IN_MEDIA,
-            "model" | "draft" => {
+            "model" | "draft" | "reference" => {
                 value.contains(std::path::is_separator)
                     || value.to_ascii_lowercase().ends_with(".gguf")
             }
@@ -213,8 +220,12 @@ fn rounds(by_engine: &DeTable) -> Result<String> {
 }
 
 /// Giving one of a pair sets aside the other, as well as its own earlier value.
-const RIVALS: [[&str; 2]; 3] =
-    [["prompts", "prompt-tokens"], ["image", "prompt-tokens"], ["audio", "prompt-tokens"]];
+const RIVALS: [[&str; 2]; 4] = [
+    ["chat", "depth"],
+    ["prompts", "prompt-tokens"],
+    ["image", "prompt-tokens"],
+    ["audio", "prompt-tokens"],
+];
 
 pub(super) const MEDIA: [&str; 2] = ["image", "audio"];
 

@@ -124,7 +124,14 @@ fn summary(slownesses: &[u64], cases: &[(usize, u32)]) -> Value {
             let (key, round) = (cell.key.clone(), number);
             match event {
                 Event::Loaded(Loaded { load_ns, placement, .. }) => {
-                    rounds.push(Round { key, round, load_ns, warmup_ns: Nanos(MS), placement });
+                    rounds.push(Round {
+                        key,
+                        round,
+                        load_ns,
+                        warmup_ns: Nanos(MS),
+                        placement,
+                        cold_start: None,
+                    });
                 }
                 Event::Generated(Generated { trace, memory, .. }) => {
                     let case = trace.prompt_tokens.to_string();

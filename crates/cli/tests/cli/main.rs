@@ -10,6 +10,7 @@ mod arm;
 mod backends;
 mod bad_input;
 mod building;
+mod checkpoints;
 mod comparing;
 mod conformance;
 #[cfg(target_os = "linux")]
@@ -32,6 +33,7 @@ mod json_schema;
 #[cfg(target_os = "linux")]
 mod phone;
 mod planning;
+mod quality;
 mod real_model;
 #[cfg(target_os = "linux")]
 mod recovery;

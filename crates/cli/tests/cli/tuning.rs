@@ -116,7 +116,8 @@ fn the_fastest_correct_route_wins_and_its_ratio_is_the_confirmations() {
     let confirming = confirming.filter(|round| round["round"].as_u64() > Some(2));
     let order: Vec<_> = confirming.map(|round| round["cell"] == 1).take(4).collect();
     assert_eq!(order, [true, false, false, true]);
-    let wrong = fixture.summary_of("c");
+    let summaries = fixture.records("summary");
+    let wrong = summaries.iter().find(|row| row["engine"] == "c").unwrap();
     assert_eq!((&wrong["status"], &wrong["decode_tps"]), (&"wrong_output".into(), &Value::Null));
 
     let report = fixture.run("report out.jsonl").success().stderr("");
@@ -412,6 +413,88 @@ fn another_quantisation_wins_only_if_there_is_no_other_route() {
     add(&fixture, "a", "cpu", "");
     let tune =
         |engines| object(&fixture.run(&format!("{TUNE} --engine {engines} --json")).success());
-    assert_says(&fates(&tune("a,ort"), "ort", "cpu"), &["dropped", "another quantisation, int4"]);
+    assert_says(&fates(&tune("a,ort"), "ort", "cpu"), &["outranked"]);
     assert_eq!(tune("ort")["winner"]["engine"], "ort");
+}
+
+/// On `tiny.gguf` in three quantisations, each of which decodes twice as fast as the one before.
+fn tune_quantisations(fixture: &Fixture, options: &str) -> Assert {
+    add(fixture, "toy", "cpu", "case $model in *q8_0*) step=50 ;; *q4_0*) step=25 ;; esac");
+    fixture.run(&format!("{TUNE} --engine toy --quant f16,q8_0,q4_0 {options}"))
+}
+
+#[test]
+fn the_most_precise_model_within_a_suites_limits_wins() {
+    let fixture = Fixture::new();
+    fixture.write("budget.toml", "min-decode = 15\nbudget = '5m'\nrounds = 3");
+    let tuning = object(&tune_quantisations(&fixture, "--suite budget.toml --json").success());
+    assert_eq!([&tuning["winner"]["model"], &tuning["winner"]["quant"]], ["tiny", "q8_0"]);
+    assert_eq!([&tuning["within_limits"], &tuning["settled"]], [true, true]);
+    assert_eq!(tuning["budget_s"], 300.0);
+    assert_says(
+        &fates(&tuning, "toy", "cpu"),
+        &["outranked", "misses_limits", "decode of 10.0 tok/s"],
+    );
+    let advice =
+        object(&fixture.run("report out.jsonl --suite budget.toml --format json").success());
+    assert_eq!(advice["advice"][0]["ship"]["quant"], "q8_0");
+}
+
+#[test]
+fn with_nothing_within_the_limits_the_nearest_miss_is_named() {
+    let said = stdout(&tune_quantisations(&Fixture::new(), "--min-decode 50").code(1));
+    assert_says(&said, &["Nearest is tiny:q4_0 on toy cpu", "40.0 tok/s is 20% under"]);
+}
+
+#[test]
+fn a_model_that_cannot_fit_is_left_out_before_anything_is_timed() {
+    let fixture = Fixture::new();
+    let said = stdout(&tune_quantisations(&fixture, "--max-rss 1kB").code(1));
+    assert_says(&said, &["Left out: tiny:f16: at best, working set", "Nearest is tiny:q4_0:"]);
+    assert!(!fixture.path("out.jsonl").exists());
+}
+
+#[test]
+fn a_spoilt_first_look_rules_a_route_out_by_its_memory_but_not_by_its_speed() {
+    let fixture = Fixture::new();
+    let paging = r#""paging":{"major_faults":9000},"#;
+    let large = r#""memory":{"anon_bytes":2000000000},"#;
+    add(&fixture, "large", "cpu", &format!("more='{paging}{large}'"));
+    add(
+        &fixture,
+        "slow",
+        "cpu",
+        &format!(r#"step=900 more='{paging}"memory":{{"peak_rss_bytes":9}},'"#),
+    );
+    let limits = "--max-rss 1GB --min-decode 5";
+    let tuning =
+        object(&fixture.run(&format!("{TUNE} --engine large,slow {limits} --json")).code(1));
+    assert_says(&fates(&tuning, "large", "cpu"), &["even on a short prompt alone, working set"]);
+    let slow = fates(&tuning, "slow", "cpu");
+    assert!(slow.contains("decode of") && !slow.contains("short prompt"), "{slow}");
+}
+
+#[test]
+fn a_setting_that_is_faster_is_found_and_printed() {
+    let fixture = Fixture::new();
+    let script =
+        r#"case $load in *'"kv_type":"q8_0"'*) step=50 settings='{"kv_type":"q8_0"}' ;; esac"#;
+    add(&fixture, "toy", "cpu", script);
+    let tuning = object(&fixture.run(&format!("{TUNE} --engine toy --json")).success());
+    assert_eq!(tuning["winner"]["kv_type"], "q8_0");
+    assert_says(tuning["settings"].as_str().unwrap(), &["kv_type = q8_0"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn one_route_is_confirmed_on_every_device() {
+    let fixture = Fixture::new();
+    let tune = format!("\"$PB\" {TUNE} --engine ort --device all --min-decode 1 --json");
+    let tuning = object(&crate::phone::with_phones(&fixture, 2, &tune).assert().success());
+    let rows = tuning["confirmation"].as_array().unwrap().iter();
+    let winners = rows.filter(|row| row["threads"] == tuning["winner"]["threads"]);
+    assert_eq!(
+        winners.map(|row| row["device"]["id"].to_string()).collect::<BTreeSet<_>>().len(),
+        2
+    );
 }

@@ -30,7 +30,12 @@ fn after_hello(script: &str) -> Session {
 }
 
 fn job(prompt_tokens: usize) -> Job {
-    Job::Generate(Request { prompt_ids: vec![1; prompt_tokens], gen_tokens: 1, media_at: None })
+    Job::Generate(Request {
+        prompt_ids: vec![1; prompt_tokens],
+        gen_tokens: 1,
+        media_at: None,
+        cached_tokens: 0,
+    })
 }
 
 fn failure_of(script: &str) -> String {

@@ -56,7 +56,8 @@ impl Drafter for DraftModel {
     }
 
     fn begin(&mut self, prompt: &[TokenId]) -> Result<()> {
-        let prompt: Vec<_> = prompt.iter().map(|&token| self.known(token)).collect();
+        let unread = prompt.iter().skip(self.context.position().try_into()?);
+        let prompt: Vec<_> = unread.map(|&token| self.known(token)).collect();
         self.context.decode(&prompt, Outputs::None)?;
         self.context.synchronize();
         Ok(())

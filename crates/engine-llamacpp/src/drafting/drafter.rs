@@ -12,7 +12,7 @@ pub(super) trait Drafter {
         Ok(())
     }
 
-    /// The model has read `prompt`.
+    /// The model has read `prompt`. The drafter may have been told of its start already.
     fn begin(&mut self, prompt: &[TokenId]) -> Result<()>;
 
     /// `tokens` holds the latest token, which the model will read at `position`. Appends up to `most`

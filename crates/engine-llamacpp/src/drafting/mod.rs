@@ -63,6 +63,12 @@ impl Speculator {
         target.decode_and(tokens, Outputs::Last, |batch| self.drafter.follow(batch))
     }
 
+    /// Has both the model and the drafter read the start of a prompt.
+    pub(crate) fn recall(&mut self, target: &mut Context, tokens: &[TokenId]) -> Result<()> {
+        self.read(target, tokens)?;
+        self.drafter.begin(tokens)
+    }
+
     /// Goes on from a `prompt` that the model has read.
     pub(crate) fn generate(
         &mut self,

@@ -33,6 +33,7 @@ fn run(model: &[u8], files: &[(&str, &str)], jobs: &[Job]) -> Vec<Event> {
 
 fn score(prompt: usize, ids: &[u32]) -> Job {
     Job::Score {
+        cached_tokens: 0,
         prompt_ids: ids[..prompt].into(),
         forced_ids: ids[prompt..].into(),
         media_at: None,

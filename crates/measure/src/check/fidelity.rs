@@ -31,8 +31,7 @@ pub(crate) fn compare(
 ) -> Result<Option<Fidelity>, Stop> {
     let mut gaps = Vec::new();
     for (task, output) in tasks.iter().zip(outputs) {
-        let (prompt, at) = (&task.request.prompt_ids, task.request.media_at);
-        let scored = answers::score(&mut session, prompt, at, output)?;
+        let scored = answers::score(&mut session, &task.request, output)?;
         if scored.gaps.len() != output.len() {
             return Ok(None);
         }
@@ -70,8 +69,7 @@ mod tests {
     use super::*;
 
     fn verdict(gaps: &[Option<f32>]) -> Verdict {
-        judge(Check { verdict: Verdict::Agrees, agreement: None, reason: None }, measure(gaps))
-            .verdict
+        judge(Check::new(Verdict::Agrees, None, None), measure(gaps)).verdict
     }
 
     #[test]

@@ -19,11 +19,13 @@ pub(super) const BOUNDS: [f64; 3] = [ROUNDING_ERROR, WRONG_ERROR, STALE_ERROR];
 pub(super) struct Answers {
     pub(super) before: Vec<Logits>,
     pub(super) text: Vec<Logits>,
+    /// The text's again, with its start cached, if the workload has cached tokens.
+    pub(super) cached: Option<Vec<Logits>>,
     pub(super) after: Vec<Logits>,
 }
 
 pub(crate) fn unchecked(reason: impl Into<String>) -> Check {
-    Check { verdict: Verdict::Unchecked, agreement: None, reason: Some(reason.into()) }
+    Check::new(Verdict::Unchecked, None, Some(reason.into()))
 }
 
 /// `known` is what the engine says that it ignores in this model. `plain_rope` gives the reference's
@@ -34,11 +36,28 @@ pub(super) fn judge(
     known: Vec<String>,
     plain_rope: impl FnOnce() -> Option<Vec<Logits>>,
 ) -> Check {
-    let wrong = |reason| Check { verdict: Verdict::Wrong, agreement: None, reason: Some(reason) };
-    if let Some(fault) = fault_on_their_own(answers) {
-        return wrong(fault);
-    }
-    let actual = &answers.text;
+    let cache_error = answers.cached.as_ref().and_then(|cached| agreement(&answers.text, cached));
+    let cache_error = cache_error.map(|found| found.error);
+    let check = match fault_on_their_own(answers, cache_error) {
+        Some(fault) => wrong(fault),
+        // The path that is timed.
+        None => {
+            compare(answers.cached.as_ref().unwrap_or(&answers.text), expected, known, plain_rope)
+        }
+    };
+    Check { cache_error, ..check }
+}
+
+fn wrong(reason: String) -> Check {
+    Check::new(Verdict::Wrong, None, Some(reason))
+}
+
+fn compare(
+    actual: &[Logits],
+    expected: Result<&[Logits], &Failure>,
+    known: Vec<String>,
+    plain_rope: impl FnOnce() -> Option<Vec<Logits>>,
+) -> Check {
     let expected = match expected {
         Ok(expected) if expected.iter().all(|logits| logits.top.is_some()) => expected,
         Ok(_) => return unchecked("llama.cpp's own logits are not numbers"),
@@ -57,7 +76,7 @@ pub(super) fn judge(
         return unchecked("llama.cpp's own logits are all the same");
     };
     if found.error <= ROUNDING_ERROR && known.is_empty() {
-        return Check { verdict: Verdict::Agrees, agreement: Some(found), reason: None };
+        return Check::new(Verdict::Agrees, Some(found), None);
     }
 
     let mut reasons = known;
@@ -77,13 +96,22 @@ pub(super) fn judge(
             None => verdict = Verdict::Wrong,
         }
     }
-    Check { verdict, agreement: Some(found), reason: Some(reasons.join("; ")) }
+    Check::new(verdict, Some(found), Some(reasons.join("; ")))
 }
 
 /// What is broken whatever the reference says.
-fn fault_on_their_own(Answers { before, text, after }: &Answers) -> Option<String> {
-    if [before, text, after].into_iter().flatten().any(|logits| logits.top.is_none()) {
+fn fault_on_their_own(answers: &Answers, cache_error: Option<f64>) -> Option<String> {
+    let Answers { before, text, cached, after } = answers;
+    if [before, text, after].into_iter().chain(cached).flatten().any(|logits| logits.top.is_none())
+    {
         return Some("some logits are NaN or infinite".into());
+    }
+    // Batches of other sizes take other kernels, so this is as between two engines.
+    if let Some(error) = cache_error.filter(|&error| error > ROUNDING_ERROR) {
+        return Some(format!(
+            "one text's logits changed by {} with its start cached",
+            percent(error)
+        ));
     }
     let drift = agreement(before, after).filter(|drift| drift.error > STALE_ERROR)?;
     let drift = percent(drift.error);
@@ -116,7 +144,7 @@ mod tests {
     }
 
     fn answers(text: [f32; 4]) -> Answers {
-        Answers { before: step(RIGHT), text: step(text), after: step(RIGHT) }
+        Answers { before: step(RIGHT), text: step(text), cached: None, after: step(RIGHT) }
     }
 
     fn check(answers: &Answers) -> Check {
@@ -166,6 +194,14 @@ mod tests {
         assert_eq!(alone(broken), Verdict::Wrong);
         assert_eq!(alone(Answers { after: step(NEAR), ..answers(RIGHT) }), Verdict::Wrong);
         assert_eq!(alone(answers(RIGHT)), Verdict::Unchecked);
+    }
+
+    #[test]
+    fn cached_logits_must_match_uncached_ones_and_are_those_that_meet_the_reference() {
+        let with = |cached| check(&Answers { cached: Some(step(cached)), ..answers(RIGHT) });
+        assert_eq!((with(NEAR).verdict, with(NEAR).cache_error), (Verdict::Agrees, Some(0.125)));
+        assert_eq!(with(NEAR).agreement.unwrap().error, 0.125);
+        assert_eq!(with(APART).verdict, Verdict::Wrong);
     }
 
     #[test]

@@ -17,7 +17,8 @@ const GRACE: Duration = Duration::from_secs(2);
 pub(super) fn unknown_fields(trial: &Trial) -> Seen {
     let mut process = trial.candidate.start()?;
 
-    let request = Request { prompt_ids: prompt(0, 4), gen_tokens: 2, media_at: None };
+    let request =
+        Request { prompt_ids: prompt(0, 4), gen_tokens: 2, media_at: None, cached_tokens: 0 };
     for job in [Job::Load(trial.spec.clone()), Job::Generate(request)] {
         let mut job = json!(job);
         job["added_later"] = json!({ "values": [1, "two", null] });

@@ -1,7 +1,7 @@
 //! The `score` job, held against the runner's own other answers. `run` holds it against llama.cpp's.
 
 use pocketbench_device::Stop;
-use pocketbench_protocol::{Failure, FailureKind, Logits, Scored, TokenId};
+use pocketbench_protocol::{Failure, FailureKind, Logits, Request, Scored, TokenId};
 
 use super::candidate::Process;
 use super::finding::{Flaw, Seen};
@@ -54,7 +54,8 @@ pub(super) fn forced_ids(trial: &Trial) -> Seen {
 }
 
 fn ask(process: &mut Process, prompt: &[TokenId], forced: &[TokenId]) -> Result<Scored, Flaw> {
-    let answer = process.ask(|session| answers::score(session, prompt, None, forced));
+    let answer =
+        process.ask(|session| answers::score(session, &Request::new(prompt.into(), 1), forced));
     answer.map_err(|stop| match &stop {
         Stop::Failed(Failure { kind: FailureKind::Unsupported, .. }) => {
             Flaw::Skipped(format!("rows will be unchecked: {stop}"))

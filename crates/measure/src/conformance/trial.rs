@@ -75,8 +75,12 @@ impl<'a> Trial<'a> {
 }
 
 fn sample(process: &mut Process, seed: u64) -> Result<Answered, Flaw> {
-    let request =
-        Request { prompt_ids: prompt(seed, PROMPT_TOKENS), gen_tokens: GEN_TOKENS, media_at: None };
+    let request = Request {
+        prompt_ids: prompt(seed, PROMPT_TOKENS),
+        gen_tokens: GEN_TOKENS,
+        media_at: None,
+        cached_tokens: 0,
+    };
     let job = Job::Generate(request);
     let answer = process.ask(|session| match session.ask(&job)? {
         Event::Generated(generated) => Ok(generated),
@@ -95,7 +99,12 @@ pub(super) fn generate(
     remedy: &str,
 ) -> Result<Generated, Flaw> {
     let task = Task {
-        request: Request { prompt_ids: prompt_ids.into(), gen_tokens, media_at: None },
+        request: Request {
+            prompt_ids: prompt_ids.into(),
+            gen_tokens,
+            media_at: None,
+            cached_tokens: 0,
+        },
         media_tokens: 0,
     };
     let answer = process.ask(|session| answers::generate(session, &task));

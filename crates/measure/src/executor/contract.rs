@@ -27,6 +27,12 @@ pub(crate) trait Executor: Send + Sync {
         progress: &dyn Progress,
     ) -> Result<Check, Stop>;
 
+    /// In seconds, and with nothing stored: a sample that is no slower and no larger than the slowest
+    /// case's would be. `None` if it can't be had.
+    fn glance(&self, _cell: &Cell, _device: &mut ManagedDevice) -> Result<Option<Sample>, Stop> {
+        Ok(None)
+    }
+
     /// Gets ready for a round's cases. `cool` waits for the device to cool down.
     fn begin_round<'a, 'd: 'a>(
         &'a self,

@@ -20,7 +20,12 @@ pub(super) fn requests(longest: &Task, warmup: &Trace) -> Vec<Request> {
     let tokens = ((pace * LENGTH.as_secs_f64()).ceil() as usize).max(1);
     let count = tokens.div_ceil(ids.len().max(1)).min(MOST_REQUESTS);
     let prompt_ids = ids.iter().copied().take(tokens.div_ceil(count)).collect();
-    vec![Request { prompt_ids, gen_tokens: 1, media_at: None }; count]
+    vec![Request::new(prompt_ids, 1); count]
+}
+
+/// A runner reads the last of a case's cached tokens just before it, which does the same.
+pub(super) fn before<'a>(task: &Task, requests: &'a [Request]) -> &'a [Request] {
+    if task.request.cached_tokens < Request::REREAD_TOKENS { requests } else { &[] }
 }
 
 #[cfg(test)]
@@ -31,7 +36,7 @@ mod tests {
 
     /// The lengths of the prefills, for a prompt of 100 tokens that took so long.
     fn lengths(ms: u64) -> Vec<usize> {
-        let request = Request { prompt_ids: vec![7; 100], gen_tokens: 9, media_at: Some(1) };
+        let request = Request { media_at: Some(1), ..Request::new(vec![7; 100], 9) };
         let warmup =
             Trace { prompt_tokens: 100, prefill_ns: Nanos(ms * 1_000_000), ..Trace::default() };
         let requests = requests(&Task { request, media_tokens: 0 }, &warmup);

@@ -1,8 +1,10 @@
 //! What does a cell's work: a runner, a vendor's tool or a server.
 
 mod bandwidth;
+mod cold_start;
 mod contract;
 mod lead_in;
+mod quality;
 mod runner;
 mod server;
 mod tool;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use pocketbench_device::{Runner, Session, Stop};
+use pocketbench_device::{Contention, Runner, Session, Stop};
 use pocketbench_protocol::{Failure, FailureKind, Generated, Loaded, TokenId};
 use pocketbench_results::{Bandwidth, Cell, Check, Fidelity, Round, Sample, Verdict};
 use serde::Serialize;
@@ -18,6 +18,7 @@ use crate::executor::Executor;
 use crate::executor::contract::{NO_CASE, WARMUP_TOKENS};
 use crate::managed::{Clocked, Input, Role};
 use crate::progress::warn_of;
+use crate::quality::{Expectations, QualityTest};
 use crate::setup::Setup;
 use crate::{Identity, ManagedDevice, Progress, Slot, answers, control_for, setup};
 
@@ -28,6 +29,9 @@ const DISTURBING_SHARE: f64 = 0.03;
 /// Less is a time slice or two of the system's own work, or a tick of its coarse count of stolen time.
 const DISTURBING_TIME: Duration = Duration::from_millis(30);
 
+/// Enough for a speed to within a tenth.
+const GLANCE_TOKENS: u32 = 12;
+
 pub(crate) struct RunnerExecutor {
     pub runner: Runner,
     pub setup: Setup,
@@ -35,6 +39,9 @@ pub(crate) struct RunnerExecutor {
     pub tasks: Arc<[Task]>,
     /// `None` if the answer check is off.
     pub check: Option<Arc<AnswerCheck>>,
+    /// With the load that has room for its text.
+    pub quality: Option<(Arc<QualityTest>, Setup)>,
+    pub expectations: Option<Expectations>,
     pub inputs: Vec<Input>,
     /// What a decode step reads, if the rate of reading is to be measured beside it.
     pub traffic: Option<Bandwidth>,
@@ -49,7 +56,12 @@ impl Executor for RunnerExecutor {
 
     fn identity(&self, system: &str) -> Identity {
         let prompts = Vec::from_iter(self.tasks.iter().map(|task| &task.request.prompt_ids));
-        Identity::new(&Input::hashes(&self.inputs, Role::Runner), Some(&prompts), system)
+        let runner = Input::hashes(&self.inputs, Role::Runner);
+        let test = self.quality.as_ref().map(|(test, _)| test.identity());
+        match (test, self.expectations.as_ref().map(Expectations::patterns)) {
+            (None, None) => Identity::new(&runner, Some(&prompts), system),
+            yardsticks => Identity::new(&runner, Some(&(prompts, yardsticks)), system),
+        }
     }
 
     fn check(
@@ -58,6 +70,10 @@ impl Executor for RunnerExecutor {
         device: &mut ManagedDevice,
         progress: &dyn Progress,
     ) -> Result<Check, Stop> {
+        if cell.cold && cell.first_start.is_none() {
+            progress.step(cell, "first start", true);
+            cell.first_start = self.start_cold(cell, device)?;
+        }
         cell.bandwidth = self.bandwidth(cell, device, progress)?;
         let mut check = self.examine(cell, device, progress)?;
         if self.check.is_some() && cell.speculation.is_some() && check.verdict != Verdict::Wrong {
@@ -66,10 +82,29 @@ impl Executor for RunnerExecutor {
             cell.speculation.iter_mut().for_each(|speculation| speculation.fidelity = found);
             check = found.into_iter().fold(check, fidelity::judge);
         }
-        if self.fills_context && check.verdict != Verdict::Wrong {
-            self.fill_context(cell, device, progress)?;
+        if check.verdict != Verdict::Wrong {
+            if self.fills_context {
+                self.fill_context(cell, device, progress)?;
+            }
+            self.measure_quality(cell, device, progress)?;
         }
         Ok(check)
+    }
+
+    /// The most new tokens that a case has, with none cached. The first try is the second's warm-up.
+    fn glance(&self, cell: &Cell, device: &mut ManagedDevice) -> Result<Option<Sample>, Stop> {
+        let widest = self.tasks.iter().max_by_key(|task| task.prompt_tokens());
+        let mut task = widest.ok_or(Failure::failed(NO_CASE))?.cut_to(GLANCE_TOKENS);
+        task.request.prompt_ids.drain(..std::mem::take(&mut task.request.cached_tokens) as usize);
+        let busy_cores = self.busy_cores(cell, device);
+        self.in_process(device, |mut session| {
+            self.setup.load(&mut session)?;
+            answers::generate(&mut session, &task.cut_to(WARMUP_TOKENS))?;
+            let contention = session.contention();
+            let Generated { trace, memory, paging, .. } = answers::generate(&mut session, &task)?;
+            let disturbed = disturbance(contention, busy_cores);
+            Ok(Some(Sample { trace, memory, paging, disturbed, ..Sample::default() }))
+        })
     }
 
     /// A fresh runner process loads the model and warms up.
@@ -80,6 +115,11 @@ impl Executor for RunnerExecutor {
         device: &mut ManagedDevice<'d>,
         cool: &dyn Fn(&mut ManagedDevice) -> Result<bool, Stop>,
     ) -> Result<Begun<'a>, Stop> {
+        let mut cold_start = None;
+        if cell.cold {
+            cool(device)?;
+            cold_start = self.start_cold(cell, device)?;
+        }
         // The load is timed too.
         cool(device)?;
         device.read_idle_draw()?;
@@ -91,7 +131,7 @@ impl Executor for RunnerExecutor {
             let warmup_ns = warmup.token_ns.last().copied().unwrap_or_default();
             Ok((
                 session,
-                Round { key: cell.key.clone(), round, load_ns, warmup_ns, placement },
+                Round { key: cell.key.clone(), round, load_ns, warmup_ns, placement, cold_start },
                 warmup,
             ))
         })?;
@@ -99,24 +139,19 @@ impl Executor for RunnerExecutor {
         // On the host, nothing comes between one case and the next.
         let longest = Task::longest(&self.tasks).filter(|_| device.device.serial().is_some());
         let lead_in = longest.map(|task| lead_in::requests(task, &warmup)).unwrap_or_default();
-        // As many as its threads can have.
-        let held_to = u32::try_from(cell.launch.cpus.len()).ok().filter(|&cores| cores > 0);
-        let busy_cores = self.setup.spec.threads.min(held_to.unwrap_or(device.device.cores()));
+        let busy_cores = self.busy_cores(cell, device);
         let run = move |index: usize, sample: &mut Sample| {
             let (task, contention) = (&self.tasks[index], session.contention());
-            let (lead, Generated { output_ids, trace, memory, paging, drafts, stages }) =
-                answers::generate_after(&mut session, &lead_in, task)?;
-            let lost = contention.and_then(|before| before.lost(busy_cores));
+            let (lead, Generated { output_ids, trace, memory, paging, drafts, stages, .. }) =
+                answers::generate_after(&mut session, lead_in::before(task, &lead_in), task)?;
+            sample.disturbed = disturbance(contention, busy_cores);
             let clocked = Clocked::now(&trace, lead);
-            let lost =
-                lost.filter(|lost| lost.share > DISTURBING_SHARE && lost.time > DISTURBING_TIME);
             if let Some(tokens) = control_for(task.request.gen_tokens, cell.speculation.is_some()) {
                 sample.control = Some(answers::generate(&mut session, &task.cut_to(tokens))?.trace);
             }
             (sample.trace, sample.memory, sample.paging) = (trace, memory, paging);
             (sample.drafts, sample.stages) = (drafts, stages);
-            (sample.output_hash, sample.disturbed) =
-                (hash(&output_ids), lost.map(|lost| lost.share));
+            sample.output_hash = hash(&output_ids);
             Ok(clocked)
         };
         Ok(Begun { record: Some(record), available_bytes, run: Box::new(run) })
@@ -125,7 +160,7 @@ impl Executor for RunnerExecutor {
 
 impl RunnerExecutor {
     /// Each step has a process of its own, so that none can raise a round's peak memory or slow it.
-    fn in_process<T>(
+    pub(super) fn in_process<T>(
         &self,
         managed: &mut ManagedDevice,
         work: impl FnOnce(Session) -> Result<T, Stop>,
@@ -134,7 +169,17 @@ impl RunnerExecutor {
         managed.guard(|limits| work(device.start(&self.runner, limits.clone())?))
     }
 
-    fn slot(&self, what: impl Serialize, device: &ManagedDevice) -> Result<Option<Slot>> {
+    /// As many as its threads can have.
+    fn busy_cores(&self, cell: &Cell, device: &ManagedDevice) -> u32 {
+        let held_to = u32::try_from(cell.launch.cpus.len()).ok().filter(|&cores| cores > 0);
+        self.setup.spec.threads.min(held_to.unwrap_or(device.device.cores()))
+    }
+
+    pub(super) fn slot(
+        &self,
+        what: impl Serialize,
+        device: &ManagedDevice,
+    ) -> Result<Option<Slot>> {
         let runner = device.device.fingerprint(&self.runner);
         self.check.as_ref().map_or(Ok(None), |check| check.slot(what, runner, &self.setup))
     }
@@ -227,7 +272,7 @@ impl RunnerExecutor {
         progress: &dyn Progress,
     ) -> Result<(), Stop> {
         let warmup = self.warmup()?;
-        let slot = self.slot(("working set", warmup.prompt_tokens()), device)?;
+        let slot = self.slot(("working set", warmup.tokens_in()), device)?;
         cell.short_of_memory = false;
         cell.working_set_bytes = slot.as_ref().and_then(Slot::get);
         if cell.working_set_bytes.is_some() {
@@ -253,6 +298,12 @@ impl RunnerExecutor {
         let draft = self.setup.spec.drafting.as_ref().map_or(0, |drafting| drafting.tokens);
         Ok(longest.cut_to(WARMUP_TOKENS + draft))
     }
+}
+
+/// The share of its cores' time that a runner has lost since `before`, if that spoils a sample.
+fn disturbance(before: Option<Contention>, busy_cores: u32) -> Option<f64> {
+    let lost = before?.lost(busy_cores)?;
+    (lost.share > DISTURBING_SHARE && lost.time > DISTURBING_TIME).then_some(lost.share)
 }
 
 fn unless_unsupported<T>(result: Result<T, Stop>) -> Result<Option<T>, Stop> {

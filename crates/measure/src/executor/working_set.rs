@@ -24,7 +24,7 @@ pub(super) fn measure(
     watched.spec.watch_memory = true;
     watched.load(&mut session)?;
     // What else the cases need, the fill covers.
-    if warmup.prompt_tokens() > BATCH || setup.media.is_some() || setup.spec.drafting.is_some() {
+    if warmup.tokens_in() > BATCH || setup.media.is_some() || setup.spec.drafting.is_some() {
         answers::generate(&mut session, warmup)?;
     }
     let (ids, context) = (warmup.request.prompt_ids.clone(), setup.spec.context);

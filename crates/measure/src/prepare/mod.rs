@@ -5,6 +5,7 @@ mod limits;
 mod memo;
 mod preparer;
 mod probe;
+mod quality;
 mod runner;
 mod server;
 mod tool;

@@ -11,18 +11,26 @@ use pocketbench_device::Device;
 use pocketbench_external::Bundle;
 use pocketbench_models::{Model, ModelFile, Source};
 use pocketbench_protocol::{Backend, Engine, Failure};
+use pocketbench_results::Screening;
 
 use super::memo::Memo;
 use crate::media::MediaFile;
+use crate::quality::QualityTest;
 use crate::{
-    CellSpec, Host, MediaRequest, ModelRequest, ModelSpec, PreparedModel, Scrubber, WorkloadSpec,
-    projectors_of,
+    CellSpec, Host, MediaRequest, ModelRequest, ModelSpec, PreparedModel, Prompts, QualitySpec,
+    Scrubber, WorkloadSpec, projectors_of,
 };
+
+/// With the prompts, if they are the text.
+type TestKey = (ModelRequest, QualitySpec, Option<Arc<Prompts>>);
 
 pub struct Preparer {
     pub(crate) host: Arc<Host>,
     models: Memo<ModelRequest, Arc<PreparedModel>>,
-    drafters: Memo<Source, Model>,
+    /// Drafters, and references for quality.
+    companions: Memo<Source, Model>,
+    pub(super) screenings: Memo<ModelRequest, Option<Screening>>,
+    pub(super) quality_tests: Memo<TestKey, Result<Arc<QualityTest>, Failure>>,
     media: Memo<MediaRequest, MediaFile>,
     bundles: Memo<Arc<Bundle>, Vec<ModelFile>>,
     /// The runners that can't be built, by their device's id.
@@ -42,7 +50,7 @@ impl Preparer {
         let mut sources = Vec::new();
         for cell in all() {
             let own = cell.model.ours().and_then(|request| request.source.gguf());
-            for source in own.into_iter().chain(cell.drafter()) {
+            for source in own.into_iter().chain(cell.drafter()).chain(cell.reference()) {
                 sources.extend((!sources.contains(&source)).then_some(source));
             }
         }
@@ -75,7 +83,9 @@ impl Preparer {
             host,
             unbuilt: unbuilt.collect(),
             models: Memo::default(),
-            drafters: Memo::default(),
+            companions: Memo::default(),
+            screenings: Memo::default(),
+            quality_tests: Memo::default(),
             media: Memo::default(),
             bundles: Memo::default(),
         })
@@ -89,7 +99,8 @@ impl Preparer {
                 ModelSpec::Bundle(bundle) => drop(self.bundle(bundle)?),
                 ModelSpec::Served(_) => {}
             }
-            self.drafter(cell)?;
+            self.companion(cell.drafter())?;
+            self.companion(cell.reference())?;
             self.media(&cell.workload)?;
         }
         Ok(())
@@ -99,11 +110,11 @@ impl Preparer {
         self.models.get(request.clone(), || request.prepare(&self.host).map(Arc::new))
     }
 
-    pub(super) fn drafter(&self, cell: &CellSpec) -> Result<Option<Model>> {
+    pub(super) fn companion(&self, source: Option<&Source>) -> Result<Option<Model>> {
         let prepare = |source: &Source| {
-            self.drafters.get(source.clone(), || self.host.store.prepare(source, &*self.host))
+            self.companions.get(source.clone(), || self.host.store.prepare(source, &*self.host))
         };
-        cell.drafter().map(prepare).transpose()
+        source.map(prepare).transpose()
     }
 
     pub(super) fn media(&self, workload: &WorkloadSpec) -> Result<Option<MediaFile>> {
@@ -138,7 +149,7 @@ impl Preparer {
                     .cloned(),
             );
         }
-        files.extend(self.drafters.values().into_iter().flat_map(|drafter| drafter.files));
+        files.extend(self.companions.values().into_iter().flat_map(|model| model.files));
         files.extend(self.media.values().into_iter().map(|media| media.file));
         let prompts =
             cells.map(|cell| &cell.workload.prompts).unique_by(|prompts| Arc::as_ptr(prompts));

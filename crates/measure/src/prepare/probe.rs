@@ -1,12 +1,13 @@
 //! Gets each engine's runner onto a device, and hears what it can do there.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use pocketbench_device::{Runner, Stop};
 use pocketbench_manifest::known_backends;
-use pocketbench_protocol::{Backend, Engine, Failure, Hello};
+use pocketbench_protocol::{Backend, Bytes, Engine, Failure, Hello};
 use pocketbench_results::Launch;
 use pocketbench_results::kernels::unused_features;
 
@@ -22,6 +23,7 @@ pub(super) struct Probe {
     pub hello: Hello,
     /// Its files.
     pub inputs: Vec<Input>,
+    pub bytes: Bytes,
 }
 
 /// A device's id, an engine, a backend, and the CPU kernels that were forced.
@@ -77,7 +79,23 @@ impl<'a> Probes<'a> {
     }
 }
 
+pub(super) fn size_of<'a>(paths: impl Iterator<Item = &'a Path>) -> Result<Bytes> {
+    let size = |path: &Path| Ok(path.metadata().with_context(|| path.display().to_string())?.len());
+    paths.map(size).sum::<Result<_>>().map(Bytes)
+}
+
 impl Preparer {
+    /// The CPU variants that might be faster than the one that the engine's runner chooses.
+    pub fn other_variants(
+        &self,
+        engine: &Engine,
+        device: &mut ManagedDevice,
+    ) -> Result<Vec<String>> {
+        let key = (device.device.profile().id.clone(), engine.clone(), Backend::cpu(), None);
+        let probe = Stop::apart(self.probe(key, device))?;
+        Ok(probe.map(|probe| probe.hello.other_variants).unwrap_or_default())
+    }
+
     /// Those that the engine's plain runner names, and those that have a runner of their own.
     pub fn backends_of(&self, engine: &Engine, device: &mut ManagedDevice) -> Result<Vec<Backend>> {
         let (place, cpu) = (device.device, Backend::cpu());
@@ -141,6 +159,8 @@ impl Preparer {
                 hello.engine.name
             ));
         }
-        Ok(Probe { inputs: Input::all(Role::Runner, runner.paths(), &hashes), runner, hello })
+        let (inputs, bytes) =
+            (Input::all(Role::Runner, runner.paths(), &hashes), size_of(files.paths())?);
+        Ok(Probe { inputs, bytes, runner, hello })
     }
 }

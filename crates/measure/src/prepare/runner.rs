@@ -6,18 +6,20 @@ use anyhow::Result;
 use pocketbench_device::Stop;
 use pocketbench_models::{Model, ModelFile};
 use pocketbench_protocol::{Bytes, Drafting, Failure, KvType, LoadSpec, ModelFormat};
-use pocketbench_results::{Bandwidth, Cell, Drafter, MemoryNeed, Speculation};
+use pocketbench_results::{Bandwidth, Cell, Drafter, MemoryNeed, Quality, Speculation, ToShip};
 
 use super::limits;
 use super::memo::Memo;
 use super::preparer::Preparer;
-use super::probe::Probes;
+use super::probe::{Probes, size_of};
 use super::workload::{self, Reading};
 use crate::answers::Task;
 use crate::check::{AnswerCheck, Text, quantised_cache};
 use crate::executor::{LEAST_WEIGHTS, RunnerExecutor};
 use crate::host::pairs;
 use crate::managed::{Input, Role};
+use crate::prompts::plain_text;
+use crate::quality::Expectations;
 use crate::setup::Setup;
 use crate::{
     CellSpec, ManagedDevice, MediaRequest, ModelRequest, Prompts, WorkloadSpec, default_threads,
@@ -65,7 +67,7 @@ impl<'a> RunnerCells<'a> {
     ) -> Result<RunnerExecutor> {
         let (preparer, asked) = (self.preparer, &spec.workload);
         let (host, prepared, drafter) =
-            (&preparer.host, preparer.model(request)?, preparer.drafter(spec)?);
+            (&preparer.host, preparer.model(request)?, preparer.companion(spec.drafter())?);
         let (own, work) = (&prepared.model, || (request.clone(), asked.clone()));
         let probe = self.probes.of(spec, device)?;
         let reading = self
@@ -112,16 +114,23 @@ impl<'a> RunnerCells<'a> {
         })?;
         let (prompts, attachment) = reading.tokens.as_ref().map_err(Failure::clone)?;
         let tasks = self.tasks.get(work(), || {
-            Ok(prompts
-                .iter()
-                .map(|prompt| prompt.task(attachment.as_ref(), asked.gen_tokens))
-                .collect())
+            let earlier = plain_text(&prepared, host, asked.depth)?;
+            let prompts = prompts.iter().map(|prompt| prompt.after(&earlier));
+            Ok(prompts.map(|prompt| prompt.task(attachment.as_ref(), asked.gen_tokens)).collect())
         })?;
-        let model =
+        let convert = |context| {
             self.converted.get((request.clone(), info.formats.clone(), context), || {
                 host.check_unchanged(&own.files)?;
                 Stop::apart(prepared.for_engine(&host.store, info, context))
-            })??;
+            })
+        };
+        let model = convert(context)??;
+        cell.screening = preparer.screening(spec, request)?;
+        // Its window may need another conversion than the cases' context.
+        let test = match preparer.quality_test(spec, request, &reading)? {
+            Some(Ok(test)) => Some(convert(test.context())?.map(|model| (test, model))),
+            other => other.and_then(Result::err).map(Err),
+        };
 
         let (is_converted, cache) =
             (model.info.format != own.info.format, quantised_cache(&spec.settings));
@@ -148,6 +157,11 @@ impl<'a> RunnerCells<'a> {
             .transpose()?;
         name_model(cell, &model);
 
+        let carried = drafter.iter().chain([&model]).flat_map(|model| &model.files);
+        let carried = carried.chain(attachment.iter().map(|attachment| &attachment.projector.file));
+        let model_bytes = size_of(carried.map(|file| file.path.as_path()))?;
+        cell.to_ship = Some(ToShip { library_bytes: probe.bytes, model_bytes });
+
         let (place, mut inputs) = (device.device, probe.inputs.clone());
         let mut locate = |role, files: &[ModelFile]| {
             let paths = place.locate_model(&pairs(files))?;
@@ -164,6 +178,22 @@ impl<'a> RunnerCells<'a> {
             context,
         ));
         setup.spec.settings = spec.settings.clone();
+        let quality = match test {
+            Some(Ok((test, tested))) => {
+                let files = match tested.files == model.files {
+                    true => setup.spec.files().into_iter().cloned().collect(),
+                    false => locate(Role::Model, &tested.files)?,
+                };
+                let load = LoadSpec::new(&files, spec.backend.clone(), threads, test.context());
+                Some((test, Setup::plain(LoadSpec { settings: spec.settings.clone(), ..load })))
+            }
+            Some(Err(failure)) => {
+                cell.quality = Some(Quality::lacking(&failure.message));
+                None
+            }
+            None => None,
+        };
+        setup.spec.keeps_cache = tasks.iter().any(|task| task.request.cached_tokens > 0);
         if let Some(draft) = &spec.draft {
             let mut files = drafter
                 .map_or(Ok(Vec::new()), |drafter| locate(Role::Drafter, &drafter.files))?
@@ -183,6 +213,13 @@ impl<'a> RunnerCells<'a> {
             setup,
             tasks,
             check,
+            quality,
+            expectations: Expectations::new(
+                host,
+                &prepared,
+                (prompts, attachment.as_ref()),
+                asked.gen_tokens,
+            ),
             inputs,
         })
     }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use pocketbench_device::{Device, Stop};
 use pocketbench_external::{CLOCK, Prompt, Server};
 use pocketbench_protocol::Failure;
-use pocketbench_results::{Cell, DeviceProfile, External, TimedBy};
+use pocketbench_results::{Case, Cell, DeviceProfile, External, TimedBy};
 use sha2::{Digest, Sha256};
 
 use super::memo::Memo;
@@ -82,13 +82,13 @@ fn read(
     managed: &mut ManagedDevice,
 ) -> Result<Read> {
     let mut lengths = prompts.known_lengths();
-    let mut all: Vec<_> = lengths.iter().map(|&(_, tokens)| Prompt::Sized(tokens)).collect();
+    let mut all: Vec<_> = lengths.iter().map(|case| Prompt::Sized(case.prompt_tokens)).collect();
     for (name, messages) in prompts.chats() {
         let prompt = Prompt::Chat(messages.to_vec());
         let tokens = managed.retry(|device, limits| {
             Ok(server.connect(device, limits)?.length(&model, &prompt)?)
         })?;
-        lengths.push((name.into(), tokens));
+        lengths.push(Case::new(name, tokens, 0));
         all.push(prompt);
     }
     let server = managed

@@ -7,13 +7,13 @@ use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use pocketbench_device::Device;
 use pocketbench_external::{Found, Weights};
-use pocketbench_models::ModelFile;
-use pocketbench_protocol::{Bytes, Failure};
+use pocketbench_protocol::Failure;
 use pocketbench_results::{Cell, External, MemoryNeed, ModelInfo};
 use sha2::{Digest, Sha256};
 
 use super::memo::Memo;
 use super::preparer::Preparer;
+use super::probe::size_of;
 use super::runner::name_model;
 use super::workload;
 use crate::executor::ToolExecutor;
@@ -101,12 +101,7 @@ impl<'a> ToolCells<'a> {
             (cell.context, cell.memory_need) = (Some(context), prepared.memory_need(context));
         } else if let ModelSpec::Bundle(bundle) = &spec.model {
             let files = self.preparer.bundle(bundle)?;
-            let size = |file: &ModelFile| {
-                anyhow::Ok(
-                    file.path.metadata().with_context(|| file.path.display().to_string())?.len(),
-                )
-            };
-            let bytes = Bytes(files.iter().map(size).sum::<Result<_>>()?);
+            let bytes = size_of(files.iter().map(|file| file.path.as_path()))?;
             let joined: String = files.iter().map(|file| file.sha256.as_str()).collect();
             let sha256 = Some(hex::encode(Sha256::digest(joined)));
             cell.weights = ModelInfo {

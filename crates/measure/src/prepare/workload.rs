@@ -10,8 +10,8 @@ use crate::media::Attachment;
 use crate::prompts::Tokenized;
 use crate::{PreparedModel, WorkloadSpec, context_for};
 
-/// The name and length of each case.
-pub(super) type Lengths = Vec<(String, u32)>;
+/// The cases, with no output yet and not at their depth.
+pub(super) type Lengths = Vec<Case>;
 
 /// A model's prompts, as tokens.
 pub(super) struct Reading {
@@ -32,20 +32,24 @@ impl Preparer {
             anyhow::Ok((workload.prompts.tokenize(model, &self.host, file.is_some())?, attachment))
         })())?;
         let attachment = tokens.as_ref().ok().and_then(|(_, attachment)| attachment.as_ref());
+        let length = |prompt: &Tokenized| Case {
+            cached_tokens: prompt.cached,
+            ..Case::new(&prompt.name, prompt.task(attachment, 1).prompt_tokens(), 0)
+        };
         let lengths = match &tokens {
-            Ok((prompts, _)) => prompts
-                .iter()
-                .map(|prompt| (prompt.name.clone(), prompt.task(attachment, 1).prompt_tokens()))
-                .collect(),
+            Ok((prompts, _)) => prompts.iter().map(length).collect(),
             Err(_) => workload.prompts.known_lengths(),
         };
         Ok(Reading { lengths, media: file.map(|file| file.describe(attachment)), tokens })
     }
 }
 
-pub(super) fn cases(lengths: &[(String, u32)], workload: &WorkloadSpec) -> Vec<Case> {
-    let case =
-        |(name, prompt_tokens)| Case { name, prompt_tokens, gen_tokens: workload.gen_tokens };
+pub(super) fn cases(lengths: &[Case], workload: &WorkloadSpec) -> Vec<Case> {
+    let case = |case: Case| Case {
+        gen_tokens: workload.gen_tokens,
+        cached_tokens: case.cached_tokens.saturating_add(workload.depth),
+        ..case
+    };
     lengths.iter().cloned().map(case).collect()
 }
 
@@ -56,11 +60,11 @@ pub(super) fn context(
     cases: &[Case],
     workload: &WorkloadSpec,
 ) -> Result<u32> {
-    let longest = cases.iter().max_by_key(|case| case.prompt_tokens);
-    context_for(name, trained, longest.map_or(0, |case| case.prompt_tokens), workload).map_err(
-        |error| match longest.and_then(|case| workload.prompts.line_of(&case.name)) {
+    let longest = cases.iter().max_by_key(|case| case.tokens_in());
+    context_for(name, trained, longest.map_or(0, Case::tokens_in), workload).map_err(|error| {
+        match longest.and_then(|case| workload.prompts.line_of(&case.name)) {
             Some(line) => error.context(format!("prompts, line {line}")),
             None => error,
-        },
-    )
+        }
+    })
 }

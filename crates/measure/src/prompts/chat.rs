@@ -3,7 +3,9 @@
 use anyhow::{Result, anyhow};
 use pocketbench_models::Message;
 use pocketbench_protocol::{Request, TokenId};
+use pocketbench_results::stats;
 
+use super::expect::Expect;
 use crate::PreparedModel;
 use crate::answers::Task;
 use crate::media::Attachment;
@@ -17,20 +19,44 @@ pub struct Chat {
     /// Of the user's file.
     pub(super) line: Option<usize>,
     pub(super) messages: Vec<Message>,
+    pub(super) expect: Option<Expect>,
+    /// All before its last message is cached.
+    pub(super) is_turn: bool,
 }
 
+impl Chat {
+    pub(super) fn new(name: String, messages: Vec<Message>) -> Self {
+        Self { name, line: None, messages, expect: None, is_turn: false }
+    }
+}
+
+#[derive(Clone)]
 pub(crate) struct Tokenized {
     pub(crate) name: String,
     pub(crate) ids: Vec<TokenId>,
     /// How many of the ids come before the image or the recording.
     pub(crate) media_at: Option<u32>,
+    /// How many of them are in the cache before the clock starts.
+    pub(crate) cached: u32,
+    pub(crate) expect: Option<Expect>,
 }
 
 impl Tokenized {
+    pub(crate) fn new(name: &str, ids: Vec<TokenId>) -> Self {
+        Self { name: name.into(), ids, media_at: None, cached: 0, expect: None }
+    }
+
+    /// With `earlier` in the cache before it.
+    pub(crate) fn after(&self, earlier: &[TokenId]) -> Self {
+        let cached = self.cached.saturating_add(stats::count(earlier));
+        Self { ids: [earlier, &self.ids].concat(), cached, ..self.clone() }
+    }
+
     pub(crate) fn task(&self, attachment: Option<&Attachment>, gen_tokens: u32) -> Task {
         let (media_at, attachment) = self.media_at.zip(attachment).unzip();
+        let (prompt_ids, cached_tokens) = (self.ids.clone(), self.cached);
         Task {
-            request: Request { prompt_ids: self.ids.clone(), gen_tokens, media_at },
+            request: Request { prompt_ids, gen_tokens, media_at, cached_tokens },
             media_tokens: attachment.map_or(0, |attachment| attachment.facts.tokens),
         }
     }

@@ -7,6 +7,7 @@ use pocketbench_models::Message;
 use serde_json::Value;
 
 use super::chat::{Chat, MOST_CASES, from_user};
+use super::expect::Expect;
 
 /// Far more than could be measured; it stops a model given by mistake from being read whole.
 const MOST_BYTES: u64 = 16 << 20;
@@ -45,14 +46,15 @@ pub(super) fn parse(text: &str, named_json: bool) -> Result<Vec<Chat>> {
         named_json || first.strip_prefix('{').is_some_and(|rest| rest.trim().starts_with('"'));
 
     let chat = |(index, (number, line)): (usize, &(usize, &str))| {
-        let messages = if json { parse_json(line) } else { Ok(from_user(line)) };
-        let messages = messages.with_context(|| format!("line {number}"))?;
-        Ok(Chat { name: format!("prompt-{}", index + 1), line: Some(*number), messages })
+        let read = if json { parse_json(line) } else { Ok((from_user(line), None)) };
+        let (messages, expect) = read.with_context(|| format!("line {number}"))?;
+        let chat = Chat::new(format!("prompt-{}", index + 1), messages);
+        Ok(Chat { line: Some(*number), expect, ..chat })
     };
     lines.iter().enumerate().map(chat).collect()
 }
 
-fn parse_json(line: &str) -> Result<Vec<Message>> {
+fn parse_json(line: &str) -> Result<(Vec<Message>, Option<Expect>)> {
     let value: Value = serde_json::from_str(line)
         .map_err(|error| anyhow!("not JSON at column {}: {FORMS}", error.column()))?;
     let messages = match (value.get("prompt"), value.get("messages")) {
@@ -70,7 +72,13 @@ fn parse_json(line: &str) -> Result<Vec<Message>> {
     if let Some(content) = system.filter(|text| !text.is_empty()) {
         messages.insert(0, Message { role: "system".into(), content });
     }
-    Ok(messages)
+    let expect = match value.get("expect") {
+        None | Some(Value::Null) => None,
+        Some(Value::String(text)) => Some(Expect::parse(text)?),
+        Some(Value::Number(number)) => Some(Expect::parse(&number.to_string())?),
+        Some(_) => bail!(r#"`expect` is not text: write "Paris", or a pattern such as "/a|b/i""#),
+    };
+    Ok((messages, expect))
 }
 
 fn message(value: &Value) -> Result<Message> {

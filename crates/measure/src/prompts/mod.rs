@@ -1,8 +1,10 @@
 //! Prompts, and how they become the token ids that every engine is given.
 
 mod chat;
+mod expect;
 mod file;
 mod fit;
+mod turns;
 mod with_media;
 
 use std::path::Path;
@@ -11,10 +13,12 @@ use anyhow::{Context, Result, bail, ensure};
 pub use chat::Chat;
 pub(crate) use chat::Tokenized;
 use chat::{MOST_CASES, from_user, render};
-use itertools::Itertools;
+pub(crate) use expect::Expect;
+use itertools::{Itertools, izip};
 use log::warn;
 use pocketbench_models::Message;
 use pocketbench_protocol::{MediaKind, TokenId};
+use pocketbench_results::Case;
 
 use crate::{Host, PreparedModel};
 
@@ -36,6 +40,11 @@ const NATURAL: &str = include_str!("../../../../prompts/natural.txt");
 const ABOUT_IMAGE: &str = "Describe this picture in detail.";
 const ABOUT_AUDIO: &str = "Write down what is said in this recording, and then sum it up.";
 
+/// The built-in conversation: a system prompt, the user's turns, and the answer that follows each.
+const SYSTEM_TOKENS: u32 = 800;
+const TURN_TOKENS: [u32; 4] = [32, 48, 24, 64];
+const ANSWER_TOKENS: u32 = 64;
+
 /// Of all the exact lengths together, whose text is made and tokenized at once.
 const MOST_SIZED_TOKENS: u64 = 1 << 24;
 
@@ -52,17 +61,20 @@ pub struct SizedPrompt {
     name: String,
     tokens: u32,
     text: &'static str,
+    /// So many tokens of running text come before it, and are cached.
+    cached: u32,
 }
 
 impl Prompts {
     /// The built-in ones that suit a workload.
     pub(crate) fn usual(media: Option<MediaKind>, speculates: bool) -> Result<Self> {
-        let sized = |(name, tokens, text)| SizedPrompt { name: String::from(name), tokens, text };
-        let about = |kind: MediaKind, text| Chat {
-            name: kind.to_string(),
-            line: None,
-            messages: from_user(text),
+        let sized = |(name, tokens, text)| SizedPrompt {
+            name: String::from(name),
+            tokens,
+            text,
+            cached: 0,
         };
+        let about = |kind: MediaKind, text| Chat::new(kind.to_string(), from_user(text));
         Ok(match media {
             Some(kind @ MediaKind::Image) => Self::Chats(vec![about(kind, ABOUT_IMAGE)]),
             Some(kind) => Self::Chats(vec![about(kind, ABOUT_AUDIO)]),
@@ -92,22 +104,55 @@ impl Prompts {
     }
 
     pub fn of_lengths(lengths: &[u32]) -> Result<Self> {
-        let total: u64 = lengths.iter().copied().map(u64::from).sum();
+        let sized =
+            |&tokens| SizedPrompt { name: format!("p{tokens}"), tokens, text: DOCUMENT, cached: 0 };
+        Self::sized(lengths.iter().unique().map(sized).collect())
+    }
+
+    /// The built-in conversation, with turns of these `lengths` if there are any.
+    pub fn of_turns(lengths: &[u32]) -> Result<Self> {
+        let mut next = SYSTEM_TOKENS;
+        let turn = |(number, &tokens): (u32, &u32)| {
+            let cached = next;
+            next = next.saturating_add(tokens).saturating_add(ANSWER_TOKENS);
+            SizedPrompt { name: format!("turn-{number}"), tokens, text: DOCUMENT, cached }
+        };
+        let lengths = if lengths.is_empty() { &TURN_TOKENS } else { lengths };
+        Self::sized((1..).zip(lengths).map(turn).collect())
+    }
+
+    fn sized(prompts: Vec<SizedPrompt>) -> Result<Self> {
+        let total: u64 =
+            prompts.iter().map(|own| u64::from(own.tokens) + u64::from(own.cached)).sum();
         ensure!(
-            lengths.len() <= MOST_CASES && total <= MOST_SIZED_TOKENS,
+            prompts.len() <= MOST_CASES && total <= MOST_SIZED_TOKENS,
             "--prompt-tokens has over {MOST_CASES} lengths, or over {MOST_SIZED_TOKENS} tokens in \
              all: give fewer"
         );
-        let sized = |&tokens| SizedPrompt { name: format!("p{tokens}"), tokens, text: DOCUMENT };
-        Ok(Self::Sized(lengths.iter().unique().map(sized).collect()))
+        Ok(Self::Sized(prompts))
     }
 
-    pub fn read(path: &Path) -> Result<Self> {
-        file::read(path).map(Self::Chats).with_context(|| format!("prompts {}", path.display()))
+    /// With `by_turns`, each of the user's messages ends a prompt.
+    pub fn read(path: &Path, by_turns: bool) -> Result<Self> {
+        let chats =
+            file::read(path).and_then(|all| if by_turns { turns::of(&all) } else { Ok(all) });
+        chats.map(Self::Chats).with_context(|| format!("prompts {}", path.display()))
     }
 
     pub fn single(text: &str) -> Self {
-        Self::Chats(vec![Chat { name: "the prompt".into(), line: None, messages: from_user(text) }])
+        Self::Chats(vec![Chat::new("the prompt".into(), from_user(text))])
+    }
+
+    /// For each that has no system prompt of its own.
+    #[must_use]
+    pub fn with_system(mut self, content: &str) -> Self {
+        let chats = if let Self::Chats(chats) = &mut self { &mut chats[..] } else { &mut [] };
+        for Chat { messages, .. } in chats {
+            if messages.iter().all(|message| message.role != "system") {
+                messages.insert(0, Message { role: "system".into(), content: content.into() });
+            }
+        }
+        self
     }
 
     /// The user's own, with their names.
@@ -128,10 +173,14 @@ impl Prompts {
         chats.iter().find(|chat| chat.name == name)?.line
     }
 
-    /// The names and lengths that are known without a tokenizer.
-    pub fn known_lengths(&self) -> Vec<(String, u32)> {
+    /// The cases whose lengths are known without a tokenizer, with no output yet.
+    pub fn known_lengths(&self) -> Vec<Case> {
+        let case = |own: &SizedPrompt| Case {
+            cached_tokens: own.cached,
+            ..Case::new(&own.name, own.tokens, 0)
+        };
         match self {
-            Self::Sized(prompts) => prompts.iter().map(|p| (p.name.clone(), p.tokens)).collect(),
+            Self::Sized(prompts) => prompts.iter().map(case).collect(),
             Self::Chats(_) => Vec::new(),
         }
     }
@@ -157,6 +206,9 @@ pub(crate) fn plain_text(
     host: &Host,
     tokens: u32,
 ) -> Result<Vec<TokenId>> {
+    if tokens == 0 {
+        return Ok(Vec::new());
+    }
     let ids = prepared.tokenize(host, vec![fit::long_enough(DOCUMENT, tokens)])?;
     let ids = ids.first().and_then(|ids| ids.get(..tokens as usize));
     ids.map(<[_]>::to_vec).with_context(|| drops_text(prepared))
@@ -168,11 +220,18 @@ fn drops_text(prepared: &PreparedModel) -> String {
 
 fn tokenize_chats(chats: &[Chat], prepared: &PreparedModel, host: &Host) -> Result<Vec<Tokenized>> {
     let ids = prepared.tokenize(host, render(chats, prepared)?)?;
-    let name = |(chat, ids): (&Chat, Vec<TokenId>)| {
+    let mut others = vec![Vec::new(); chats.len()];
+    if chats.iter().any(|chat| chat.is_turn) {
+        let endings = chats.iter().map(turns::with_another_ending).collect_vec();
+        others = prepared.tokenize(host, render(&endings, prepared)?)?;
+    }
+    let name = |(chat, ids, other): (&Chat, Vec<TokenId>, Vec<TokenId>)| {
         ensure!(!ids.is_empty(), "{} has no tokens: give it some text", chat.name);
-        Ok(Tokenized { name: chat.name.clone(), ids, media_at: None })
+        let (cached, expect) =
+            (turns::cached_tokens(&ids, &other).try_into()?, chat.expect.clone());
+        Ok(Tokenized { cached, expect, ..Tokenized::new(&chat.name, ids) })
     };
-    chats.iter().zip(ids).map(name).collect()
+    izip!(chats, ids, others).map(name).collect()
 }
 
 fn tokenize_sized(
@@ -197,10 +256,12 @@ fn tokenize_sized(
     let ids = prepared.tokenize(host, texts)?;
     let (probe, pairs) = ids.split_first().context("the runner returned no tokens")?;
 
+    let deepest = prompts.iter().map(|prompt| prompt.cached).max().unwrap_or(0);
+    let history = plain_text(prepared, host, deepest)?;
     let cut = |(prompt, [plain, templated]): (&SizedPrompt, &[Vec<TokenId>; 2])| {
         let ids = fit::exactly(prompt.tokens as usize, templated, plain, probe);
         let ids = ids.with_context(|| drops_text(prepared))?;
-        Ok(Tokenized { name: prompt.name.clone(), ids, media_at: None })
+        Ok(Tokenized::new(&prompt.name, ids).after(&history[..prompt.cached as usize]))
     };
     prompts.iter().zip(pairs.as_chunks().0).map(cut).collect()
 }
@@ -212,8 +273,10 @@ mod tests {
     #[test]
     fn each_length_is_one_case_unless_there_are_too_many_to_make() {
         assert_eq!(Prompts::of_lengths(&[8, 4, 8]).unwrap().likely_lengths(), [8, 4]);
-        assert!(Prompts::of_lengths(&[1 << 20; 16]).is_ok());
-        assert!(Prompts::of_lengths(&[1 << 20; 17]).is_err());
-        assert!(Prompts::of_lengths(&[1; 10_001]).is_err());
+        assert!(Prompts::of_lengths(&Vec::from_iter((0..16).map(|less| (1 << 20) - less))).is_ok());
+        assert!(
+            Prompts::of_lengths(&Vec::from_iter((0..17).map(|less| (1 << 20) - less))).is_err()
+        );
+        assert!(Prompts::of_turns(&[1; 10_001]).is_err());
     }
 }

@@ -20,11 +20,12 @@ pub(super) fn tokenize(
         Ok(Chat { messages, ..chat.clone() })
     };
     let texts = render(&chats.iter().map(mark).collect::<Result<Vec<_>>>()?, prepared)?;
-    chats.iter().zip(texts).map(|(chat, text)| around(&chat.name, &text, prepared, host)).collect()
+    chats.iter().zip(texts).map(|(chat, text)| around(chat, &text, prepared, host)).collect()
 }
 
 /// The text before the file and the text after it are tokenized apart, as the engine's tools do.
-fn around(name: &str, text: &str, prepared: &PreparedModel, host: &Host) -> Result<Tokenized> {
+fn around(chat: &Chat, text: &str, prepared: &PreparedModel, host: &Host) -> Result<Tokenized> {
+    let (name, expect) = (&chat.name, chat.expect.clone());
     let [before, after] = text.split(MARKER).collect::<Vec<_>>()[..] else {
         bail!("{name} must have one place for the file: write {MARKER} once, or leave it out");
     };
@@ -34,7 +35,7 @@ fn around(name: &str, text: &str, prepared: &PreparedModel, host: &Host) -> Resu
     let after = after.strip_prefix(&opening[..]).unwrap_or(after);
     ensure!(!after.is_empty(), "{name} ends at the file: add some text after it");
     let media_at = Some(before.len().try_into()?);
-    Ok(Tokenized { name: name.into(), ids: [before, after].concat(), media_at })
+    Ok(Tokenized { media_at, expect, ..Tokenized::new(name, [before, after].concat()) })
 }
 
 /// Unless the messages say where the file goes, it opens the user's last one.

@@ -13,7 +13,7 @@ use pocketbench_protocol::{Bytes, ModelFormat};
 use pocketbench_results::MemoryNeed;
 use tensors::{multiplied, sum};
 
-use crate::gguf::Shards;
+use crate::gguf::{Header, Shards};
 use crate::{Model, gguf};
 
 impl Model {
@@ -41,6 +41,11 @@ impl Model {
         );
         gguf::open_shards(&self.files.first().context("the model has no files")?.path)
     }
+}
+
+/// In f16, and before any sliding window is full.
+pub(crate) fn cache_bytes_per_token(header: &Header) -> u64 {
+    kv_cache::bytes(header, 1)
 }
 
 fn weights(shards: &Shards) -> Result<u64> {

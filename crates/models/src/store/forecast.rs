@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use pocketbench_protocol::Bytes;
+use pocketbench_protocol::{Bytes, KvType};
 
 use super::Store;
 use super::preflight::to_make;
@@ -11,6 +11,7 @@ use super::survey::{Sizes, survey};
 use crate::catalog::CatalogEntry;
 use crate::gguf::{self, Shards};
 use crate::hub::{Hub, Outstanding, Refusal};
+use crate::memory::cache_bytes_per_token;
 use crate::model::trained_context;
 use crate::projector::{self, ProjectorHeader, ProjectorOrigin};
 use crate::source::{Origin, Recipe};
@@ -31,6 +32,7 @@ pub struct Forecast {
     pub bytes: Option<Bytes>,
     /// In tokens.
     pub trained_context: Option<u32>,
+    cache_bytes_per_token: Option<u64>,
 }
 
 impl Store {
@@ -144,6 +146,13 @@ fn length(path: &Path) -> Option<u64> {
 }
 
 impl Forecast {
+    /// The weights, and a KV cache for so many `tokens`.
+    pub fn memory(&self, tokens: u32, cache: KvType) -> Option<Bytes> {
+        let blocks =
+            self.cache_bytes_per_token?.saturating_mul(tokens.into()) / KvType::F16.block_bytes();
+        Some(Bytes(self.bytes?.0.saturating_add(blocks.saturating_mul(cache.block_bytes()))))
+    }
+
     fn new(name: &str, quant: Option<String>) -> Forecast {
         Forecast {
             name: name.to_owned(),
@@ -153,6 +162,7 @@ impl Forecast {
             parameters: None,
             bytes: None,
             trained_context: None,
+            cache_bytes_per_token: None,
         }
     }
 
@@ -168,6 +178,7 @@ impl Forecast {
             parameters: shards.header.parameters(),
             bytes: bytes.map(Bytes),
             trained_context: trained_context(&shards.header.metadata),
+            cache_bytes_per_token: Some(cache_bytes_per_token(&shards.header)),
             ..Forecast::new(&name::of_file(shards.first()), Some(shards.header.quant()))
         }
     }
@@ -203,6 +214,7 @@ impl Forecast {
             parameters: self.parameters.or(parameters),
             bytes: self.bytes.or_else(|| parameters.map(|_| Bytes(sizes.bytes(quant)))),
             trained_context: self.trained_context.or(sizes.trained_context()),
+            cache_bytes_per_token: self.cache_bytes_per_token.or(sizes.cache_bytes_per_token()),
             ..self
         }
     }

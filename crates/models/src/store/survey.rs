@@ -6,6 +6,7 @@ use super::original::Shelf;
 use crate::convert::{self, Layout};
 use crate::gguf::{self, Header};
 use crate::hub::{Hub, Outstanding, Refusal};
+use crate::memory::cache_bytes_per_token;
 use crate::model::trained_context;
 use crate::shape::Shape;
 use crate::source::{Original, Recipe};
@@ -40,6 +41,19 @@ impl Sizes {
         match self {
             Sizes::Shape(shape) => Some(shape.parameters()),
             Sizes::Header(header) => header.parameters(),
+            Sizes::Weights(_) => None,
+        }
+    }
+
+    /// In f16.
+    pub fn cache_bytes_per_token(&self) -> Option<u64> {
+        match self {
+            Sizes::Shape(Shape { layers, kv_heads, head_size, .. }) => Some(
+                [layers, kv_heads, head_size]
+                    .into_iter()
+                    .fold(4, |all, &size| all * u64::from(size)),
+            ),
+            Sizes::Header(header) => Some(cache_bytes_per_token(header)),
             Sizes::Weights(_) => None,
         }
     }

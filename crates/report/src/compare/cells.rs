@@ -89,8 +89,10 @@ impl<'a> Pair<'a> {
         let only = |side: &str, own: &Summary, other: &Summary| {
             let theirs: HashSet<_> = other.cell.workload.iter().collect();
             let lone = own.cell.workload.iter().find(|case| !theirs.contains(case));
-            lone.map(|Case { name, prompt_tokens, gen_tokens }| {
-                format!("only {side} has case {name} with {prompt_tokens} tokens in and {gen_tokens} out")
+            lone.map(|Case { name, prompt_tokens, gen_tokens, cached_tokens }| {
+                let cached = (*cached_tokens > 0).then(|| format!(" after {cached_tokens}"));
+                let cached = cached.unwrap_or_default();
+                format!("only {side} has case {name} with {prompt_tokens} tokens in{cached} and {gen_tokens} out")
             })
         };
         let lone = || only("OLD", old, new).into_iter().chain(only("NEW", new, old));

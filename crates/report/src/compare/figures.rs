@@ -202,7 +202,7 @@ impl Figure {
 
     /// The change that is allowed, and the change that must be ruled out.
     fn limits(&self, limit: f64, before: f64) -> (f64, f64) {
-        if self.0 != metric::LOAD {
+        if ![metric::LOAD, metric::COLD_START].contains(&self.0) {
             return (limit, unseen_percent(limit));
         }
         let share = |ms: f64| 100.0 * ms / before;

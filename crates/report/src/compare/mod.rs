@@ -10,11 +10,13 @@ mod gate;
 mod text;
 mod verdict;
 
+use std::collections::HashMap;
+
 use anyhow::{Result, ensure};
 pub use comparison::{
     CellChange, CellState, Change, CompareOptions, Comparison, GateVerdict, Judgement,
 };
-use pocketbench_results::{Results, Summary, repeats};
+use pocketbench_results::{Results, Siblings, Summary, repeats};
 
 /// Of several results of one cell on either side, the latest counts. It is an error if devices or
 /// workloads are unlike, unless the options allow that.
@@ -37,16 +39,19 @@ pub fn compare(old: &Results, new: &Results, options: &CompareOptions) -> Result
         }));
         current
     });
-    let (mut cells, mut same, mut one_sided) = (Vec::new(), 0, 0);
+    let (mut cells, mut same, mut one_sided, mut unlike) = (Vec::new(), 0, 0, 0);
     for device in devices::pair(&old, &new, options.allow_other_device)? {
         let pairs = cells::pair(&device.old, &device.new, options.allow_other_workload)?;
         same += pairs.iter().filter(|pair| pair.old == pair.new).count();
-        let compared = pairs.iter().filter_map(cells::Pair::both_ok);
-        one_sided += compared.filter(|(old, new)| answers::are_one_sided(old, new)).count();
+        let compared = || pairs.iter().filter_map(cells::Pair::both_ok);
+        one_sided += compared().filter(|(old, new)| answers::are_one_sided(old, new)).count();
+        unlike += compared().filter(|(old, new)| answers::lost_their_scale(old, new)).count();
         notes.extend(device.notes.iter().cloned());
         cells.extend(changes::describe(&device, &pairs, options, &mut notes));
     }
+    note_damage(&mut cells, &old, &new);
     let blind = [
+        (unlike, "have a KL divergence in OLD, but in NEW none from the same reference and text"),
         (same, "are the very same result in OLD and NEW, so they can show no change"),
         (one_sided, "had their answers checked on one side only, so those can show no change"),
     ];
@@ -68,6 +73,18 @@ pub fn compare(old: &Results, new: &Results, options: &CompareOptions) -> Result
         comparison.conclude(limit, &Vec::from_iter(blank_runs));
     }
     Ok(comparison)
+}
+
+/// Even in a cell that is new, or whose file was as damaged before.
+fn note_damage(cells: &mut [CellChange], old: &[&Summary], new: &[&Summary]) {
+    let siblings = Siblings::among(&[old, new].concat());
+    let damaged = new.iter().filter_map(|row| Some((&row.cell.key, siblings.damage(&row.cell)?)));
+    let damaged: HashMap<_, _> = damaged.collect();
+    for cell in cells {
+        if let Some(how) = cell.new.as_ref().and_then(|key| damaged.get(key)) {
+            cell.worse_answers = Some(format!("its model seems damaged, as {how}"));
+        }
+    }
 }
 
 /// Nothing tells which cells a run with no record of any was to measure, so every result that

@@ -90,12 +90,13 @@ fn set_limit(limits: &mut Limits, key: &str, value: &str) -> Result<()> {
         ("min-decode", _) => limits.min_decode_tps = number()?,
         ("min-prefill", _) => limits.min_prefill_tps = number()?,
         ("max-ttft", _) => limits.max_ttft_ms = number()?,
+        ("max-kl", _) => limits.max_kl = number()?,
         ("commercial", "yes" | "true") => limits.commercial = true,
         ("commercial", "no" | "false") => limits.commercial = false,
         ("commercial", _) => bail!("{}: use yes or no", faulty()),
         _ => bail!(
             "unknown key {key:?}: use engine, backend, model, quant, device, show, max-rss, \
-             min-decode, min-prefill, max-ttft or commercial, each as key=value"
+             min-decode, min-prefill, max-ttft, max-kl or commercial, each as key=value"
         ),
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use pocketbench_results::facet::{Key, SAME_NAME};
 use pocketbench_results::label::short_hash;
-use pocketbench_results::{Summary, Verdict};
+use pocketbench_results::{Siblings, Summary, Verdict};
 
 use super::notes::NO_REASON;
 use super::{conditions, media, placement, precision, resources, speculation};
@@ -14,6 +14,7 @@ use crate::page::mark::Mark;
 pub(super) struct Marks<'a> {
     /// The weights that go by each model name and quantisation, on any device.
     files: HashMap<Key, HashSet<&'a str>>,
+    pub(super) siblings: Siblings<'a>,
 }
 
 impl<'a> Marks<'a> {
@@ -23,7 +24,7 @@ impl<'a> Marks<'a> {
         for Summary { cell, .. } in rows.iter().filter(|row| !row.cell.is_requantised()) {
             files.entry(cell.by(SAME_NAME)).or_default().extend(cell.weights_hash());
         }
-        Self { files }
+        Self { files, siblings: Siblings::among(rows) }
     }
 
     /// All the marks of each row. Some meanings hold one row's figures, so they start with its `prefix`.
@@ -66,7 +67,9 @@ impl<'a> Marks<'a> {
         };
         let check = of_row(check.and_then(|check| check.reason.as_ref()));
         let approximation = cell.weights.approximation.as_ref();
+        let damage = self.siblings.damage(cell).map(|how| format!("{}: {how}", cell.model_name()));
         [
+            (damage.is_some(), "damaged", damage.as_deref().unwrap_or_default()),
             (cell.weights.synthetic, "synthetic", "random weights in the model's shapes"),
             (cell.device.emulated, "emulated", "an emulated CPU, whose speed is no real device's"),
             (

@@ -1,7 +1,7 @@
 //! What a device's tables are made from, and the blocks and notes that they gather.
 
 use itertools::Itertools;
-use pocketbench_results::Summary;
+use pocketbench_results::{Siblings, Summary};
 
 use crate::page::mark::Mark;
 use crate::page::marks::Marks;
@@ -16,6 +16,7 @@ pub(super) struct Section<'a> {
     pub rows: &'a [&'a Summary],
     /// Those of each row.
     pub marks: Vec<Vec<Mark>>,
+    pub siblings: Siblings<'a>,
     pub settings: Settings,
     /// Its tables so far, with their titles.
     pub blocks: Vec<Block>,
@@ -42,13 +43,15 @@ impl<'a> Section<'a> {
     pub(super) fn new(
         rows: &'a [&'a Summary],
         settings: Settings,
-        marks: &Marks,
+        marks: &Marks<'a>,
         asked: bool,
     ) -> Self {
+        let siblings = marks.siblings.clone();
         let marks = marks.in_section(rows, |index| settings.name(index) + ": ");
         Self {
             rows,
             marks,
+            siblings,
             settings,
             blocks: Vec::new(),
             notes: Notes::default(),

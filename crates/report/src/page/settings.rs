@@ -238,6 +238,8 @@ fn outline(cases: &[Case]) -> String {
     };
     let (prompts, outputs) = (range(|case| case.prompt_tokens), range(|case| case.gen_tokens));
     let Some((prompts, outputs)) = prompts.zip(outputs) else { return DASH.into() };
-    let lengths = format!("{prompts} in, {outputs} out");
+    let cached = range(|case| case.cached_tokens).filter(|tokens| tokens != "0");
+    let cached = cached.map(|tokens| format!(" after {tokens} cached")).unwrap_or_default();
+    let lengths = format!("{prompts} in{cached}, {outputs} out");
     if cases.len() == 1 { lengths } else { format!("{} x {lengths}", cases.len()) }
 }

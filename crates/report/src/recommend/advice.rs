@@ -1,7 +1,7 @@
 //! What a recommendation says. Its JSON is these types.
 
 use pocketbench_protocol::{Backend, Bytes, Engine};
-use pocketbench_results::CellKey;
+use pocketbench_results::{CellKey, Expected};
 use serde::Serialize;
 
 use crate::Limits;
@@ -23,18 +23,21 @@ pub struct Advice {
     /// The context that it holds for: the longest, where each model's just holds its own cases.
     /// `None` if no route tells it.
     pub context: Option<u32>,
-    /// The tokens that were in the context when imported tests began.
+    /// The tokens that were in the context when each case began.
     pub depth: Option<u32>,
     /// The workload and the settings that all these routes have, and their names leave out.
     pub shared: String,
     /// `decode`, or `prefill` for a workload that has no decode.
     pub ranked_by: &'static str,
+    /// Every model was given the same expectations, which then rank them.
+    #[serde(skip)]
+    pub expectations_count: bool,
     pub ship: Option<Route>,
     /// What would be shipped without `ship`.
     pub runner_up: Option<Route>,
     /// If there is nothing to ship, the route that missed the limits by the least.
     pub closest: Option<Route>,
-    /// Every route, these three too: the largest model first, and its best route first.
+    /// Every route, these three too: the best model first, and its best route first.
     pub routes: Vec<Route>,
     /// What to know before acting on `ship`, or on `closest`. Each is a sentence.
     pub caveats: Vec<String>,
@@ -69,6 +72,11 @@ pub struct Route {
     pub ttft_prompt: Option<String>,
     pub working_set_bytes: Option<Bytes>,
     pub peak_rss_bytes: Option<Bytes>,
+    pub cold_start_ms: Option<f64>,
+    /// Its libraries and its model.
+    pub bytes_to_ship: Option<Bytes>,
+    pub kl_divergence: Option<f64>,
+    pub expected: Option<Expected>,
     /// The best of its model's routes that meet the limits or, if none does, the closest.
     pub best_of_model: bool,
     pub standing: Standing,
@@ -84,7 +92,7 @@ pub struct Route {
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
     Ship,
-    /// Its model's best route, but a larger or more precise model meets the limits too.
+    /// Its model's best route, but a better, larger or more precise model meets the limits too.
     SmallerModel,
     /// Than its model's best route.
     Slower,
@@ -93,6 +101,6 @@ pub enum Standing {
     /// Too close to call: it may be as fast as its model's best route, or faster.
     Inconclusive,
     MissesLimits,
-    /// It has no figures, none that hold for a real device, or answers that deviate.
+    /// It has no figures, none that hold for a real device, answers that deviate, or a damaged file.
     Excluded,
 }

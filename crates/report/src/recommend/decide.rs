@@ -5,7 +5,7 @@ use pocketbench_results::facet::SAME_WORKLOAD;
 use pocketbench_results::memory::Yardstick;
 use pocketbench_results::requirement::{ModelRoutes, Size};
 use pocketbench_results::{
-    Cell, Connection, Entrant, Facet, Race, Summary, memory, requirement, trust,
+    Cell, Connection, Entrant, Facet, Race, Siblings, Summary, memory, requirement, trust,
 };
 
 use super::limits::Fit;
@@ -27,6 +27,7 @@ struct Field<'a> {
 pub(super) fn advise(
     (device, device_id): (String, String),
     rows: &[&Summary],
+    siblings: &Siblings,
     limits: &Limits,
     licences: &[Licence],
 ) -> Advice {
@@ -34,7 +35,7 @@ pub(super) fn advise(
     let field =
         Field { rows, wording: Wording::among(rows), fits, licences, race: Race::among(rows) };
     let (usable, excluded): (Vec<Entrant>, Vec<Entrant>) =
-        rows.iter().copied().enumerate().partition(|(_, row)| trust::exclusion(row).is_none());
+        rows.iter().copied().enumerate().partition(|(_, row)| siblings.exclusion(row).is_none());
     let models = requirement::by_model(&usable);
     let first = field.pick(&models, None);
     let second = first.and_then(|(_, (index, _))| field.pick(&models, Some(index)));
@@ -43,7 +44,8 @@ pub(super) fn advise(
     let mut routes: Vec<Route> =
         models.iter().flat_map(|model| field.routes_of(model, first)).collect();
     routes.extend(excluded.into_iter().map(|entrant| {
-        field.route(entrant, (Standing::Excluded, trust::exclusion(entrant.1).unwrap_or_default()))
+        field
+            .route(entrant, (Standing::Excluded, siblings.exclusion(entrant.1).unwrap_or_default()))
     }));
     let route = |entrant: Option<Entrant>| {
         let key = &entrant?.1.cell.key;
@@ -62,6 +64,7 @@ pub(super) fn advise(
         depth: rows.first().and_then(|row| row.cell.depth()),
         shared: field.wording.shared(),
         ranked_by: field.race.0.name,
+        expectations_count: models.iter().any(|model| model.size.passed.is_some()),
         ship: route(ship),
         runner_up: route(runner_up),
         closest: route(closest),
@@ -143,6 +146,10 @@ impl<'a> Field<'a> {
             ttft_prompt: ttft_length(row),
             working_set_bytes: row.cell.working_set(),
             peak_rss_bytes: Yardstick::PeakRss.of(row),
+            cold_start_ms: row.cold_start_ms,
+            bytes_to_ship: cell.to_ship.map(|files| files.total()),
+            kl_divergence: cell.kl_divergence(),
+            expected: cell.expected,
             best_of_model: false,
             standing,
             reason,
@@ -185,14 +192,17 @@ impl<'a> Field<'a> {
 fn against_ship(ours: Size, best: Entrant, ship: (Size, Entrant)) -> (Standing, String) {
     let (theirs, (index, row)) = ship;
     if best.0 == index {
-        return (Standing::Ship, "the best route of the largest model within the limits".into());
+        let model = if ours.passed.is_some() { "best" } else { "largest" };
+        return (Standing::Ship, format!("the best route of the {model} model within the limits"));
     }
     let lead = match (theirs.parameters, ours.parameters) {
+        _ if theirs.passed > ours.passed => "meets more of the prompts' expectations",
         _ if theirs.soundness > ours.soundness => "has more bits, which count before size below 4",
         (Some(_), None) => "has a known parameter count",
         (None, _) => "is no smaller a file",
         (theirs, ours) if theirs > ours => "has more parameters",
         _ if theirs.is_original && !ours.is_original => "is not requantised",
+        _ if theirs.closeness > ours.closeness => "has a lower KL divergence",
         _ if row.cell.is_like(&best.1.cell, &[&[Facet::Quant]]) => "is no smaller",
         _ => "is quantised more precisely",
     };

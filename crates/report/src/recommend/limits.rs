@@ -2,7 +2,7 @@
 
 use pocketbench_protocol::Bytes;
 use pocketbench_results::memory::Yardstick;
-use pocketbench_results::{Case, Metric, Summary, memory, metric, stats};
+use pocketbench_results::{Case, Metric, Quality, Summary, memory, metric, stats};
 use serde::Serialize;
 
 use crate::page::figures::{figure, percent};
@@ -14,6 +14,8 @@ pub struct Limits {
     pub min_decode_tps: Option<f64>,
     pub min_prefill_tps: Option<f64>,
     pub max_ttft_ms: Option<f64>,
+    /// In nats. A row must have been run with `--quality`.
+    pub max_kl: Option<f64>,
     /// The licence must be known to allow commercial use.
     pub commercial: bool,
 }
@@ -34,14 +36,24 @@ impl Licence {
     }
 }
 
-pub(super) struct Miss {
+pub struct Miss {
     /// How many times too slow or too large. `None` where no number says how far off it is.
     pub factor: Option<f64>,
     pub text: String,
+    /// It is of a speed or a time, which another round may not repeat.
+    pub is_timed: bool,
+}
+
+impl Miss {
+    fn of_no_size(text: String) -> Self {
+        Self { factor: None, text, is_timed: false }
+    }
 }
 
 #[derive(Default)]
-pub(super) struct Fit {
+pub struct Fit {
+    /// The greatest [factor](Miss::factor) of any limit on a speed or a time, met or not.
+    pub tightest: Option<f64>,
     pub misses: Vec<Miss>,
     /// Limits that another run might put on the other side.
     pub borderline: Vec<String>,
@@ -83,23 +95,28 @@ impl Limits {
     }
 
     /// Each limit that is set, in words.
-    pub(super) fn stated(&self) -> Vec<String> {
+    pub fn stated(&self) -> Vec<String> {
         let bounds = self.bounds().map(|Bound { metric, limit }| {
             let side = if metric.is_speed() { "at least" } else { "at most" };
             format!("{} {side} {} {}", metric.name, figure(limit), metric.unit.symbol())
         });
-        bounds.chain(self.commercial.then(|| "a licence for commercial use".into())).collect()
+        let kl = self.max_kl.map(|limit| format!("KL divergence at most {}", figure(limit)));
+        bounds
+            .chain(kl)
+            .chain(self.commercial.then(|| "a licence for commercial use".into()))
+            .collect()
     }
 
-    pub(super) fn fit(&self, row: &Summary, licences: &[Licence]) -> Fit {
+    pub fn fit(&self, row: &Summary, licences: &[Licence]) -> Fit {
         let mut fit = Fit::default();
         self.bounds().for_each(|bound| bound.judge(row, &mut fit));
+        self.max_kl.into_iter().for_each(|limit| judge_kl(limit, row, &mut fit));
         if self.commercial {
             // A drafter ships with its model.
             let drafter = row.cell.drafter().map(|drafter| &drafter.model);
             let models = [&row.cell.model].into_iter().chain(drafter);
             let refusals = models.filter_map(|model| not_commercial(model, licences));
-            fit.misses.extend(refusals.map(|text| Miss { factor: None, text }));
+            fit.misses.extend(refusals.map(Miss::of_no_size));
         }
         fit
     }
@@ -141,17 +158,24 @@ impl Bound {
             let why =
                 value.err().and_then(|field| row.missing.get(field)).map(|why| format!(" ({why})"));
             let text = format!("{name} was not measured{}", why.unwrap_or_default());
-            return fit.misses.push(Miss { factor: None, text });
+            return fit.misses.push(Miss::of_no_size(text));
         };
         let stated = format!("the limit of {} {unit}", figure(limit));
-        let prompt = case.map(|case| format!(" on a prompt of {} tokens", case.prompt_tokens));
+        let prompt = case.map(|case| match case.cached_tokens {
+            0 => format!(" on a prompt of {} tokens", case.prompt_tokens),
+            cached => format!(" on a prompt of {} tokens after {cached}", case.prompt_tokens),
+        });
         let (factor, prompt) = (self.factor(value), prompt.unwrap_or_default());
+        let is_timed = self.metric != MEMORY;
+        if is_timed {
+            fit.tightest = Some(fit.tightest.map_or(factor, |other| other.max(factor)));
+        }
         if factor > 1.0 {
             let by = percent(100.0 * (value / limit - 1.0).abs());
             let side = if self.metric.is_speed() { "under" } else { "over" };
             let text =
                 format!("{name} of {} {unit}{prompt} is {by}% {side} {stated}", figure(value));
-            fit.misses.push(Miss { factor: Some(factor), text });
+            fit.misses.push(Miss { factor: Some(factor), text, is_timed });
         }
         match noise.filter(|&noise| noise > 0.0 && factor.ln().abs() <= noise) {
             Some(noise) if stats::is_usable(noise) => {
@@ -172,6 +196,27 @@ impl Fit {
     pub(super) fn distance(&self) -> (usize, f64) {
         let factors = || self.misses.iter().filter_map(|miss| miss.factor);
         (self.misses.len() - factors().count(), factors().fold(1.0, f64::max))
+    }
+}
+
+fn judge_kl(limit: f64, row: &Summary, fit: &mut Fit) {
+    let (quality, stated) = (row.cell.quality.as_ref(), format!("the limit of {}", figure(limit)));
+    let Some(kl) = row.cell.kl_divergence() else {
+        let why = quality.and_then(|quality| quality.missing.get(Quality::KL));
+        let why = why.map_or("run it with --quality", String::as_str);
+        return fit
+            .misses
+            .push(Miss::of_no_size(format!("KL divergence was not measured ({why})")));
+    };
+    if kl > limit {
+        let by = percent(100.0 * (kl / limit - 1.0));
+        let text = format!("KL divergence of {} is {by}% over {stated}", figure(kl));
+        fit.misses.push(Miss { factor: Some(kl / limit), text, is_timed: false });
+    }
+    let interval = quality.and_then(|quality| quality.intervals.kl_divergence);
+    if let Some((low, high)) = interval.filter(|(low, high)| (low..=high).contains(&&limit)) {
+        let (low, high) = (figure(low), figure(high));
+        fit.borderline.push(format!("{stated} is within KL divergence's interval, {low}-{high}"));
     }
 }
 

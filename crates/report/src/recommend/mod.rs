@@ -1,4 +1,4 @@
-//! What to ship on each device: the best route of the largest model that meets the user's limits.
+//! What to ship on each device: the best route of the best model that meets the user's limits.
 
 mod advice;
 mod decide;
@@ -8,10 +8,10 @@ mod parse;
 mod text;
 
 pub use advice::{Advice, Recommendation, Route, Standing};
-pub use limits::{Licence, Limits};
+pub use limits::{Fit, Licence, Limits, Miss};
 pub use parse::{parse_limit, parse_size};
 use pocketbench_results::facet::SAME_CELL;
-use pocketbench_results::{Summary, repeats, requirement};
+use pocketbench_results::{Siblings, Summary, repeats, requirement};
 
 use crate::page::devices::{heading, told_apart};
 
@@ -20,11 +20,11 @@ use crate::page::devices::{heading, told_apart};
 pub fn recommend(rows: &[&Summary], limits: &Limits, licences: &[Licence]) -> Recommendation {
     let current = repeats::latest(rows.iter().copied(), SAME_CELL);
     let devices = repeats::devices(&current);
-    let mut advice = Vec::new();
+    let (siblings, mut advice) = (Siblings::among(rows), Vec::new());
     for device in &devices {
         for group in requirement::by_requirement(&repeats::on_device(&current, device)) {
             let device = (told_apart(device, &devices, heading), device.id.clone());
-            advice.push(decide::advise(device, &group, limits, licences));
+            advice.push(decide::advise(device, &group, &siblings, limits, licences));
         }
     }
     Recommendation { limits: limits.clone(), advice, superseded: rows.len() - current.len() }

@@ -104,9 +104,15 @@ impl Advice {
     fn method(&self, limits: &[String]) -> Vec<String> {
         let limits = if limits.is_empty() { "none".into() } else { limits.join(", ") };
         let any = |standing| self.routes.iter().any(|route| route.standing == standing);
+        let has_kl = self.routes.iter().any(|route| route.kl_divergence.is_some());
+        let quality = match (self.expectations_count, has_kl) {
+            (true, _) => "The prompts' expectations count before size.",
+            (_, true) => "KL divergence ranks one model's quantisations, but not unlike models.",
+            _ => "The quality of its answers is not measured.",
+        };
         let rule = format!(
             "Limits: {limits}. The largest model within them is chosen, on its route with the \
-             fastest {}. The quality of its answers is not measured.",
+             fastest {}. {quality}",
             self.ranked_by
         );
         let shared = (!self.shared.is_empty()).then(|| format!("All routes: {}.", self.shared));
@@ -129,11 +135,16 @@ impl Route {
             ("TTFT", self.ttft_ms, &ttft_unit),
             ("working set", self.working_set_bytes.map(Bytes::as_mib), "MiB"),
             ("peak RSS", self.peak_rss_bytes.map(Bytes::as_mib), "MiB"),
+            ("cold start", self.cold_start_ms, "ms"),
+            ("files", self.bytes_to_ship.map(Bytes::as_mib), "MiB"),
+            ("KL divergence", self.kl_divergence, "nats"),
         ];
         let measured = all
             .into_iter()
             .filter_map(|(name, value, unit)| Some(format!("{name} {} {unit}", figure(value?))));
-        measured.collect::<Vec<_>>().join(", ")
+        let expected =
+            self.expected.map(|of| format!("{} of {} expectations met", of.passed, of.total));
+        measured.chain(expected).collect::<Vec<_>>().join(", ")
     }
 
     fn cells(&self, working_set: bool) -> Vec<String> {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
-use pocketbench_results::{SCHEMA, Speculation, Summary, metric, visible};
+use pocketbench_results::{SCHEMA, Speculation, Summary, metric, rates, visible};
 
 use crate::bandwidth::usage;
 use crate::page::figures::bounds;
@@ -23,7 +23,9 @@ const PLACES: &str = "schema run cell device device_id os engine engine_version 
     peak_rss_bytes anon_bytes file_bytes swap_bytes accelerator_bytes prefill_cpu_percent \
     decode_cpu_percent logit_error acceptance_rate preprocess_ms encoder_ms decoder_ms \
     prefill_joules_per_token decode_joules_per_token read_bytes_per_s bandwidth_share \
-    process_cpu_percent options working_set_bytes";
+    process_cpu_percent options working_set_bytes cold_start_ms cold_start_ms_low cold_start_ms_high \
+    first_start_ms library_bytes model_bytes kl_divergence same_top perplexity quality_tokens \
+    quick_perplexity expected_passed expected_total";
 
 pub(crate) fn table(rows: &[&Summary]) -> Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
@@ -87,6 +89,7 @@ fn texts(row: &Summary, marks: String) -> impl Iterator<Item = (&'static str, Op
 
 fn figures(row: &Summary) -> impl Iterator<Item = (String, Option<f64>)> {
     let (cell, split, energy) = (&row.cell, row.ttft_split.as_ref(), row.energy.as_ref());
+    let quality = cell.quality.as_ref().filter(|quality| quality.tokens > 0);
     let own = [
         (
             "accelerator_bytes",
@@ -102,6 +105,16 @@ fn figures(row: &Summary) -> impl Iterator<Item = (String, Option<f64>)> {
         ("read_bytes_per_s", cell.bandwidth.map(|bandwidth| bandwidth.read_bytes_per_s)),
         ("bandwidth_share", usage(row).map(|usage| usage.share)),
         ("process_cpu_percent", row.process_cpu_percent),
+        ("first_start_ms", rates::cold_start_ms(cell.first_start).ok()),
+        ("library_bytes", cell.to_ship.map(|files| files.library_bytes.0 as f64)),
+        ("model_bytes", cell.to_ship.map(|files| files.model_bytes.0 as f64)),
+        ("kl_divergence", cell.kl_divergence()),
+        ("same_top", quality.and_then(|quality| quality.same_top)),
+        ("perplexity", quality.and_then(|quality| quality.perplexity)),
+        ("quality_tokens", quality.map(|quality| quality.tokens.into())),
+        ("quick_perplexity", cell.screening.and_then(|screening| screening.perplexity)),
+        ("expected_passed", cell.expected.map(|expected| expected.passed.into())),
+        ("expected_total", cell.expected.map(|expected| expected.total.into())),
     ];
     let metrics = metric::ALL.iter().flat_map(|metric| {
         let (field, value) = (metric.field, metric.value(row));
@@ -127,10 +140,18 @@ fn text(value: impl ToString) -> Option<String> {
     Some(value.to_string())
 }
 
-/// Such as `short:64+96 long:512+96`.
+/// Such as `short:64+96 long:512+96`, or `turn-1:32+96@800` with cached tokens.
 fn workload(row: &Summary) -> Option<String> {
     let cases = row.cell.workload.iter();
-    let cases =
-        cases.map(|case| format!("{}:{}+{}", case.name, case.prompt_tokens, case.gen_tokens));
+    let cases = cases.map(|case| {
+        let cached = (case.cached_tokens > 0).then(|| format!("@{}", case.cached_tokens));
+        format!(
+            "{}:{}+{}{}",
+            case.name,
+            case.prompt_tokens,
+            case.gen_tokens,
+            cached.unwrap_or_default()
+        )
+    });
     Some(cases.collect::<Vec<_>>().join(" "))
 }

@@ -69,8 +69,8 @@ fn the_working_set_stands_beside_peak_rss() {
     assert_has(&words, "working set MiB peak RSS MiB");
     assert_has(&words, "1041 1890");
     let csv = Report::new(&rows).render(Format::Csv).unwrap();
-    assert_has(&csv, ",working_set_bytes\n");
-    assert_has(&csv, &format!(",{}\n", 1041 << 20));
+    assert_has(&csv, ",working_set_bytes,");
+    assert_has(&csv, &format!(",{},", 1041 << 20));
 }
 
 /// The `scale` example times this shape.

@@ -16,6 +16,7 @@ mod html;
 mod marks;
 mod misleading;
 mod printing;
+mod quality;
 mod rankings;
 mod recommending;
 mod schema;

@@ -10,7 +10,12 @@ use crate::comparing::compare;
 /// Three cases of growing prompts, with so many ms for a token in each.
 fn by_case(engine: &str, steps: [u64; 3]) -> Summary {
     let mut cell = cell();
-    let case = |name: &str, prompt_tokens| Case { name: name.into(), prompt_tokens, gen_tokens: 3 };
+    let case = |name: &str, prompt_tokens| Case {
+        name: name.into(),
+        prompt_tokens,
+        gen_tokens: 3,
+        cached_tokens: 0,
+    };
     cell.workload = vec![case("short", 10), case("medium", 20), case("long", 80)];
     (cell.engine, cell.planned_rounds) = (engine.parse().unwrap(), 3);
     let mut samples = Vec::new();

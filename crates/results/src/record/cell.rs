@@ -1,11 +1,14 @@
 //! What is measured, and what is learnt of it before its rounds.
 
-use pocketbench_protocol::{Backend, Bytes, Engine, EngineInfo, Evidence, Settings, is_default};
+use pocketbench_protocol::{
+    Backend, Bytes, ColdStart, Engine, EngineInfo, Evidence, Settings, is_default,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Check, DeviceProfile, Drafter, External, Media, ModelInfo, ProjectorInfo, Speculation, TimedBy,
+    Check, DeviceProfile, Drafter, Expected, External, Media, ModelInfo, ProjectorInfo, Quality,
+    Screening, Speculation, TimedBy,
 };
 /// Names one cell of one run, in any file that it is merged into.
 #[derive(
@@ -15,6 +18,11 @@ pub struct CellKey {
     pub run: String,
     /// The cell's place in the run's plan, from 1.
     pub cell: u32,
+}
+
+impl CellKey {
+    /// Ends the id of a tuning's first run.
+    pub const SEARCH: &str = "-search";
 }
 
 /// What is measured: device x engine x backend x model x settings. Written before its first round,
@@ -78,6 +86,26 @@ pub struct Cell {
     /// It has no working set, as the device's memory couldn't hold it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub short_of_memory: bool,
+    /// The tokens that `--depth` put in the cache before each case.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub depth: Option<u32>,
+    /// Only if it was asked for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub quality: Option<Quality>,
+    /// For a checked GGUF with real weights, given text alone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub screening: Option<Screening>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expected: Option<Expected>,
+    /// Each round begins with a cold start.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cold: bool,
+    /// A cold start before the cell's every other launch, in which a driver may build its caches.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub first_start: Option<ColdStart>,
+    /// For a cell that has a runner.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub to_ship: Option<ToShip>,
 }
 
 impl Cell {
@@ -111,6 +139,13 @@ impl Cell {
             supersedes: None,
             working_set_bytes: None,
             short_of_memory: false,
+            depth: None,
+            quality: None,
+            screening: None,
+            expected: None,
+            cold: false,
+            first_start: None,
+            to_ship: None,
         }
     }
 
@@ -141,6 +176,11 @@ impl Cell {
         self.weights.synthetic || self.drafter().is_some_and(|drafter| drafter.weights.synthetic)
     }
 
+    /// A tuning's search gives it a round or a few, and then picks the luckiest.
+    pub fn is_of_a_search(&self) -> bool {
+        self.key.run.ends_with(CellKey::SEARCH)
+    }
+
     pub fn is_imported(&self) -> bool {
         self.external.as_ref().is_some_and(|external| external.imported)
     }
@@ -149,9 +189,13 @@ impl Cell {
         self.external.as_ref().is_some_and(|external| external.timing == TimedBy::ClientTimed)
     }
 
-    /// The tokens that were in the context when an imported test began.
+    /// The tokens that were in the context when each case, or an imported test, began.
     pub fn depth(&self) -> Option<u32> {
-        self.external.as_ref()?.options.get(External::DEPTH)?.parse().ok()
+        self.depth.or_else(|| self.external.as_ref()?.options.get(External::DEPTH)?.parse().ok())
+    }
+
+    pub fn kl_divergence(&self) -> Option<f64> {
+        self.quality.as_ref()?.kl_divergence
     }
 }
 
@@ -160,8 +204,40 @@ impl Cell {
 pub struct Case {
     /// Unique in its cell, and never taken from the prompt's text.
     pub name: String,
+    /// Those that are read while the clock runs.
     pub prompt_tokens: u32,
     pub gen_tokens: u32,
+    /// Those that come before the prompt, and are in the cache already.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cached_tokens: u32,
+}
+
+impl Case {
+    /// From an empty cache.
+    pub fn new(name: impl Into<String>, prompt_tokens: u32, gen_tokens: u32) -> Self {
+        Self { name: name.into(), prompt_tokens, gen_tokens, cached_tokens: 0 }
+    }
+
+    /// All that come before its answer.
+    pub fn tokens_in(&self) -> u32 {
+        self.cached_tokens.saturating_add(self.prompt_tokens)
+    }
+}
+
+/// The files that an app would carry, as they are on disk.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ToShip {
+    /// The runner, which holds the engine, and the libraries beside it.
+    pub library_bytes: Bytes,
+    /// With any drafter and projector.
+    pub model_bytes: Bytes,
+}
+
+impl ToShip {
+    pub fn total(self) -> Bytes {
+        Bytes(self.library_bytes.0.saturating_add(self.model_bytes.0))
+    }
 }
 
 /// The settings of a cell that are fixed when its runner is started.

@@ -7,9 +7,19 @@ pub struct Check {
     pub verdict: Verdict,
     /// `None` if there was nothing to compare.
     pub agreement: Option<Agreement>,
+    /// For a workload with cached tokens: how far the cell's logits were with them from its own
+    /// without, as an agreement's `error`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_error: Option<f64>,
     /// Given for every verdict but `agrees`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+}
+
+impl Check {
+    pub fn new(verdict: Verdict, agreement: Option<Agreement>, reason: Option<String>) -> Self {
+        Self { verdict, agreement, cache_error: None, reason }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -1,7 +1,7 @@
 //! What a round leaves behind: raw counts and times.
 
 use pocketbench_protocol::{
-    Bytes, Drafts, Memory, Nanos, Paging, Placement, Stages, Trace, is_default,
+    Bytes, ColdStart, Drafts, Memory, Nanos, Paging, Placement, Stages, Trace, is_default,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,9 @@ pub struct Round {
     pub load_ns: Nanos,
     pub warmup_ns: Nanos,
     pub placement: Placement,
+    /// Of another process, just before.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cold_start: Option<ColdStart>,
 }
 
 /// One case, run once.

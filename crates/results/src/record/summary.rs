@@ -29,6 +29,9 @@ pub struct Summary {
     pub anon_bytes: Option<Bytes>,
     pub file_bytes: Option<Bytes>,
     pub swap_bytes: Option<Bytes>,
+    /// From starting the process, with the model's files out of the page cache, to the first token.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cold_start_ms: Option<f64>,
     #[serde(default)]
     pub noise: Noise,
     #[serde(default)]
@@ -98,6 +101,7 @@ impl Summary {
             anon_bytes: None,
             file_bytes: None,
             swap_bytes: None,
+            cold_start_ms: None,
             noise: Noise::default(),
             cases: cases.collect(),
             missing: BTreeMap::new(),
@@ -167,6 +171,8 @@ pub struct Noise {
     pub prefill_tps: Option<f64>,
     pub ttft_ms: Option<f64>,
     pub load_ms: Option<f64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cold_start_ms: Option<f64>,
 }
 
 /// One case's medians over rounds.
@@ -185,6 +191,8 @@ pub struct RoundFigures {
     pub round: u32,
     pub load_ms: Option<f64>,
     pub peak_rss_bytes: Option<Bytes>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub cold_start_ms: Option<f64>,
     pub cases: Vec<CaseFigures>,
     /// Only the reasons that the summary's own `missing` lacks.
     #[serde(skip_serializing_if = "is_default")]

@@ -17,6 +17,9 @@ pub(super) fn fill(summary: &mut Summary, finished: &Finished) {
 
     for metric in metric::ALL {
         let Summary { cell, missing, by_round, .. } = summary;
+        if !metric.is_wanted_of(cell) {
+            continue;
+        }
         let by_round = by_round.iter_mut().zip(&finished.rounds);
         // Where the row lacks the figure, its reason covers each case and round.
         let noise = match metric.scope {

@@ -5,6 +5,17 @@ mod linux;
 #[cfg(target_os = "macos")]
 mod macos;
 #[cfg(any(target_os = "linux", target_os = "android"))]
+mod page_cache;
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+mod page_cache {
+    use anyhow::{Result, bail};
+    use pocketbench_protocol::{Bytes, Failure};
+
+    pub(crate) fn evict(_: &str) -> Result<(Bytes, Bytes)> {
+        bail!(Failure::unsupported("only Linux and Android let a user evict a file's pages"))
+    }
+}
+#[cfg(any(target_os = "linux", target_os = "android"))]
 mod pages;
 #[cfg(not(any(target_os = "linux", target_os = "android")))]
 mod pages {
@@ -34,6 +45,7 @@ mod windows;
 pub(crate) use linux::memory;
 #[cfg(target_os = "macos")]
 pub(crate) use macos::memory;
+pub(crate) use page_cache::evict;
 pub(crate) use pages::{forget_reads, pages_read};
 #[cfg(unix)]
 pub(crate) use paging::paging;

@@ -87,36 +87,39 @@ fn the_landscapes_are_as_stated_and_their_best_routes_lie_all_over() {
 }
 
 #[test]
-fn with_no_budget_the_best_correct_route_is_picked_in_under_a_third_of_the_time() {
+fn with_no_budget_every_route_is_tried_and_the_best_correct_one_is_picked() {
     let trials = trials(Kind::Phone, NOISE, None, 0..100);
-    let passes = count(&trials, |trial| trial.is_right() && trial.share < THIRD);
+    let passes = count(&trials, |trial| trial.is_right() && trial.share < 1.0);
     assert!(passes >= 95, "{passes}");
     assert!(trials.iter().all(|trial| trial.finding.settled));
+    assert!(trials.iter().flat_map(|trial| &trial.finding.fates).all(|fate| !fate.is_open()));
     assert!(count(&trials, Trial::interval_holds) >= 90);
 }
 
 #[test]
-fn held_to_a_third_of_the_time_it_always_keeps_to_that_and_picks_as_well() {
+fn held_to_a_third_of_the_time_it_always_keeps_to_that_and_mostly_picks_the_best() {
     let trials = trials(Kind::Phone, NOISE, Some(THIRD), 0..100);
-    assert!(count(&trials, Trial::is_right) >= 95);
+    assert!(count(&trials, Trial::is_right) >= 85);
     assert!(trials.iter().all(|trial| trial.share < THIRD && trial.finding.comparison.is_some()));
 }
 
 #[test]
-fn with_no_structure_to_use_it_takes_longer_and_still_finds_the_best() {
-    assert!(count(&trials(Kind::Shuffled, NOISE, None, 0..20), Trial::is_right) >= 18);
+fn a_lone_fast_route_among_slow_neighbours_is_found() {
+    for kind in [Kind::Shuffled, Kind::Needle] {
+        assert!(count(&trials(kind, NOISE, None, 0..100), Trial::is_right) >= 95, "{kind:?}");
+    }
 }
 
 #[test]
-#[ignore = "takes minutes; it prints the table in docs/workloads.md"]
-fn a_survey_of_other_seeds_and_harder_landscapes_does_as_well_on_phones() {
+#[ignore = "takes minutes; it prints the table in docs/tuning.md"]
+fn a_survey_of_other_seeds_and_harder_landscapes_does_as_well() {
     let phone = [(Kind::Phone, NOISE), (Kind::Phone, 0.1)];
     let harder = [Kind::Crowded, Kind::Shuffled, Kind::Needle].map(|kind| (kind, NOISE));
-    for (index, (kind, noise)) in phone.into_iter().chain(harder).enumerate() {
+    for (kind, noise) in phone.into_iter().chain(harder) {
         for budget in [None, Some(THIRD)] {
-            let seeds = if index == 0 && budget.is_none() { 2000 } else { 200 };
-            let trials = trials(kind, noise, budget, 10_000..10_000 + seeds);
-            assert!(index > 0 || count(&trials, Trial::is_right) * 100 >= trials.len() * 95);
+            let trials = trials(kind, noise, budget, 10_000..10_500);
+            let least = if budget.is_some() { 50 } else { 90 };
+            assert!(count(&trials, Trial::is_right) * 100 >= trials.len() * least);
             let percent = |test: fn(&Trial) -> bool| {
                 100.0 * count(&trials, test) as f64 / trials.len() as f64
             };

@@ -7,7 +7,12 @@ fn crossing(first: (f64, f64), second: (f64, f64), lengths: &[u32]) -> Crossing 
     let figures = |(prefill_tps, decode_tps)| {
         let case =
             |&prompt_tokens| CaseRates { prompt_tokens, gen_tokens: 101, prefill_tps, decode_tps };
-        Figures { cases: lengths.iter().map(case).collect(), joules_per_token: None }
+        Figures {
+            cases: lengths.iter().map(case).collect(),
+            joules_per_token: None,
+            shortfall: None,
+            spoilt: false,
+        }
     };
     match Crossing::of((0, &figures(first)), (1, &figures(second))).unwrap() {
         Crossing::Between { prompt_tokens: n } => Crossing::Between { prompt_tokens: n.round() },

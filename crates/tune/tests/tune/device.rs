@@ -4,7 +4,9 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use pocketbench_tune::{CaseRates, Figures, Goal, Next, Search, SearchEvent, StepResult};
+use pocketbench_tune::{
+    Brief, CaseRates, Figures, Goal, Next, Search, SearchEvent, Shortfall, StepResult,
+};
 
 use crate::landscape::{Landscape, Truth, scatter};
 
@@ -20,6 +22,9 @@ pub struct Device {
     pub noise: f64,
     /// The change in the speeds' logarithm for each second.
     pub drift: f64,
+    pub min_decode: Option<f64>,
+    /// So many of the next rounds of this route run at half speed, and say so.
+    pub disturbed: (usize, u32),
     pub now: f64,
     pub events: Vec<SearchEvent>,
 }
@@ -38,7 +43,16 @@ fn round_seconds(truth: &Truth) -> f64 {
 impl Device {
     pub fn new(landscape: Landscape, noise: f64, seed: u64) -> Self {
         let rng = Rng::with_seed(seed);
-        Self { landscape, rng, noise, drift: 0.0, now: 0.0, events: Vec::new() }
+        Self {
+            landscape,
+            rng,
+            noise,
+            drift: 0.0,
+            min_decode: None,
+            disturbed: (0, 0),
+            now: 0.0,
+            events: Vec::new(),
+        }
     }
 
     /// `run` over all the routes: each is checked, and each correct one gets three rounds.
@@ -49,7 +63,8 @@ impl Device {
     }
 
     pub fn search(&self, default: usize, goal: Goal) -> Search {
-        Search::new(self.landscape.routes.clone(), default, goal)
+        let brief = Brief { goal, has_limits: self.min_decode.is_some(), quality_tokens: 0 };
+        Search::new(self.landscape.routes.clone(), vec![default], brief)
     }
 
     pub fn tune(&mut self, search: &mut Search, budget: f64) {
@@ -59,6 +74,16 @@ impl Device {
     /// Whether there was anything to do.
     pub fn step(&mut self, search: &mut Search, budget: f64) -> bool {
         let event = match search.next(Duration::from_secs_f64((budget - self.now).max(0.0))) {
+            Next::Glance { route, limit } => {
+                let missed =
+                    self.shortfall(self.landscape.truths[route]).filter(|miss| miss.factor > 1.5);
+                self.spend(
+                    route,
+                    LOAD_SECONDS,
+                    limit,
+                    missed.map_or(StepResult::Promising, StepResult::Missed),
+                )
+            }
             Next::Check { route, limit } => {
                 let truth = self.truth(route);
                 let wrong = StepResult::Dropped("wrong output".into());
@@ -66,7 +91,14 @@ impl Device {
                 self.spend(route, check_seconds(&truth), limit, outcome)
             }
             Next::Round { route, limit } => {
-                let truth @ Truth { prefill_tps, decode_tps, .. } = self.truth(route);
+                let mut truth = self.truth(route);
+                let spoilt = self.disturbed.0 == route && self.disturbed.1 > 0;
+                if spoilt {
+                    (truth.decode_tps, self.disturbed.1) =
+                        (truth.decode_tps / 2.0, self.disturbed.1 - 1);
+                }
+                let (Truth { prefill_tps, decode_tps, .. }, shortfall) =
+                    (truth, self.shortfall(truth));
                 let gen_tokens = GEN_TOKENS;
                 let case = |prompt_tokens| CaseRates {
                     prompt_tokens,
@@ -74,7 +106,12 @@ impl Device {
                     prefill_tps,
                     decode_tps,
                 };
-                let figures = Figures { cases: PROMPTS.map(case).into(), joules_per_token: None };
+                let figures = Figures {
+                    cases: PROMPTS.map(case).into(),
+                    joules_per_token: None,
+                    shortfall,
+                    spoilt,
+                };
                 self.spend(route, round_seconds(&truth), limit, StepResult::Measured(figures))
             }
             Next::Confirm(lineup) => SearchEvent::Confirming(lineup),
@@ -84,6 +121,10 @@ impl Device {
         search.record(&event);
         self.events.push(event);
         true
+    }
+
+    fn shortfall(&self, truth: Truth) -> Option<Shortfall> {
+        Some(Shortfall { factor: self.min_decode? / truth.decode_tps, text: "too slow".into() })
     }
 
     /// A round's cases share their luck.

@@ -46,7 +46,9 @@ pub fn scatter(rng: &mut Rng, deviation: f64) -> f64 {
 
 pub fn route(engine: &str, backend: &str, offload: f64, threads: u32, cpus: &[u32]) -> Candidate {
     let (engine, backend) = (engine.parse().unwrap(), backend.parse().unwrap());
-    Candidate { engine, backend, offload, threads, cpus: cpus.into() }
+    let split = (offload.fract() > 0.0).then(|| offload.to_string());
+    let (layout, variation) = ((threads, cpus.into()), split.unwrap_or_default());
+    Candidate { rank: 0, bytes: 1.0, engine, backend, layout, variation }
 }
 
 /// One engine's CPU code on one phone.
@@ -82,7 +84,7 @@ impl Landscape {
         // The fastest is wrong, and on an accelerator half the time so is all of its backend.
         let fastest = landscape.ranking()[0];
         let driver = landscape.routes[fastest].backend.clone();
-        let whole = landscape.routes[fastest].offload > 0.0 && rng.bool();
+        let whole = !driver.is_cpu() && rng.bool();
         for (index, truth) in landscape.truths.iter_mut().enumerate() {
             truth.wrong = index == fastest || whole && landscape.routes[index].backend == driver;
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use pocketbench_results::stats::{Ratio, paired_ratio};
-use pocketbench_tune::{Advantage, Fate, Goal, Next, Search, SearchEvent, StepResult};
+use pocketbench_tune::{Advantage, Brief, Fate, Goal, Next, Search, SearchEvent, StepResult};
 
 use crate::device::{Device, NO_BUDGET};
 use crate::landscape::{DEFAULT, Kind, Landscape, Truth, route};
@@ -217,4 +217,53 @@ fn a_device_that_is_much_faster_after_a_break_changes_neither_winner_nor_ratio()
         assert_eq!((comparison.challenger, comparison.rounds), (1, 4), "{steps}");
         assert!((comparison.ratio.estimate - 1.2).abs() < 0.02, "{steps}");
     }
+}
+
+/// Three engines for each of three models, from the largest down, with these speeds of decoding.
+fn models(speeds: [[f64; 3]; 3], min_decode: f64) -> (Device, Search) {
+    let speeds = Vec::from_iter(speeds.as_flattened().iter().map(|&decode| (4.0 * decode, decode)));
+    let (mut device, _) = engines(&speeds, 0.01);
+    device.landscape.routes.iter_mut().zip(0..).for_each(|(route, place)| route.rank = place / 3);
+    device.min_decode = Some(min_decode);
+    let brief = Brief { goal: Goal::Decode, has_limits: true, quality_tokens: 0 };
+    let search = Search::new(device.landscape.routes.clone(), vec![0, 3, 6], brief);
+    (device, search)
+}
+
+const MODELS: [[f64; 3]; 3] = [[4.0, 9.0, 5.0], [9.0, 14.0, 20.0], [50.0, 60.0, 70.0]];
+
+#[test]
+fn the_best_model_within_the_limits_wins_and_no_lesser_one_is_timed() {
+    let (mut device, mut search) = models(MODELS, 10.0);
+    device.tune(&mut search, NO_BUDGET);
+    let finding = search.finding();
+    assert_eq!((finding.winner, finding.settled), (Some(5), true));
+    assert_eq!(finding.comparison.unwrap().baseline, 4);
+    assert_eq!(finding.fates[..4], vec![Fate::MissesLimits("too slow".into()); 4]);
+    assert_eq!(finding.fates[6..], vec![Fate::Outranked; 3]);
+    let timed = (0..9).filter(|&route| !decode_speeds(&device.events, route).is_empty());
+    assert_eq!(Vec::from_iter(timed), [1, 3, 4, 5]);
+}
+
+#[test]
+fn with_nothing_within_the_limits_the_nearest_miss_is_named() {
+    let (mut device, mut search) = models(MODELS, 80.0);
+    device.tune(&mut search, NO_BUDGET);
+    let finding = search.finding();
+    assert_eq!((finding.winner, finding.nearest.unwrap().0, finding.settled), (None, 8, true));
+}
+
+#[test]
+fn a_large_model_that_nearly_fits_does_not_use_up_the_time_of_one_that_does() {
+    let (mut device, mut search) = models([[8.0; 3], [8.0; 3], [50.0; 3]], 10.0);
+    device.tune(&mut search, 600.0);
+    assert!(search.finding().winner.is_some_and(|winner| winner >= 6));
+}
+
+#[test]
+fn a_route_whose_first_rounds_were_disturbed_is_timed_again() {
+    let (mut device, mut search) = engines(&[(80.0, 20.0), (80.0, 18.0), (80.0, 24.0)], 0.01);
+    device.disturbed = (2, 2);
+    device.tune(&mut search, NO_BUDGET);
+    assert_eq!(search.finding().winner, Some(2));
 }

@@ -3,21 +3,20 @@ mod files;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use pocketbench_measure::home;
-use pocketbench_models::Store;
-use pocketbench_protocol::Bytes;
-use pocketbench_report::{
-    Attribute, Filter, Format, Licence, Limits, Report, Show, parse_limit, parse_size,
-};
+use pocketbench_report::{Attribute, Filter, Format, Limits, Report, Show};
 
 use crate::console;
 use crate::exit::Exit;
+use crate::limits::{self, licences};
+use crate::suites::Given;
 
 const FILTERS: &str = "Filters";
-const LIMITS: &str = "Recommendation";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
+    #[command(flatten)]
+    given: Given,
+
     /// Results files, or folders of them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -26,7 +25,7 @@ pub(crate) struct Args {
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
     format: FormatName,
 
-    /// Print only this table, such as summary, engines, models, sizes, devices or recommendation
+    /// Print only this table, such as summary, quality, engines, models, sizes, devices or recommendation
     #[arg(long, value_name = "TABLE", conflicts_with = "update")]
     show: Option<Show>,
 
@@ -45,7 +44,7 @@ pub(crate) struct Args {
     #[command(flatten, next_help_heading = FILTERS)]
     filters: Filters,
 
-    #[command(flatten, next_help_heading = LIMITS)]
+    #[command(flatten, next_help_heading = limits::HEADING)]
     wishes: Wishes,
 }
 
@@ -78,25 +77,12 @@ struct Wishes {
     #[arg(long)]
     recommend: bool,
 
-    /// The largest working set (or peak RSS, for a row that has none), such as 1.5GB or 800MiB
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
-    max_rss: Option<Bytes>,
+    /// Take the limits from this suite; any given here replace its own
+    #[arg(long, value_name = "NAME|FILE")]
+    suite: Option<PathBuf>,
 
-    /// The least decode speed, on every prompt
-    #[arg(long, value_name = "TOK/S", value_parser = parse_limit)]
-    min_decode: Option<f64>,
-
-    /// The least prefill speed, on every prompt
-    #[arg(long, value_name = "TOK/S", value_parser = parse_limit)]
-    min_prefill: Option<f64>,
-
-    /// The most TTFT, on every prompt
-    #[arg(long, value_name = "MS", value_parser = parse_limit)]
-    max_ttft: Option<f64>,
-
-    /// Only models whose licence is known to allow commercial use
-    #[arg(long)]
-    commercial: bool,
+    #[command(flatten)]
+    limits: limits::Options,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -110,7 +96,7 @@ enum FormatName {
 }
 
 pub(crate) fn run(args: Args) -> Result<Exit> {
-    let limits = args.wishes.limits();
+    let limits = args.wishes.limits(&args.given)?;
     ensure!(
         limits.is_none() || args.update.is_none(),
         "--update takes its limits from each marker: write, say, \
@@ -172,24 +158,13 @@ impl Filters {
 
 impl Wishes {
     /// `None` if no recommendation was asked for.
-    fn limits(&self) -> Option<Limits> {
-        let limits = Limits {
-            max_rss_bytes: self.max_rss,
-            min_decode_tps: self.min_decode,
-            min_prefill_tps: self.min_prefill,
-            max_ttft_ms: self.max_ttft,
-            commercial: self.commercial,
+    fn limits(&self, given: &Given) -> Result<Option<Limits>> {
+        let Some(name) = &self.suite else {
+            return Ok(self.limits.if_any().or(self.recommend.then(Limits::default)));
         };
-        (self.recommend || limits != Limits::default()).then_some(limits)
+        Ok(super::suite(name)?
+            .parts::<limits::Options>(given)?
+            .first()
+            .map(limits::Options::limits))
     }
-}
-
-fn licences() -> Result<Vec<Licence>> {
-    let listings = Store::new(home::find()?).catalog()?.into_iter();
-    let licences = listings.map(|listing| Licence {
-        model: listing.name,
-        licence: listing.licence,
-        commercial_use: listing.commercial_use,
-    });
-    Ok(licences.collect())
 }

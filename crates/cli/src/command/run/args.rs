@@ -10,7 +10,8 @@ use super::axes::{AUTO, Axes};
 use super::external;
 use crate::options::{Target, Waits};
 use crate::suites::Given;
-use crate::{media, options};
+use crate::weights::split_models;
+use crate::{limits, media, options, weights, workload};
 
 /// What llama.cpp drafts unless it is told otherwise.
 const USUAL_DRAFT_TOKENS: u32 = 3;
@@ -38,13 +39,12 @@ pub(crate) struct Args {
     #[arg(long, value_delimiter = ',', default_value = "cpu")]
     pub(super) backend: Vec<Backend>,
 
-    /// Catalog names such as smollm2-135m:q8_0, GGUF files, ONNX, MNN or AI Hub folders, or hf:owner/repo[/file] [default: smollm2-135m:q4_0]
+    /// Catalog names such as smollm2-135m:q8_0, GGUF files, checkpoint, ONNX, MNN or AI Hub folders, or hf:owner/repo[/file] [default: smollm2-135m:q4_0]
     #[arg(long)]
     pub(super) model: Vec<String>,
 
-    /// Use random weights in each catalog model's shapes, with no download
-    #[arg(long)]
-    pub(super) synthetic: bool,
+    #[command(flatten)]
+    pub(super) weights: weights::Options,
 
     /// Skip the answer check; the rows are marked
     #[arg(long)]
@@ -77,22 +77,20 @@ pub(crate) struct Args {
     #[arg(long, value_name = "TIME", value_parser = options::budget)]
     pub(super) budget: Option<Duration>,
 
-    /// Your own prompts, one a line, as text or JSON [default: five built-in prompts]
-    #[arg(long, value_name = "FILE", conflicts_with = "prompt_tokens")]
-    pub(super) prompts: Option<PathBuf>,
-
-    /// Exact prompt lengths, one case for each
-    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = numbers::tokens)]
-    pub(super) prompt_tokens: Vec<u32>,
+    #[command(flatten)]
+    pub(super) workload: workload::Options,
 
     /// Tokens to generate for each prompt
     #[arg(long, value_name = "N", value_delimiter = ',', value_parser = numbers::tokens)]
     #[arg(default_value = options::DEFAULT_GEN_TOKENS)]
     pub(super) gen_tokens: Vec<u32>,
 
-    /// Context sizes in tokens [default: just enough for the longest case]
-    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = numbers::tokens)]
-    pub(super) context: Vec<u32>,
+    /// Also time each round's start with the model's files out of the page cache
+    #[arg(long)]
+    pub(super) cold: bool,
+
+    #[command(flatten)]
+    pub(super) limits: limits::Options,
 
     /// The file to append results to [default: a new one in results/]
     #[arg(long, value_name = "FILE.jsonl")]
@@ -169,15 +167,6 @@ impl Args {
     }
 }
 
-/// Splits lists at commas, except in the name of a file that exists.
-fn split_models(arguments: &[String]) -> Vec<&str> {
-    let names = |argument| match std::path::Path::new(argument).exists() {
-        true => vec![argument],
-        false => str::split(argument, ',').map(str::trim).collect(),
-    };
-    arguments.iter().map(String::as_str).flat_map(names).unique().collect()
-}
-
 /// Without its sign, 0.02 could mean either.
 fn precision(text: &str) -> Result<f64, &'static str> {
     let (number, least) =
@@ -205,7 +194,10 @@ mod tests {
     use super::*;
     use crate::{Command, exit};
 
-    const VALID: [(&str, &str); 16] = [
+    const VALID: [(&str, &str); 19] = [
+        ("depth", "0,512"),
+        ("quant", "q4_0,q4_k_m"),
+        ("max-kl", "0.1"),
         ("engine", "llama.cpp,ort"),
         ("backend", "cpu,vulkan"),
         ("device", "127.0.0.1:5555"),
@@ -243,7 +235,7 @@ mod tests {
                 Err(said) => prop_assert!(said.contains(option) && !said.contains('\n'), "{}", said),
                 Ok(args) => {
                     prop_assert!(args.threads.iter().all(|count| (1..=512).contains(count)));
-                    let mut tokens = args.prompt_tokens.iter().chain(&args.gen_tokens);
+                    let mut tokens = args.workload.prompt_tokens.iter().chain(&args.gen_tokens);
                     prop_assert!(tokens.all(|count| (1..=1 << 20).contains(count)));
                     prop_assert!((1..=10_000).contains(&args.rounds.of(&"ort".parse().unwrap(), None).planned));
                     prop_assert!(args.precision.is_none_or(|share| share > 0.0 && share <= 1.0));

@@ -11,18 +11,20 @@ use pocketbench_measure::{
     CellSpec, MediaRequest, Memo, ModelSpec, Worker, context_for, projectors_of, rough_seconds,
 };
 use pocketbench_models::{Forecast, Source, Store};
-use pocketbench_protocol::Bytes;
+use pocketbench_protocol::{Bytes, KvType};
 use pocketbench_report::plain_table;
-use pocketbench_results::label;
+use pocketbench_results::{Case, label};
 
 use crate::console;
 
-const COLUMNS: [&str; 9] =
-    ["cell", "engine", "backend", "model", "threads", "cases", "rounds", "settings", "time"];
+const COLUMNS: [&str; 10] = [
+    "cell", "engine", "backend", "model", "threads", "cases", "rounds", "settings", "memory",
+    "time",
+];
 const SETTINGS: usize = 7;
 
 /// `specs` has the cells of each of the `devices`.
-pub(super) fn show(devices: &[Device], specs: &[Vec<CellSpec>], store: &Store) -> Result<()> {
+pub(crate) fn show(devices: &[Device], specs: &[Vec<CellSpec>], store: &Store) -> Result<()> {
     let (all, known) = (|| specs.iter().flatten(), pocketbench_manifest::known_backends());
     let backends =
         all().filter(|cell| cell.worker == Worker::Runner).map(|cell| &cell.backend).unique();
@@ -56,8 +58,8 @@ pub(super) fn show(devices: &[Device], specs: &[Vec<CellSpec>], store: &Store) -
     let files = forecasts.values().into_iter().chain(projectors).collect_vec();
     console::print(&(text + &downloads(&files)))?;
     console::note(
-        "The time is a guess from a two-core server's CPU. It counts every cell as running, and leaves \
-         out builds, downloads, pushes, encoders, cooling, checks, and rounds added for close rivals or --precision",
+        "Memory is the weights and the KV cache, to which each engine adds. The time is a guess from a two-core server's CPU. It counts every cell as running, and leaves \
+         out builds, downloads, pushes, encoders, cooling, checks, quality, and rounds added for close rivals or --precision",
     );
     Ok(())
 }
@@ -81,21 +83,18 @@ fn line(
         ModelSpec::Bundle(bundle) => bundle.name.clone(),
         ModelSpec::Served(name) => name.clone().unwrap_or("the server's own".into()),
     };
-    let lengths = workload
-        .prompts
-        .known_lengths()
-        .into_iter()
-        .map(|(_, tokens)| tokens)
-        .minmax()
-        .into_option();
-    if let Some((_, longest)) = lengths {
-        context_for(
-            &model,
-            forecast.as_ref().and_then(|forecast| forecast.trained_context),
-            longest,
-            workload,
-        )?;
-    }
+    let cases = workload.prompts.known_lengths();
+    let lengths = cases.iter().map(|case| case.prompt_tokens).minmax().into_option();
+    let at_depth = |tokens: u32| tokens.saturating_add(workload.depth);
+    let trained = forecast.as_ref().and_then(|forecast| forecast.trained_context);
+    let room = match cases.iter().map(Case::tokens_in).max() {
+        Some(longest) => context_for(&model, trained, at_depth(longest), workload)?,
+        None => workload.context.unwrap_or_else(|| {
+            let longest = workload.prompts.likely_lengths().into_iter().max().unwrap_or(0);
+            at_depth(longest).saturating_add(workload.gen_tokens)
+        }),
+    };
+    let cached = at_depth(cases.iter().map(|case| case.cached_tokens).max().unwrap_or(0));
     let inputs = match (&workload.media, lengths) {
         (Some(MediaRequest { kind, path: None }), _) => format!("built-in {kind}"),
         (Some(MediaRequest { path: Some(path), .. }), _) => {
@@ -105,8 +104,20 @@ fn line(
         (None, Some((least, most))) if least == most => most.to_string(),
         (None, Some((least, most))) => format!("{least}-{most}"),
     };
-    let drafter = cell.drafter().map(forecast_of).transpose()?.as_ref().map(name);
-    let draft = cell.draft.as_ref().map(|draft| label::drafting(draft.tokens, drafter));
+    let drafter = cell.drafter().map(&forecast_of).transpose()?;
+    let draft =
+        cell.draft.as_ref().map(|draft| label::drafting(draft.tokens, drafter.as_ref().map(name)));
+    let kv_type = cell.settings.kv_type.unwrap_or(KvType::F16);
+    let needs = [forecast.as_ref()].into_iter().chain(drafter.as_ref().map(Some));
+    let memory: Option<f64> = needs.map(|own| Some(own?.memory(room, kv_type)?.as_mib())).sum();
+    let reference = cell.reference().map(forecast_of).transpose()?;
+    let extras = [
+        (cached > 0).then(|| format!("up to {cached} cached")),
+        cell.quality.as_ref().map(|_| {
+            reference.map_or("perplexity".into(), |own| format!("quality against {}", name(&own)))
+        }),
+        cell.cold.then(|| "cold start".into()),
+    ];
     let context = workload.context.map(|tokens| format!("context {tokens}"));
     let seconds = forecast.and_then(|forecast| rough_seconds(cell, &forecast, device.cores()));
     let fields = vec![
@@ -125,7 +136,9 @@ fn line(
             .into_iter()
             .chain(draft)
             .chain(label::choices(&cell.launch, &cell.settings))
+            .chain(extras.into_iter().flatten())
             .join(", "),
+        memory.map_or("unknown".into(), |mib| format!("{mib:.0} MiB")),
         seconds.map_or("unknown".into(), time),
     ];
     Ok((fields, seconds))

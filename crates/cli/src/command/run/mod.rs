@@ -1,6 +1,6 @@
 mod args;
 mod axes;
-mod dry_run;
+pub(super) mod dry_run;
 mod earlier;
 mod external;
 mod part;
@@ -18,14 +18,13 @@ use pocketbench_measure::{
     Awake, Cache, CellSpec, Cpus, HostLock, ManagedDevice, Preparer, RunEnd, RunSpec, expand, home,
     interrupt, measure, new_run,
 };
-use pocketbench_report::{Format, Report, Show, best_routes};
-use pocketbench_results::{ResultsFile, Status, Summary};
+use pocketbench_report::{Format, Limits, Report, Show, best_routes};
+use pocketbench_results::{ResultsFile, Siblings, Status, Summary};
 
-use crate::console;
 use crate::exit::Exit;
 use crate::invocation::{remember, require_plan};
 use crate::progress::Bar;
-use crate::suites::Suite;
+use crate::{console, limits};
 
 /// About as long as a phone can be spared for one question.
 const USUAL_BUDGET: Duration = Duration::from_secs(30 * 60);
@@ -45,16 +44,19 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
     start(&parts, Some(earlier))
 }
 
-pub(super) fn suite(name: &Path) -> Result<Suite> {
-    Suite::find(name, &<Args as clap::Args>::augment_args(clap::Command::new("run")))
-}
-
 /// The options of each part of the run.
 fn parts_of(args: Args) -> Result<Vec<Args>> {
-    match &args.suite {
-        Some(name) => suite(name)?.parts(&args.given),
-        None => Ok(vec![args]),
-    }
+    // A suite's own budget may be for `tune`.
+    let has_budget = args.budget.is_some();
+    let parts = match &args.suite {
+        Some(name) => super::suite(name)?.parts(&args.given)?,
+        None => vec![args],
+    };
+    ensure!(
+        !has_budget || parts.iter().all(|part| part.precision.is_some()),
+        "--budget limits --precision: give both"
+    );
+    Ok(parts)
 }
 
 fn names_a_model(parts: &[Args]) -> bool {
@@ -64,10 +66,6 @@ fn names_a_model(parts: &[Args]) -> bool {
 fn start(options: &[Args], earlier: Option<Earlier>) -> Result<Exit> {
     // What concerns the whole run is the same in every part.
     let args = options.first().context("the suite has no part")?;
-    ensure!(
-        args.budget.is_none() || args.precision.is_some(),
-        "--budget limits --precision: give both"
-    );
     let (host, devices) = args.target.open()?;
     let runners = Runners::new(args.build.as_deref(), &host.home)?;
     let parts: Vec<_> = options
@@ -105,7 +103,7 @@ fn start(options: &[Args], earlier: Option<Earlier>) -> Result<Exit> {
     let (scrubber, budget) =
         (preparer.scrubber(&devices, specs.iter().flatten()), args.budget.unwrap_or(USUAL_BUDGET));
     let measured = measure(plan, &mut managed, &file, &scrubber, &Bar::new(None), budget);
-    let outcome = conclude(&measured, file.path())?;
+    let outcome = conclude(&measured, args.limits.if_any(), file.path())?;
     let any_ok = measured.rows.iter().any(|row| row.is_ok());
     if !names_a_model(options) && measured.finished && any_ok {
         console::note(
@@ -125,10 +123,13 @@ fn cells_on(device: &Device, parts: &[RunSpec]) -> Result<Vec<CellSpec>> {
     Ok(expansion.cells)
 }
 
-fn conclude(RunEnd { rows, finished, errors }: &RunEnd, out: &Path) -> Result<Exit> {
+fn conclude(end: &RunEnd, limits: Option<Limits>, out: &Path) -> Result<Exit> {
+    let RunEnd { rows, finished, errors } = end;
+    let report = Report::new(rows).show(Show::ALL).licences(&limits::licences);
+    let report = limits.clone().into_iter().fold(report, Report::recommend);
     if !rows.is_empty() {
-        console::print(&Report::new(rows).show(Show::ALL).render(Format::Table)?)?;
-        best_routes(rows).iter().for_each(console::note);
+        console::print(&report.render(Format::Table)?)?;
+        best_routes(rows).iter().filter(|_| limits.is_none()).for_each(console::note);
     }
     errors.iter().map(|error| format!("{error:#}")).unique().for_each(console::error);
     let out = out.display().to_string();
@@ -137,10 +138,14 @@ fn conclude(RunEnd { rows, finished, errors }: &RunEnd, out: &Path) -> Result<Ex
         let out = shlex::try_quote(&out).unwrap_or_default();
         console::note(format_args!("To finish this run: pocketbench run --resume --out {out}"));
     }
-    let failed = |row: &Summary| matches!(row.status, Status::Failed | Status::WrongOutput);
+    let siblings = Siblings::among(&rows.iter().collect_vec());
+    let failed = |row: &Summary| {
+        matches!(row.status, Status::Failed | Status::WrongOutput)
+            || siblings.damage(&row.cell).is_some()
+    };
     Ok(if interrupt::requested() {
         Exit::Interrupted
-    } else if !finished || rows.iter().any(failed) {
+    } else if !finished || rows.iter().any(failed) || !report.meets_limits()? {
         Exit::Failed
     } else {
         Exit::Done

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use pocketbench_build::Runners;
 use pocketbench_device::Device;
 use pocketbench_external::{Bundle, SERVER_ENGINE, Weights};
-use pocketbench_measure::{ModelSource, Prompts, RunSpec};
+use pocketbench_measure::{ModelChoice, ModelSource, RunSpec};
 use pocketbench_models::Store;
 use pocketbench_protocol::Engine;
 
@@ -23,38 +23,40 @@ pub(super) fn spec(
     runners: &Runners,
     devices: &[Device],
 ) -> Result<RunSpec> {
+    let (synthetic, work) = (args.weights.synthetic, &args.workload);
     let (media, drafts) = (args.media.inputs()?, args.draft_names());
     // A folder that happens to have a catalog model's name must not hide that model.
     let (bundles, names): (Vec<_>, Vec<_>) = args.model_names().into_iter().partition(|name| {
-        !args.synthetic && Bundle::claims(Path::new(name)) && store.resolve(name).is_err()
+        !synthetic && Bundle::claims(Path::new(name)) && store.resolve(name).is_err()
     });
     let mut models = Vec::new();
-    for name in names {
-        let source = ModelSource::resolve(store, name, args.synthetic)?;
-        let drafters = drafts.iter().map(|draft| source.drafter(store, draft, args.synthetic));
+    let wants_quality = args.weights.wants_quality(args.limits.limits().max_kl.is_some());
+    for source in args.weights.sources(&names, store)? {
+        let drafters = drafts.iter().map(|draft| source.drafter(store, draft, synthetic));
         let drafters = drafters.try_collect().context("--draft")?;
-        models.push((args.media.request(source, store)?, drafters));
+        let quality = wants_quality.then(|| args.weights.quality_of(&source, store)).transpose()?;
+        models.push(ModelChoice { request: args.media.request(source, store)?, drafters, quality });
     }
     let bundles: Vec<_> = bundles
         .into_iter()
         .map(|name| Bundle::open(Path::new(name)).map(Arc::new))
         .try_collect()?;
     ensure!(
-        media.is_empty() || args.prompt_tokens.is_empty(),
+        media.is_empty() || work.prompt_tokens.is_empty(),
         "an image or a recording sets the prompt's length: leave out --prompt-tokens"
     );
     ensure!(
         args.draft_tokens.is_empty() || !drafts.is_empty(),
         "--draft-tokens has nothing to draft with: add --draft"
     );
-    let prompts = match &args.prompts {
-        Some(path) => Some(Prompts::read(path)?),
-        None if args.prompt_tokens.is_empty() => None,
-        None => Some(Prompts::of_lengths(&args.prompt_tokens)?),
-    };
+    ensure!(
+        media.is_empty() || !work.has_cached_tokens(),
+        "a prompt with an image or a recording is read whole: leave out --chat and --depth"
+    );
+    let prompts = work.prompts()?;
 
     let mut asked = match &args.engine[..] {
-        [] => usual_engines(args, models.iter().map(|(request, _)| &request.source), &bundles)?,
+        [] => usual_engines(args, models.iter().map(|model| &model.request.source), &bundles)?,
         named => distinct(named),
     };
     let (tools, server) = args.external.choose(
@@ -74,8 +76,9 @@ pub(super) fn spec(
     }
     let needs_runner = !media.is_empty() || !drafts.is_empty() || args.cpu_variants() != [None];
     ensure!(
-        !needs_runner || (tools.is_empty() && server.is_none() && bundles.is_empty()),
-        "a tool or a server takes no --draft, --image, --audio or --cpu-variant: run it apart"
+        !(needs_runner || work.has_cached_tokens())
+            || (tools.is_empty() && server.is_none() && bundles.is_empty()),
+        "a tool or a server takes no --chat, --depth, --draft, --image, --audio or --cpu-variant: run it apart"
     );
     ensure!(
         !args.model.is_empty()
@@ -98,7 +101,9 @@ pub(super) fn spec(
         prompts: prompts.map(Arc::new),
         media,
         gen_tokens: distinct(&args.gen_tokens),
-        contexts: distinct(&args.context),
+        contexts: work.contexts(),
+        depths: work.depths(),
+        cold: args.cold,
         cpus: args.cpus.clone(),
         threads: distinct(&args.threads),
         cpu_variants: args.cpu_variants(),

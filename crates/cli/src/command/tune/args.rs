@@ -1,23 +1,38 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::{Result, anyhow, ensure};
+use itertools::Itertools;
 use pocketbench_measure::numbers;
+use pocketbench_models::DEFAULT_MODEL;
 use pocketbench_protocol::Engine;
 use pocketbench_tune::Goal;
 
 use crate::options::{self, Target, Waits};
+use crate::suites::Given;
+use crate::{console, limits, weights, workload};
 
 pub(super) const DEFAULT_BUDGET: Duration = Duration::from_secs(10 * 60);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A catalog name, a GGUF file or hf:owner/repo[/file] [default: smollm2-135m:q4_0]
-    #[arg(long)]
-    pub(super) model: Option<String>,
+    #[command(flatten)]
+    pub(super) given: Given,
 
-    /// Use random weights in the catalog model's shapes, with no download
+    /// A name from `pocketbench suites`, or a TOML file of these options; any given here replace its own
+    #[arg(long, value_name = "NAME|FILE")]
+    pub(super) suite: Option<PathBuf>,
+
+    /// List each model's memory and download on each engine, and run nothing
+    #[arg(long, conflicts_with = "resume")]
+    pub(super) dry_run: bool,
+
+    /// Catalog names, GGUF files, checkpoint folders or hf:owner/repo[/file] [default: smollm2-135m:q4_0]
     #[arg(long)]
-    pub(super) synthetic: bool,
+    pub(super) model: Vec<String>,
+
+    #[command(flatten)]
+    pub(super) weights: weights::Options,
 
     #[command(flatten)]
     pub(super) target: Target,
@@ -34,9 +49,8 @@ pub(crate) struct Args {
     #[arg(long, value_delimiter = ',', default_value = "all", value_parser = Engine::as_spelt)]
     pub(super) engine: Vec<Engine>,
 
-    /// Exact prompt lengths, one case for each [default: 64,256, or 64 for energy]
-    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = numbers::tokens)]
-    pub(super) prompt_tokens: Vec<u32>,
+    #[command(flatten)]
+    pub(super) workload: workload::Options,
 
     /// Tokens to generate for each prompt [default: 48, or for energy enough for the gauge]
     #[arg(long, value_name = "N", value_parser = gen_tokens)]
@@ -60,6 +74,36 @@ pub(crate) struct Args {
     /// Try a route even if the device seems to lack the memory for it
     #[arg(long)]
     pub(super) ignore_memory: bool,
+
+    #[command(flatten)]
+    pub(super) limits: limits::Options,
+}
+
+impl Args {
+    /// With its suite's options, if it names one.
+    pub(super) fn with_suite(self) -> Result<Self> {
+        let Some(name) = &self.suite else { return Ok(self) };
+        let suite = crate::command::suite(name)?;
+        let unused = suite.keys_beyond::<Self>();
+        ensure!(
+            !unused.iter().any(|key| ["image", "audio"].contains(key)),
+            "tune takes prompts of text alone: measure this suite with `pocketbench run`"
+        );
+        if !unused.is_empty() {
+            console::warn(format_args!("tune leaves out the suite's {}", unused.join(", ")));
+        }
+        suite.parts(&self.given)?.into_iter().exactly_one().map_err(|_| {
+            anyhow!(
+                "this suite's parts differ in their work or models: give tune one set of options"
+            )
+        })
+    }
+
+    pub(super) fn model_names(&self) -> Vec<&str> {
+        Some(weights::split_models(&self.model))
+            .filter(|names| !names.is_empty())
+            .unwrap_or(vec![DEFAULT_MODEL])
+    }
 }
 
 fn goal(text: &str) -> Result<Goal, &'static str> {

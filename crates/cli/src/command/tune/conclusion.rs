@@ -3,22 +3,31 @@
 use anyhow::Result;
 use pocketbench_report::{Format, Report};
 use pocketbench_results::{Cell, Summary};
-use pocketbench_tune::{Best, Fate, Finding, Goal, Journal, snippet};
+use pocketbench_tune::{Best, Demands, Fate, Finding, Goal, Journal, Route, Shortlist, snippet};
 use serde_json::{Value, json};
+
+use super::verdict;
 
 pub(super) struct Conclusion<'a> {
     pub(super) finding: Finding,
     pub(super) journal: &'a Journal,
-    /// One for each route.
-    pub(super) cells: Vec<&'a Cell>,
+    pub(super) routes: &'a [Route],
     pub(super) default: usize,
     /// The confirmation's.
     pub(super) rows: Vec<Summary>,
+    /// One for each device.
+    pub(super) winners_rows: Vec<Summary>,
+    pub(super) shortlist: &'a Shortlist,
+    pub(super) demands: &'a Demands,
 }
 
 impl Conclusion<'_> {
     pub(super) fn name(&self, route: usize) -> String {
-        self.cells[route].route_name()
+        self.routes[route].name.clone()
+    }
+
+    pub(super) fn cell(&self, route: usize) -> &Cell {
+        self.routes[route].cell()
     }
 
     pub(super) fn json(&self) -> Result<String> {
@@ -51,7 +60,12 @@ impl Conclusion<'_> {
             "settled": *settled && all_fair,
             "default": self.route(self.default),
             "winner": winner.map(|route| self.route(route)),
-            "settings": winner.map(|route| snippet(self.cells[route])),
+            "settings": winner.map(|route| snippet(self.cell(route))),
+            "within_limits": self.is_within_limits(),
+        "limits": self.demands.limits,
+            "caveats": self.caveats(),
+            "nearest": self.nearest().map(verdict::miss_as_json),
+            "models": verdict::models(self.shortlist),
             "comparison": comparison,
             "best_prefill": best(prefill),
             "best_decode": best(decode),
@@ -66,14 +80,20 @@ impl Conclusion<'_> {
     }
 
     fn route(&self, route: usize) -> Value {
-        let cell = &self.cells[route];
+        let cell = self.cell(route);
         json!({
             "route": route,
+            "model": cell.model,
+            "quant": cell.quant,
+            "context": cell.context,
             "engine": cell.engine,
             "backend": cell.backend,
             "threads": cell.threads,
             "cpus": cell.launch.cpus,
             "gpu_layers": cell.settings.gpu_layers,
+            "flash_attention": cell.settings.flash_attention,
+            "kv_type": cell.settings.kv_type,
+            "cpu_variant": cell.launch.cpu_variant,
         })
     }
 }

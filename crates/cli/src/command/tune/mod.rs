@@ -1,29 +1,30 @@
 mod args;
 mod conclusion;
+mod field;
 mod text;
+mod verdict;
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 pub(crate) use args::Args;
 use conclusion::Conclusion;
+use itertools::{Itertools, iproduct};
 use pocketbench_build::Runners;
 use pocketbench_measure::{
-    Awake, Cache, CellSpec, HostLock, ManagedDevice, Measurement, ModelRequest, ModelSource,
-    ModelSpec, Preparer, Prompts, ReadyCell, StoredRun, WorkloadSpec, home, interrupt,
+    Awake, Cache, CellSpec, HostLock, ManagedDevice, Measurement, Preparer, StoredRun, home,
+    interrupt,
 };
-use pocketbench_models::DEFAULT_MODEL;
-use pocketbench_protocol::{Backend, Engine};
 use pocketbench_results::ResultsFile;
 use pocketbench_tune::{
-    FILE_KIND, Goal, Journal, SearchEvent, Space, Stage, StoredTuning, Tuner, cases,
+    Demands, FILE_KIND, Journal, Route, SearchEvent, Shortlist, Stage, StoredTuning, Tuner,
 };
 
+use super::run::dry_run;
 use crate::invocation::{names_no_plan, options_of, remember, reopen, require_plan};
 use crate::progress::Bar;
-use crate::{Exit, console};
+use crate::{Exit, console, limits};
 
 /// The options that a resumed tuning takes from the command that resumes it.
 const FRESH_OPTIONS: [&str; 2] = ["--budget", "--json"];
@@ -31,14 +32,15 @@ const FRESH_OPTIONS: [&str; 2] = ["--budget", "--json"];
 const REMEDY: &str =
     "give it the options and files that it had, or leave out --resume for a new one";
 
-pub(crate) fn run(mut args: Args) -> Result<Exit> {
+pub(crate) fn run(args: Args) -> Result<Exit> {
     args.out.as_deref().map(ResultsFile::check).transpose()?;
-    let earlier = if args.resume { find_earlier(&mut args)? } else { None };
+    let (args, earlier) =
+        if args.resume { find_earlier(args)? } else { (args.with_suite()?, None) };
     start(&args, earlier)
 }
 
-/// The tuning to go on with, whose options then become `args`. `None` if a new one is to start.
-fn find_earlier(args: &mut Args) -> Result<Option<StoredTuning>> {
+/// The options to go by, and the tuning to go on with, unless a new one is to start.
+fn find_earlier(args: Args) -> Result<(Args, Option<StoredTuning>)> {
     let cache = Cache::new(&home::find()?);
     let earlier = reopen(args.out.as_deref(), FILE_KIND)?
         .map(|(file, log)| StoredTuning::find(file, log, &cache));
@@ -54,14 +56,15 @@ fn find_earlier(args: &mut Args) -> Result<Option<StoredTuning>> {
     let Some(StoredTuning { journal, runs, file }) = &earlier else {
         require_plan("tuning", args.out.as_deref(), &FRESH_OPTIONS)?;
         console::note("There is no tuning to resume, so a new one starts");
-        return Ok(None);
+        return Ok((args.with_suite()?, None));
     };
 
     let id = &journal.tuning.run;
-    if let Some(own) = options_of(&cache, id, &FRESH_OPTIONS)? {
-        *args = Args { budget: args.budget, json: args.json, ..own };
-    }
-    StoredRun::check_model_given(runs, args.model.is_some())?;
+    // Only a budget that is given now is a new one.
+    let (budget, json) = (args.budget, args.json);
+    let own = options_of(&cache, id, &FRESH_OPTIONS)?.unwrap_or(args).with_suite()?;
+    let mut args = Args { budget, json, ..own };
+    StoredRun::check_model_given(runs, !args.model.is_empty())?;
     ensure!(
         journal.goal == args.goal,
         "can't resume tuning {id}: it was for another goal: {REMEDY}"
@@ -74,90 +77,71 @@ fn find_earlier(args: &mut Args) -> Result<Option<StoredTuning>> {
             "Tuning {id} starts afresh and its rows are kept, as POCKETBENCH_HOME has no record of the \
              runners that it began with"
         ));
-        return Ok(None);
+        return Ok((args, None));
     }
-    Ok(earlier)
+    Ok((args, earlier))
 }
 
 fn start(args: &Args, earlier: Option<StoredTuning>) -> Result<Exit> {
     // The quick checks come first, as a download can take many minutes.
     let (host, devices) = args.target.open()?;
-    let source = ModelSource::resolve(
-        &host.store,
-        args.model.as_deref().unwrap_or(DEFAULT_MODEL),
-        args.synthetic,
-    )?;
-    ensure!(
-        source.gguf().is_some(),
-        "an ONNX export's answers can't be checked, so no route could win: tune a GGUF, or compare \
-         the export's settings with `pocketbench run`"
-    );
-    let lengths = cases::prompt_tokens(&args.prompt_tokens, args.goal);
-    let prompts = Arc::new(Prompts::of_lengths(&lengths)?);
-    let [device] = devices.as_slice() else {
-        bail!("tune takes one device at a time: give --device a serial from `pocketbench devices`");
-    };
+    let mut models = field::models(args, &host.store)?;
     let runners = Runners::new(None, &host.home)?;
-    let mut engines = runners.resolve(&args.engine, &devices)?;
-    let mut managed = ManagedDevice::open(device, &host, args.waits.limits())?;
-    let inventory = managed.retry(|device, _| device.inventory())?;
-    if args.goal == Goal::Energy {
-        cases::require_gauge(inventory.as_ref())?;
+    let engines = runners.resolve(&args.engine, &devices)?;
+    let on_each_device = |specs: Vec<CellSpec>| vec![specs; devices.len()];
+    if args.dry_run {
+        dry_run::show(&devices, &on_each_device(field::outline(&models, &engines)), &host.store)?;
+        console::note(
+            "That is one round of each. tune also varies backends, threads and cores, within --budget",
+        );
+        return Ok(Exit::Done);
     }
+    let limits = args.limits.limits();
+    let licences = if limits.commercial { limits::licences()? } else { Vec::new() };
+    let demands = Demands { limits, licences };
+    let open = |device| ManagedDevice::open(device, &host, args.waits.limits());
+    let mut managed: Vec<_> = devices.iter().map(open).try_collect()?;
+    let cores: Vec<_> =
+        managed.iter_mut().map(|device| field::cores(device, args.goal)).try_collect()?;
 
-    managed.let_go();
+    managed.iter_mut().for_each(ManagedDevice::let_go);
     HostLock::check(&devices)?;
     let _awake = Awake::keep();
-    let (request, workload) = (
-        ModelRequest::text_only(source),
-        WorkloadSpec { gen_tokens: 1, context: None, media: None, prompts },
-    );
-    let mut base = CellSpec::new(
-        pocketbench_manifest::reference().clone(),
-        Backend::cpu(),
-        ModelSpec::Ours(request.clone()),
-        workload,
-    );
-    let plain = engines.iter().map(|engine| CellSpec { engine: engine.clone(), ..base.clone() });
-    let preparer = Preparer::new(host.clone(), &runners, &devices, &[plain.collect()])?;
-    let model = &preparer.model(&request)?.model;
+    let plain = iproduct!(&models, &engines)
+        .map(|(model, engine)| CellSpec { engine: engine.clone(), ..model.clone() });
+    let preparer =
+        Preparer::new(host.clone(), &runners, &devices, &on_each_device(plain.collect()))?;
+    preparer.fetch(std::slice::from_ref(&models))?;
     let _alone = HostLock::take(&devices)?;
-    managed.reconnect()?;
-
-    let longest = lengths.into_iter().max().unwrap_or_default();
-    base.workload.gen_tokens =
-        args.gen_tokens.unwrap_or_else(|| cases::gen_tokens(args.goal, model, longest));
-    base.ignores_memory = args.ignore_memory;
-    if args.engine.iter().any(Engine::is_all) {
-        // A phone may have a runner that was never built for this machine.
-        engines.extend(pocketbench_manifest::engines().cloned());
+    field::lengthen_for_energy(args, &mut models, &preparer)?;
+    let scrubber = preparer.scrubber(&devices, models.iter());
+    let shortlist = Shortlist::draw_up(models, &demands, &preparer, &host.device)?;
+    if shortlist.kept.is_empty() {
+        console::print(&if args.json {
+            verdict::json_of_none(&shortlist)
+        } else {
+            verdict::text_of_none(&shortlist)
+        })?;
+        return Ok(Exit::Failed);
     }
-    pocketbench_manifest::sort(&mut engines);
-    engines.dedup();
-    let space = Space::new(
-        device.cores(),
-        &inventory.map(|seen| seen.vitals.clocks).unwrap_or_default(),
-        model,
-    );
-    let routes = space.routes(&base, &engines, &preparer, &mut managed)?;
-    ensure!(
-        !routes.is_empty(),
-        "none of those engines has a runner for this device: build one with `pocketbench build ENGINE \
-         --device DEVICE`"
-    );
+    managed.iter_mut().try_for_each(|device| device.reconnect().map(drop))?;
+    let routes = field::routes(args, engines, &shortlist, &cores, &preparer, &mut managed)?;
 
-    // Everything is on the device, and only now does the budget start.
-    let (resumed, count) = (earlier.is_some(), routes.len());
+    // Everything is on the devices, and only now does the budget start.
+    let resumed = earlier.is_some();
     let StoredTuning { file, runs, mut journal } =
         earlier.map_or_else(|| begin(args, &routes, &host.cache), Ok)?;
-    journal.budget = args.budget.map_or(journal.budget, |budget| journal.spent + budget);
-    let (id, scrubber) =
-        (journal.tuning.run.clone(), preparer.scrubber(&devices, [&base].into_iter()));
+    journal.budget =
+        args.budget.filter(|_| resumed).map_or(journal.budget, |budget| journal.spent + budget);
+    let id = journal.tuning.run.clone();
     let progress = Bar::new(Some(Instant::now() + journal.budget.saturating_sub(journal.spent)));
     let measurement =
-        Measurement { device: &mut managed, file: &file, scrubber: &scrubber, progress: &progress };
-    let mut tuner = Tuner::new(measurement, &host.cache, &space, routes, journal, runs)
-        .map_err(|cause| anyhow!("can't resume tuning {id}: {cause:#}: {REMEDY}"))?;
+        |device| Measurement { device, file: &file, scrubber: &scrubber, progress: &progress };
+    let (measurements, scored) =
+        (managed.iter_mut().map(measurement).collect(), shortlist.quality_tokens());
+    let mut tuner =
+        Tuner::new(measurements, &host.cache, (&demands, scored), routes, journal, runs)
+            .map_err(|cause| anyhow!("can't resume tuning {id}: {cause:#}: {REMEDY}"))?;
     if resumed {
         file.carry_on()?;
         console::note(format_args!("Resuming tuning {id}"));
@@ -166,19 +150,24 @@ fn start(args: &Args, earlier: Option<StoredTuning>) -> Result<Exit> {
     let driven = tuner.drive();
     progress.finish();
 
+    let finding = tuner.finding();
     let conclusion = Conclusion {
-        finding: tuner.finding(),
+        winners_rows: finding.winner.map(|winner| tuner.latest_rows(winner)).unwrap_or_default(),
+        finding,
         journal: &tuner.journal,
-        cells: (0..count).map(|route| tuner.route(route)).collect(),
-        default: tuner.default,
+        routes: &tuner.routes,
+        default: tuner.search.default(),
         rows: tuner.confirmation(),
+        shortlist: &shortlist,
+        demands: &demands,
     };
     console::print(&if args.json { conclusion.json()? } else { conclusion.text()? })?;
     Ok(take_leave(&conclusion, driven, file.path()))
 }
 
-fn begin(args: &Args, routes: &[ReadyCell], cache: &Cache) -> Result<StoredTuning> {
-    let journal = Journal::new(args.goal, args.budget.unwrap_or(args::DEFAULT_BUDGET), routes);
+fn begin(args: &Args, routes: &[Route], cache: &Cache) -> Result<StoredTuning> {
+    let budget = args.budget.unwrap_or(args::DEFAULT_BUDGET);
+    let journal = Journal::new(args.goal, args.limits.limits().stated(), budget, routes);
     remember(cache, &journal.tuning)?;
     journal.save(cache)?;
     let default = || ResultsFile::default_path(FILE_KIND, &journal.tuning.run);
@@ -198,13 +187,15 @@ fn take_leave(conclusion: &Conclusion, driven: Result<()>, out: &Path) -> Exit {
     if driven.is_err() || interrupt::requested() {
         console::note(format_args!("To go on: {resume}"));
     } else if !conclusion.finding.settled {
+        // Less might not hold one more step.
+        let minutes = conclusion.journal.spent.max(args::DEFAULT_BUDGET).as_secs().div_ceil(60);
         console::note(format_args!(
-            "The budget was too short to finish. To go on: {resume} --budget 10m"
+            "The budget was too short to finish. To go on: {resume} --budget {minutes}m"
         ));
     }
     if interrupt::requested() {
         Exit::Interrupted
-    } else if driven.is_err() || conclusion.finding.winner.is_none() {
+    } else if driven.is_err() || !conclusion.is_within_limits() {
         Exit::Failed
     } else {
         Exit::Done

@@ -7,9 +7,10 @@ use pocketbench_report::{Format, Report, Show};
 use pocketbench_tune::{Advantage, Best, Crossing, Fate, Goal, HeadToHead, snippet};
 
 use super::conclusion::Conclusion;
+use super::verdict;
 use crate::console;
 
-/// More routes than this are counted by engine and backend, and not named.
+/// More routes than this are counted by engine and backend, or by model, and not named.
 const MOST_NAMED: usize = 3;
 
 /// An interval whose ends are further apart than this factor says nothing, in many digits.
@@ -20,7 +21,14 @@ impl Conclusion<'_> {
         let table = (!self.rows.is_empty())
             .then(|| Report::new(&self.rows).show(Show::ALL).render(Format::Table));
         let table = table.transpose()?.map(|table| table.trim_end().to_owned());
-        let parts = [self.routes(), self.verdict(), self.phases(), self.settings()];
+        let choice = [self.verdict(), self.against_limits()].concat();
+        let parts = [
+            verdict::left_out(self.shortlist),
+            self.routes(),
+            choice,
+            self.phases(),
+            self.settings(),
+        ];
         let parts = parts.into_iter().filter(|lines| !lines.is_empty()).map(|lines| {
             // Reasons quote a runner's own words.
             lines.iter().map(console::plain).collect::<Vec<_>>().join("\n")
@@ -37,7 +45,7 @@ impl Conclusion<'_> {
         let mut lines = vec![format!("Routes: {}, in {spent:.0} s of {budget:.0} s", fates.len())];
         let plain = [
             (Fate::Beaten, "Timed, and no better"),
-            (Fate::Skipped, "Not timed, as the routes most like them were well behind"),
+            (Fate::Outranked, "Not needed, as a better model has a route"),
             (Fate::Undecided, "Timed, and could still be the best"),
             (Fate::Cut, "Cut short, and could still be the best"),
             (
@@ -57,6 +65,7 @@ impl Conclusion<'_> {
         for fate in fates.iter().unique() {
             let (words, reason) = match fate {
                 Fate::Dropped(reason) => ("Dropped", reason),
+                Fate::MissesLimits(reason) => ("Outside the limits", reason),
                 Fate::NoFairTest(reason) => ("No fair test, so could still be the best", reason),
                 _ => continue,
             };
@@ -69,19 +78,27 @@ impl Conclusion<'_> {
         if routes.len() <= MOST_NAMED {
             return routes.iter().map(|&route| self.name(route)).collect::<Vec<_>>().join("; ");
         }
-        let family = |&route: &usize| (&self.cells[route].engine, &self.cells[route].backend);
+        let is_one_model = self.shortlist.kept.len() == 1;
+        let family = |&route: &usize| {
+            let cell = self.cell(route);
+            if is_one_model {
+                format!("{} {}", cell.engine, cell.backend)
+            } else {
+                cell.model_name()
+            }
+        };
         let counts = routes.iter().map(family).unique().map(|kind| {
             let count = routes.iter().filter(|route| family(route) == kind).count();
-            format!("{count} of {} {}", kind.0, kind.1)
+            format!("{count} of {kind}")
         });
         counts.collect::<Vec<_>>().join(", ")
     }
 
     fn verdict(&self) -> Vec<String> {
         let Some(winner) = self.finding.winner else {
-            return vec![
-                "No winner: no route has both passed its answer check and been timed.".into(),
-            ];
+            let none =
+                || "No winner: no route has both passed its answer check and been timed.".into();
+            return vec![self.nearest().map_or_else(none, verdict::miss_in_words)];
         };
         let (goal, measure) = match self.journal.goal {
             Goal::Prefill => ("prefill", "prefill speed"),
@@ -92,7 +109,9 @@ impl Conclusion<'_> {
         let role = if winner == self.default { " (the default)" } else { "" };
         let title = |title: &str| format!("{title} for {goal}: {}{role}", self.name(winner));
         let Some(comparison) = &self.finding.comparison else {
-            let others = self.finding.fates.iter().filter(|fate| !matches!(fate, Fate::Dropped(_)));
+            let others = self.finding.fates.iter().filter(|fate| {
+                !matches!(fate, Fate::Dropped(_) | Fate::MissesLimits(_) | Fate::Outranked)
+            });
             return vec![match others.count() {
                 1 => title("The only route left"),
                 _ => title("Not confirmed, but the best so far"),
@@ -180,7 +199,7 @@ impl Conclusion<'_> {
 
     fn settings(&self) -> Vec<String> {
         let Some(winner) = self.finding.winner else { return Vec::new() };
-        let settings = snippet(self.cells[winner]);
+        let settings = snippet(self.cell(winner));
         let title = format!("Settings for {}:", self.name(winner));
         [title].into_iter().chain(settings.lines().map(|line| format!("    {line}"))).collect()
     }

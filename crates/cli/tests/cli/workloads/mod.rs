@@ -1,5 +1,6 @@
 //! Suites, long cases, speculation, images and audio.
 
+mod conversations;
 mod counting;
 mod media;
 mod precision;

@@ -59,6 +59,7 @@ impl Run {
             name: tokens.to_string(),
             prompt_tokens: tokens,
             gen_tokens: 96,
+            cached_tokens: 0,
         });
         let mut logs =
             vec![CellLog::new(Cell { workload: workload.into(), ..cell() }); times.len()];

@@ -9,12 +9,15 @@ use crate::page::section::{Section, Topic};
 use crate::page::settings::Settings;
 use crate::page::{external, media, prefill};
 
-const COLUMNS: [&str; 5] = ["prompt", "generated", "prefill tok/s", "decode tok/s", "TTFT ms"];
+const COLUMNS: [&str; 6] =
+    ["cached", "prompt", "generated", "prefill tok/s", "decode tok/s", "TTFT ms"];
 
 /// Beside the summary table, it has only the cells about which it says more.
 pub(super) fn draw(section: &mut Section) {
     section.legend.extend(media::caveat(section.rows));
     let mut lines = Vec::new();
+    let is_cached =
+        section.rows.iter().flat_map(|row| &row.cases).any(|of| of.case.cached_tokens > 0);
     for (index, row) in section.rows.iter().enumerate() {
         let says_more = row.is_ok() && row.cases.len() > 1;
         if !section.asked && (!says_more || prefill::is_sweep(row)) {
@@ -22,12 +25,13 @@ pub(super) fn draw(section: &mut Section) {
         }
         match section.notes.status(row) {
             Some(status) => lines.push((index, vec![status])),
-            None => lines.extend(
-                row.cases.iter().map(|case| (index, case_figures(row, case, &mut section.notes))),
-            ),
+            None => lines.extend(row.cases.iter().map(|of| {
+                let cached = Vec::from_iter(is_cached.then(|| of.case.cached_tokens.to_string()));
+                (index, [cached, case_figures(row, of, &mut section.notes)].concat())
+            })),
         }
     }
-    let (title, columns) = ("Medians by case", numbers(&COLUMNS));
+    let (title, columns) = ("Medians by case", numbers(&COLUMNS[usize::from(!is_cached)..]));
     section.draw(Topic { title, columns, lines, legend: vec![] }, Settings::unchanged);
 }
 

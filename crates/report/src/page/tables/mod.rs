@@ -8,10 +8,12 @@ mod media;
 mod models;
 mod phase;
 mod prefill;
+mod quality;
 mod ranking;
 mod sizes;
 mod slowdown;
 mod speculation;
+mod start;
 mod summary;
 mod tokens;
 
@@ -43,6 +45,9 @@ const EVERY_PAGE: &[Show] = &[Show::ALL, Show::REPORT];
 /// In their order on a page. A whole report leaves out those whose figures are the summary's.
 const TABLES: &[Kind] = &[
     (SUMMARY, EVERY_PAGE, summary::draw),
+    (Show("quality"), EVERY_PAGE, quality::draw),
+    (Show("start"), EVERY_PAGE, start::cold),
+    (Show("files"), &[Show::REPORT], start::files),
     (Show("sizes"), &[Show::REPORT], sizes::draw),
     (Show("engines"), &[Show::REPORT], |section| Contest::Engines.draw(section)),
     (Show("accelerators"), &[Show::REPORT], |section| Contest::Accelerators.draw(section)),
@@ -63,7 +68,7 @@ impl Show {
     pub const DEVICES: Self = Self("devices");
     /// What to ship, and no tables besides its own.
     pub const RECOMMENDATION: Self = Self("recommendation");
-    /// What `run` prints. Documents are checked against it, so it never gains a table.
+    /// What `run` prints. Documents are checked against it, so it gains no table for rows that they have.
     pub const ALL: Self = Self("all");
     /// That, and the comparisons that say more.
     pub const REPORT: Self = Self("report");

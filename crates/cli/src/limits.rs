@@ -1,0 +1,65 @@
+//! An app's limits, as every command that gives a verdict takes them.
+
+use anyhow::Result;
+use pocketbench_measure::home;
+use pocketbench_models::Store;
+use pocketbench_protocol::Bytes;
+use pocketbench_report::{Licence, Limits, parse_limit, parse_size};
+
+pub(crate) const HEADING: &str = "Limits";
+
+#[derive(clap::Args)]
+#[group(id = "limits")]
+pub(crate) struct Options {
+    /// The largest working set (or peak RSS, for a row that has none), such as 1.5GB or 800MiB
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = HEADING)]
+    max_rss: Option<Bytes>,
+
+    /// The least decode speed, on every prompt
+    #[arg(long, value_name = "TOK/S", value_parser = parse_limit, help_heading = HEADING)]
+    min_decode: Option<f64>,
+
+    /// The least prefill speed, on every prompt
+    #[arg(long, value_name = "TOK/S", value_parser = parse_limit, help_heading = HEADING)]
+    min_prefill: Option<f64>,
+
+    /// The most TTFT, on every prompt
+    #[arg(long, value_name = "MS", value_parser = parse_limit, help_heading = HEADING)]
+    max_ttft: Option<f64>,
+
+    /// The most KL divergence from the full-precision model, such as 0.1; `run` and `tune` then measure it
+    #[arg(long, value_name = "NATS", value_parser = parse_limit, help_heading = HEADING)]
+    max_kl: Option<f64>,
+
+    /// Only models whose licence is known to allow commercial use
+    #[arg(long, help_heading = HEADING)]
+    commercial: bool,
+}
+
+impl Options {
+    pub(crate) fn limits(&self) -> Limits {
+        Limits {
+            max_rss_bytes: self.max_rss,
+            min_decode_tps: self.min_decode,
+            min_prefill_tps: self.min_prefill,
+            max_ttft_ms: self.max_ttft,
+            max_kl: self.max_kl,
+            commercial: self.commercial,
+        }
+    }
+
+    /// `None` if none is set.
+    pub(crate) fn if_any(&self) -> Option<Limits> {
+        Some(self.limits()).filter(|limits| *limits != Limits::default())
+    }
+}
+
+pub(crate) fn licences() -> Result<Vec<Licence>> {
+    let listings = Store::new(home::find()?).catalog()?.into_iter();
+    let licences = listings.map(|listing| Licence {
+        model: listing.name,
+        licence: listing.licence,
+        commercial_use: listing.commercial_use,
+    });
+    Ok(licences.collect())
+}
