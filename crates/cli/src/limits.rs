@@ -1,6 +1,6 @@
 //! An app's limits, as every command that gives a verdict takes them.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use pocketbench_measure::home;
 use pocketbench_models::Store;
 use pocketbench_protocol::Bytes;
@@ -28,7 +28,7 @@ pub(crate) struct Options {
     max_ttft: Option<f64>,
 
     /// The most KL divergence from the full-precision model, such as 0.1; `run` and `tune` then measure it
-    #[arg(long, value_name = "NATS", value_parser = parse_limit, help_heading = HEADING)]
+    #[arg(long, value_name = "NATS", value_parser = parse_nats, help_heading = HEADING)]
     max_kl: Option<f64>,
 
     /// Only models whose licence is known to allow commercial use
@@ -52,6 +52,10 @@ impl Options {
     pub(crate) fn if_any(&self) -> Option<Limits> {
         Some(self.limits()).filter(|limits| *limits != Limits::default())
     }
+}
+
+fn parse_nats(text: &str) -> Result<f64> {
+    parse_limit(text).ok().context("give a number of nats above 0, such as 0.1")
 }
 
 pub(crate) fn licences() -> Result<Vec<Licence>> {

@@ -65,7 +65,9 @@ impl Search {
 
         let standing = &self.standings[route];
         // With one model, nothing can be said without its default.
-        let limit = match route == self.default() && self.routes.iter().all(|own| own.rank == 0) {
+        let is_needed = route == self.default() && self.routes.iter().all(|own| own.rank == 0);
+        let is_last_hope = untried == [route] && self.best_rank().is_none();
+        let limit = match is_needed || is_last_hope {
             true => free,
             false => (free * GREATEST_SHARE).max(self.price(route) * OVERRUN).min(free),
         };

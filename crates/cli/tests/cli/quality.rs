@@ -79,6 +79,12 @@ fn a_zeroed_or_botched_file_fails_the_run_and_the_gate_and_is_never_shipped() {
         stdout(&measure(&zeroed, "zeroed").code(1))
             .contains("6.0 MiB of its weights are a run of zeros")
     );
+    let options = format!("--model {path} --reference m.gguf --max-kl 9");
+    let said = stdout(&run(&fixture, &options).code(1));
+    assert!(
+        said.contains("KL divergence was not measured (the reference, m:q4_0, is damaged"),
+        "{said}"
+    );
     measure(&botched, "botched").success();
     assert!(
         stdout(&fixture.run("report zeroed.jsonl --recommend"))
@@ -102,8 +108,9 @@ fn a_zeroed_or_botched_file_fails_the_run_and_the_gate_and_is_never_shipped() {
 fn what_has_no_quality_says_why_and_bad_text_is_refused() {
     let fixture = Fixture::new();
     run(&fixture, "--model tiny.gguf --quant q8_0,q4_0 --quality").success();
-    let rows = fixture.records("summary");
-    assert_eq!([&rows[0]["quant"], &rows[1]["quant"]], ["q8_0", "q4_0"]);
+    let mut rows = fixture.records("summary");
+    rows.sort_by_key(|row| row["quant"].to_string());
+    assert_eq!([&rows[0]["quant"], &rows[1]["quant"]], ["q4_0", "q8_0"]);
     assert_eq!(rows[0]["quality"]["missing"]["kl_divergence"], "random weights have no quality");
     for (text, cause) in
         [(" \n".into(), "no text"), ("a\0".into(), "NUL"), ("a".repeat(200_000), "128 KiB")]

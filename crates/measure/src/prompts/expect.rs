@@ -1,24 +1,26 @@
 //! What a prompt's answer must hold.
 
 use anyhow::{Result, anyhow, ensure};
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
+
+/// Those of JavaScript's patterns. The last two change nothing here.
+const FLAGS: &str = "imsgu";
 
 #[derive(Clone, Debug)]
-pub(crate) struct Expect {
-    pattern: Regex,
-    any_case: bool,
-}
+pub(crate) struct Expect(Regex);
 
 impl Expect {
-    /// `/pattern/`, or `/pattern/i` for any letter case. All else is text, to be found as it is.
+    /// `/pattern/`, with any flags after it. All else is text, to be found as it is.
     pub(super) fn parse(text: &str) -> Result<Self> {
         ensure!(!text.is_empty(), "every answer holds an empty `expect`: give it some text");
-        let between = |end| text.strip_prefix('/')?.strip_suffix(end).filter(|own| !own.is_empty());
-        let pattern =
-            between("/").or(between("/i")).map_or_else(|| regex::escape(text), Into::into);
-        let any_case = between("/i").is_some();
-        let built = RegexBuilder::new(&pattern).case_insensitive(any_case).build();
-        built.map(|pattern| Self { pattern, any_case }).map_err(|error| {
+        let pattern = match text.strip_prefix('/').and_then(|rest| rest.rsplit_once('/')) {
+            Some((own, flags)) if !own.is_empty() && flags.chars().all(|c| FLAGS.contains(c)) => {
+                let flags = "ims".chars().filter(|&flag| flags.contains(flag));
+                format!("(?u{}){own}", String::from_iter(flags))
+            }
+            _ => regex::escape(text),
+        };
+        Regex::new(&pattern).map(Self).map_err(|error| {
             let said = error.to_string();
             let cause = said.lines().last().unwrap_or_default().trim_start_matches("error: ");
             anyhow!(
@@ -29,12 +31,12 @@ impl Expect {
 
     /// Tokenizers differ in the space that an answer starts with, which `^` must not see.
     pub(crate) fn is_met_by(&self, answer: &str) -> bool {
-        self.pattern.is_match(answer) || self.pattern.is_match(answer.trim())
+        self.0.is_match(answer) || self.0.is_match(answer.trim())
     }
 
     /// Equal for two that were written alike.
-    pub(crate) fn key(&self) -> (&str, bool) {
-        (self.pattern.as_str(), self.any_case)
+    pub(crate) fn key(&self) -> &str {
+        self.0.as_str()
     }
 }
 
@@ -62,6 +64,8 @@ mod tests {
             ("/paris/i", "In Paris.", true),
             ("/^(yes|no)$/", " no\n", true),
             ("/^(yes|no)$/", "not so", false),
+            ("/^paris/gim", "It is\nParis.", true),
+            ("/usr/bin", "In /usr/lib.", false),
             ("/", "a/b", true),
         ];
         for (expect, answer, met) in cases {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use log::warn;
 use pocketbench_models::Message;
 use serde_json::Value;
 
@@ -51,7 +52,18 @@ pub(super) fn parse(text: &str, named_json: bool) -> Result<Vec<Chat>> {
         let chat = Chat::new(format!("prompt-{}", index + 1), messages);
         Ok(Chat { line: Some(*number), expect, ..chat })
     };
+    if let Some((number, _)) = lines.iter().find(|(_, line)| json && has_misnamed_expect(line)) {
+        warn!(
+            "line {number} of the prompts: `expected` is ignored: name it `expect` to have it tested"
+        );
+    }
     lines.iter().enumerate().map(chat).collect()
+}
+
+/// Data sets keep a whole model answer under that name, which no answer would hold.
+fn has_misnamed_expect(line: &str) -> bool {
+    let value = serde_json::from_str::<Value>(line).unwrap_or_default();
+    value.get("expected").is_some() && value.get("expect").is_none()
 }
 
 fn parse_json(line: &str) -> Result<(Vec<Message>, Option<Expect>)> {

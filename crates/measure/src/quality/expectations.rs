@@ -38,7 +38,7 @@ impl Expectations {
         })
     }
 
-    pub(crate) fn patterns(&self) -> Vec<(&str, bool)> {
+    pub(crate) fn patterns(&self) -> Vec<&str> {
         self.all.iter().map(|(_, expect)| expect.key()).collect()
     }
 

@@ -10,13 +10,20 @@ use pocketbench_models::Model;
 use pocketbench_models::gguf::{self, Tensor};
 use pocketbench_protocol::Bytes;
 
+use crate::{CacheKind, Host};
+
 /// Far longer than any row.
 const SHORTEST: usize = 256 << 10;
 /// So many bytes at either end of a row may be zero by chance.
 const CHANCE: u64 = 8;
 
-/// The length of the first.
-pub(super) fn find(model: &Model) -> Result<Option<Bytes>> {
+/// Its length. A file is searched only once.
+pub(super) fn first(host: &Host, model: &Model) -> Result<Option<Bytes>> {
+    let slot = host.cache.slot(CacheKind::Checks, &("hole", model.sha256()))?;
+    slot.get().map_or_else(|| find(model).inspect(|hole| slot.put(hole)), Ok)
+}
+
+fn find(model: &Model) -> Result<Option<Bytes>> {
     let shards = gguf::open_shards(&model.files.first().context("the model has no file")?.path)?;
     for path in shards.paths() {
         let read = || zero_runs(BufReader::with_capacity(SHORTEST, File::open(path)?));

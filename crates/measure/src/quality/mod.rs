@@ -116,11 +116,14 @@ fn expect(
     windows: &Windows,
 ) -> Result<(Reference, Vec<Prediction>)> {
     let sample = || vec![text::BUILT_IN.to_owned()];
+    let unfit = |why| {
+        Err(Failure::unsupported(format!("the reference, {}, {why}", reference.full_name())).into())
+    };
     if prepared.tokenize(host, sample())? != host.tokenize(reference, sample())? {
-        let name = reference.full_name();
-        return Err(
-            Failure::unsupported(format!("the reference, {name}, has another tokenizer")).into()
-        );
+        return unfit("has another tokenizer");
+    }
+    if holes::first(host, reference)?.is_some() {
+        return unfit("is damaged: some of its weights are a run of zeros");
     }
     let announce = || info!("Computing the reference for quality, {}", reference.full_name());
     let steps = predictions::on_host(host, reference, windows, Asked::Draw, announce)?;

@@ -10,7 +10,7 @@ use pocketbench_results::Screening;
 use super::predictions::{self, Asked};
 use super::text::Windows;
 use super::{divergence, holes};
-use crate::{CacheKind, Host, PreparedModel};
+use crate::{Host, PreparedModel};
 
 /// Enough to tell a broken file from a sound one, in a few seconds for a model of 2B.
 const TOKENS: usize = 256;
@@ -26,9 +26,7 @@ pub(crate) fn screen(host: &Host, prepared: &PreparedModel) -> Result<Option<Scr
     }))?;
     let perplexity = steps.ok().and_then(|steps| divergence::measure(&[], &steps).perplexity);
 
-    let slot = host.cache.slot(CacheKind::Checks, &("hole", model.sha256()))?;
-    let search = || holes::find(model).inspect(|hole| slot.put(hole));
-    let hole_bytes = slot.get().map_or_else(search, Ok)?;
+    let hole_bytes = holes::first(host, model)?;
     if hole_bytes.is_some() {
         warn!("{} is damaged: some of its weights are a run of zeros", model.full_name());
     }

@@ -36,16 +36,18 @@ impl QualityText {
     pub fn read(path: &Path) -> Result<Self> {
         let read = || {
             // UTF-16 with CRLF takes up to four times the bytes.
-            let bytes = pocketbench_files::read_file(path, 4 * MOST_BYTES as u64)?;
+            let bytes = pocketbench_files::read_file(path, 1 << 20)?;
             let text = with_plain_newlines(&pocketbench_files::text(&bytes)?);
-            pocketbench_files::check_size(text.len() as u64, MOST_BYTES as u64)?;
+            ensure!(text.len() <= MOST_BYTES, "it has {} KiB", text.len().div_ceil(1 << 10));
             ensure!(!text.contains('\0'), "NUL bytes, as in UTF-16 with no byte order mark");
             ensure!(!text.trim().is_empty(), "it has no text");
             Ok(Self(text.into()))
         };
         read().map_err(|error: anyhow::Error| {
             let (path, most) = (path.display(), MOST_BYTES >> 10);
-            anyhow::anyhow!("--quality-text {path}: {error}: give up to {most} KiB of plain text")
+            anyhow::anyhow!(
+                "--quality-text {path}: {error}: name a file with up to {most} KiB of plain text"
+            )
         })
     }
 }

@@ -208,13 +208,16 @@ fn judge_kl(limit: f64, row: &Summary, fit: &mut Fit) {
             .misses
             .push(Miss::of_no_size(format!("KL divergence was not measured ({why})")));
     };
+    let Some((low, high)) = quality.and_then(|quality| quality.intervals.kl_divergence) else {
+        let text = "KL divergence is of too few tokens to judge: give a longer --quality-text";
+        return fit.misses.push(Miss::of_no_size(text.into()));
+    };
     if kl > limit {
         let by = percent(100.0 * (kl / limit - 1.0));
         let text = format!("KL divergence of {} is {by}% over {stated}", figure(kl));
         fit.misses.push(Miss { factor: Some(kl / limit), text, is_timed: false });
     }
-    let interval = quality.and_then(|quality| quality.intervals.kl_divergence);
-    if let Some((low, high)) = interval.filter(|(low, high)| (low..=high).contains(&&limit)) {
+    if (low..=high).contains(&limit) {
         let (low, high) = (figure(low), figure(high));
         fit.borderline.push(format!("{stated} is within KL divergence's interval, {low}-{high}"));
     }

@@ -12,8 +12,9 @@ fn diverging(name: &str, millions: u64, kl: f64, row: Summary) -> Summary {
     with(model(name, millions, row), |row| {
         let fingerprint = row.cell.model.clone();
         let reference = Some(Reference { fingerprint, perplexity: 9.0, ..Reference::default() });
-        let quality =
+        let mut quality =
             Quality { kl_divergence: Some(kl), tokens: 2000, reference, ..Quality::default() };
+        quality.intervals.kl_divergence = Some((0.95 * kl, 1.05 * kl));
         row.cell.quality = Some(quality);
     })
 }
@@ -49,6 +50,15 @@ fn divergence_is_a_limit_and_ranks_quantisations_but_never_unlike_models() {
     assert!(
         advice([plain()], &within(9.0)).closest.unwrap().reason.contains("run it with --quality")
     );
+}
+
+#[test]
+fn a_divergence_of_too_few_tokens_for_an_interval_meets_no_limit() {
+    let row = with(diverging("a", 900, 0.01, plain()), |row| {
+        row.cell.quality.as_mut().unwrap().intervals.kl_divergence = None;
+    });
+    let closest = advice([row], &limits(|limits| limits.max_kl = Some(1.0))).closest;
+    assert!(closest.unwrap().reason.contains("too few tokens"));
 }
 
 #[test]

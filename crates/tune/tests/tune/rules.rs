@@ -112,6 +112,14 @@ fn with_a_wrong_default_the_second_best_is_the_baseline_and_with_all_wrong_none_
 }
 
 #[test]
+fn the_only_route_that_is_left_may_take_all_the_time() {
+    let (mut device, mut search) = engines(&[(80.0, 20.0), (2.0, 2.0)], 0.0);
+    device.landscape.truths[0].wrong = true;
+    device.tune(&mut search, 850.0);
+    assert_eq!(decode_speeds(&device.events, 1).len(), 1);
+}
+
+#[test]
 fn a_clear_loser_gets_one_round_and_a_crawler_is_cut_without_costing_the_confirmation() {
     let speeds = [(80.0, 20.0), (0.1, 0.1), (80.0, 8.0), (80.0, 30.0)];
     let (mut device, mut search) = engines(&speeds, 0.03);

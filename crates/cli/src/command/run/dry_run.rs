@@ -1,6 +1,7 @@
 //! `--dry-run`: the cells that a run would measure, what it would fetch, and about how long it would
 //! take. Nothing is built, downloaded, pushed, locked or stored.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -170,8 +171,15 @@ fn downloads(files: &[Forecast]) -> String {
     let size =
         |bytes: Bytes| if bytes.0 == 0 { "-".into() } else { DecimalBytes(bytes.0).to_string() };
     let missing = files.iter().filter(|file| file.download != Ok(Bytes(0)) || file.to_make.0 > 0);
+    // One checkpoint serves all of a model's quantisations.
+    let mut fetched = HashSet::new();
     let row = |file: &Forecast| {
         let download = match (&file.download, file.bytes) {
+            (Ok(bytes), _)
+                if file.to_make.0 > 0 && !fetched.insert((file.name.clone(), bytes.0)) =>
+            {
+                size(Bytes(0))
+            }
             (Ok(bytes), _) => size(*bytes),
             (Err(why), known) => {
                 console::warn(format_args!("{}: {why}", name(file)));

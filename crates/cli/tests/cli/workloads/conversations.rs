@@ -6,7 +6,7 @@ use pocketbench_models::Quant;
 use pocketbench_testkit::{Tiny, write_tiny_of};
 use serde_json::{Value, json};
 
-use crate::fixture::{ENGINES, Fixture, POCKETBENCH, QUICK, assert_refused, stdout};
+use crate::fixture::{ENGINES, Fixture, POCKETBENCH, QUICK, assert_refused, stderr, stdout};
 
 const ONCE: &str = "--threads 1 --gen-tokens 4 --rounds 1 --out out.jsonl";
 
@@ -109,10 +109,12 @@ fn expectations_are_counted_as_generate_answers_and_no_text_is_stored() {
     let ask = |expect| {
         json!({ "prompt": "What is the capital of France?", "expect": expect }).to_string()
     };
-    let lines = [ask("Paris"), ask("/PARIS/i"), ask("Zanzibar"), r#""Hello""#.into()];
+    let misnamed = r#"{"prompt": "Hello", "expected": "Hi"}"#;
+    let lines = [ask("Paris"), ask("/PARIS/i"), ask("Zanzibar"), misnamed.into()];
     fixture.write("asks.jsonl", lines.join("\n"));
     let options = format!("--model {model} --prompts asks.jsonl --gen-tokens 12");
-    fixture.run(&format!("run {options} --rounds 1 --out out.jsonl")).success();
+    let said = stderr(&fixture.run(&format!("run {options} --rounds 1 --out out.jsonl")).success());
+    assert!(said.contains("line 4 of the prompts: `expected` is ignored"), "{said}");
     assert_eq!(fixture.summary_of("llamacpp")["expected"], json!({ "passed": 2, "total": 3 }));
     assert!(
         ["Paris", "France", "Zanzibar"]
