@@ -49,6 +49,15 @@ fn a_cache_that_grows_as_it_fills_is_counted_full() {
 
 #[test]
 #[ignore = "slow: run by scripts/test.sh --full"]
+fn the_copies_in_a_prefix_cache_are_counted() {
+    let options = "--engine mistralrs --prompt-tokens 16 --context 512 --depth 0,480";
+    let [plain, cached] = &summaries(options)[..] else { panic!() };
+    let growth = mib(cached, "working_set_bytes") - mib(plain, "working_set_bytes");
+    assert!(growth > 480.0 * CACHE_BYTES / MIB, "it grew by {growth} MiB");
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test.sh --full"]
 fn every_engine_is_charged_for_its_context() {
     ENGINES.into_iter().for_each(a_longer_context_costs_its_cache);
 }

@@ -23,10 +23,8 @@ pub(super) fn measure(
     let mut watched = setup.clone();
     watched.spec.watch_memory = true;
     watched.load(&mut session)?;
-    // What else the cases need, the fill covers.
-    if warmup.tokens_in() > BATCH || setup.media.is_some() || setup.spec.drafting.is_some() {
-        answers::generate(&mut session, warmup)?;
-    }
+    // A fill alone misses what an engine keeps of an earlier prompt, in its cache or its allocator.
+    answers::generate(&mut session, warmup)?;
     let (ids, context) = (warmup.request.prompt_ids.clone(), setup.spec.context);
     let query = Job::FillContext { ids, tokens: context.min(MOST_FILLED), batch: BATCH };
     match session.ask(&query)? {

@@ -175,6 +175,16 @@ fn a_row_whose_speed_is_not_true_never_ships() {
 }
 
 #[test]
+fn a_limit_on_memory_also_holds_what_the_samples_were_seen_to_keep() {
+    let row = with(steady("a", 20.0), |row| {
+        (row.cell.working_set_bytes, row.anon_bytes) =
+            (Some(Bytes(281 << 20)), Some(Bytes(326 << 20)));
+    });
+    let advice = advice([row], &limits(|limits| limits.max_rss_bytes = Some(Bytes(300 << 20))));
+    assert!(advice.closest.unwrap().reason.contains("anonymous memory of 326 MiB"));
+}
+
+#[test]
 fn a_doubtful_row_ships_with_its_caveat() {
     let doubts: [(&str, Edit); 7] = [
         ("Random weights", |row| row.cell.weights.synthetic = true),
