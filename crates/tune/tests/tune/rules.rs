@@ -115,7 +115,8 @@ fn with_a_wrong_default_the_second_best_is_the_baseline_and_with_all_wrong_none_
 fn the_only_route_that_is_left_may_take_all_the_time() {
     let (mut device, mut search) = engines(&[(80.0, 20.0), (2.0, 2.0)], 0.0);
     device.landscape.truths[0].wrong = true;
-    device.tune(&mut search, 850.0);
+    // Its check and one round take 1,296 s.
+    device.tune(&mut search, 1400.0);
     assert_eq!(decode_speeds(&device.events, 1).len(), 1);
 }
 
