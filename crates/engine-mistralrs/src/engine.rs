@@ -6,6 +6,8 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use candle_core::Device;
@@ -19,6 +21,8 @@ use pocketbench_protocol::Request;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Mutex;
 use tokio::sync::mpsc::{self, Sender};
+
+use crate::allocator;
 
 const THREAD_ENDED: &str = "mistral.rs's engine thread ended without an answer";
 
@@ -34,6 +38,9 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub(crate) fn start(files: Vec<PathBuf>, device: &Device, keeps_cache: bool) -> Result<Self> {
+        if keeps_cache {
+            allocator::add_no_arenas();
+        }
         // With every other path empty, the tokenizer and the template come from the GGUF.
         let paths: Box<dyn ModelPaths> = Box::new(LocalModelPaths {
             filenames: files,
@@ -71,8 +78,14 @@ impl Engine {
     /// CPU's entries stay for as long as the engine's thread does, so that is replaced.
     pub(crate) fn forget(&mut self) -> Result<()> {
         if self.keeps_cache {
+            let logger = self.owner.get_logger(None)?;
+            let holders = Arc::strong_count(&logger);
             self.inbox.blocking_send(Message::Terminate).map_err(|_| anyhow!(THREAD_ENDED))?;
-            runtime()?.block_on(self.inbox.closed());
+            // The thread can't be joined, but it lets go of its logger after its cache.
+            while Arc::strong_count(&logger) >= holders {
+                thread::sleep(Duration::from_millis(1));
+            }
+            allocator::release_freed_memory();
             (self.owner, self.inbox) = serve(self.pipeline.clone(), true)?;
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! The mistral.rs runner. The engine runs a loop of its own on its own thread, and a logits
 //! processor is the one place where it lets a caller in.
 
+mod allocator;
 mod engine;
 mod environment;
 mod gpu;

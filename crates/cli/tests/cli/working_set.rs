@@ -58,6 +58,14 @@ fn the_copies_in_a_prefix_cache_are_counted() {
 
 #[test]
 #[ignore = "slow: run by scripts/test.sh --full"]
+fn memory_does_not_grow_with_the_number_of_cached_cases() {
+    let options = "--engine mistralrs --depth 64 --prompt-tokens 2,3,4,5,6,7,8,9";
+    let [summary] = &summaries(options)[..] else { panic!() };
+    assert!(mib(summary, "anon_bytes") < 1.1 * mib(summary, "working_set_bytes"), "{summary}");
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test.sh --full"]
 fn every_engine_is_charged_for_its_context() {
     ENGINES.into_iter().for_each(a_longer_context_costs_its_cache);
 }
