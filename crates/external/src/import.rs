@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use crate::hosts::Hosts;
 use crate::tool_test::DEPTH;
+use crate::unread::unread;
 use crate::{ToolTest, output};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,14 +28,19 @@ const FORMATS: [(&str, Reader); 5] = [
 
 /// An error names its line, if it has one.
 pub fn import(text: &str) -> Result<Imported> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    // Web pages and chats make spaces non-breaking.
+    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
     let read = FORMATS.iter().map(|(name, read)| (name, read(&text)));
     let mut present = read.filter(|(_, found)| !found.as_ref().is_ok_and(Vec::is_empty));
+    let unread = unread(&text);
     let Some((format, tests)) = present.next() else {
+        if let Some(known) = unread.first() {
+            bail!("{}", known.message);
+        }
         bail!(
             "no results found: give llama-bench's JSON, JSONL, CSV or Markdown, the table or JSON \
-             of MNN's llm_bench, geniex-bench's JSON, Genie's profile, the output of ExecuTorch's \
-             llama_main, or the log of LiteRT-LM's --benchmark"
+             of MNN's llm_bench, geniex-bench's JSON or Markdown, Genie's profile, the output of \
+             ExecuTorch's llama_main, or the log of LiteRT-LM's --benchmark"
         );
     };
     // A tool can print the same tests in two formats at once.
@@ -43,7 +49,8 @@ pub fn import(text: &str) -> Result<Imported> {
     };
     let (mut tests, mut hosts) = (tests?, Hosts::default());
     tests.iter_mut().for_each(|test| hosts.hide(&mut test.setup));
-    Ok(Imported { tests: pair(tests), warnings: present.map(left_out).collect() })
+    let lost = unread.into_iter().filter(|known| !known.is_log).map(|known| known.message);
+    Ok(Imported { tests: pair(tests), warnings: present.map(left_out).chain(lost).collect() })
 }
 
 /// Joins the prompt test and the generation test of each setup that has just one of each.

@@ -14,6 +14,7 @@ mod server;
 mod tool;
 mod tool_test;
 mod tools;
+mod unread;
 
 pub use bundle::{Bundle, BundleKind};
 pub use filler::filler;

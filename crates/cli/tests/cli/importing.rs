@@ -109,6 +109,18 @@ fn bad_input_is_refused_and_nothing_is_written() {
 }
 
 #[test]
+fn two_builds_in_one_file_are_two_rows_that_name_them() {
+    let fixture = Fixture::new();
+    let faster = TABLE.replace("30.75", "35.50");
+    fixture.write("a.md", format!("{TABLE}\nbuild: abc1234 (70)\n{faster}\nbuild: def5678 (71)\n"));
+    fixture.run("import a.md --out out.jsonl").success();
+    let report = stdout(&fixture.run("report out.jsonl --format csv").success());
+    for (version, rate) in [("b70 (abc1234)", "30.75"), ("b71 (def5678)", "35.5")] {
+        assert!(report.lines().any(|row| row.contains(version) && row.contains(rate)), "{report}");
+    }
+}
+
+#[test]
 fn litert_lms_own_figures_do_not_pass_for_its_runners() {
     let fixture = Fixture::new();
     fixture.write("log", include_str!("imports/litert_lm.txt"));

@@ -1,10 +1,9 @@
-//! llama-bench's tests.
-
-use std::collections::BTreeMap;
+//! The tests of llama-bench and its forks.
 
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
+use super::llama_fork;
 use super::llama_setup::setup;
 use crate::ToolTest;
 use crate::scan::{Fields, Label};
@@ -32,9 +31,6 @@ const SHORT_NAMES: [(&str, &str); 19] = [
     ("mmq", "mul_mat_q"),
 ];
 
-/// A whole SHA-256 in hex, and the number. Every row of a table holds a copy.
-const LONGEST_BUILD: usize = 80;
-
 pub(super) fn from_json(object: &Value) -> Result<ToolTest> {
     from_fields(Fields::of_json(object))
 }
@@ -43,35 +39,33 @@ pub(super) fn from_fields(mut row: Fields) -> Result<ToolTest> {
     let (prompt, generated) = (row.needed("n_prompt")?, row.needed("n_gen")?);
     ensure!((prompt, generated) != (0, 0), "n_prompt and n_gen are both 0: remove this test");
     let (depth, rate) = (row.number("n_depth")?.unwrap_or(0), row.rate("avg_ts")?);
+    let label = llama_fork::timed(&mut row, Label { prompt, generated, depth }, rate)?;
+    llama_fork::align(&mut row);
     let version = version(&row.text("build_commit"), &row.text("build_number"));
     let (bytes, parameters) = (row.number("model_size")?, row.number("model_n_params")?);
-    let mut setup = setup(row, depth)?;
-    (setup.version, setup.bytes, setup.parameters) =
-        (version, bytes.filter(|&bytes| bytes > 0), parameters);
-    Ok(ToolTest::of_rate(setup, prompt, generated, rate))
-}
-
-pub(super) fn from_row(label: Label, mut row: Fields, version: Option<String>) -> Result<ToolTest> {
-    let rate = match row.means("t/s")?[..] {
-        [rate] if rate > 0.0 => rate,
-        _ => bail!("t/s is not one speed above 0: remove this row"),
-    };
-    let (bytes, parameters) = (row.amount("size")?, row.amount("params")?);
-    SHORT_NAMES.iter().for_each(|(short, long)| row.rename(short, long));
     let mut setup = setup(row, label.depth)?;
     (setup.version, setup.bytes, setup.parameters) =
         (version, bytes.filter(|&bytes| bytes > 0), parameters);
     Ok(ToolTest::of_rate(setup, label.prompt, label.generated, rate))
 }
 
-/// The version in each line such as `build: 3469684 (1275)`, by the line's number.
-pub(super) fn builds(text: &str) -> BTreeMap<usize, Option<String>> {
-    let build = |(at, line): (usize, &str)| {
-        let build = line.trim().strip_prefix("build: ")?.strip_suffix(')')?;
-        let (commit, number) = build.split_once(" (").filter(|_| build.len() <= LONGEST_BUILD)?;
-        number.parse::<u32>().ok().map(|_| (at, version(commit, number)))
+pub(super) fn from_row(
+    label: Label,
+    mut row: Fields,
+    build: Option<(&str, &str)>,
+) -> Result<ToolTest> {
+    let rate = match row.means("t/s")?[..] {
+        [rate] if rate > 0.0 => rate,
+        _ => bail!("t/s is not one speed above 0: remove this row"),
     };
-    (1..).zip(text.lines()).filter_map(build).collect()
+    let (bytes, parameters) = (row.amount("size")?, row.amount("params")?);
+    let names = SHORT_NAMES.iter().chain(&llama_fork::SHORT_NAMES);
+    names.for_each(|(short, long)| row.rename(short, long));
+    let version = build.and_then(|(commit, number)| version(commit, number));
+    let mut setup = setup(row, label.depth)?;
+    (setup.version, setup.bytes, setup.parameters) =
+        (version, bytes.filter(|&bytes| bytes > 0), parameters);
+    Ok(ToolTest::of_rate(setup, label.prompt, label.generated, rate))
 }
 
 fn version(commit: &str, number: &str) -> Option<String> {

@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use pocketbench_protocol::{KvType, ModelFormat, Settings};
 
+use super::llama_fork::NEW_DEFAULTS;
 use crate::scan::{AS_WRITTEN, Fields};
 use crate::tool_test::{DEPTH, file_name, gguf_name, told};
 use crate::{TestSetup, names};
@@ -15,12 +16,13 @@ const ON_THE_CPU: [&str; 3] = ["cpu", "blas", "zendnn"];
 const NO_SETTINGS: [&str; 7] =
     ["test_time", "avg_ns", "stddev_ns", "stddev_ts", "gpu_blas", "rpc_servers", ""];
 /// Every other column's default is zero, or one of [`NOTHING`].
-const DEFAULTS: [(&str, &str); 5] = [
+const DEFAULTS: [(&str, &str); 6] = [
     ("poll", "50"),
     ("split_mode", "layer"),
     ("mul_mat_q", "1"),
     ("repack", "1"),
     ("n_batch", "2048"),
+    ("ser", "-1,0"),
 ];
 const NOTHING: [&str; 5] = ["", "0x0", "false", "none", "auto"];
 /// Their slashes are no path's.
@@ -45,12 +47,13 @@ pub(super) fn setup(mut row: Fields, depth: u32) -> Result<TestSetup> {
     };
     ensure!(setup.model.is_some(), "no model is named: {AS_WRITTEN}");
     place(&mut row, &mut setup)?;
-    settings(&mut row, &mut setup, !file.is_empty())?;
+    settings(&mut row, &mut setup, !file.is_empty() && !described.is_empty())?;
     for (name, value) in row.rest() {
         let is_default = match DEFAULTS.iter().find(|(known, _)| *known == name) {
             Some((_, usual)) => {
                 value == *usual || *usual == "1" && value.eq_ignore_ascii_case("true")
             }
+            None if NEW_DEFAULTS.iter().any(|(known, _)| *known == name) => value.is_empty(),
             None => NOTHING.contains(&value.to_lowercase().as_str()) || value.parse() == Ok(0.0),
         };
         if !is_default && !NO_SETTINGS.contains(&name.as_str()) {

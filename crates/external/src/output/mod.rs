@@ -5,6 +5,7 @@ mod genie;
 mod geniex;
 mod litert_lm;
 mod llama_bench;
+mod llama_fork;
 mod llama_setup;
 mod mnn;
 
@@ -12,7 +13,7 @@ use anyhow::{Context, Result};
 pub(crate) use executorch::from_executorch;
 pub(crate) use litert_lm::{CLOCK as LITERT_LM_CLOCK, from_litert_lm};
 
-use crate::scan::{check_count, csv_rows, each_object, table_rows};
+use crate::scan::{Row, check_count, csv_rows, each_object, table_rows};
 use crate::{ToolTest, names};
 
 pub(crate) fn from_json(text: &str) -> Result<Vec<ToolTest>> {
@@ -42,14 +43,13 @@ pub(crate) fn from_csv(text: &str) -> Result<Vec<ToolTest>> {
 }
 
 pub(crate) fn from_tables(text: &str) -> Result<Vec<ToolTest>> {
-    let builds = llama_bench::builds(text);
-    let rows = table_rows(text)?.into_iter().map(|(line, label, row)| {
-        let found = if row.has("modelsize") {
-            mnn::from_row(label, row)
+    let rows = table_rows(text)?.into_iter().map(|Row { line, label, fields, build }| {
+        let found = if fields.has("modelsize") {
+            mnn::from_row(label, fields)
+        } else if fields.has(geniex::DECODE_COLUMN) {
+            geniex::from_row(label, fields)
         } else {
-            // A build is named under its table.
-            let build = builds.range(line..).next().and_then(|(_, build)| build.clone());
-            llama_bench::from_row(label, row, build)
+            llama_bench::from_row(label, fields, build)
         };
         found.with_context(|| format!("line {line}"))
     });

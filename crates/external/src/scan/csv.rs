@@ -20,7 +20,15 @@ pub(crate) fn csv_rows(text: &str, telling: &str) -> Result<Vec<(usize, Fields)>
             header = Some(found);
             continue;
         }
-        let Some((delimiter, names)) = &header else { continue };
+        let Some((delimiter, names)) = &header else {
+            ensure!(
+                !is_test(line),
+                "line {number}: this is a row of llama-bench's CSV, and its header line is missing, \
+                 so there is no telling which column is which: give the CSV from its `build_commit` \
+                 line on"
+            );
+            continue;
+        };
         // The tool quotes every value. A spreadsheet doesn't, and nor does a log.
         let delimiters = line.bytes().filter(|byte| byte == delimiter).count();
         let like_the_last = !first_value.is_empty() && line.starts_with(&first_value);
@@ -46,8 +54,21 @@ pub(crate) fn csv_rows(text: &str, telling: &str) -> Result<Vec<(usize, Fields)>
     Ok(rows)
 }
 
+/// Of a line in lower case. Each of llama-bench's statements lists the columns, as a header does.
+pub(crate) fn is_sql(line: &str) -> bool {
+    line.contains("insert into") && (line.contains("avg_ts") || line.contains(".gguf"))
+}
+
+/// Every version has at least ten settings, then the time of day, then four figures.
+fn is_test(line: &str) -> bool {
+    let is_time = |value: &str| value.len() == 20 && value.ends_with('Z') && value.contains('T');
+    let values = line.split([',', ';', '\t']).map(|value| value.trim_matches(['"', ' ']));
+    let figures = values.skip(10).skip_while(|value| !is_time(value)).skip(1).take(4);
+    figures.filter(|value| value.parse::<f64>().is_ok()).count() == 4
+}
+
 fn header_in(line: &str, telling: &str) -> Option<(u8, Vec<String>)> {
-    let line = Some(line.to_lowercase()).filter(|line| line.contains(telling))?;
+    let line = Some(line.to_lowercase()).filter(|line| line.contains(telling) && !is_sql(line))?;
     let delimiters = [b',', b';', b'\t'].into_iter().filter(|by| line.as_bytes().contains(by));
     delimiters
         .map(|by| (by, split(&line, by)))

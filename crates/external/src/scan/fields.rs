@@ -51,6 +51,16 @@ impl Fields {
         Self(object.as_object().into_iter().flatten().filter_map(field).collect())
     }
 
+    pub(crate) fn and(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
+    }
+
+    /// By name and value.
+    pub(crate) fn retain(&mut self, keep: impl Fn(&str, &str) -> bool) {
+        self.0.retain(|name, value| keep(name, value));
+    }
+
     pub(crate) fn has(&self, name: &str) -> bool {
         self.0.contains_key(name)
     }

@@ -3,14 +3,16 @@
 mod csv;
 mod fields;
 mod json;
+mod label;
 mod table;
 
 use anyhow::{Result, ensure};
 pub(crate) use fields::{AS_WRITTEN, Fields};
 pub(crate) use json::each_object;
-pub(crate) use table::{Label, table_rows};
+pub(crate) use label::Label;
+pub(crate) use table::{Row, cells, is_header, table_rows};
 
-pub(crate) use self::csv::csv_rows;
+pub(crate) use self::csv::{csv_rows, is_sql};
 
 /// At five seconds each, they would take more than a day.
 const MOST_TESTS: usize = 20_000;

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::bundles;
 use crate::outputs::*;
-use crate::reading::{found, refused};
+use crate::reading::{found, options, refused};
 
 const HEADER: &str = "| model | test | t/s |\n";
 const ROW: &str = "| m | tg8 | 1.5 ± 0 |\n";
@@ -86,6 +86,11 @@ fn outputs() -> Vec<String> {
         with(llama(64, 0, 1.5), remote).to_string(),
         LLAMA_CSV.into(),
         LLAMA_TABLE.into(),
+        IK_TABLE.into(),
+        ik("tg8@pp64", 64, 8, 1.5).to_string(),
+        csv(&[ik("pp64+tg8", 64, 8, 1.5), ik("tg8@pp64", 64, 8, 2.0)]),
+        LLAMAFILE_TABLE.into(),
+        GENIEX_TABLE.into(),
         mnn_table("CPU", "9.50"),
         mnn_json(json!([test])),
         geniex("qairt", "m", "NPU"),
@@ -118,10 +123,24 @@ proptest! {
     #[test]
     fn any_text_gives_figures_or_an_error(
         start in select(&["", "{\"avg_ts\":", "n_prompt,n_gen,avg_ts\n", HEADER][..]),
-        text in "(\\PC|[\\[{}\"|,:\r\n0-9]|pp|tg){0,60}",
+        text in "(\\PC|[\\[{}\"|,:\r\n0-9]|pp|tg|@|build: ){0,60}",
     ) {
         let text = [start, &text].concat();
         prop_assert!(gives_figures_or_says_why_not(&text));
+    }
+
+    #[test]
+    fn generating_after_a_prompt_is_decode_at_that_depth_in_every_format(
+        prompt in 1..=u32::MAX, generated in 1..=u32::MAX, quarters in 1..4000_u32,
+    ) {
+        let (name, rate) = (format!("tg{generated}@pp{prompt}"), f64::from(quarters) / 4.0);
+        let object = ik(&name, prompt, generated, rate);
+        for text in [object.to_string(), csv(&[object]), format!("{HEADER}| m | {name} | {rate} |")] {
+            let test = found(&text).remove(0);
+            prop_assert_eq!((test.figures.prefill_tps, test.figures.decode_tps), (None, Some(rate)));
+            prop_assert_eq!((test.prompt_tokens, test.gen_tokens), (0, generated));
+            prop_assert_eq!(options(&test), format!("depth={prompt}"));
+        }
     }
 
     #[test]

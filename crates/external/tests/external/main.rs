@@ -4,8 +4,10 @@
 mod bundles;
 mod calls;
 mod damage;
+mod forks;
 mod outputs;
 mod reading;
+mod unread;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -1,3 +1,4 @@
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 pub fn llama(prompt: u32, generated: u32, rate: f64) -> Value {
@@ -34,6 +35,54 @@ warning: something
 | llama 1B Q4_0 | 1.50 GiB | 1.24 B | Vulkan,RPC | 99 | 1 | pp64+tg8 | 99.00 ± 0.10 |
 
 build: abc1234 (7000)
+";
+
+/// As ik_llama.cpp writes it, with its default settings.
+pub fn ik(test: &str, prompt: u32, generated: u32, rate: f64) -> Value {
+    json!({
+        "build_commit": "fed4321", "build_number": 4100, "cuda": false, "metal": false, "rpc": "0",
+        "gpu_blas": false, "cpu_info": "", "gpu_info": "", "model_filename": "m/slab.gguf",
+        "model_type": "llama 1B IQ4_KS_R4 - 4.25 bpw", "n_ubatch": 512, "n_threads": 3,
+        "n_gpu_layers": 999, "mla_attn": 3, "ser": "-1,0", "reuse": true, "repack": false,
+        "fused_moe": true, "cuda_params": "", "override_tensor": "",
+        "n_prompt": prompt, "n_gen": generated, "avg_ts": rate, "test": test,
+    })
+}
+
+/// Of objects that have the same keys, quoted as llama-bench does.
+pub fn csv(objects: &[Value]) -> String {
+    let quoted = |value: &Value| match value {
+        Value::String(_) => value.to_string(),
+        Value::Bool(on) => format!("\"{}\"", u8::from(*on)),
+        _ => format!("\"{value}\""),
+    };
+    let rows =
+        objects.iter().map(|object| object.as_object().unwrap().values().map(quoted).join(","));
+    let header = objects[0].as_object().unwrap().keys().join(",");
+    [header].into_iter().chain(rows).join("\n")
+}
+
+pub const IK_TABLE: &str = "\
+| model | backend | ngl | mla | cuda | ot | rtr | fmoe | test | t/s |
+| ----- | ------- | --: | --: | ---- | -- | --: | ---: | ---: | --: |
+============ Repacked 9 tensors
+| llama 1B IQ4_K - 4.5 bpw | CUDA | 999 | 0 | fusion=1 | (up|down)=CPU | 1 | 1 | tg16@pp256 | 14.25 ± 0.10 |
+
+build: fed4321 (4100)
+";
+
+pub const LLAMAFILE_TABLE: &str = "\
+| cpu_info | model_filename | size | n_batch | test | t/s |
+| -------: | -------------: | ---: | ------: | ---: | --: |
+| Acme Z9 (+fp16) | slab.Q8_0 | 1.50 GiB | 64 | pp64 | 80.25 |
+| Acme Z9 (+fp16) | slab.Q8_0 | 1.50 GiB | 64 | tg8 | 8.50 |
+";
+
+pub const GENIEX_TABLE: &str = "\
+| Model | Size | Backend | Device | ngl | Test | TTFT (ms) | Media enc (ms) | Prefill (tok/s) | Decode (tok/s) |
+|---|--:|---|---|--:|---|--:|--:|--:|--:|
+| slab | 512.0 MiB | llama_cpp | gpu | 12 | pp96+tg24 | 105.4 ± 1.0 | - | 910.5 ± 2.0 | 22.5 ± 0.1 |
+| cell | 700 B | qairt | npu | - | pp128+tg1 | 131.9 ± 1.0 | 40.5 | 1400.0 ± 9.0 | 9000.0 ± 0.0 |
 ";
 
 pub fn mnn_table(backend: &str, decode: &str) -> String {

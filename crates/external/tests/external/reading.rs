@@ -9,11 +9,11 @@ pub fn found(text: &str) -> Vec<ToolTest> {
     import(text).unwrap().tests
 }
 
-fn rates(text: &str) -> Vec<(Option<f64>, Option<f64>)> {
+pub fn rates(text: &str) -> Vec<(Option<f64>, Option<f64>)> {
     found(text).iter().map(|test| (test.figures.prefill_tps, test.figures.decode_tps)).collect()
 }
 
-fn options(test: &ToolTest) -> String {
+pub fn options(test: &ToolTest) -> String {
     let all = test.setup.options.iter().map(|(name, value)| format!("{name}={value}"));
     all.collect::<Vec<_>>().join(" ")
 }
@@ -114,6 +114,11 @@ fn a_spreadsheets_numbers_are_the_same_settings() {
 }
 
 #[test]
+fn non_breaking_spaces_are_spaces() {
+    assert_eq!(found(&LLAMA_TABLE.replace(' ', "\u{a0}")), found(LLAMA_TABLE));
+}
+
+#[test]
 fn a_table_keeps_its_depth_and_a_combined_rate_is_no_speed() {
     assert_eq!(rates(LLAMA_TABLE), [(Some(300.25), Some(30.75)), (None, None)]);
     let all = found(LLAMA_TABLE);
@@ -153,6 +158,48 @@ fn geniex_gives_its_means_and_the_lengths_that_ran() {
         (one.prompt_tokens, one.gen_tokens, one.setup.model.as_deref()),
         (128, 5, Some("qwen"))
     );
+}
+
+#[test]
+fn geniexs_table_gives_its_medians_and_a_dash_is_nothing() {
+    assert_eq!(rates(GENIEX_TABLE), [(Some(910.5), Some(22.5)), (Some(1400.0), None)]);
+    let [gguf, bundle] = &found(GENIEX_TABLE)[..] else { panic!() };
+    assert_eq!((gguf.prompt_tokens, gguf.gen_tokens, gguf.figures.ttft_ms), (96, 24, Some(105.4)));
+    let setup = &gguf.setup;
+    assert_eq!((setup.engine, setup.bytes), ("geniex", Some(1 << 29)));
+    assert_eq!([&setup.backend, &setup.model].map(Option::as_deref), ["gpu", "slab"].map(Some));
+    assert_eq!((setup.settings.gpu_layers, options(gguf)), (Some(12), "plugin=llama_cpp".into()));
+    let setup = &bundle.setup;
+    assert_eq!((setup.backend.as_deref(), &setup.model, setup.bytes), (Some("npu"), &None, None));
+    assert_eq!(options(bundle), "media_ms=40.5 plugin=qairt");
+
+    let scorecard = "| Model | Backend | Device | Ctx | ngl | Test | TTFT (ms) | Prefill (tok/s) | Decode (tok/s) |\n\
+                     | slab | llama_cpp | cpu | 1024 | - | pp9+tg4 | - | 70.0 | 7.0 |\n";
+    assert_eq!(rates(scorecard), [(Some(70.0), Some(7.0))]);
+    assert_eq!(found(scorecard)[0].setup.context, Some(1024));
+    refused(&GENIEX_TABLE.replace("1400.0", "0.0"), "line 4: this result of geniex-bench's has no");
+}
+
+#[test]
+fn each_test_has_its_own_build_and_is_joined_to_no_other() {
+    let table = |test: &str, footer: &str| {
+        format!("| model | test | t/s |\n|-|-|-|\n| m | {test} | 5.0 ± 0 |\n\n{footer}\n")
+    };
+    let versions =
+        |text: &str| Vec::from_iter(found(text).into_iter().map(|test| test.setup.version));
+    let (old, new) = (Some("b7000 (abc1234)".into()), Some("b7001 (def5678)".into()));
+    let tables = [
+        table("pp64", "build: abc1234 (7000)"),
+        table("tg8", ""),
+        table("tg8", "> `build: def5678 (7001)`"),
+        table("tg4", ""),
+    ];
+    assert_eq!(versions(&tables.concat()), [old.clone(), None, new.clone(), None]);
+
+    let later = with(llama(0, 8, 2.0), json!({ "build_commit": "def5678", "build_number": 7001 }));
+    assert_eq!(versions(&format!("{}{later}", llama(64, 0, 1.0))), [old, new]);
+    let two = LLAMA_CSV.replacen("abc", "def", 1);
+    assert_eq!(versions(&two), ["def", "abc"].map(|commit| Some(commit.into())));
 }
 
 #[test]
