@@ -9,9 +9,13 @@ use pocketbench_measure::{Prompts, numbers};
 #[derive(clap::Args)]
 #[group(id = "workload")]
 pub(crate) struct Options {
-    /// Your own prompts, one a line, as text or JSON [default: built-in prompts]
+    /// Your own prompts: text with one a line, JSON, JSON lines or CSV [default: built-in prompts]
     #[arg(long, value_name = "FILE", conflicts_with = "prompt_tokens")]
     prompts: Option<PathBuf>,
+
+    /// Text files that are one prompt each
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["prompts", "prompt_tokens"])]
+    prompt_file: Vec<PathBuf>,
 
     /// Exact prompt lengths, one case for each
     #[arg(long, value_name = "N", value_delimiter = ',', value_parser = numbers::tokens)]
@@ -35,6 +39,9 @@ impl Options {
     pub(crate) fn prompts(&self) -> Result<Option<Prompts>> {
         match &self.prompts {
             Some(path) => Prompts::read(path, self.chat).map(Some),
+            None if !self.prompt_file.is_empty() => {
+                Prompts::read_whole(&self.prompt_file, self.chat).map(Some)
+            }
             None if self.chat => Prompts::of_turns(&self.prompt_tokens).map(Some),
             None if self.prompt_tokens.is_empty() => Ok(None),
             None => Prompts::of_lengths(&self.prompt_tokens).map(Some),

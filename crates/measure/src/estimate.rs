@@ -32,9 +32,7 @@ pub fn rough_seconds(cell: &CellSpec, model: &Forecast, cores: u32) -> Option<f6
         workload.prompts.likely_lengths().into_iter().map(|tokens| f64::from(tokens + media)),
     );
     let control = control_for(workload.gen_tokens, speculates);
-    let history = workload.prompts.known_lengths().into_iter().map(|case| case.cached_tokens).max();
-    let cached = f64::from(history.unwrap_or(0)) + f64::from(workload.depth);
-    let warmup = cached + lengths.iter().copied().fold(0.0, f64::max);
+    let warmup = f64::from(workload.most_cached()) + lengths.iter().copied().fold(0.0, f64::max);
     let tokens_in =
         warmup + lengths.iter().sum::<f64>() * if control.is_some() { 2.0 } else { 1.0 };
     let tokens_out = lengths.len() as f64 * f64::from(workload.gen_tokens + control.unwrap_or(0));

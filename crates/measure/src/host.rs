@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use pocketbench_device::{Device, Session, Stop, WorkLimits};
+use pocketbench_device::{Device, RunnerFiles, Session, Stop, WorkLimits};
 use pocketbench_models::{Model, ModelFile, Projector, Quant, Quantizer, Store};
 use pocketbench_protocol::{
-    Backend, Engine, Event, Failure, Inspection, Job, LoadSpec, MediaFacts, TokenId,
+    Backend, Event, Failure, Inspection, Job, LoadSpec, MediaFacts, TokenId,
 };
 
 use crate::answers::{self, wrong_event};
@@ -160,18 +160,24 @@ impl Host {
     }
 
     pub fn start(&self) -> Result<Session> {
-        self.start_runner(pocketbench_manifest::reference())
+        self.start_runner(
+            &self.device.find_runner(pocketbench_manifest::reference(), &Backend::cpu())?,
+        )
     }
 
     /// The runner that reads the model's format.
-    fn start_for(&self, model: &Model) -> Result<Session> {
+    pub(crate) fn reader_of(&self, model: &Model) -> Result<RunnerFiles> {
         let engine = pocketbench_manifest::default_for(&model.info.format);
-        self.start_runner(engine.context("no runner on this machine reads the model's format")?)
+        let engine = engine.context("no runner on this machine reads the model's format")?;
+        self.device.find_runner(engine, &Backend::cpu())
     }
 
-    fn start_runner(&self, engine: &Engine) -> Result<Session> {
-        let files = self.device.find_runner(engine, &Backend::cpu())?;
-        Ok(self.device.start(&self.device.install_runner(&files)?, self.limits.clone())?)
+    fn start_for(&self, model: &Model) -> Result<Session> {
+        self.start_runner(&self.reader_of(model)?)
+    }
+
+    fn start_runner(&self, files: &RunnerFiles) -> Result<Session> {
+        Ok(self.device.start(&self.device.install_runner(files)?, self.limits.clone())?)
     }
 }
 

@@ -52,7 +52,7 @@ pub use measurement::{Measurement, Step};
 pub use media::{BUILT_IN as BUILT_IN_MEDIA, MediaRequest};
 pub use model::{ModelRequest, ModelSource, PreparedModel};
 pub use plan::{Plan, ReadyCell, new_run};
-pub use prepare::{Memo, Preparer};
+pub use prepare::{Counted, Memo, Preparer};
 pub use progress::Progress;
 pub use prompts::Prompts;
 pub use quality::{QualitySpec, QualityText};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use pocketbench_external::Bundle;
 use pocketbench_models::{
-    HubFile, Model, Projector, ProjectorSource, Source, Store, is_checkpoint,
+    Forecast, HubFile, Model, Projector, ProjectorSource, Source, Store, is_checkpoint,
 };
 use pocketbench_onnx::Export;
 use pocketbench_protocol::{Engine, EngineInfo, Failure, Generated, ModelFormat, TokenId};
@@ -218,16 +218,46 @@ impl ModelRequest {
     pub fn prepare(&self, host: &Host) -> Result<PreparedModel> {
         let known = self.source.gguf_to_prepare().filter(|_| self.source.gguf().is_none());
         let known = known.map(|source| host.store.prepare(source, host)).transpose()?;
-        let (model, export) = self.source.prepare(host, known.as_ref())?;
+        let prepared = PreparedModel::new(host, self.source.prepare(host, known.as_ref())?, known)?;
         let projector = self.projector.as_ref().map(|source| host.store.prepare_projector(source));
-        let projector = projector.transpose()?.flatten();
-        let start_token =
-            if known.is_some() { own_format::start_token(host, &model)? } else { None };
-        Ok(PreparedModel { model, known, start_token, export, projector })
+        Ok(PreparedModel { projector: projector.transpose()?.flatten(), ..prepared })
+    }
+
+    /// Without its projector, and only if nothing has to be downloaded, made or built. The `forecast`
+    /// is of the GGUF that it has to prepare.
+    pub(crate) fn at_hand(
+        &self,
+        host: &Host,
+        forecast: Option<&Forecast>,
+    ) -> Result<PreparedModel> {
+        ensure!(self.source.on_hub().is_none(), "its files are on the hub");
+        let gguf = forecast.map(|forecast| host.store.ready_model(forecast)).transpose()?;
+        let prepared = match (&self.source, gguf) {
+            (ModelSource::Gguf(_), gguf) => {
+                PreparedModel::new(host, (gguf.context("it is not prepared")?, None), None)?
+            }
+            (source, known) => {
+                PreparedModel::new(host, source.prepare(host, known.as_ref())?, known)?
+            }
+        };
+        if prepared.export.is_none() {
+            host.reader_of(prepared.tokenizer())?;
+        }
+        Ok(prepared)
     }
 }
 
 impl PreparedModel {
+    fn new(
+        host: &Host,
+        (model, export): (Model, Option<Arc<Export>>),
+        known: Option<Model>,
+    ) -> Result<Self> {
+        let start_token =
+            if known.is_some() { own_format::start_token(host, &model)? } else { None };
+        Ok(Self { model, known, start_token, export, projector: None })
+    }
+
     pub(crate) fn tokenize(&self, host: &Host, texts: Vec<String>) -> Result<Vec<Vec<TokenId>>> {
         let mut all = match &self.export {
             Some(export) => export.tokenize(&texts)?,

@@ -133,6 +133,14 @@ impl CellSpec {
     }
 }
 
+impl WorkloadSpec {
+    /// The most that any case has in the cache, as far as is known without a tokenizer.
+    pub fn most_cached(&self) -> u32 {
+        let history = self.prompts.known_lengths().into_iter().map(|case| case.cached_tokens).max();
+        history.unwrap_or(0).saturating_add(self.depth)
+    }
+}
+
 impl ModelSpec {
     pub fn ours(&self) -> Option<&ModelRequest> {
         if let Self::Ours(request) = self { Some(request) } else { None }

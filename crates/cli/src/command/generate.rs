@@ -22,13 +22,17 @@ pub(crate) struct Args {
         long,
         value_name = "TEXT",
         allow_hyphen_values = true,
-        required_unless_present = "prompts"
+        required_unless_present_any = ["prompts", "prompt_file"]
     )]
     prompt: Option<String>,
 
     /// Answer each of these instead, as `run` reads them
     #[arg(long, value_name = "FILE", conflicts_with = "prompt")]
     prompts: Option<PathBuf>,
+
+    /// Answer these text files instead, which are one prompt each
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["prompt", "prompts"])]
+    prompt_file: Vec<PathBuf>,
 
     /// The system prompt, for each prompt that has none of its own
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -70,8 +74,11 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<Exit> {
-    let single = || Ok(Prompts::single(args.prompt.as_deref().unwrap_or_default()));
-    let prompts = args.prompts.as_deref().map_or_else(single, |path| Prompts::read(path, false))?;
+    let prompts = match (&args.prompt, &args.prompts) {
+        (Some(text), _) => Prompts::single(text),
+        (_, Some(path)) => Prompts::read(path, false)?,
+        _ => Prompts::read_whole(&args.prompt_file, false)?,
+    };
     let prompts = Arc::new(args.system.iter().fold(prompts, |own, text| own.with_system(text)));
     let (host, devices) = args.target.open()?;
     let mut inputs = args.media.inputs()?;
@@ -101,7 +108,9 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
     let mut managed = ManagedDevice::open(device, &host, WaitLimits::default())?;
     let answers = pocketbench_measure::generate(&preparer, &spec, &mut managed)?;
 
-    for (number, Answer { prompt_ids, output_ids, text }) in (1_u32..).zip(answers) {
+    let has_titles = args.prompts.is_some() || args.prompt_file.len() > 1;
+    let names = spec.workload.prompts.chats().into_iter().map(|(name, _)| name);
+    for (name, Answer { prompt_ids, output_ids, text }) in names.zip(answers) {
         if args.json {
             let answer =
                 json!({ "prompt_ids": prompt_ids, "output_ids": output_ids, "text": text });
@@ -110,7 +119,7 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
         }
         // A model can write anything, a terminal's escape sequences included.
         let unsafe_to_print = |c: char| c.is_control() && c != '\n' && c != '\t';
-        let title = args.prompts.as_ref().map(|_| format!("--- prompt-{number}\n"));
+        let title = has_titles.then(|| format!("--- {name}\n"));
         console::print(&(title.unwrap_or_default() + &text.replace(unsafe_to_print, "\u{fffd}")))?;
     }
     Ok(Exit::Done)

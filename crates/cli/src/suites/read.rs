@@ -189,7 +189,7 @@ impl Reader<'_> {
         }
         let is_path = match key {
             _ if value.starts_with("hf:") => false,
-            "prompts" | "quality-text" | "mmproj" => true,
+            "prompts" | "prompt-file" | "quality-text" | "mmproj" => true,
             "image" | "audio" => value != BUILT_IN_MEDIA,
             "model" | "draft" | "reference" => {
                 value.contains(std::path::is_separator)
@@ -236,9 +236,11 @@ fn rounds(by_engine: &DeTable) -> Result<String> {
 }
 
 /// Giving one of a pair sets aside the other, as well as its own earlier value.
-const RIVALS: [[&str; 2]; 4] = [
+const RIVALS: [[&str; 2]; 6] = [
     ["chat", "depth"],
     ["prompts", "prompt-tokens"],
+    ["prompts", "prompt-file"],
+    ["prompt-file", "prompt-tokens"],
     ["image", "prompt-tokens"],
     ["audio", "prompt-tokens"],
 ];

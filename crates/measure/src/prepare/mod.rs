@@ -1,6 +1,7 @@
 //! Makes cells ready to run. Whatever the user can get wrong is found here, before the first
 //! measurement.
 
+mod counted;
 mod limits;
 mod memo;
 mod preparer;
@@ -16,6 +17,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use anyhow::Result;
+pub use counted::Counted;
 use itertools::Itertools;
 use log::{info, warn};
 pub use memo::Memo;

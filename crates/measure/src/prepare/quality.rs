@@ -76,19 +76,23 @@ impl Preparer {
         let Some(quality) = &spec.quality else { return Ok(None) };
         let prompts = &spec.workload.prompts;
         let own = match &reading.tokens {
-            Ok((own, None)) if prompts.private_messages().next().is_some() => &own[..],
+            Ok((own, None)) if prompts.are_the_users() => &own[..],
             _ => &[],
         };
         let key = (request.clone(), quality.clone(), own.first().map(|_| prompts.clone()), as_text);
         let make = || {
             let (prepared, reference) = (self.model(request)?, self.companion(spec.reference())?);
             let text = quality.text.as_ref();
+            // An answer is no part of the timed prompt, but it is the best text to score.
+            let answered = prompts.with_answers().filter(|_| text.is_none() && !own.is_empty());
+            let answered =
+                answered.map(|all| all.tokenize(&prepared, &self.host, false)).transpose()?;
             Stop::apart(QualityTest::new(
                 &self.host,
                 &prepared,
                 reference.as_ref(),
                 text,
-                own,
+                answered.as_deref().unwrap_or(own),
                 as_text,
             ))
         };

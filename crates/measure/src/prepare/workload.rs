@@ -32,15 +32,18 @@ impl Preparer {
             anyhow::Ok((workload.prompts.tokenize(model, &self.host, file.is_some())?, attachment))
         })())?;
         let attachment = tokens.as_ref().ok().and_then(|(_, attachment)| attachment.as_ref());
-        let length = |prompt: &Tokenized| Case {
-            cached_tokens: prompt.cached,
-            ..Case::new(&prompt.name, prompt.task(attachment, 1).prompt_tokens(), 0)
-        };
         let lengths = match &tokens {
-            Ok((prompts, _)) => prompts.iter().map(length).collect(),
+            Ok((prompts, _)) => prompts.iter().map(|prompt| length(prompt, attachment)).collect(),
             Err(_) => workload.prompts.known_lengths(),
         };
         Ok(Reading { lengths, media: file.map(|file| file.describe(attachment)), tokens })
+    }
+}
+
+pub(super) fn length(prompt: &Tokenized, attachment: Option<&Attachment>) -> Case {
+    Case {
+        cached_tokens: prompt.cached,
+        ..Case::new(&prompt.name, prompt.task(attachment, 1).prompt_tokens(), 0)
     }
 }
 
@@ -62,8 +65,8 @@ pub(super) fn context(
 ) -> Result<u32> {
     let longest = cases.iter().max_by_key(|case| case.tokens_in());
     context_for(name, trained, longest.map_or(0, Case::tokens_in), workload).map_err(|error| {
-        match longest.and_then(|case| workload.prompts.line_of(&case.name)) {
-            Some(line) => error.context(format!("prompts, line {line}")),
+        match longest.and_then(|case| workload.prompts.place_of(&case.name)) {
+            Some(place) => error.context(format!("prompts, {place}")),
             None => error,
         }
     })

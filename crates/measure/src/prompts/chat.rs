@@ -16,9 +16,11 @@ pub(super) const MOST_CASES: usize = 10_000;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chat {
     pub(super) name: String,
-    /// Of the user's file.
-    pub(super) line: Option<usize>,
+    /// Where the user wrote it, such as `line 3`.
+    pub(super) place: Option<String>,
     pub(super) messages: Vec<Message>,
+    /// What the user's file has after the prompt: its answer, or turns that wait for one.
+    pub(super) later: Vec<Message>,
     pub(super) expect: Option<Expect>,
     /// All before its last message is cached.
     pub(super) is_turn: bool,
@@ -26,7 +28,11 @@ pub struct Chat {
 
 impl Chat {
     pub(super) fn new(name: String, messages: Vec<Message>) -> Self {
-        Self { name, line: None, messages, expect: None, is_turn: false }
+        Self { name, place: None, messages, later: Vec::new(), expect: None, is_turn: false }
+    }
+
+    pub(super) fn whole(&self) -> Vec<Message> {
+        [&self.messages[..], &self.later].concat()
     }
 }
 

@@ -8,7 +8,7 @@ mod spelling;
 mod turns;
 mod with_media;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 pub use chat::Chat;
@@ -21,6 +21,7 @@ use pocketbench_models::Message;
 use pocketbench_protocol::{MediaKind, TokenId};
 use pocketbench_results::Case;
 
+use crate::progress::warn_once;
 use crate::{Host, PreparedModel};
 
 /// Names, lengths and texts. The lengths are multiples of 4, as some Arm prefill kernels need, and
@@ -80,9 +81,12 @@ impl Prompts {
             Some(kind @ MediaKind::Image) => Self::Chats(vec![about(kind, ABOUT_IMAGE)]),
             Some(kind) => Self::Chats(vec![about(kind, ABOUT_AUDIO)]),
             None if speculates => {
-                let chats = (1..).zip(file::parse(NATURAL, false)?);
-                let rename =
-                    |(n, chat): (u32, _)| Chat { name: format!("natural-{n}"), line: None, ..chat };
+                let chats = (1..).zip(file::parse(NATURAL, "txt")?.chats);
+                let rename = |(n, chat): (u32, _)| Chat {
+                    name: format!("natural-{n}"),
+                    place: None,
+                    ..chat
+                };
                 Self::Chats(chats.map(rename).collect())
             }
             None => Self::Sized(BUILT_IN.map(sized).into()),
@@ -141,9 +145,30 @@ impl Prompts {
 
     /// With `by_turns`, each of the user's messages ends a prompt.
     pub fn read(path: &Path, by_turns: bool) -> Result<Self> {
-        let chats =
-            file::read(path).and_then(|all| if by_turns { turns::of(&all) } else { Ok(all) });
-        chats.map(Self::Chats).with_context(|| format!("prompts {}", path.display()))
+        let file = || format!("prompts {}", path.display());
+        let file::Parsed { chats, warnings } = file::read(path).with_context(file)?;
+        for warning in warnings.into_iter().chain(turns::unanswered(&chats, by_turns)) {
+            // Each part of a suite reads the file.
+            warn_once(format!("{}: {warning}", path.display()));
+        }
+        Self::of_chats(chats, by_turns).with_context(file)
+    }
+
+    /// One prompt of each file.
+    pub fn read_whole(paths: &[PathBuf], by_turns: bool) -> Result<Self> {
+        Self::of_chats(file::read_whole(paths)?, by_turns)
+    }
+
+    fn of_chats(chats: Vec<Chat>, by_turns: bool) -> Result<Self> {
+        Ok(Self::Chats(if by_turns { turns::of(&chats)? } else { chats }))
+    }
+
+    /// With the answers that end their conversations, if any has one.
+    pub(crate) fn with_answers(&self) -> Option<Self> {
+        let Self::Chats(chats) = self else { return None };
+        let whole = |chat: &Chat| Chat::new(chat.name.clone(), chat.whole());
+        let any = chats.iter().any(|chat| !chat.later.is_empty());
+        any.then(|| Self::Chats(chats.iter().map(whole).collect()))
     }
 
     pub fn single(text: &str) -> Self {
@@ -163,7 +188,7 @@ impl Prompts {
     }
 
     /// The user's own, with their names.
-    pub(crate) fn chats(&self) -> Vec<(&str, &[Message])> {
+    pub fn chats(&self) -> Vec<(&str, &[Message])> {
         let Self::Chats(chats) = self else { return Vec::new() };
         chats.iter().map(|chat| (chat.name.as_str(), &chat.messages[..])).collect()
     }
@@ -171,13 +196,18 @@ impl Prompts {
     /// Those that the user wrote. The built-in ones are no secret.
     pub(crate) fn private_messages(&self) -> impl Iterator<Item = &Message> {
         let chats = if let Self::Chats(chats) = self { &chats[..] } else { &[] };
-        chats.iter().filter(|chat| chat.line.is_some()).flat_map(|chat| &chat.messages)
+        let written = chats.iter().filter(|chat| chat.place.is_some());
+        written.flat_map(|chat| chat.messages.iter().chain(&chat.later))
+    }
+
+    pub fn are_the_users(&self) -> bool {
+        self.private_messages().next().is_some()
     }
 
     /// Where the user wrote the prompt of this name.
-    pub(crate) fn line_of(&self, name: &str) -> Option<usize> {
+    pub fn place_of(&self, name: &str) -> Option<&str> {
         let Self::Chats(chats) = self else { return None };
-        chats.iter().find(|chat| chat.name == name)?.line
+        chats.iter().find(|chat| chat.name == name)?.place.as_deref()
     }
 
     /// The cases whose lengths are known without a tokenizer, with no output yet.

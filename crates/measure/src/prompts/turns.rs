@@ -12,23 +12,36 @@ const MOST_BYTES: usize = 64 << 20;
 pub(super) fn of(chats: &[Chat]) -> Result<Vec<Chat>> {
     let (mut turns, mut bytes) = (Vec::new(), 0);
     for chat in chats {
-        let ends = (1..).zip(&chat.messages).filter(|(_, message)| message.role == "user");
+        let whole = chat.whole();
+        let ends = (1..).zip(&whole).filter(|(_, message)| message.role == "user");
         let ends = Vec::from_iter(ends.map(|(end, _): (usize, _)| end));
         ensure!(!ends.is_empty(), "{} has no message whose role is `user`: add one", chat.name);
         for (turn, &end) in (1..).zip(&ends) {
-            let messages = chat.messages[..end].to_vec();
+            let messages = whole[..end].to_vec();
             bytes += messages.iter().map(|message| message.content.len()).sum::<usize>();
             ensure!(
                 turns.len() < MOST_CASES && bytes <= MOST_BYTES,
                 "--chat makes over {MOST_CASES} turns, or {} MiB of text, of these: use fewer",
                 MOST_BYTES >> 20
             );
-            let (name, line) = (format!("{}-turn-{turn}", chat.name), chat.line);
+            let (name, place) = (format!("{}-turn-{turn}", chat.name), chat.place.clone());
             let expect = chat.expect.clone().filter(|_| turn == ends.len());
-            turns.push(Chat { name, line, messages, expect, is_turn: true });
+            turns.push(Chat { place, expect, is_turn: true, ..Chat::new(name, messages) });
         }
     }
     Ok(turns)
+}
+
+/// What becomes of turns that have no answers between them, if there are any.
+pub(super) fn unanswered(chats: &[Chat], by_turns: bool) -> Option<String> {
+    let chat = chats.iter().find(|chat| chat.later.iter().any(|message| message.role == "user"))?;
+    let outcome = match by_turns {
+        true => {
+            "each follows an empty answer, and less is cached than in an app: give `messages` with answers"
+        }
+        false => "only the first is a prompt: --chat measures them all",
+    };
+    Some(format!("{} has turns with no answers between them, so {outcome}", chat.place.as_ref()?))
 }
 
 /// The same conversation, but for how its last message starts. What their tokens share can be cached
@@ -55,7 +68,7 @@ mod tests {
     fn conversation(roles: &[&str]) -> Vec<Chat> {
         let messages = roles.iter().map(|role| serde_json::json!({ "role": role, "content": "a" }));
         let line = serde_json::json!({ "messages": Vec::from_iter(messages), "expect": "b" });
-        parse(&line.to_string(), true).unwrap()
+        parse(&line.to_string(), "jsonl").unwrap().chats
     }
 
     #[test]

@@ -1,7 +1,8 @@
 //! What preparing would fetch and make, with no weights downloaded or hashed, and nothing written.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use pocketbench_protocol::{Bytes, KvType};
 
 use super::Store;
@@ -15,7 +16,7 @@ use crate::memory::cache_bytes_per_token;
 use crate::model::trained_context;
 use crate::projector::{self, ProjectorHeader, ProjectorOrigin};
 use crate::source::{Origin, Recipe};
-use crate::{HubFile, ProjectorSource, Quant, Source, convert, name, synthetic};
+use crate::{HubFile, Model, ProjectorSource, Quant, Source, convert, name, synthetic};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Forecast {
@@ -33,6 +34,8 @@ pub struct Forecast {
     /// In tokens.
     pub trained_context: Option<u32>,
     cache_bytes_per_token: Option<u64>,
+    /// The first file of a model that needs nothing more.
+    ready: Option<PathBuf>,
 }
 
 impl Store {
@@ -71,7 +74,13 @@ impl Store {
         Forecast { name: source.name.clone().unwrap_or(forecast.name), ..forecast }
     }
 
-    /// The same for a file of another format, without any companions that only its contents name.
+    /// The model of a forecast that leaves nothing to download or make. It is hashed.
+    pub fn ready_model(&self, forecast: &Forecast) -> anyhow::Result<Model> {
+        let path = forecast.ready.as_ref().context("it has yet to be downloaded or made")?;
+        Model::from_gguf(forecast.name.clone(), &gguf::open_shards(path)?, &self.hashes())
+    }
+
+    /// A forecast for a file of another format, without any companions that only its contents name.
     pub fn forecast_file(&self, file: &HubFile) -> Forecast {
         let outstanding = self.hub.impatient().outstanding(&file.repo, &[&file.path]);
         let forecast = Forecast::remote(Path::new(&file.path), outstanding);
@@ -173,6 +182,7 @@ impl Forecast {
             bytes: None,
             trained_context: None,
             cache_bytes_per_token: None,
+            ready: None,
         }
     }
 
@@ -189,6 +199,7 @@ impl Forecast {
             bytes: bytes.map(Bytes),
             trained_context: trained_context(&shards.header.metadata),
             cache_bytes_per_token: Some(cache_bytes_per_token(&shards.header)),
+            ready: Some(shards.first().into()),
             ..Forecast::new(&name::of_file(shards.first()), Some(shards.header.quant()))
         }
     }

@@ -74,7 +74,7 @@ fn start(options: &[Args], earlier: Option<Earlier>) -> Result<Exit> {
         .try_collect()?;
     let specs: Vec<_> = devices.iter().map(|device| cells_on(device, &parts)).try_collect()?;
     if args.dry_run {
-        return dry_run::show(&devices, &specs, &host.store).map(|()| Exit::Done);
+        return dry_run::show(&devices, &specs, &host).map(|()| Exit::Done);
     }
 
     let mut managed: Vec<_> = devices

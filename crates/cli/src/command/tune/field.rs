@@ -73,10 +73,9 @@ pub(super) fn lengthen_for_energy(
 ) -> Result<()> {
     for spec in models.iter_mut().filter(|_| args.goal == Goal::Energy && args.gen_tokens.is_none())
     {
-        let WorkloadSpec { prompts, depth, context, .. } = &spec.workload;
-        let cached = prompts.known_lengths().into_iter().map(|case| case.cached_tokens).max();
+        let WorkloadSpec { prompts, context, .. } = &spec.workload;
         let longest =
-            prompts.likely_lengths().into_iter().max().unwrap_or(0) + cached.unwrap_or(0) + depth;
+            prompts.likely_lengths().into_iter().max().unwrap_or(0) + spec.workload.most_cached();
         let room = context
             .map_or(u32::MAX, |tokens| tokens.saturating_sub(longest))
             .max(cases::GEN_TOKENS);

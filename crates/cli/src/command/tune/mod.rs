@@ -93,7 +93,7 @@ fn start(args: &Args, earlier: Option<StoredTuning>) -> Result<Exit> {
     });
     let on_each_device = |specs: Vec<CellSpec>| vec![specs; devices.len()];
     if args.dry_run {
-        dry_run::show(&devices, &on_each_device(field::outline(&models, &engines)), &host.store)?;
+        dry_run::show(&devices, &on_each_device(field::outline(&models, &engines)), &host)?;
         console::note(
             "That is one round of each. tune also varies backends, threads and cores, within --budget",
         );

@@ -5,6 +5,7 @@ mod counting;
 mod media;
 mod media_drafts;
 mod precision;
+mod prompt_files;
 mod speculation;
 mod suites;
 mod sustained;

@@ -1,17 +1,21 @@
 //! `--dry-run`: the cells that a run would measure, what it would fetch, and about how long it would
-//! take. Nothing is built, downloaded, pushed, locked or stored.
+//! take. Nothing is built, downloaded, pushed or locked, and no result is stored.
+
+mod counts;
 
 use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
+use counts::Counts;
 use indicatif::{DecimalBytes, HumanDuration};
 use itertools::Itertools;
 use pocketbench_device::Device;
 use pocketbench_measure::{
-    CellSpec, MediaRequest, Memo, ModelSpec, Worker, context_for, projectors_of, rough_seconds,
+    CellSpec, Host, MediaRequest, Memo, ModelSpec, Worker, context_for, projectors_of,
+    rough_seconds,
 };
-use pocketbench_models::{Forecast, Source, Store};
+use pocketbench_models::{Forecast, Source};
 use pocketbench_protocol::{Bytes, KvType};
 use pocketbench_report::plain_table;
 use pocketbench_results::{Case, label};
@@ -25,7 +29,8 @@ const COLUMNS: [&str; 10] = [
 const SETTINGS: usize = 7;
 
 /// `specs` has the cells of each of the `devices`.
-pub(crate) fn show(devices: &[Device], specs: &[Vec<CellSpec>], store: &Store) -> Result<()> {
+pub(crate) fn show(devices: &[Device], specs: &[Vec<CellSpec>], host: &Host) -> Result<()> {
+    let (store, counts) = (&host.store, Counts::new(host));
     let (all, known) = (|| specs.iter().flatten(), pocketbench_manifest::known_backends());
     let backends =
         all().filter(|cell| cell.worker == Worker::Runner).map(|cell| &cell.backend).unique();
@@ -43,7 +48,8 @@ pub(crate) fn show(devices: &[Device], specs: &[Vec<CellSpec>], store: &Store) -
         |source: &Source| forecasts.get(source.clone(), || Ok(store.forecast(source)));
     let mut text = String::new();
     for (device, cells) in devices.iter().zip(specs) {
-        let lines = (1..).zip(cells).map(|(number, cell)| line(number, cell, device, forecast_of));
+        let lines =
+            (1..).zip(cells).map(|(number, cell)| line(number, cell, device, &counts, forecast_of));
         let (mut rows, seconds): (Vec<_>, Vec<_>) = lines.collect::<Result<_>>()?;
         let mut header = COLUMNS.to_vec();
         if rows.iter().all(|row| row[SETTINGS].is_empty()) {
@@ -59,7 +65,7 @@ pub(crate) fn show(devices: &[Device], specs: &[Vec<CellSpec>], store: &Store) -
     let others = all().filter_map(|cell| cell.model.ours()?.source.on_hub());
     let others = others.unique_by(ToString::to_string).map(|file| store.forecast_file(file));
     let files = forecasts.values().into_iter().chain(others).chain(projectors).collect_vec();
-    console::print(&(text + &downloads(&files)))?;
+    console::print(&(text + &counts.tables() + &downloads(&files)))?;
     console::note(
         "Memory is the weights and the KV cache, to which each engine adds. The time is a guess from a two-core server's CPU. It counts every cell as running, and leaves \
          out builds, downloads, pushes, encoders, cooling, checks, quality, and rounds added for close rivals or --precision",
@@ -72,6 +78,7 @@ fn line(
     number: u32,
     cell: &CellSpec,
     device: &Device,
+    counts: &Counts,
     forecast_of: impl Fn(&Source) -> Result<Forecast>,
 ) -> Result<(Vec<String>, Option<f64>)> {
     let (workload, rounds) = (&cell.workload, cell.rounds);
@@ -91,20 +98,23 @@ fn line(
         }
         ModelSpec::Served(name) => name.clone().unwrap_or("the server's own".into()),
     };
-    // So that its download is listed.
-    cell.model.ours().and_then(|own| own.source.gguf_to_prepare()).map(&forecast_of).transpose()?;
-    let cases = workload.prompts.known_lengths();
+    let gguf = cell.model.ours().and_then(|own| own.source.gguf_to_prepare());
+    let counted = counts.of(cell, &model, gguf.map(&forecast_of).transpose()?.as_ref())?;
+    let cases = counted
+        .as_ref()
+        .map_or_else(|| workload.prompts.known_lengths(), |own| own.lengths.clone());
     let lengths = cases.iter().map(|case| case.prompt_tokens).minmax().into_option();
     let at_depth = |tokens: u32| tokens.saturating_add(workload.depth);
     let trained = forecast.as_ref().and_then(|forecast| forecast.trained_context);
-    let room = match cases.iter().map(Case::tokens_in).max() {
-        Some(longest) => context_for(&model, trained, at_depth(longest), workload)?,
-        None => workload.context.unwrap_or_else(|| {
+    let room = match (&counted, cases.iter().map(Case::tokens_in).max()) {
+        (Some(counted), _) => counted.context(workload)?,
+        (None, Some(longest)) => context_for(&model, trained, at_depth(longest), workload)?,
+        (None, None) => workload.context.unwrap_or_else(|| {
             let longest = workload.prompts.likely_lengths().into_iter().max().unwrap_or(0);
             at_depth(longest).saturating_add(workload.gen_tokens)
         }),
     };
-    let cached = at_depth(cases.iter().map(|case| case.cached_tokens).max().unwrap_or(0));
+    let cached = counted.map_or_else(|| workload.most_cached(), |own| at_depth(own.most_cached()));
     let inputs = match (&workload.media, lengths) {
         (Some(MediaRequest { kind, path: None }), _) => format!("built-in {kind}"),
         (Some(MediaRequest { path: Some(path), .. }), _) => {
