@@ -157,13 +157,16 @@ fn script(program: &Program, scratch: &str) -> Result<String> {
     let variables = variables.iter().chain(&program.variables);
     let words = variables
         .map(|(name, value)| quote(&format!("{name}={value}")))
+        .chain([quote("--")])
         .chain([&program.executable].into_iter().chain(&program.arguments).map(|word| quote(word)));
     let (words, folder) = (words.collect::<Result<Vec<_>>>()?.join(" "), quote(&program.folder)?);
     let (prelude, taskset) = (launch::prelude(), launch::taskset(&program.cpus));
+    // `env` would take a path that holds a `=` for one more variable.
+    let export = r#"while [ "$1" != -- ]; do export "$1"; shift; done; shift"#;
     Ok(format!(
         "{prelude}; trap '' HUP; cd {folder} || exit 1; \
          timer=; ! toybox time -v true 2>/dev/null || timer='toybox time -v'; \
-         exec {taskset}$timer sh -c 'env \"$@\" 2>&3 3>&-; exit $?' sh {words} \
+         exec {taskset}$timer sh -c '{export}; \"$@\" 2>&3 3>&-; exit $?' sh {words} \
          </dev/null 3>&2 2>{scratch}/{USAGE_FILE}"
     ))
 }

@@ -277,6 +277,16 @@ mod on_a_phone {
     }
 
     #[test]
+    fn a_tools_path_may_hold_an_equals_sign() {
+        let fixture = Fixture::new();
+        add_tool(&fixture, "llama-bench", LLAMA_BENCH);
+        fs::rename(fixture.path("tools/bin"), fixture.path("tools/abi=arm64")).unwrap();
+        let script = format!("{RUN} --model tiny.gguf {QUICK}");
+        FakeSensors::new(&fixture).attach(1, &script).assert().success();
+        assert_is_llama_bench(&fixture.summary_of("llama-bench"));
+    }
+
+    #[test]
     fn a_tool_does_not_outlive_a_dropped_connection() {
         let fixture = Fixture::new();
         let faults = "echo >>/sensors/runs; n=$(wc -l </sensors/runs)
