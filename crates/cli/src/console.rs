@@ -6,7 +6,12 @@ use std::io::{self, ErrorKind, Write};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
+use console::Term;
 use indicatif::ProgressBar;
+use pocketbench_report::{Format, plain_table, wrap};
+
+/// No table can be read in less.
+const NARROWEST: u16 = 20;
 
 /// The progress bar, which a message must not be drawn over.
 static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
@@ -46,6 +51,27 @@ pub(crate) fn print(text: &str) -> Result<()> {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written.context("can't write to standard output"),
     }
+}
+
+/// `COLUMNS`, or else the terminal's, which a pager leaves on standard error. `None` where there is no
+/// terminal, so that a log keeps whole lines to search.
+pub(crate) fn width() -> Option<u16> {
+    let told = std::env::var("COLUMNS").ok().and_then(|text| text.trim().parse().ok());
+    let own = || Some(Term::stdout().size_checked().or_else(|| Term::stderr().size_checked())?.1);
+    told.filter(|&columns| columns > 0).or_else(own).map(|columns| columns.max(NARROWEST))
+}
+
+pub(crate) fn format() -> Format {
+    Format::Table { width: width() }
+}
+
+pub(crate) fn table(header: &[&str], rows: &[Vec<String>]) -> String {
+    plain_table(header, rows, width())
+}
+
+/// One line of plain text, wrapped to the terminal. It ends in a newline.
+pub(crate) fn line(text: impl Display) -> String {
+    wrap(&plain(text), width())
 }
 
 /// Messages quote file names and other programs' output, which must stay one line of plain text.

@@ -1,10 +1,15 @@
 //! An app's limits, as every command that gives a verdict takes them.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use pocketbench_measure::home;
 use pocketbench_models::Store;
 use pocketbench_protocol::Bytes;
-use pocketbench_report::{Licence, Limits, parse_limit, parse_size};
+use pocketbench_report::{Licence, Limits, SizeUnit, parse_limit, parse_size};
+
+use crate::command;
+use crate::suites::Given;
 
 pub(crate) const HEADING: &str = "Limits";
 
@@ -13,7 +18,7 @@ pub(crate) const HEADING: &str = "Limits";
 pub(crate) struct Options {
     /// The largest working set (or peak RSS, for a row that has none), such as 1.5GB or 800MiB
     #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = HEADING)]
-    max_rss: Option<Bytes>,
+    max_rss: Option<(Bytes, SizeUnit)>,
 
     /// The least decode speed, on every prompt
     #[arg(long, value_name = "TOK/S", value_parser = parse_limit, help_heading = HEADING)]
@@ -39,7 +44,8 @@ pub(crate) struct Options {
 impl Options {
     pub(crate) fn limits(&self) -> Limits {
         Limits {
-            max_rss_bytes: self.max_rss,
+            max_rss_bytes: self.max_rss.map(|(size, _)| size),
+            size_unit: self.max_rss.map(|(_, unit)| unit).unwrap_or_default(),
             min_decode_tps: self.min_decode,
             min_prefill_tps: self.min_prefill,
             max_ttft_ms: self.max_ttft,
@@ -51,6 +57,25 @@ impl Options {
     /// `None` if none is set.
     pub(crate) fn if_any(&self) -> Option<Limits> {
         Some(self.limits()).filter(|limits| *limits != Limits::default())
+    }
+}
+
+/// For a command that reads results.
+#[derive(clap::Args)]
+pub(crate) struct OrOfSuite {
+    /// Take the limits from this suite; any given here replace its own
+    #[arg(long, value_name = "NAME|FILE", help_heading = HEADING)]
+    suite: Option<PathBuf>,
+
+    #[command(flatten)]
+    limits: Options,
+}
+
+impl OrOfSuite {
+    /// `None` if there is neither a limit nor a suite.
+    pub(crate) fn limits(&self, given: &Given) -> Result<Option<Limits>> {
+        let Some(name) = &self.suite else { return Ok(self.limits.if_any()) };
+        Ok(command::suite(name)?.parts::<Options>(given)?.first().map(Options::limits))
     }
 }
 

@@ -5,6 +5,7 @@ mod arguments;
 mod command;
 mod console;
 mod exit;
+mod filters;
 mod invocation;
 mod limits;
 mod media;

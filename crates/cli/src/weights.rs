@@ -61,6 +61,23 @@ impl Options {
         Ok(sources)
     }
 
+    /// Which of `names` gives `source` alone, with which `--quant`.
+    pub(crate) fn naming<'n>(
+        &self,
+        source: &ModelSource,
+        names: &[&'n str],
+        store: &Store,
+    ) -> Option<(&'n str, Option<Quant>)> {
+        names.iter().find_map(|&name| {
+            let named = ModelSource::resolve(store, name, self.synthetic).ok()?;
+            let gives = |quant: &Quant| {
+                named.gguf().and_then(|own| own.in_quant(*quant).ok()).as_ref() == source.gguf()
+            };
+            let quant = self.quant.iter().copied().find(gives);
+            (quant.is_some() || named == *source).then_some((name, quant))
+        })
+    }
+
     /// Its options imply it, as does a limit on it.
     pub(crate) fn wants_quality(&self, is_limited: bool) -> bool {
         self.quality || self.reference.is_some() || self.quality_text.is_some() || is_limited

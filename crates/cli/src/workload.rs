@@ -48,6 +48,14 @@ impl Options {
         }
     }
 
+    /// No option chooses the prompts.
+    pub(crate) fn is_usual(&self) -> bool {
+        self.prompts.is_none()
+            && self.prompt_file.is_empty()
+            && self.prompt_tokens.is_empty()
+            && !self.chat
+    }
+
     pub(crate) fn depths(&self) -> Vec<u32> {
         if self.depth.is_empty() { vec![0] } else { self.depth.iter().copied().unique().collect() }
     }

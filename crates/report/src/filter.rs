@@ -40,7 +40,7 @@ impl Filter {
             Ok(engine) if attribute == Attribute::Engine => engine.to_string(),
             _ => value.to_lowercase(),
         };
-        let values = Vec::from_iter(values.into_iter().map(|value| read(value.as_ref())));
+        let values = Vec::from_iter(values.into_iter().map(|value| read(value.as_ref().trim())));
         if !values.is_empty() {
             self.wanted.push((attribute, values));
         }

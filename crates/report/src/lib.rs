@@ -15,15 +15,17 @@ mod render;
 mod report;
 
 pub use compare::{
-    CellChange, CellState, Change, CompareOptions, Comparison, GateVerdict, Judgement, compare,
+    CellChange, CellState, Change, CompareOptions, Comparison, GateVerdict, Judgement, Rename,
+    compare,
 };
 pub use document::update;
 pub use filter::{Attribute, Filter};
-pub use html::Chart;
+pub use html::{Chart, Charts};
 pub use page::Show;
 pub use recommend::{
-    Advice, Fit, Licence, Limits, Miss, Recommendation, Route, Standing, best_routes, parse_limit,
-    parse_size, recommend,
+    Advice, Fit, Licence, Limits, Margin, Miss, Recommendation, Route, SizeUnit, Standing,
+    parse_limit, parse_size, recommend,
 };
+pub use render::terminal::wrap;
 pub use render::{Format, plain_table};
 pub use report::Report;

@@ -3,17 +3,22 @@
 use anyhow::{Context, Result, ensure};
 use pocketbench_results::Summary;
 
-use crate::html::Chart;
+use crate::html::Charts;
 use crate::page::{Block, Show};
+use crate::recommend::Decision;
+use crate::recommend::text::{self, Place};
 use crate::render::{csv, json, markdown, terminal};
 use crate::{Filter, Format, Licence, Limits, Recommendation, html, page, recommend};
+
+const MORE: &str =
+    "`pocketbench report` has every table with --show report, and charts with --format html.";
 
 /// Rows, and what is to be said about them.
 #[derive(Clone)]
 pub struct Report<'a> {
     rows: Vec<&'a Summary>,
     show: Show,
-    /// `Some` if the recommendation comes first.
+    /// `Some` if it says what to ship.
     pub(crate) limits: Option<Limits>,
     licences: Option<&'a dyn Fn() -> Result<Vec<Licence>>>,
 }
@@ -35,7 +40,7 @@ impl<'a> Report<'a> {
         Self { show, ..self }
     }
 
-    /// Puts what to ship before the tables.
+    /// Also says what to ship.
     #[must_use]
     pub fn recommend(self, limits: Limits) -> Self {
         Self { limits: Some(limits), ..self }
@@ -56,8 +61,8 @@ impl<'a> Report<'a> {
             "CSV and JSON have cells, not tables: show that table in another format"
         );
         match format {
-            Format::Table => Ok(terminal::page(&self.blocks()?)),
-            Format::Markdown => Ok(markdown::page(&self.blocks()?)),
+            Format::Table { width } => Ok(terminal::page(&self.blocks(Place::Last)?, width)),
+            Format::Markdown => Ok(markdown::page(&self.blocks(Place::First)?)),
             Format::Csv => {
                 ensure!(!self.advises(), "CSV has no place for a recommendation: use JSON");
                 csv::table(&self.rows)
@@ -66,11 +71,13 @@ impl<'a> Report<'a> {
                 .map(|line| line + "\n")
                 .context("cannot write the recommendation as JSON"),
             Format::Json => json(&self.rows),
-            Format::Html => {
-                let tables = page::lay_out(&self.rows, self.show);
-                html::page(&self.rows, &self.recommendation()?.blocks(), &tables)
-            }
+            Format::Html => html::page(&self.rows, &self.decisions()?, self.show),
         }
+    }
+
+    /// For a terminal, and a command that gives its own answer.
+    pub fn tables(&self, width: Option<u16>) -> String {
+        terminal::page(&page::lay_out(&self.rows, self.show), width)
     }
 
     /// False if there are limits, and nothing meets them for some device, workload or context.
@@ -79,7 +86,7 @@ impl<'a> Report<'a> {
         Ok(!is_limited || self.recommendation()?.advice.iter().all(|advice| advice.ship.is_some()))
     }
 
-    pub fn charts(&self) -> Result<Vec<Chart>> {
+    pub fn charts(&self) -> Result<Charts> {
         html::charts(&self.rows)
     }
 
@@ -91,14 +98,40 @@ impl<'a> Report<'a> {
         self.limits.is_some() || self.show == Show::RECOMMENDATION
     }
 
-    fn blocks(&self) -> Result<Vec<Block>> {
-        let mut blocks = if self.advises() { self.recommendation()?.blocks() } else { Vec::new() };
-        blocks.extend(page::lay_out(&self.rows, self.show));
+    fn blocks(&self, place: Place) -> Result<Vec<Block>> {
+        let is_brief = self.show == Show::BRIEF;
+        let answer = match self.advises() {
+            true => text::blocks(&self.rows, &self.decisions()?, place, !is_brief),
+            false if is_brief => text::best_routes(&self.rows),
+            false => Vec::new(),
+        };
+        // The recommendation's own table is then the one table.
+        let tables = if is_brief && self.advises() {
+            Vec::new()
+        } else {
+            page::lay_out(&self.rows, self.show)
+        };
+        let parts = if place == Place::First { [answer, tables] } else { [tables, answer] };
+        let mut blocks = Vec::from_iter(parts.into_iter().flatten());
+        // Under the last table, so that the answer stays at the end.
+        let last = blocks.iter().rposition(|block| matches!(block, Block::Table(_)));
+        if let Some(Block::Notes(notes)) = last.and_then(|last| blocks.get_mut(last + 1)) {
+            notes.extend(is_brief.then(|| MORE.into()));
+        }
         Ok(blocks)
     }
 
+    fn decisions(&self) -> Result<Vec<Decision<'a>>> {
+        let limits = self.limits.clone().unwrap_or_default();
+        Ok(recommend::decide(&self.rows, &limits, &self.known_licences()?))
+    }
+
     fn recommendation(&self) -> Result<Recommendation> {
-        let licences = self.licences.map(|read| read()).transpose()?.unwrap_or_default();
-        Ok(recommend::recommend(&self.rows, &self.limits.clone().unwrap_or_default(), &licences))
+        let limits = self.limits.clone().unwrap_or_default();
+        Ok(recommend::recommend(&self.rows, &limits, &self.known_licences()?))
+    }
+
+    fn known_licences(&self) -> Result<Vec<Licence>> {
+        Ok(self.licences.map(|read| read()).transpose()?.unwrap_or_default())
     }
 }

@@ -41,6 +41,11 @@ pub fn run_started_before(first: &str, second: &str) -> bool {
     started(first).zip(started(second)).is_some_and(|(first, second)| first < second)
 }
 
+/// In UTC, such as `2026-01-31`.
+pub fn day(run: &str) -> Option<&str> {
+    Some(started(run)?.rsplit_once('-')?.0)
+}
+
 fn started(run: &str) -> Option<&str> {
     let start = run.get(..STAMP.len())?;
     let shape = start.chars().map(|c| if c.is_ascii_digit() { '0' } else { c });

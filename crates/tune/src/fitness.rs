@@ -28,12 +28,13 @@ impl Demands {
 
     /// Of the limits that need no timing. One on quality counts only if the cell was to measure it.
     pub(crate) fn missed_by_cell(&self, cell: &Cell) -> Option<Shortfall> {
-        let Limits { max_rss_bytes, max_kl, commercial, .. } = self.limits;
+        let Limits { max_rss_bytes, size_unit, max_kl, commercial, .. } = self.limits;
         let limits = Limits {
             // With no working set, a round's peak RSS stands in.
             max_rss_bytes: max_rss_bytes
                 .filter(|_| cell.working_set().is_some() || cell.short_of_memory),
             max_kl: max_kl.filter(|_| cell.quality.is_some()),
+            size_unit,
             commercial,
             ..Limits::default()
         };

@@ -16,6 +16,8 @@ pub struct Route {
     pub name: String,
     /// Its model's place, from 0 for the best.
     pub rank: usize,
+    /// That among the models which it was prepared with.
+    pub model: usize,
 }
 
 impl Route {
@@ -26,7 +28,7 @@ impl Route {
         devices: &mut [ManagedDevice],
     ) -> Result<Vec<Self>> {
         let (count, mut routes, mut appraised) = (models.len(), Vec::new(), Vec::new());
-        for (specs, found) in models {
+        for (index, (specs, found)) in models.into_iter().enumerate() {
             let mut plan = preparer.plan(new_run(None), &vec![specs; devices.len()], devices)?;
             plan.lost.pop().map_or(Ok(()), Err)?;
             ensure!(plan.cells.iter().map(Vec::len).all_equal(), "the devices have unlike routes");
@@ -39,7 +41,7 @@ impl Route {
                     } else {
                         String::new()
                     };
-                    Self { name: model + &cell.route_name(), cells, rank: 0 }
+                    Self { name: model + &cell.route_name(), cells, rank: 0, model: index }
                 }));
             // What is known to fail would in any layout.
             own.dedup_by(|next, first| {

@@ -58,7 +58,7 @@ impl<'a, 'd> Tuner<'a, 'd> {
         stored: Vec<StoredRun>,
     ) -> Result<Self> {
         routes.retain(|route| journal.has_variations || route.is_plain());
-        journal.check_same(&routes, &demands.limits.stated())?;
+        journal.check_same(&routes, &demands.limits.stored())?;
         journal.stage = Stage::Open;
         let mut measurements = measurements;
         let recall = |device: usize, log: &_| measurements[device].device.recall(log);

@@ -1,14 +1,20 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use pocketbench_report::{CompareOptions, Format, compare};
+use pocketbench_report::{CompareOptions, Format, Limits, Rename, compare};
 use pocketbench_results::Results;
 
 use crate::console;
 use crate::exit::Exit;
+use crate::filters::{self, Filters};
+use crate::limits;
+use crate::suites::Given;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
+    #[command(flatten)]
+    given: Given,
+
     /// The results to compare with: a file, or a folder of them
     old: PathBuf,
 
@@ -32,6 +38,16 @@ pub(crate) struct Args {
     /// Compare unlike prompts or lengths, and mark those rows
     #[arg(long)]
     allow_other_workload: bool,
+
+    /// Pair a model of OLD with one that has another name in NEW; each is a name or name:quant
+    #[arg(long, value_name = "OLD=NEW", value_delimiter = ',')]
+    rename: Vec<Rename>,
+
+    #[command(flatten, next_help_heading = filters::HEADING)]
+    filters: Filters,
+
+    #[command(flatten)]
+    limits: limits::OrOfSuite,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -43,11 +59,20 @@ enum FormatName {
 }
 
 pub(crate) fn run(args: Args) -> Result<Exit> {
-    let Args { fail_over: fail_over_percent, allow_other_device, allow_other_workload, .. } = args;
-    let options = CompareOptions { fail_over_percent, allow_other_device, allow_other_workload };
+    let limits = args.limits.limits(&args.given)?.filter(|limits| *limits != Limits::default());
+    let needs_licences = limits.as_ref().is_some_and(|limits| limits.commercial);
+    let options = CompareOptions {
+        fail_over_percent: args.fail_over,
+        allow_other_device: args.allow_other_device,
+        allow_other_workload: args.allow_other_workload,
+        limits,
+        licences: if needs_licences { limits::licences()? } else { Vec::new() },
+        filter: args.filters.filter(),
+        renames: args.rename,
+    };
     let comparison = compare(&read(args.old)?, &read(args.new)?, &options)?;
     let format = match args.format {
-        FormatName::Table => Format::Table,
+        FormatName::Table => console::format(),
         FormatName::Md => Format::Markdown,
         FormatName::Json => Format::Json,
     };

@@ -24,7 +24,7 @@ use clap::{Args, Command};
 use crate::suites::Suite;
 
 /// Its keys are `run`'s options, and those that only `tune` has.
-fn suite(name: &Path) -> Result<Suite> {
+pub(crate) fn suite(name: &Path) -> Result<Suite> {
     let run = run::Args::augment_args(Command::new("run"));
     let tune = tune::Args::augment_args(Command::new("tune"));
     let goal = tune.get_arguments().filter(|option| option.get_long() == Some("for"));

@@ -1,7 +1,6 @@
 use anyhow::Result;
 use pocketbench_measure::{DEFAULT_TIMEOUT, Host, ModelRequest, ModelSource};
 use pocketbench_models::{Listing, ProjectorSource, Quant, Source, Store};
-use pocketbench_report::plain_table;
 
 use crate::console;
 use crate::exit::Exit;
@@ -86,7 +85,7 @@ fn list(store: &Store) -> Result<()> {
         "takes",
         "drafts with",
     ];
-    console::print(&plain_table(&header, &rows))?;
+    console::print(&console::table(&header, &rows))?;
     console::note(format_args!("'all' is {}.", join(&Quant::ALL)));
     console::note(
         "A licence that allows commercial use can still set conditions, as Llama's does.",

@@ -1,5 +1,4 @@
 use anyhow::Result;
-use pocketbench_report::plain_table;
 
 use crate::console;
 use crate::exit::Exit;
@@ -19,7 +18,7 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
                 anyhow::Ok(vec![name.into(), super::suite(name.as_ref())?.description])
             };
             let rows = BUILT_IN.iter().map(|(name, _)| row(name)).collect::<Result<Vec<_>>>()?;
-            console::print(&plain_table(&["suite", "what it measures"], &rows))?;
+            console::print(&console::table(&["suite", "what it measures"], &rows))?;
         }
     }
     Ok(Exit::Done)

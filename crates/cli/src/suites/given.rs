@@ -14,7 +14,7 @@ impl Given {
     }
 
     /// Each one's long name, and the words that give it again.
-    pub(super) fn options<'c>(&self, command: &'c Command) -> Vec<(&'c str, Vec<OsString>)> {
+    pub(crate) fn options<'c>(&self, command: &'c Command) -> Vec<(&'c str, Vec<OsString>)> {
         let option = |(id, values): &(String, Vec<OsString>)| {
             let option = command.get_arguments().find(|option| option.get_id() == id)?;
             let name = option.get_long()?;

@@ -96,3 +96,20 @@ fn unlike_results_and_bad_limits_are_refused_with_the_way_out() {
     }
     assert_refused(fixture.run("compare old.jsonl absent.jsonl"), &["absent.jsonl"]);
 }
+
+#[test]
+fn filters_a_suites_limits_and_a_new_name_are_taken() {
+    let (fixture, mut summary) = measured();
+    summary["model"] = json!("tuned");
+    fixture.write("new.jsonl", format!("{}\n", at_speed(&summary, "new", 80.0)));
+    fixture.write("app.toml", "min-decode = 90\n");
+    let compare =
+        "compare old.jsonl new.jsonl --rename tiny=tuned --engine llamacpp --suite app.toml";
+    let failed = stderr(&fixture.run(compare).code(1));
+    assert!(failed.contains("tuned:f16 on llamacpp no longer meets the limits"), "{failed}");
+    fixture.run(&format!("{compare} --min-decode 70")).success();
+    assert_refused(
+        fixture.run("compare old.jsonl new.jsonl --engine ort"),
+        &["choose from llamacpp"],
+    );
+}

@@ -65,6 +65,7 @@ impl Fixture {
             .env("POCKETBENCH_RUNNERS", self.path("runners"))
             .env("TMPDIR", self.temporary_folder())
             .env("RUST_BACKTRACE", "1")
+            .env_remove("COLUMNS")
             .env_remove("ANDROID_SERIAL");
         command
     }

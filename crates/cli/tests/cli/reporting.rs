@@ -29,22 +29,38 @@ fn marked(fixture: &Fixture, keys: &str) {
 #[test]
 fn engines_are_ranked_and_filters_choose_among_them() {
     let fixture = published();
-    assert!(report(&fixture, "").contains("Decode by engine"));
-    assert!(!report(&fixture, "--show summary").contains("Decode by engine"));
+    assert!(report(&fixture, "--format md").contains("Decode by engine"));
+    assert!(report(&fixture, "--show report").contains("Decode by engine"));
+    assert!(!report(&fixture, "").contains("Decode by engine"));
     let csv = report(&fixture, "--format csv --engine ort,Candle --device host");
     assert_eq!(csv.lines().count(), 3, "{csv}");
     assert_refused(fixture.run("report r.jsonl --engine tvm"), &["tvm", "candle, llamacpp"]);
 }
 
 #[test]
-fn a_limit_puts_the_recommendation_first() {
+fn a_limit_gives_a_recommendation_that_ends_a_terminals_page_and_starts_a_documents() {
     let fixture = published();
-    let text = report(&fixture, "--max-rss 160MiB --min-decode 10 --commercial");
-    assert!(text.starts_with("What to ship") && text.contains("Decode by engine"), "{text}");
+    let limits = "--max-rss 160MiB --min-decode 10 --commercial";
+    for (options, is_first) in [("--show report", false), ("--format md", true)] {
+        let text = report(&fixture, &format!("{limits} {options}"));
+        let [answer, table] =
+            ["Ship smollm2", "Decode by engine"].map(|part| text.find(part).unwrap());
+        assert_eq!(answer < table, is_first, "{text}");
+    }
     let json = report(&fixture, "--max-rss 160MiB --commercial --format json");
     let json: Value = serde_json::from_str(&json).unwrap();
     assert_eq!(json["advice"][0]["ship"]["engine"], "llamacpp");
-    assert!(report(&fixture, "--format html").contains("What to ship"));
+    assert!(report(&fixture, "--format html").contains("<span>Ship</span>"));
+}
+
+#[test]
+fn a_page_fits_the_columns_that_are_set_and_four_engines_fit_a_screen() {
+    let text =
+        stdout(&published().pocketbench("report r.jsonl").env("COLUMNS", "72").assert().success());
+    assert!(
+        text.lines().count() < 30 && text.lines().all(|line| line.chars().count() <= 72),
+        "{text}"
+    );
 }
 
 #[test]
@@ -99,6 +115,24 @@ fn charts_are_written_and_checked() {
     assert!(fs::read_to_string(&chart).unwrap().contains("<svg"));
     fs::write(chart, "old").unwrap();
     fixture.run(check).code(1);
+}
+
+#[test]
+fn a_chart_that_is_no_longer_drawn_is_stale_and_then_removed() {
+    let fixture = published();
+    marked(&fixture, "");
+    report(&fixture, "--update doc.md --charts out");
+    let names = fs::read_dir(fixture.path("out")).unwrap().map(|entry| entry.unwrap().path());
+    let decode = names
+        .map(|path| path.display().to_string())
+        .find(|name| name.ends_with("-decode.svg"))
+        .unwrap();
+    let [stale, own] = ["-memory-9.svg", "-mine.svg"].map(|end| decode.replace("-decode.svg", end));
+    let others = fixture.path("out/pixel-8-1a2b3c4d-memory.svg").display().to_string();
+    [&stale, &own, &others].iter().for_each(|name| fs::write(name, "<svg/>").unwrap());
+    fixture.run("report r.jsonl --update doc.md --check --charts out").code(1);
+    report(&fixture, "--charts out");
+    assert_eq!([stale, own, others].map(|name| fs::exists(name).unwrap()), [false, true, true]);
 }
 
 #[test]

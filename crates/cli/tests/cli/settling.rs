@@ -28,7 +28,9 @@ fn rivals() -> Fixture {
 }
 
 fn run(fixture: &Fixture, options: &str) -> String {
-    stderr(&fixture.run(&format!("run --model tiny.gguf --no-check {QUICK} {options}")).success())
+    let done =
+        fixture.run(&format!("run --model tiny.gguf --no-check {QUICK} {options}")).success();
+    stderr(&done) + &stdout(&done)
 }
 
 fn rounds(fixture: &Fixture) -> [u64; 3] {

@@ -101,7 +101,7 @@ fn the_fastest_correct_route_wins_and_its_ratio_is_the_confirmations() {
         "SIGSEGV",
         "Best for prefill, of those timed: a cpu",
         // 60 ms less for the output, and 10 ms more for each token of the prompt.
-        "cross at a prompt of about 6 tokens",
+        "sooner on prompts of over about 6 tokens",
         "outside the measured lengths",
         "    backend = cpu\n    threads = ",
     ];
@@ -156,7 +156,7 @@ fn a_tie_keeps_the_default_and_only_a_tie_is_no_real_difference() {
     add(&fixture, "a", "cpu", "");
     let said = stdout(&fixture.run(&format!("{TUNE} --engine a --for latency")).success());
     if fixture.summary_of("a")["device"]["cores"] != 1 {
-        assert_says(&said, &["no real difference", "(the default)", "no crossing"]);
+        assert_says(&said, &["no real difference", "(the default)", "Best for both"]);
     }
 
     // In the confirmation, this one is slower and faster by turns.
@@ -497,4 +497,26 @@ fn one_route_is_confirmed_on_every_device() {
         winners.map(|row| row["device"]["id"].to_string()).collect::<BTreeSet<_>>().len(),
         2
     );
+}
+
+#[test]
+fn the_command_that_a_tuning_ends_with_holds_its_winner_to_its_limits() {
+    let fixture = Fixture::new();
+    add(&fixture, "toy", "cpu", "[ ! -e slow ] || step=500");
+    std::fs::rename(fixture.path("tiny.gguf"), fixture.path("it's $mine.gguf")).unwrap();
+    let suite = "model = \"./it's $mine.gguf\"\nquant = ['q4_0', 'q8_0']\nengine = 'toy'\n\
+                 prompt-tokens = 16\ngen-tokens = 4\nmin-decode = 5\nbudget = '5m'\nthreads = [1, 2]";
+    fixture.write("app.toml", suite);
+    let text = stdout(&fixture.run("tune --suite app.toml").success());
+    assert!(
+        text.trim_end().ends_with("meets the limit of 5.00 tok/s, with 100% to spare"),
+        "{text}"
+    );
+    let gate = text.lines().skip_while(|line| !line.starts_with("To gate CI")).nth(1).unwrap();
+    let run = || fixture.command("sh").args(["-c", &format!("{gate} --out out.jsonl")]).assert();
+    run().success();
+    let [row] = &fixture.records("summary")[..] else { panic!("{gate} is not one row") };
+    assert_eq!([&row["engine"], &row["quant"]], ["toy", "q8_0"]);
+    fixture.write("slow", "");
+    run().code(1);
 }

@@ -67,6 +67,7 @@ impl Folder {
             .env("HF_HUB_CACHE", self.path("hub"))
             .env("HF_HUB_OFFLINE", "1")
             .env("TMPDIR", self.0.path())
+            .env_remove("COLUMNS")
             .envs(variables.iter().copied())
             .output()
             .unwrap();

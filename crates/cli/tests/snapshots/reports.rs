@@ -13,7 +13,7 @@ const FIXTURES: &str = "checkout/crates/report/tests/schema-1.jsonl \
 const ENGINES: &str = "checkout/results/host-smollm2-1.7b.jsonl";
 const ACCELERATOR: &str = "checkout/results/gpu-vulkan-h200.jsonl";
 const TABLES: &str = "summary cases prefill latency position slowdown speculation media models engines \
-    sizes accelerators cpu energy bandwidth devices recommendation all report";
+    sizes accelerators cpu energy bandwidth devices recommendation brief all report";
 
 #[test]
 fn each_table() {
@@ -39,7 +39,8 @@ fn each_format() {
     let summaries: Vec<Value> = serde_json::from_str(&report(FIXTURES, "--format json")).unwrap();
     pin("json", &without(&[], &summaries.iter().map(Value::to_string).collect::<String>()));
     let limits = "--max-rss 1.5GB --min-decode 5 --min-prefill 20 --max-ttft 9000 --commercial";
-    pin("advice", &report(ENGINES, limits));
+    let arguments = format!("report {ENGINES} {limits}");
+    pin("advice", &folder.run_with(&[("COLUMNS", "100")], &arguments).stdout);
     pin("advice-json", &report(ENGINES, &format!("{limits} --format json")));
 }
 

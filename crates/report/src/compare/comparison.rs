@@ -4,6 +4,8 @@ use pocketbench_results::CellKey;
 use pocketbench_results::stats::Difference;
 use serde::Serialize;
 
+use crate::{Filter, Licence, Limits, Rename};
+
 /// The default only reports.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct CompareOptions {
@@ -11,17 +13,26 @@ pub struct CompareOptions {
     pub fail_over_percent: Option<f64>,
     pub allow_other_device: bool,
     pub allow_other_workload: bool,
+    /// What NEW must still meet.
+    pub limits: Option<Limits>,
+    #[serde(skip)]
+    pub licences: Vec<Licence>,
+    /// It goes by NEW's names.
+    #[serde(skip)]
+    pub filter: Filter,
+    #[serde(skip)]
+    pub renames: Vec<Rename>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Comparison {
     #[serde(flatten)]
     pub options: CompareOptions,
-    /// `None` if no limit was given.
+    /// `None` if it only reports.
     pub verdict: Option<GateVerdict>,
     /// On each side, for the noisiest figure that is too noisy.
     pub rounds_needed: Option<u32>,
-    /// Why the gate failed, the gravest first. Empty if it passed, or if no limit was given.
+    /// Why the gate failed, the gravest first. Empty if it passed, or if it only reports.
     pub failures: Vec<String>,
     /// Why a pass may mean less than it seems.
     pub warnings: Vec<String>,
@@ -36,6 +47,8 @@ pub struct Comparison {
 #[serde(rename_all = "snake_case")]
 pub enum GateVerdict {
     Regressed,
+    /// A cell that met the limits no longer does, or none does.
+    MissesLimits,
     /// NEW lacks a cell or a figure, or one of its runs did not finish.
     Incomplete,
     TooNoisy,

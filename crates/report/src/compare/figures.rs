@@ -66,6 +66,11 @@ pub(super) fn unseen_percent(limit: f64) -> f64 {
     (UNSEEN_LIMITS * limit).max(LEAST_UNSEEN_PERCENT)
 }
 
+/// It reads as 0.0%.
+pub(super) fn is_nothing(percent: f64) -> bool {
+    percent.abs() < 0.05
+}
+
 pub(super) fn percent_of(factor: f64) -> f64 {
     100.0 * (factor - 1.0)
 }
@@ -168,6 +173,9 @@ impl Figure {
         let interval = interval.map(|(low, high)| (percent_of(low), percent_of(high)));
         let finding = match ratio.map(|ratio| ratio.outcome()) {
             _ if percent.is_none() => Judgement::NotMeasured,
+            Some(Outcome::Higher | Outcome::Lower) if percent.is_some_and(is_nothing) => {
+                Judgement::Tie
+            }
             Some(Outcome::Higher) => Judgement::Worse,
             Some(Outcome::Lower) => Judgement::Better,
             Some(Outcome::Tie) => Judgement::Tie,

@@ -1,22 +1,26 @@
 //! What changed between two sets of results, and whether that should fail a build.
 
 mod answers;
+mod budget;
 mod cells;
 mod changes;
 mod comparison;
 mod devices;
 mod figures;
 mod gate;
+mod rename;
 mod text;
 mod verdict;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::ptr;
 
 use anyhow::{Result, ensure};
 pub use comparison::{
     CellChange, CellState, Change, CompareOptions, Comparison, GateVerdict, Judgement,
 };
 use pocketbench_results::{Results, Siblings, Summary, repeats};
+pub use rename::Rename;
 
 /// Of several results of one cell on either side, the latest counts. It is an error if devices or
 /// workloads are unlike, unless the options allow that.
@@ -27,8 +31,14 @@ pub fn compare(old: &Results, new: &Results, options: &CompareOptions) -> Result
     );
     let mut notes = Vec::new();
     let blank_runs = new.blank.iter().map(String::as_str);
-    let old = Vec::from_iter(old.rows.iter().filter(|row| !cells::is_unmeasured(row)));
-    let new = Vec::from_iter(&new.rows);
+    let old = rename::apply(&options.renames, &old.rows, &new.rows, &mut notes)?;
+    let old = old.iter().map(AsRef::as_ref).filter(|row| !cells::is_unmeasured(row));
+    // A name that only one side has is no mistake: it is what the gate is there to find.
+    let kept = options.filter.select(old.clone().chain(&new.rows))?;
+    let kept: HashSet<_> = kept.into_iter().map(ptr::from_ref).collect();
+    let is_kept = |row: &&Summary| kept.contains(&ptr::from_ref(*row));
+    let (old, new) =
+        (Vec::from_iter(old.filter(is_kept)), Vec::from_iter(new.rows.iter().filter(is_kept)));
     let [old, new] = [("OLD", old), ("NEW", new)].map(|(side, rows)| {
         let current = cells::current(&rows);
         let earlier = rows.len() - current.len();
@@ -59,6 +69,8 @@ pub fn compare(old: &Results, new: &Results, options: &CompareOptions) -> Result
     let warnings = blind.map(|(count, why)| format!("{count} of {} cells {why}", cells.len()));
     let warnings = warnings.collect();
     gate::judge(&mut cells);
+    notes.extend(rename::hint(&cells, &old, &new));
+    let misses = budget::misses(&cells, (&old, &new), options, &mut notes);
     let mut comparison = Comparison {
         options: options.clone(),
         verdict: None,
@@ -68,9 +80,9 @@ pub fn compare(old: &Results, new: &Results, options: &CompareOptions) -> Result
         cells,
         notes,
     };
-    if let Some(limit) = options.fail_over_percent {
+    if options.fail_over_percent.is_some() || options.limits.is_some() {
         let blank_runs = blank_runs.filter(|run| !is_replaced(run, &new));
-        comparison.conclude(limit, &Vec::from_iter(blank_runs));
+        comparison.conclude(misses, &Vec::from_iter(blank_runs));
     }
     Ok(comparison)
 }

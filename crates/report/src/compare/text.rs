@@ -1,8 +1,10 @@
 //! A comparison in each format.
 
 use anyhow::{Context, Result, bail};
+use itertools::Itertools;
+use pocketbench_results::stats::is_usable;
 
-use super::figures::speed_percent;
+use super::figures::{factor_of, is_nothing, speed_percent};
 use super::{CellChange, CellState, Change, Comparison, GateVerdict, Judgement};
 use crate::Format;
 use crate::page::figures::{figure, figure_or_dash};
@@ -11,13 +13,13 @@ use crate::render::{markdown, terminal};
 
 const LEGEND: &str = "OLD and NEW are medians. Change is a share of OLD, with a 95% interval from \
                       rounds: a speed that falls, or a time or memory that rises, is worse. It \
-                      compares geometric means, so with noise it differs from the medians' ratio.";
+                      weighs every round, so with noise it differs from the medians' ratio.";
 
 impl Comparison {
     /// Whole lines. The JSON is this value.
     pub fn render(&self, format: Format) -> Result<String> {
         Ok(match format {
-            Format::Table => terminal::page(&self.blocks()),
+            Format::Table { width } => terminal::page(&self.blocks(), width),
             Format::Markdown => markdown::page(&self.blocks()),
             Format::Json => {
                 serde_json::to_string_pretty(self).context("cannot write the comparison as JSON")?
@@ -37,26 +39,32 @@ impl Comparison {
         }
         let notes = [LEGEND.into()].into_iter().chain(self.notes.iter().cloned());
         blocks.push(Block::Notes(notes.collect()));
-        blocks.extend(self.options.fail_over_percent.zip(self.verdict).map(conclusion));
         let warnings = self.warnings.iter().map(|warning| format!("Warning: {warning}"));
         let lines: Vec<_> = self.failures.iter().cloned().chain(warnings).collect();
-        blocks.extend((!lines.is_empty()).then_some(Block::Notes(lines)));
+        match self.verdict {
+            Some(verdict) => blocks.push(Block::Answer(self.conclusion(verdict), lines)),
+            None => blocks.extend((!lines.is_empty()).then_some(Block::Notes(lines))),
+        }
         blocks
+    }
+
+    fn conclusion(&self, verdict: GateVerdict) -> String {
+        let change = self.options.fail_over_percent.map(|limit| {
+            let fall = speed_percent(limit).abs();
+            format!("a limit of {limit}% more time or memory ({fall:.1}% less speed)")
+        });
+        let budget = self.options.limits.iter().flat_map(|limits| limits.stated());
+        let limits = change.into_iter().chain(budget).join(", and ");
+        match verdict {
+            GateVerdict::Passed => format!("Passed, with {limits}."),
+            GateVerdict::TooNoisy => format!("Failed as too noisy to tell, with {limits}:"),
+            _ => format!("Failed, with {limits}:"),
+        }
     }
 }
 
-fn conclusion((limit, verdict): (f64, GateVerdict)) -> Block {
-    let fall = speed_percent(limit).abs();
-    let limit = format!("with a limit of {limit}% more time or memory ({fall:.1}% less speed)");
-    Block::Line(match verdict {
-        GateVerdict::Passed => format!("Passed, {limit}."),
-        GateVerdict::TooNoisy => format!("Failed as too noisy to tell, {limit}:"),
-        GateVerdict::Regressed | GateVerdict::Incomplete => format!("Failed, {limit}:"),
-    })
-}
-
 fn table(cells: &[CellChange]) -> Option<Table> {
-    let mut columns = Vec::from(["cell", "figure"].map(Column::text));
+    let mut columns = Vec::from(["route", "figure"].map(|title| Column::text(title).key()));
     columns.extend(["OLD", "NEW", "change"].map(Column::number));
     columns.push(Column::text("verdict"));
     let marked = cells.iter().any(|cell| !cell.marks.is_empty());
@@ -77,16 +85,25 @@ fn table(cells: &[CellChange]) -> Option<Table> {
             rows.push(row);
         }
     }
-    (!rows.is_empty()).then_some(Table { columns, rows })
+    (!rows.is_empty()).then_some(Table { columns, rows, ..Table::default() })
 }
 
 /// In the figure itself, such as `-10.0% (-13.0 to -7.1)` for a slower speed.
 pub(super) fn signed(change: &Change) -> String {
     let interval = change.speed_interval_percent.or(change.interval_percent);
-    match (change.speed_percent.or(change.percent), interval) {
-        (Some(percent), Some((low, high))) => format!("{percent:+.1}% ({low:+.1} to {high:+.1})"),
-        (Some(percent), None) => format!("{percent:+.1}%"),
-        (None, _) => figure_or_dash(None),
+    let Some(percent) = change.speed_percent.or(change.percent) else {
+        return figure_or_dash(None);
+    };
+    let text =
+        |percent: f64| if is_nothing(percent) { "0.0".into() } else { format!("{percent:+.1}") };
+    let is_wide = |low, high| !is_usable((factor_of(high) / factor_of(low)).ln() / 2.0);
+    match interval {
+        // One that excludes 0 still says which way it went.
+        Some((low, high)) if is_wide(low, high) && low < 0.0 && high > 0.0 => {
+            format!("{}% (too noisy)", text(percent))
+        }
+        Some((low, high)) => format!("{}% ({} to {})", text(percent), text(low), text(high)),
+        None => format!("{}%", text(percent)),
     }
 }
 

@@ -13,18 +13,24 @@ type Fault = (GateVerdict, String);
 
 impl Comparison {
     /// `blank_runs` are those of NEW that stopped before their first cell, and still matter.
-    pub(super) fn conclude(&mut self, limit: f64, blank_runs: &[&str]) {
+    pub(super) fn conclude(&mut self, misses: Vec<String>, blank_runs: &[&str]) {
+        let limit = self.options.fail_over_percent;
         let mut faults: Vec<Fault> = self.cells.iter().flat_map(|cell| self.faults(cell)).collect();
+        faults.extend(misses.into_iter().map(|miss| (GateVerdict::MissesLimits, miss)));
         faults.extend(blank_runs.iter().map(|run| {
             let fault =
                 format!("run {run} of NEW stopped before it measured anything: run it again");
             (GateVerdict::Incomplete, fault)
         }));
-        if faults.is_empty() && self.gated().next().is_none() {
+        let is_blank = match limit {
+            Some(_) => self.gated().next().is_none(),
+            None => self.cells.is_empty(),
+        };
+        if faults.is_empty() && is_blank {
             let fault = "no cell has a speed in both OLD and NEW, so nothing was tested";
             faults.push((GateVerdict::Incomplete, fault.into()));
         }
-        let noise = self.noise(limit);
+        let noise = limit.and_then(|limit| self.noise(limit));
         self.rounds_needed = noise.as_ref().and_then(|(rounds, _)| *rounds);
         faults.extend(noise.map(|(_, fault)| (GateVerdict::TooNoisy, fault)));
         faults.sort_by_key(|(verdict, _)| *verdict);
@@ -58,7 +64,8 @@ impl Comparison {
             }
         };
         let answers = cell.worse_answers.clone().map(|how| (Regressed, how));
-        let spoilt = cell.spoilt.clone().map(|why| (TooNoisy, why));
+        let is_timed = self.options.fail_over_percent.is_some();
+        let spoilt = cell.spoilt.clone().filter(|_| is_timed).map(|why| (TooNoisy, why));
         let gated = cell.changes.iter().filter(|change| change.gated);
         let figures = gated.filter_map(|change| match change.finding {
             Judgement::Regressed => {

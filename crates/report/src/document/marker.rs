@@ -70,7 +70,7 @@ impl Selection {
             if let Some(attribute) =
                 Attribute::ALL.into_iter().find(|attribute| attribute.word() == key)
             {
-                selection.filter = selection.filter.with(attribute, [value]);
+                selection.filter = selection.filter.with(attribute, value.split(','));
             } else if key == "show" {
                 selection.show = value.parse()?;
             } else {
@@ -86,7 +86,10 @@ fn set_limit(limits: &mut Limits, key: &str, value: &str) -> Result<()> {
     let faulty = || format!("{key} cannot be {value:?}");
     let number = || parse_limit(value).map(Some).with_context(faulty);
     match (key, value) {
-        ("max-rss", _) => limits.max_rss_bytes = Some(parse_size(value).with_context(faulty)?),
+        ("max-rss", _) => {
+            let (size, unit) = parse_size(value).with_context(faulty)?;
+            (limits.max_rss_bytes, limits.size_unit) = (Some(size), unit);
+        }
         ("min-decode", _) => limits.min_decode_tps = number()?,
         ("min-prefill", _) => limits.min_prefill_tps = number()?,
         ("max-ttft", _) => limits.max_ttft_ms = number()?,

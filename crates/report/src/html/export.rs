@@ -21,18 +21,42 @@ pub struct Chart {
     pub svg: String,
 }
 
+/// Those of some devices.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Charts {
+    pub drawn: Vec<Chart>,
+    /// How each device's files are named, even if it has none.
+    stems: Vec<String>,
+}
+
+impl Charts {
+    /// Whether a file of this name would be a chart of one of these devices that is no longer drawn.
+    pub fn is_left_over(&self, file_name: &str) -> bool {
+        let is_slug = |slug: &str| {
+            let numbered =
+                slug.rsplit_once('-').filter(|(_, number)| number.parse::<u32>().is_ok());
+            chart::SLUGS.contains(&numbered.map_or(slug, |(slug, _)| slug))
+        };
+        let slug =
+            |stem: &String| file_name.strip_prefix(stem)?.strip_prefix('-')?.strip_suffix(".svg");
+        self.stems.iter().filter_map(slug).any(is_slug)
+            && self.drawn.iter().all(|chart| chart.file_name != file_name)
+    }
+}
+
 /// Each device's charts, where it has the data for them. The same rows give the same bytes.
-pub(crate) fn charts(rows: &[&Summary]) -> Result<Vec<Chart>> {
-    let mut charts = Vec::new();
+pub(crate) fn charts(rows: &[&Summary]) -> Result<Charts> {
+    let mut charts = Charts::default();
     for (figures, device) in chart::by_device(rows) {
         let stem = stem(&device);
         for figure in figures {
-            charts.push(Chart {
+            charts.drawn.push(Chart {
                 file_name: format!("{stem}-{}.svg", figure.slug),
                 title: format!("{}: {}", figure.title, visible(&device.heading)),
-                svg: draw::svg(&figure, Some(&device))?,
+                svg: draw::alone(&figure, &device)?,
             });
         }
+        charts.stems.push(stem);
     }
     Ok(charts)
 }

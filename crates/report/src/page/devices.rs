@@ -6,7 +6,7 @@ use pocketbench_results::{Connection, DeviceProfile, Summary, label};
 use crate::page::grouping::groups;
 
 /// Each device's heading and rows.
-pub(super) fn sections<'a>(rows: &[&'a Summary]) -> Vec<(String, Vec<&'a Summary>)> {
+pub(crate) fn sections<'a>(rows: &[&'a Summary]) -> Vec<(String, Vec<&'a Summary>)> {
     let devices = groups(rows.iter().copied(), |&row| section_of(row));
     let firsts = Vec::from_iter(devices.iter().map(|rows| &rows[0].cell.device));
     firsts.iter().map(|device| told_apart(device, &firsts, heading)).zip(devices).collect()

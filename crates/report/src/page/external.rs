@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use pocketbench_results::{Case, External, RealCounts, Summary};
 
-use super::figures::percent;
+use super::figures::cpu_percent;
 use crate::page::mark::Mark;
 
 pub(super) const CPU_LEGEND: &str =
@@ -70,5 +70,5 @@ pub(super) fn range((least, most): (u32, u32)) -> String {
 }
 
 pub(super) fn cpu(row: &Summary) -> Option<String> {
-    row.process_cpu_percent.map(|used| format!("{} overall", percent(used)))
+    row.process_cpu_percent.map(|used| format!("{} overall", cpu_percent(used)))
 }

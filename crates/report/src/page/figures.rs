@@ -3,7 +3,7 @@
 use pocketbench_results::stats::is_usable;
 
 /// Stands for a figure that wasn't measured.
-pub(super) const DASH: &str = "-";
+pub(crate) const DASH: &str = "-";
 
 /// In characters. With eighths, it tells apart figures that differ by 1% of the longest.
 const BAR_WIDTH: usize = 12;
@@ -66,6 +66,15 @@ pub(crate) fn with_interval(ratio: f64, interval: Option<(f64, f64)>) -> String 
         if (0.1..10.0).contains(&value) { format!("{value:.digits$}") } else { figure(value) }
     };
     format!("{} ({}-{})", text(ratio), text(low), text(high))
+}
+
+/// Of all cores. The CPU's clock ticks more coarsely than the wall's, which can put a share over the whole.
+pub(crate) fn cpu_share(percent: f64) -> f64 {
+    percent.min(100.0)
+}
+
+pub(crate) fn cpu_percent(value: f64) -> String {
+    percent(cpu_share(value))
 }
 
 /// Two significant digits, and never a bare 0 for something that is only small.

@@ -27,17 +27,23 @@ pub(crate) struct Labelled<'a> {
 pub(crate) fn by_device<'a>(rows: &[&'a Summary]) -> Vec<DeviceRows<'a>> {
     let marks = Marks::among(rows);
     let label = |(heading, own): (String, Vec<&'a Summary>)| {
-        let settings = Settings::of(&own, None);
-        let titles = || settings.columns().into_iter().map(|column| column.title);
-        let marked = own.iter().zip(marks.in_section(&own, |_| String::new())).enumerate();
-        let rows = marked.map(|(index, (row, marks))| Labelled {
-            row,
-            settings: titles().zip(settings.values(index)).collect(),
-            marks: marks.into_iter().map(|mark| mark.label).unique().collect(),
-        });
-        DeviceRows { heading, shared: settings.shared_line(), rows: rows.collect() }
+        let (shared, rows) = of(&own, &marks);
+        DeviceRows { heading, shared, rows }
     };
     sections(rows).into_iter().map(label).collect()
+}
+
+/// The settings that all the rows have, and each with the rest.
+pub(crate) fn of<'a>(rows: &[&'a Summary], marks: &Marks) -> (Option<String>, Vec<Labelled<'a>>) {
+    let settings = Settings::of(rows, None);
+    let titles = || settings.columns().into_iter().map(|column| column.title);
+    let marked = rows.iter().zip(marks.in_section(rows, |_| String::new())).enumerate();
+    let rows = marked.map(|(index, (row, marks))| Labelled {
+        row,
+        settings: titles().zip(settings.values(index)).collect(),
+        marks: marks.into_iter().map(|mark| mark.label).unique().collect(),
+    });
+    (settings.shared_line(), rows.collect())
 }
 
 /// Each row's marks, as its device's tables have them.

@@ -11,14 +11,16 @@ use super::{conditions, media, placement, precision, resources, speculation};
 use crate::page::external;
 use crate::page::mark::Mark;
 
-pub(super) struct Marks<'a> {
+pub(crate) const DEVIATION: &str = "deviation";
+
+pub(crate) struct Marks<'a> {
     /// The weights that go by each model name and quantisation, on any device.
     files: HashMap<Key, HashSet<&'a str>>,
-    pub(super) siblings: Siblings<'a>,
+    pub(crate) siblings: Siblings<'a>,
 }
 
 impl<'a> Marks<'a> {
-    pub(super) fn among(rows: &[&'a Summary]) -> Self {
+    pub(crate) fn among(rows: &[&'a Summary]) -> Self {
         let mut files: HashMap<_, HashSet<_>> = HashMap::new();
         // Weights that we requantised have a mark of their own. An export, which has no parameter
         // count, may share its name with another build of its model.
@@ -94,7 +96,7 @@ impl<'a> Marks<'a> {
                 "oversubscribed",
                 "more threads than cores",
             ),
-            (verdict(Verdict::Deviation), "deviation", &check),
+            (verdict(Verdict::Deviation), DEVIATION, &check),
             (verdict(Verdict::Unchecked), "unchecked", &check),
             (approximation.is_some(), "other weights", &of_row(approximation)),
             (declared.is_some(), "declared", declared.as_deref().unwrap_or_default()),

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use pocketbench_results::metric::Shown;
 use pocketbench_results::{Metric, Summary, metric, stats};
 
-use super::figures::{DASH, percent, with_noise};
+use super::figures::{DASH, cpu_percent, with_noise};
 use super::notes::Notes;
 use super::{placement, prefill};
 use crate::page::{Column, external};
@@ -15,11 +15,14 @@ pub(super) struct Layout {
     /// The rows' TTFTs are of unlike prompts, so the legend can't say which.
     ttft_lengths: bool,
     accelerator: bool,
+    /// It has no CPU use, and gives up more to a narrow screen.
+    is_brief: bool,
 }
 
 impl Layout {
-    pub(super) fn among(rows: &[&Summary]) -> Self {
+    pub(super) fn among(rows: &[&Summary], is_brief: bool) -> Self {
         let is_shown = |&metric: &Metric| match metric.shown {
+            Shown::Always if is_brief && metric != metric::PREFILL => is_measured(metric, rows),
             Shown::Always => {
                 metric != metric::DECODE || !rows.iter().all(|row| prefill::is_all_of(row))
             }
@@ -30,20 +33,24 @@ impl Layout {
             metrics: metric::ALL.iter().copied().filter(is_shown).collect(),
             ttft_lengths: ttft_lengths(rows).len() > 1,
             accelerator: rows.iter().any(|row| placement::memory(row).is_some()),
+            is_brief,
         }
     }
 
     pub(super) fn columns(&self) -> Vec<Column> {
         let mut columns = Vec::new();
         for &metric in &self.metrics {
-            columns.push(Column::number(&format!("{} {}", metric.name, metric.unit.symbol())));
+            let is_minor = metric == metric::LOAD
+                || metric == metric::PEAK_RSS && self.metrics.contains(&metric::WORKING_SET);
+            let title = format!("{} {}", metric.name, metric.unit.symbol());
+            columns.push(Column::number(&title).minor(self.is_brief && is_minor));
             columns.extend(
                 (metric == metric::TTFT && self.ttft_lengths)
                     .then(|| Column::number("TTFT's tokens in")),
             );
         }
         columns.extend(self.accelerator.then(|| Column::number(placement::MEMORY_COLUMN)));
-        columns.push(Column::number("CPU %"));
+        columns.extend((!self.is_brief).then(|| Column::number("CPU %")));
         columns
     }
 
@@ -61,12 +68,15 @@ impl Layout {
         figures.extend(
             self.accelerator.then(|| placement::memory(row).unwrap_or_else(|| DASH.into())),
         );
+        if self.is_brief {
+            return figures;
+        }
         if row.cell.external.is_some() {
             figures.push(or_dash(metric::PREFILL_CPU, external::cpu(row)));
             return figures;
         }
         let [prefill, decode] = [metric::PREFILL_CPU, metric::DECODE_CPU]
-            .map(|metric| or_dash(metric, metric.value(row).map(percent)));
+            .map(|metric| or_dash(metric, metric.value(row).map(cpu_percent)));
         figures.push(if self.metrics.contains(&metric::DECODE) {
             format!("{prefill}/{decode}")
         } else {
@@ -111,7 +121,8 @@ pub(crate) fn ttft_legend(rows: &[&Summary]) -> Option<String> {
         .then(|| format!("TTFT is the median over prompts: {} tokens in.", lengths.join(", or ")))
 }
 
-pub(super) fn legend(rows: &[&Summary]) -> Option<String> {
+/// `None` if no row has figures.
+pub(crate) fn interval_legend(rows: &[&Summary]) -> Option<String> {
     let measured = || rows.iter().filter(|row| row.is_ok());
     let interval =
         match (measured().any(|row| row.rounds > 1), measured().any(|row| row.rounds <= 1)) {
@@ -120,12 +131,18 @@ pub(super) fn legend(rows: &[&Summary]) -> Option<String> {
             (false, true) => "one round gives no interval",
             (false, false) => return None,
         };
-    let phases = match rows.iter().all(|row| prefill::is_all_of(row)) {
-        true => "prefill's",
-        false => "prefill/decode",
+    Some(format!("Medians; {interval}."))
+}
+
+pub(super) fn legend(rows: &[&Summary], is_brief: bool) -> Option<String> {
+    let interval = interval_legend(rows)?;
+    let cpu = match rows.iter().all(|row| prefill::is_all_of(row)) {
+        _ if is_brief => "",
+        true => " CPU % is prefill's, of all cores.",
+        false => " CPU % is prefill/decode, of all cores.",
     };
-    let undecoded = measured().any(|row| prefill::is_all_of(row));
+    let undecoded = rows.iter().any(|row| row.is_ok() && prefill::is_all_of(row));
     let undecoded = if undecoded { " One token out gives no decode speed." } else { "" };
     let ttft = ttft_legend(rows).map(|legend| format!(" {legend}")).unwrap_or_default();
-    Some(format!("Medians; {interval}. CPU % is {phases}, of all cores.{ttft}{undecoded}"))
+    Some(format!("{interval}{cpu}{ttft}{undecoded}"))
 }

@@ -15,7 +15,7 @@ use crate::page::mark::Mark;
 pub(super) const NO_REASON: &str = "no reason was recorded";
 
 #[derive(Default)]
-pub(super) struct Notes {
+pub(crate) struct Notes {
     reasons: IndexSet<String>,
     marks: IndexSet<String>,
 }
@@ -32,7 +32,7 @@ pub(crate) fn status_word(status: Status) -> &'static str {
 
 impl Notes {
     /// Such as `failed (1)`; `None` for an ok row.
-    pub(super) fn status(&mut self, row: &Summary) -> Option<String> {
+    pub(crate) fn status(&mut self, row: &Summary) -> Option<String> {
         let status = (!row.is_ok()).then(|| status_word(row.status))?;
         let lines = row.reason.as_deref().unwrap_or(NO_REASON).lines().map(str::trim);
         let reason = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" / ");
@@ -83,7 +83,7 @@ impl Notes {
     }
 
     /// A label that points to `text`.
-    pub(super) fn number(&mut self, text: String) -> String {
+    pub(crate) fn number(&mut self, text: String) -> String {
         let (place, _) = self.reasons.insert_full(text);
         format!("({})", place + 1)
     }

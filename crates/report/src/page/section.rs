@@ -7,17 +7,17 @@ use crate::page::mark::Mark;
 use crate::page::marks::Marks;
 use crate::page::notes::Notes;
 use crate::page::settings::Settings;
-use crate::page::{Block, Column, Table, mark, media};
+use crate::page::{Block, Column, Subject, Table, mark, media, once};
 
 /// A line's figures, by the index of its row in the section.
-pub(super) type Figures = (usize, Vec<String>);
+pub(crate) type Figures = (usize, Vec<String>);
 
-pub(super) struct Section<'a> {
+pub(crate) struct Section<'a> {
     pub rows: &'a [&'a Summary],
     /// Those of each row.
-    pub marks: Vec<Vec<Mark>>,
+    pub(super) marks: Vec<Vec<Mark>>,
     pub siblings: Siblings<'a>,
-    pub settings: Settings,
+    pub(super) settings: Settings,
     /// Its tables so far, with their titles.
     pub blocks: Vec<Block>,
     pub notes: Notes,
@@ -26,6 +26,8 @@ pub(super) struct Section<'a> {
     pub legend: Vec<String>,
     /// The page is for one table, which was asked for by name, so that has every row that can be in it.
     pub asked: bool,
+    /// It has only the main figures, and says each mark once.
+    pub is_brief: bool,
     /// A table other than the summary has given the speeds, and none is printed a third time.
     pub has_speeds: bool,
     pub has_summary: bool,
@@ -58,13 +60,32 @@ impl<'a> Section<'a> {
             remarks: Vec::new(),
             legend: Vec::new(),
             asked,
+            is_brief: false,
             has_speeds: false,
             has_summary: false,
         }
     }
 
+    /// One that [is brief](Self::is_brief).
+    pub(crate) fn brief(rows: &'a [&'a Summary], marks: &Marks<'a>) -> Self {
+        let mut section = Self::new(rows, Settings::of(rows, None).at_a_glance(), marks, false);
+        section.remarks = once::condense(rows, &mut section.marks);
+        Self { is_brief: true, ..section }
+    }
+
+    /// The settings that all its rows have.
+    pub(crate) fn shared_line(&self) -> Option<String> {
+        self.settings.shared_line()
+    }
+
+    /// For a row that says it in another column. Its meaning is still stated.
+    pub(crate) fn unmark(&mut self, index: usize, label: &str) {
+        let marks = self.marks[index].extract_if(.., |mark| mark.label == label).collect_vec();
+        self.notes.marks(&marks);
+    }
+
     /// Its tables, and then its notes.
-    pub(super) fn into_blocks(mut self, runners: Vec<String>) -> Vec<Block> {
+    pub(crate) fn into_blocks(mut self, runners: Vec<String>) -> Vec<Block> {
         let legend = self.legend.into_iter().unique().collect();
         let lines = [self.notes.into_lines(), self.remarks, legend, runners].concat();
         self.blocks.extend((!lines.is_empty()).then_some(Block::Notes(lines)));
@@ -94,7 +115,7 @@ impl<'a> Section<'a> {
 
     /// Puts each row's settings before its figures, and its marks after them. The settings are
     /// the section's, unless the table has its `own`.
-    pub(super) fn table(
+    pub(crate) fn table(
         &mut self,
         own: Option<&Settings>,
         titles: Vec<Column>,
@@ -104,6 +125,7 @@ impl<'a> Section<'a> {
         let mut columns = settings.columns();
         columns.extend(titles);
         let width = columns.len();
+        let subjects = figures.iter().map(|(index, _)| Subject::of(self.rows[*index])).collect();
         let mut rows = Vec::new();
         for (index, figures) in figures {
             let mut row = settings.values(index);
@@ -114,6 +136,6 @@ impl<'a> Section<'a> {
             row.push(mark::labels(marks));
             rows.push(row);
         }
-        Table::with_marks(columns, rows)
+        Table { columns, rows, subjects }.with_marks()
     }
 }

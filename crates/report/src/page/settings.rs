@@ -18,9 +18,10 @@ const RUN: &str = "run";
 const CELL: &str = "cell";
 const ROUNDS: &str = "rounds";
 const DRAFT_TOKENS: &str = "draft tokens";
+const GPU_LAYERS: &str = "gpu layers";
 const PROJECTOR: &str = "projector";
 
-pub(super) struct Settings {
+pub(crate) struct Settings {
     shared: Vec<Setting>,
     varying: Vec<Setting>,
 }
@@ -41,6 +42,9 @@ impl Settings {
         };
         let workloads = workloads(rows);
         let (drafters, files) = (speculation::kinds(rows), media::kinds(rows));
+        let of_tools = rows.iter().filter(|row| row.is_ok());
+        let mut builds = of_tools.map(|row| (&row.cell.engine, tool_build(row))).into_group_map();
+        builds.retain(|_, all| !all.iter().all_equal());
         let if_set = |title, unset: &str, value: &dyn Fn(&Summary) -> Option<String>| {
             let or_unset = |row: &Summary| value(row).unwrap_or_else(|| unset.into());
             rows.iter()
@@ -50,9 +54,17 @@ impl Settings {
         let names =
             pocketbench_protocol::Settings::default().all().into_iter().map(|setting| setting.name);
         let engine_settings = names.enumerate().filter_map(|(index, name)| {
-            if_set(name, "auto", &|row| {
-                row.cell.settings.all().get(index)?.word().map(String::from)
-            })
+            let chosen =
+                |row: &Summary| row.cell.settings.all().get(index)?.word().map(String::from);
+            let unset = |row: &Summary| match name {
+                GPU_LAYERS if row.cell.backend.is_cpu() => DASH,
+                GPU_LAYERS => "all",
+                _ => "auto",
+            };
+            let value = |row: &Summary| chosen(row).unwrap_or_else(|| unset(row).into());
+            rows.iter()
+                .any(|row| chosen(row).is_some())
+                .then(|| setting(Column::text(name), &value))
         });
         let (shared, varying): (Vec<_>, Vec<_>) = [
             setting(Column::text("backend"), &|row| row.cell.backend.to_string()),
@@ -69,6 +81,7 @@ impl Settings {
         .chain(if_set("cpu_variant", "auto", &|row| row.cell.launch.cpu_variant.clone()))
         .chain(engine_settings)
         .chain(if_set("options", DASH, &|row| row.cell.tool_options()))
+        .chain(if_set("build", DASH, &|row| builds.get(&row.cell.engine).and(tool_build(row))))
         .chain(if_set("drafter", "none", &|row| speculation::drafter(row, &drafters)))
         .chain(if_set(DRAFT_TOKENS, DASH, &|row| {
             row.cell.speculation.as_ref().map(|of| of.draft_tokens.to_string())
@@ -88,8 +101,8 @@ impl Settings {
         }
 
         let runs = setting(Column::text(RUN), &|row| row.cell.key.run.clone());
-        if !runs.is_shared() && (settings.has_twins(rows) || has_several_builds_of_an_engine(rows))
-        {
+        let rebuilt = builds.is_empty() && has_several_builds_of_an_engine(rows);
+        if !runs.is_shared() && (settings.has_twins(rows) || rebuilt) {
             settings.varying.push(runs);
         }
         if settings.has_twins(rows) {
@@ -107,6 +120,16 @@ impl Settings {
             settings.varying.push(setting(Column::number(ROUNDS), &finished));
         }
         settings
+    }
+
+    /// For a page that is read at a glance. A model's name tells its weights, or else its marks do.
+    pub(super) fn at_a_glance(mut self) -> Self {
+        self.shared.retain(|setting| setting.column.title != WEIGHTS);
+        self.varying.retain(|setting| setting.column.title != WEIGHTS);
+        for Setting { column, .. } in &mut self.varying {
+            column.is_minor = column.title == ROUNDS;
+        }
+        self
     }
 
     /// For a table that has the summary's columns of settings, whichever rows it has.
@@ -153,11 +176,11 @@ impl Settings {
     /// The line above a table that has these settings.
     pub(super) fn title(&self, title: &str) -> Block {
         let shared = self.shared_line().map(|line| format!(" ({line})"));
-        Block::Line(format!("{title}{}:", shared.unwrap_or_default()))
+        Block::Title(format!("{title}{}", shared.unwrap_or_default()))
     }
 
     pub(super) fn columns(&self) -> Vec<Column> {
-        self.varying.iter().map(|setting| setting.column.clone()).collect()
+        self.varying.iter().map(|setting| setting.column.clone().key()).collect()
     }
 
     pub(super) fn values(&self, row: usize) -> Vec<String> {
@@ -198,9 +221,13 @@ impl Setting {
     /// `None` for a detail of something that the row doesn't have.
     fn in_words(&self, row: usize) -> Option<String> {
         let (title, value) = (self.column.title.as_str(), self.values.get(row)?);
-        let absent = [DRAFT_TOKENS, PROJECTOR].contains(&title) && value == DASH;
+        let absent = [DRAFT_TOKENS, GPU_LAYERS, PROJECTOR].contains(&title) && value == DASH;
         (!absent).then(|| format!("{title} {value}"))
     }
+}
+
+fn tool_build(row: &Summary) -> Option<String> {
+    row.cell.external.as_ref().and(row.cell.runner.as_ref()).map(|tool| tool.version.clone())
 }
 
 /// A tool or a server may not tell it.

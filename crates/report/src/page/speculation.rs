@@ -56,6 +56,6 @@ pub(super) fn marks(row: &Summary) -> Vec<Mark> {
             random.then(|| "random weights, so decode speed is meaningless".into()),
         ),
         ("past end", past_end),
-        ("sized prompts", speculation.sized_prompts.then(|| sized.into())),
+        ("repeated text", speculation.sized_prompts.then(|| sized.into())),
     ])
 }

@@ -48,11 +48,17 @@ pub struct Advice {
 pub struct Route {
     #[serde(flatten)]
     pub key: CellKey,
+    /// Among the rows of its advice.
+    #[serde(skip)]
+    pub(crate) place: usize,
     /// What tells it from the other routes of its advice.
     pub name: String,
     /// With its model, engine and every setting.
     #[serde(skip)]
     pub in_full: String,
+    /// Those settings alone.
+    #[serde(skip)]
+    pub(crate) all_settings: String,
     pub engine: Engine,
     pub backend: Backend,
     pub model: String,
@@ -82,6 +88,9 @@ pub struct Route {
     pub standing: Standing,
     /// Its standing, in words.
     pub reason: String,
+    /// That in a few words.
+    #[serde(skip)]
+    pub(crate) gist: String,
     /// The limits that another run might put on the other side, in words.
     pub borderline: Vec<String>,
     /// As in a report's tables.

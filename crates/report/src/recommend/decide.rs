@@ -8,8 +8,8 @@ use pocketbench_results::{
     Cell, Connection, Entrant, Facet, Quality, Race, Siblings, Summary, memory, requirement, trust,
 };
 
-use super::limits::Fit;
-use super::{Advice, Licence, Limits, Route, Standing};
+use super::loss::Fate;
+use super::{Advice, Decision, Fit, Licence, Limits, Route, SizeUnit, Standing};
 use crate::page::figures::figure;
 use crate::page::medians::ttft_length;
 use crate::page::wording::Wording;
@@ -22,18 +22,25 @@ struct Field<'a> {
     fits: Vec<Fit>,
     licences: &'a [Licence],
     race: Race,
+    size_unit: SizeUnit,
 }
 
-pub(super) fn advise(
+pub(super) fn decide<'a>(
     (device, device_id): (String, String),
-    rows: &[&Summary],
+    rows: &[&'a Summary],
     siblings: &Siblings,
     limits: &Limits,
     licences: &[Licence],
-) -> Advice {
+) -> Decision<'a> {
     let fits = rows.iter().map(|row| limits.fit(row, licences)).collect();
-    let field =
-        Field { rows, wording: Wording::among(rows), fits, licences, race: Race::among(rows) };
+    let field = Field {
+        rows,
+        wording: Wording::among(rows),
+        fits,
+        licences,
+        race: Race::among(rows),
+        size_unit: limits.size_unit,
+    };
     let (usable, excluded): (Vec<Entrant>, Vec<Entrant>) =
         rows.iter().copied().enumerate().partition(|(_, row)| siblings.exclusion(row).is_none());
     let models = requirement::by_model(&usable);
@@ -44,20 +51,22 @@ pub(super) fn advise(
     let mut routes: Vec<Route> =
         models.iter().flat_map(|model| field.routes_of(model, first)).collect();
     routes.extend(excluded.into_iter().map(|entrant| {
-        field
-            .route(entrant, (Standing::Excluded, siblings.exclusion(entrant.1).unwrap_or_default()))
+        let why = siblings.exclusion(entrant.1).unwrap_or_default();
+        field.route(entrant, (Standing::Excluded, "ruled out".into(), why))
     }));
     let route = |entrant: Option<Entrant>| {
         let key = &entrant?.1.cell.key;
         routes.iter().find(|route| route.key == *key).cloned()
     };
     let (ship, runner_up) = (first.map(|pick| pick.1), second.map(|pick| pick.1));
-    let mut caveats = ship.or(closest).map(|entrant| field.caveats(entrant)).unwrap_or_default();
+    let mut doubts = ship.or(closest).map(|entrant| field.doubts(entrant)).unwrap_or_default();
     if models.len() > 1 && models.iter().any(|model| model.size.parameters.is_none()) {
-        caveats
-            .push("Models with no parameter count rank last, by the size of their files.".into());
+        doubts.push("Models with no parameter count rank last, by the size of their files.".into());
     }
-    Advice {
+    let marks = ship.or(closest).into_iter().flat_map(|(index, _)| field.wording.marks(index));
+    let marks = marks.map(|(label, meaning)| format!("Marked {label}: {meaning}."));
+    let caveats = doubts.iter().cloned().chain(marks).collect();
+    let advice = Advice {
         device,
         device_id,
         context: rows.iter().filter(|row| row.is_ok()).filter_map(|row| row.cell.context).max(),
@@ -70,7 +79,8 @@ pub(super) fn advise(
         closest: route(closest),
         routes,
         caveats,
-    }
+    };
+    Decision { advice, rows: rows.to_vec(), fits: field.fits, limits: limits.clone(), doubts }
 }
 
 impl<'a> Field<'a> {
@@ -112,8 +122,9 @@ impl<'a> Field<'a> {
         }
         let best = winner.or_else(|| self.closest(&missing)).map(|(index, _)| index);
         judged.extend(missing.into_iter().map(|entrant| {
-            let misses = self.fits[entrant.0].misses.iter().map(|miss| &miss.text).join("; ");
-            (entrant, (Standing::MissesLimits, misses))
+            let misses = || self.fits[entrant.0].misses.iter();
+            let gist = misses().map(|miss| &miss.gist).unique().join(", ");
+            (entrant, (Standing::MissesLimits, gist, misses().map(|miss| &miss.text).join("; ")))
         }));
         let routes = judged.into_iter().map(|(entrant, verdict)| Route {
             best_of_model: Some(entrant.0) == best,
@@ -124,11 +135,12 @@ impl<'a> Field<'a> {
         routes
     }
 
-    fn route(&self, (index, row): Entrant, (standing, reason): (Standing, String)) -> Route {
+    fn route(&self, (index, row): Entrant, (standing, gist, reason): Fate) -> Route {
         let cell = &row.cell;
         let fit = self.fits.get(index).filter(|_| standing != Standing::Excluded);
         Route {
             key: cell.key.clone(),
+            place: index,
             name: self.wording.name(index),
             engine: cell.engine.clone(),
             backend: cell.backend.clone(),
@@ -136,7 +148,8 @@ impl<'a> Field<'a> {
             quant: cell.quant.clone().unwrap_or_default(),
             threads: cell.threads.unwrap_or(0),
             context: cell.context.unwrap_or(0),
-            in_full: in_full(cell),
+            in_full: format!("{} on {} ({})", cell.model_name(), cell.engine, all_settings(cell)),
+            all_settings: all_settings(cell),
             settings: cell.stated_settings(),
             parameters: cell.weights.parameters,
             licence: Licence::of(&cell.model, self.licences).map(|known| known.licence.clone()),
@@ -153,12 +166,14 @@ impl<'a> Field<'a> {
             best_of_model: false,
             standing,
             reason,
+            gist,
             borderline: fit.map(|fit| fit.borderline.clone()).unwrap_or_default(),
             marks: self.wording.marks(index).map(|(label, _)| label.into()).collect(),
         }
     }
 
-    fn caveats(&self, (index, row): Entrant) -> Vec<String> {
+    /// Its caveats, but for its marks.
+    fn doubts(&self, (index, row): Entrant) -> Vec<String> {
         let Fit { borderline, unsure, .. } = &self.fits[index];
         let mut caveats =
             borderline.iter().map(|text| format!("Borderline: {text}.")).collect_vec();
@@ -169,9 +184,7 @@ impl<'a> Field<'a> {
                 "Its licence doesn't allow commercial use: --commercial leaves it out.".into(),
             );
         }
-        caveats.extend(doubts(row));
-        let marks = self.wording.marks(index);
-        caveats.extend(marks.map(|(label, meaning)| format!("Marked {label}: {meaning}.")));
+        caveats.extend(own_doubts(row, self.size_unit));
         let rivals = self.rows.iter().enumerate().filter(|(other, _)| *other != index);
         let rivals = rivals.filter(|(_, other)| trust::exclusion(other).is_none());
         caveats.extend(rivals.filter_map(|(other, row)| {
@@ -189,11 +202,12 @@ impl<'a> Field<'a> {
     }
 }
 
-fn against_ship(ours: Size, best: Entrant, ship: (Size, Entrant)) -> (Standing, String) {
+fn against_ship(ours: Size, best: Entrant, ship: (Size, Entrant)) -> Fate {
     let (theirs, (index, row)) = ship;
     if best.0 == index {
         let model = if ours.passed.is_some() { "best" } else { "largest" };
-        return (Standing::Ship, format!("the best route of the {model} model within the limits"));
+        let reason = format!("the best route of the {model} model within the limits");
+        return (Standing::Ship, "SHIP".into(), reason);
     }
     // A bundle has no KL divergence, and takes the place of a quantisation that has.
     let is_closer = theirs.closeness > ours.closeness;
@@ -213,14 +227,18 @@ fn against_ship(ours: Size, best: Entrant, ship: (Size, Entrant)) -> (Standing, 
         _ => "is quantised more precisely",
     };
     let name = row.cell.model_name();
-    (Standing::SmallerModel, format!("{name} {lead}, and is within the limits too"))
+    (
+        Standing::SmallerModel,
+        "lesser model".into(),
+        format!("{name} {lead}, and is within the limits too"),
+    )
 }
 
 /// What someone who ships this row should know, beyond its marks.
-fn doubts(row: &Summary) -> Vec<String> {
+fn own_doubts(row: &Summary, unit: SizeUnit) -> Vec<String> {
     let cell = &row.cell;
-    let memory =
-        memory::on_accelerator(row).map(|bytes| format!(" ({} MiB)", figure(bytes.as_mib())));
+    let memory = memory::on_accelerator(row)
+        .map(|bytes| format!(" ({} {})", figure(unit.count(bytes)), unit.symbol));
     let memory = format!(
         "Its figure for memory may leave out the accelerator's{}.",
         memory.unwrap_or_default()
@@ -245,12 +263,12 @@ fn doubts(row: &Summary) -> Vec<String> {
     doubts.into_iter().filter(|(applies, _)| *applies).map(|(_, doubt)| doubt.into()).collect()
 }
 
-fn in_full(cell: &Cell) -> String {
+fn all_settings(cell: &Cell) -> String {
     let counts = [("threads", cell.threads), ("context", cell.context)];
     let counts = counts.into_iter().filter_map(|(name, count)| Some(format!("{name} {}", count?)));
-    let settings = [format!("backend {}", cell.backend)]
+    let mut settings = [format!("backend {}", cell.backend)]
         .into_iter()
         .chain(counts)
         .chain(cell.stated_settings());
-    format!("{} on {} ({})", cell.model_name(), cell.engine, settings.format(", "))
+    settings.join(", ")
 }

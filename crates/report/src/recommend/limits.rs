@@ -5,12 +5,16 @@ use pocketbench_results::memory::Yardstick;
 use pocketbench_results::{Case, Metric, Quality, Summary, memory, metric, stats};
 use serde::Serialize;
 
-use crate::page::figures::{figure, percent};
+use super::SizeUnit;
+use super::fit::{Fit, Margin, Miss};
+use crate::page::figures::figure;
 
 /// The default asks for nothing. Each case's median is held to them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Limits {
     pub max_rss_bytes: Option<Bytes>,
+    #[serde(skip)]
+    pub size_unit: SizeUnit,
     pub min_decode_tps: Option<f64>,
     pub min_prefill_tps: Option<f64>,
     pub max_ttft_ms: Option<f64>,
@@ -36,47 +40,25 @@ impl Licence {
     }
 }
 
-pub struct Miss {
-    /// How many times too slow or too large. `None` where no number says how far off it is.
-    pub factor: Option<f64>,
-    pub text: String,
-    /// It is of a speed or a time, which another round may not repeat.
-    pub is_timed: bool,
-}
-
-impl Miss {
-    fn of_no_size(text: String) -> Self {
-        Self { factor: None, text, is_timed: false }
-    }
-}
-
-#[derive(Default)]
-pub struct Fit {
-    /// The greatest [factor](Miss::factor) of any limit on a speed or a time, met or not.
-    pub tightest: Option<f64>,
-    pub misses: Vec<Miss>,
-    /// Limits that another run might put on the other side.
-    pub borderline: Vec<String>,
-    /// Limits that are met by a figure whose interval is too wide to rely on.
-    pub unsure: Vec<String>,
-}
-
 /// A floor under a speed, or a ceiling on any other metric.
 #[derive(Clone, Copy)]
 struct Bound {
     metric: Metric,
-    /// In the unit that the metric is shown in.
     limit: f64,
+    /// That of the limit, if it is on memory.
+    size_unit: SizeUnit,
 }
 
 /// Whichever yardstick a row has is held to it.
-const MEMORY: Metric = Metric { name: "memory", ..metric::PEAK_RSS };
+pub(super) const MEMORY: Metric = Metric { name: "memory", ..metric::PEAK_RSS };
+
+pub(super) const KL: &str = "KL divergence";
 
 /// The figure of a row that is held to a limit.
-struct Reading<'a> {
-    name: String,
+pub(super) struct Reading<'a> {
+    pub name: String,
     /// The error is its key in a summary's `missing`.
-    value: Result<f64, &'static str>,
+    pub value: Result<f64, &'static str>,
     /// Half the width of the interval of its logarithm.
     noise: Option<f64>,
     /// The worst, in a row that has several.
@@ -86,25 +68,32 @@ struct Reading<'a> {
 impl Limits {
     fn bounds(&self) -> impl Iterator<Item = Bound> {
         let all = [
-            (MEMORY, self.max_rss_bytes.map(Bytes::as_mib)),
+            (MEMORY, self.max_rss_bytes.map(|size| self.size_unit.count(size))),
             (metric::DECODE, self.min_decode_tps),
             (metric::PREFILL, self.min_prefill_tps),
             (metric::TTFT, self.max_ttft_ms),
         ];
-        all.into_iter().filter_map(|(metric, limit)| Some(Bound { metric, limit: limit? }))
+        let size_unit = self.size_unit;
+        all.into_iter()
+            .filter_map(move |(metric, limit)| Some(Bound { metric, limit: limit?, size_unit }))
     }
 
     /// Each limit that is set, in words.
     pub fn stated(&self) -> Vec<String> {
-        let bounds = self.bounds().map(|Bound { metric, limit }| {
+        let bounds = self.bounds().map(|bound @ Bound { metric, limit, .. }| {
             let side = if metric.is_speed() { "at least" } else { "at most" };
-            format!("{} {side} {} {}", metric.name, figure(limit), metric.unit.symbol())
+            format!("{} {side} {} {}", metric.name, figure(limit), bound.unit())
         });
         let kl = self.max_kl.map(|limit| format!("KL divergence at most {}", figure(limit)));
         bounds
             .chain(kl)
             .chain(self.commercial.then(|| "a licence for commercial use".into()))
             .collect()
+    }
+
+    /// The same for equal limits, however they were typed. A tuning is resumed only if they are.
+    pub fn stored(&self) -> Vec<String> {
+        Self { size_unit: SizeUnit::default(), ..self.clone() }.stated()
     }
 
     pub fn fit(&self, row: &Summary, licences: &[Licence]) -> Fit {
@@ -116,13 +105,17 @@ impl Limits {
             let drafter = row.cell.drafter().map(|drafter| &drafter.model);
             let models = [&row.cell.model].into_iter().chain(drafter);
             let refusals = models.filter_map(|model| not_commercial(model, licences));
-            fit.misses.extend(refusals.map(Miss::of_no_size));
+            fit.misses.extend(refusals.map(|text| Miss::of_no_size("licence", text)));
         }
         fit
     }
 }
 
 impl Bound {
+    fn unit(self) -> &'static str {
+        if self.metric == MEMORY { self.size_unit.symbol } else { self.metric.unit.symbol() }
+    }
+
     /// How many times too slow or too large a figure is.
     fn factor(self, value: f64) -> f64 {
         if self.metric.is_speed() { self.limit / value } else { value / self.limit }
@@ -151,14 +144,16 @@ impl Bound {
     }
 
     fn judge(self, row: &Summary, fit: &mut Fit) {
-        let (limit, unit) = (self.limit, self.metric.unit.symbol());
+        let (limit, unit) = (self.limit, self.unit());
         let Reading { name, value, noise, case } =
-            if self.metric == MEMORY { memory_of(row) } else { self.worst(row) };
+            if self.metric == MEMORY { memory_of(row, self.size_unit) } else { self.worst(row) };
         let Some(value) = value.ok().filter(|value| *value > 0.0) else {
             let why =
                 value.err().and_then(|field| row.missing.get(field)).map(|why| format!(" ({why})"));
             let text = format!("{name} was not measured{}", why.unwrap_or_default());
-            return fit.misses.push(Miss::of_no_size(text));
+            return fit
+                .misses
+                .push(Miss::of_no_size(&format!("{} unknown", self.metric.name), text));
         };
         let stated = format!("the limit of {} {unit}", figure(limit));
         let prompt = case.map(|case| match case.cached_tokens {
@@ -170,32 +165,34 @@ impl Bound {
         if is_timed {
             fit.tightest = Some(fit.tightest.map_or(factor, |other| other.max(factor)));
         }
-        if factor > 1.0 {
-            let by = percent(100.0 * (value / limit - 1.0).abs());
-            let side = if self.metric.is_speed() { "under" } else { "over" };
-            let text =
-                format!("{name} of {} {unit}{prompt} is {by}% {side} {stated}", figure(value));
-            fit.misses.push(Miss { factor: Some(factor), text, is_timed });
-        }
+        let (limit_on, is_floor) = (self.metric.name, self.metric.is_speed());
+        let (own, of) = (name.clone(), prompt.clone());
+        fit.add(
+            Margin {
+                limit_on,
+                name: own,
+                value,
+                noise,
+                limit,
+                unit,
+                is_floor,
+                is_borderline: false,
+                prompt: of,
+            },
+            is_timed,
+        );
         match noise.filter(|&noise| noise > 0.0 && factor.ln().abs() <= noise) {
             Some(noise) if stats::is_usable(noise) => {
                 let (low, high) = (figure(value / noise.exp()), figure(value * noise.exp()));
-                fit.borderline
-                    .push(format!("{stated} is within {name}'s interval{prompt}, {low}-{high}"));
+                fit.add_doubt(format!(
+                    "{stated} is within {name}'s interval{prompt}, {low}-{high}"
+                ));
             }
             Some(_) if factor <= 1.0 => {
                 fit.unsure.push(format!("{name}{prompt} is too noisy to be sure of {stated}"))
             }
             _ => {}
         }
-    }
-}
-
-impl Fit {
-    /// Lower is nearer: the misses that have no size, and then the worst of the others.
-    pub(super) fn distance(&self) -> (usize, f64) {
-        let factors = || self.misses.iter().filter_map(|miss| miss.factor);
-        (self.misses.len() - factors().count(), factors().fold(1.0, f64::max))
     }
 }
 
@@ -207,26 +204,33 @@ fn judge_kl(limit: f64, row: &Summary, fit: &mut Fit) {
         let remedy =
             if takes_text { "its engine gives no logits" } else { "run it with --quality" };
         let why = why.map_or(remedy, String::as_str);
-        return fit
-            .misses
-            .push(Miss::of_no_size(format!("KL divergence was not measured ({why})")));
+        let text = format!("KL divergence was not measured ({why})");
+        return fit.misses.push(Miss::of_no_size("KL unknown", text));
     };
     let Some((low, high)) = quality.and_then(|quality| quality.intervals.kl_divergence) else {
         let text = "KL divergence is of too few tokens to judge: give a longer --quality-text";
-        return fit.misses.push(Miss::of_no_size(text.into()));
+        return fit.misses.push(Miss::of_no_size("KL unknown", text.into()));
     };
-    if kl > limit {
-        let by = percent(100.0 * (kl / limit - 1.0));
-        let text = format!("KL divergence of {} is {by}% over {stated}", figure(kl));
-        fit.misses.push(Miss { factor: Some(kl / limit), text, is_timed: false });
-    }
+    let (name, prompt) = (KL.into(), String::new());
+    let margin = Margin {
+        limit_on: KL,
+        name,
+        value: kl,
+        noise: None,
+        limit,
+        unit: "",
+        is_floor: false,
+        is_borderline: false,
+        prompt,
+    };
+    fit.add(margin, false);
     if (low..=high).contains(&limit) {
         let (low, high) = (figure(low), figure(high));
-        fit.borderline.push(format!("{stated} is within KL divergence's interval, {low}-{high}"));
+        fit.add_doubt(format!("{stated} is within KL divergence's interval, {low}-{high}"));
     }
 }
 
-fn memory_of(row: &Summary) -> Reading<'_> {
+pub(super) fn memory_of(row: &Summary, unit: SizeUnit) -> Reading<'_> {
     let gauge = Yardstick::among([row]);
     let field = if gauge == Yardstick::PeakRss { MEMORY.field } else { metric::WORKING_SET.field };
     let beside = memory::on_accelerator(row).map_or("", |_| " with the accelerator's memory");
@@ -239,7 +243,7 @@ fn memory_of(row: &Summary) -> Reading<'_> {
     let needed = gauge.with_accelerator(row).map(|own| Bytes(own.0.saturating_add(more)));
     Reading {
         name: format!("{}{beside}", if more > 0 { "anonymous memory" } else { gauge.name() }),
-        value: needed.map(Bytes::as_mib).ok_or(field),
+        value: needed.map(|size| unit.count(size)).ok_or(field),
         noise: stats::median_noise(&logs),
         case: None,
     }

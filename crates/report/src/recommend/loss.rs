@@ -1,5 +1,6 @@
 //! Why a route is not its model's best.
 
+use itertools::Itertools;
 use pocketbench_results::stats::Outcome;
 use pocketbench_results::{Race, Summary, ratio, trust};
 
@@ -10,17 +11,24 @@ use crate::page::median_note;
 const OTHER_RUN: &str =
     "they are of different runs, so the interval leaves out what changed between";
 
-pub(super) fn explain(race: Race, loser: &Summary, winner: &Summary) -> (Standing, String) {
+/// A route's standing, and why: in a few words, and in full.
+pub(super) type Fate = (Standing, String, String);
+
+pub(super) fn explain(race: Race, loser: &Summary, winner: &Summary) -> Fate {
     let name = race.0.name;
     if race.0.value(loser).is_none() {
-        return (Standing::Inconclusive, format!("{name} was not measured"));
+        return (
+            Standing::Inconclusive,
+            format!("{name} unknown"),
+            format!("{name} was not measured"),
+        );
     }
     if let Some(cause) = trust::handicap(&loser.cell) {
         let times = with_interval(race.estimate(loser, winner), None);
         let text = format!(
             "no fair test: {name} is {times} times that of this model's best route, but {cause}"
         );
-        return (Standing::Inconclusive, text);
+        return (Standing::Inconclusive, "no fair test".into(), text);
     }
     let ratio = ratio::of(loser, winner, race.0);
     let remedy = match &ratio {
@@ -33,12 +41,12 @@ pub(super) fn explain(race: Race, loser: &Summary, winner: &Summary) -> (Standin
     let speed = format!("{name} is {times} times that of this model's best route");
     let preferred = race.preference(winner, loser).filter(|_| race.is_level(winner, loser));
     let or_ahead = preferred.unwrap_or("has the higher estimate");
-    let (standing, text) = match ratio.map_or(Outcome::NoInterval, |ratio| ratio.verdict) {
-        Outcome::Lower => (Standing::Slower, format!("slower: {speed}")),
+    let (standing, gist, text) = match ratio.map_or(Outcome::NoInterval, |ratio| ratio.verdict) {
+        Outcome::Lower => (Standing::Slower, "slower", format!("slower: {speed}")),
         // It is ahead only of a winner that is level with the fastest.
         Outcome::Tie | Outcome::Higher => {
             let why = race.preference(winner, loser).unwrap_or("was ahead among routes that tie");
-            (Standing::Tie, format!("a tie: {speed}, which {why}"))
+            (Standing::Tie, "tie", format!("a tie: {speed}, which {why}"))
         }
         Outcome::Inconclusive => {
             let call = if race.is_level(winner, loser) {
@@ -50,10 +58,11 @@ pub(super) fn explain(race: Race, loser: &Summary, winner: &Summary) -> (Standin
             let settle = rounds.map_or("no practical number of".into(), |n| format!("about {n}"));
             let text =
                 format!("{call}: {speed}, which {or_ahead}; {settle} rounds would settle it");
-            (Standing::Inconclusive, text)
+            (Standing::Inconclusive, call, text)
         }
         Outcome::NoInterval => (
             Standing::Inconclusive,
+            "needs more rounds",
             format!("inconclusive: {speed}, which {or_ahead}, with no interval; {remedy}"),
         ),
     };
@@ -62,5 +71,5 @@ pub(super) fn explain(race: Race, loser: &Summary, winner: &Summary) -> (Standin
         (loser.cell.key.run != winner.cell.key.run).then(|| OTHER_RUN.into()),
         trust::was_slowed(loser).then(|| "it was held back, so run it again".into()),
     ];
-    (standing, Vec::from_iter([text].into_iter().chain(doubts.into_iter().flatten())).join("; "))
+    (standing, gist.into(), [text].into_iter().chain(doubts.into_iter().flatten()).join("; "))
 }

@@ -6,10 +6,16 @@ pub(crate) fn page(blocks: &[Block]) -> String {
     let printed = blocks.iter().map(|block| match block {
         Block::Heading(text) => format!("### {}\n", escape(text)),
         Block::Line(text) => format!("{}\n", escape(text)),
+        Block::Title(text) => format!("{}:\n", escape(text)),
         Block::Table(rows) => table(rows),
-        Block::Notes(notes) => notes.iter().map(|note| format!("- {}\n", escape(note))).collect(),
+        Block::Notes(notes) => list(notes),
+        Block::Answer(answer, grounds) => format!("**{}**\n\n{}", escape(answer), list(grounds)),
     });
     printed.collect::<Vec<_>>().join("\n")
+}
+
+fn list(lines: &[String]) -> String {
+    lines.iter().map(|line| format!("- {}\n", escape(line))).collect()
 }
 
 /// Cells aren't padded, so that one changed figure is one changed line in a document's history.

@@ -1,6 +1,7 @@
 //! A page in each format.
 
 pub(crate) mod csv;
+mod fit;
 pub(crate) mod markdown;
 pub(crate) mod terminal;
 
@@ -11,7 +12,10 @@ use crate::page::{Column, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
-    Table,
+    /// For a terminal of this many columns. With none, lines are as long as they come.
+    Table {
+        width: Option<u16>,
+    },
     Markdown,
     /// One line for each cell.
     Csv,
@@ -22,10 +26,14 @@ pub enum Format {
 }
 
 /// A table for the terminal, styled and escaped as a report's are. It ends in a newline.
-pub fn plain_table(header: &[&str], rows: &[Vec<String>]) -> String {
+pub fn plain_table(header: &[&str], rows: &[Vec<String>], width: Option<u16>) -> String {
     let count = rows.iter().map(Vec::len).fold(header.len(), usize::max);
-    let columns = (0..count).map(|index| Column::text(header.get(index).unwrap_or(&""))).collect();
-    terminal::table(&Table { columns, rows: rows.to_vec() })
+    let columns = (0..count).map(|index| Column {
+        is_key: index == 0,
+        ..Column::text(header.get(index).unwrap_or(&""))
+    });
+    let table = Table { columns: columns.collect(), rows: rows.to_vec(), ..Table::default() };
+    terminal::table(&table, width)
 }
 
 pub(crate) fn json(rows: &[&Summary]) -> Result<String> {

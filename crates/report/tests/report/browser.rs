@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::charts::{HOSTILE, hostile, matrix, row, workloads};
 use crate::chromium::Chromium;
-use crate::html::page;
+use crate::html::{decision, page};
 
 /// Text that leaves its chart, or is shown at under 11 px.
 const ILLEGIBLE: &str = "[...document.querySelectorAll('svg text')].filter(text => {
@@ -14,6 +14,9 @@ const ILLEGIBLE: &str = "[...document.querySelectorAll('svg text')].filter(text 
 }).map(text => text.textContent)";
 const SIDEWAYS: &str =
     "document.documentElement.scrollWidth - document.documentElement.clientWidth";
+const UNFOLD: &str = "document.querySelectorAll('details').forEach(fold => fold.open = true)";
+const OUT_OF_SIGHT: &str = "[...document.querySelectorAll('td')]
+    .filter(cell => cell.getBoundingClientRect().right > innerWidth).length";
 const BY_PARAMETERS: &str = "{
     const header = [...document.querySelectorAll('#tables th')].find(it => it.textContent == 'parameters');
     header.firstChild.click();
@@ -36,6 +39,7 @@ fn pages_fit_a_phone_and_a_desktop_with_no_error_and_no_request() {
             [(360, "dark", "rgb(232, 236, 242)"), (1280, "light", "rgb(27, 34, 44)")]
         {
             browser.open(&html, width, scheme);
+            browser.evaluate(UNFOLD);
             assert_eq!(browser.evaluate(SIDEWAYS), 0);
             assert_eq!(browser.evaluate(ILLEGIBLE), json!([]));
             let fill = "getComputedStyle(document.querySelector('svg text[font-weight]')).fill";
@@ -48,6 +52,37 @@ fn pages_fit_a_phone_and_a_desktop_with_no_error_and_no_request() {
             assert_eq!(urls.filter(|url| !url.starts_with("data:")).count(), 1, "{requests:?}");
         }
     }
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test.sh --full"]
+fn a_phone_shows_every_figure_with_no_scrolling_sideways() {
+    let mut browser = Chromium::start();
+    browser.open(&decision(), 390, "light");
+    browser.evaluate(UNFOLD);
+    assert_eq!([SIDEWAYS, OUT_OF_SIGHT].map(|script| browser.evaluate(script)), [0, 0]);
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test.sh --full"]
+fn filters_hide_other_rows_and_devices_and_dim_them_in_charts() {
+    let mut browser = Chromium::start();
+    browser.open(&page(&matrix()), 1280, "light");
+    let mut choose = |kind: &str, place: u32| {
+        browser.evaluate(&format!(
+            "{{ const select = document.querySelector('select[name={kind}]'); select.selectedIndex = {place};
+            select.dispatchEvent(new Event('change', {{ bubbles: true }})) }}"
+        ));
+        let shown = "[...document.querySelectorAll('#tables .device > .scroll tbody tr')]
+            .filter(row => row.checkVisibility()).length";
+        let lit = "[...document.querySelectorAll('#charts figure:first-child .veil')]
+            .filter(veil => veil.checkVisibility() && getComputedStyle(veil).opacity == 1).length";
+        [shown, lit].map(|script| browser.evaluate(script))
+    };
+    assert_eq!(choose("engine", 1), [15, 15]);
+    assert_eq!(choose("device", 2), [5, 5]);
+    assert_eq!(choose("model", 3), [1, 1]);
+    assert_eq!(choose("engine", 0), [4, 4]);
 }
 
 #[test]

@@ -54,7 +54,7 @@ pub fn hostile() -> Vec<Summary> {
 }
 
 fn chart(rows: &[Summary], kind: &str) -> Chart {
-    let mut all = Report::new(rows).charts().unwrap().into_iter();
+    let mut all = Report::new(rows).charts().unwrap().drawn.into_iter();
     all.find(|chart| chart.file_name.ends_with(&format!("-{kind}.svg"))).unwrap()
 }
 
@@ -85,15 +85,15 @@ fn assert_in_order(chart: &Chart, expected: &[&str]) {
 
 #[test]
 fn a_device_gets_only_the_charts_for_which_it_has_data() {
-    let all = Report::new(&workloads()).charts().unwrap();
+    let all = Report::new(&workloads()).charts().unwrap().drawn;
     let kinds = |device: &str| -> Vec<_> {
         let own = all.iter().filter(|chart| chart.title.contains(&format!("fixture: {device}")));
         own.map(|chart| chart.file_name.splitn(5, '-').last().unwrap().replace(".svg", ""))
             .collect()
     };
-    assert_eq!(kinds("sweep"), ["prefill", "ttft", "prefill-by-length"]);
-    assert_eq!(kinds("long"), ["decode", "prefill", "ttft", "per-token", "memory"]);
-    assert_eq!(kinds("media"), ["decode", "prefill", "ttft", "ttft-by-phase"]);
+    assert_eq!(kinds("sweep"), ["prefill", "ttft", "prefill-by-length", "cpu"]);
+    assert_eq!(kinds("long"), ["decode", "prefill", "ttft", "per-token", "cpu", "memory"]);
+    assert_eq!(kinds("media"), ["decode", "prefill", "ttft", "ttft-by-phase", "cpu"]);
     assert_in_order(
         &chart(&workloads(), "per-token"),
         &["decode tok/s", "hottest CPU °C", "lowest clock cap %"],
@@ -149,11 +149,12 @@ fn a_failed_cell_gets_no_bar_even_if_it_holds_figures() {
         Report::new(&rows)
             .charts()
             .unwrap()
+            .drawn
             .iter()
             .all(|chart| !texts(chart).contains(&"ort".into()))
     );
     assert_has(&chart(&rows, "decode").svg, "1 cell has no such figure");
-    assert_eq!(Report::new(&rows[1..]).charts().unwrap(), []);
+    assert_eq!(Report::new(&rows[1..]).charts().unwrap().drawn, []);
 }
 
 #[test]
@@ -183,8 +184,8 @@ fn a_row_that_is_not_comparable_has_its_mark_in_every_chart() {
     for (mark, change) in changes {
         let mut rows = [row("llamacpp", 20.0), row("ort", 80.0)];
         change(&mut rows[1]);
-        let all = Report::new(&rows).charts().unwrap();
-        assert_eq!(all.len(), 5);
+        let all = Report::new(&rows).charts().unwrap().drawn;
+        assert_eq!(all.len(), 6);
         all.iter().for_each(|chart| assert_has(&chart.svg, &format!("† {mark}")));
     }
 }
@@ -192,7 +193,7 @@ fn a_row_that_is_not_comparable_has_its_mark_in_every_chart() {
 #[test]
 fn file_names_are_safe_and_unique_and_outlive_other_devices() {
     let rows = [matrix(), hostile()].concat();
-    let all = Report::new(&rows).charts().unwrap();
+    let all = Report::new(&rows).charts().unwrap().drawn;
     let names: HashSet<_> = all.iter().map(|chart| &chart.file_name).collect();
     assert_eq!(names.len(), all.len());
     for name in &names {
@@ -200,7 +201,7 @@ fn file_names_are_safe_and_unique_and_outlive_other_devices() {
         assert!(stem.len() < 80 && !stem.starts_with('-'), "{name}");
         assert!(stem.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-')), "{name}");
     }
-    let alone = Report::new(&rows[20..40]).charts().unwrap();
+    let alone = Report::new(&rows[20..40]).charts().unwrap().drawn;
     assert!(!alone.is_empty() && alone.iter().all(|chart| names.contains(&chart.file_name)));
 }
 
@@ -245,10 +246,38 @@ proptest! {
                 (split.encoder_ms, split.decoder_ms) = (next(), next());
             }
         }
-        let all = Report::new(&rows).charts().unwrap();
+        let all = Report::new(&rows).charts().unwrap().drawn;
         prop_assert!(all.len() >= 4);
         for chart in &all {
             prop_assert!(texts(chart).iter().all(|text| !text.contains("NaN") && !text.contains("inf")));
         }
     }
+}
+
+#[test]
+fn cpu_use_has_a_bar_for_each_phase_of_each_route_and_none_over_the_whole() {
+    let mut rows = [row("llamacpp", 20.0), row("ort", 80.0)];
+    (rows[0].speed.prefill_cpu_percent, rows[0].speed.decode_cpu_percent) =
+        (Some(103.0), Some(50.0));
+    rows[1].speed.decode_cpu_percent = None;
+    let cpu = chart(&rows, "cpu");
+    let (both, one) = (bars(&cpu, BLUE), bars(&cpu, GREEN));
+    assert!((both[0].1 / both[1].1 - 2.0).abs() < 0.02 && one.len() == 1, "{both:?} {one:?}");
+    assert_in_order(&cpu, &["llamacpp", "prefill", "decode", "ort", "prefill"]);
+}
+
+#[test]
+fn only_a_name_that_one_of_these_devices_charts_could_have_is_left_over() {
+    let charts = Report::new(&[row("ort", 10.0)]).charts().unwrap();
+    let stem = charts.drawn[0].file_name.strip_suffix("-decode.svg").unwrap();
+    let ends = [
+        "-memory.svg",
+        "-per-token-2.svg",
+        "-decode.svg",
+        "-memory-notes.svg",
+        "-memory.png",
+        "0-memory.svg",
+    ];
+    let left = ends.map(|end| charts.is_left_over(&format!("{stem}{end}")));
+    assert_eq!(left, [true, true, false, false, false, false]);
 }

@@ -17,7 +17,7 @@ pub fn compare(
     pocketbench_report::compare(&runs(old), &runs(new), options)
 }
 
-fn attempt(
+pub fn attempt(
     old: &[Summary],
     new: &[Summary],
     options: &CompareOptions,
@@ -83,7 +83,7 @@ fn half_the_speed_is_shown_as_a_fall_of_fifty_percent() {
     assert_near(comparison.cells[0].changes[0].speed_percent, -50.0);
     assert_has(&comparison.failures[0], "decode regressed: -50.0% (-51.1 to -48.9)");
     assert_has(&comparison.failures[2], "TTFT regressed: +100.0%");
-    let text = comparison.render(Format::Table).unwrap();
+    let text = comparison.render(crate::printing::TABLE).unwrap();
     assert_has(&text, "Failed, with a limit of 5% more time or memory (4.8% less speed)");
 }
 
@@ -192,7 +192,7 @@ fn noise_that_could_hide_twice_the_limit_fails_with_the_rounds_that_are_enough()
     assert_eq!(comparison.cells[0].changes[0].finding, Judgement::TooNoisy);
     // 2 x (8.0% x (2.66 + 2.00) / ln 1.1) squared is 30.6, for TTFT at 0.5%.
     assert_eq!(comparison.rounds_needed, Some(31));
-    let text = comparison.render(Format::Table).unwrap();
+    let text = comparison.render(crate::printing::TABLE).unwrap();
     assert_has(&text, "run both sides with --rounds 31");
     assert!(!text.to_lowercase().contains("regress"), "{text}");
     assert_eq!(gate(&noisy(31), &noisy(31)).verdict, Some(GateVerdict::Passed));
@@ -217,7 +217,7 @@ fn missing_and_broken_cells_fail_and_added_ones_are_listed() {
     use CellState::*;
     assert_eq!(states, [Compared, Missing, NoLongerOk, NowOk, Added]);
     assert_eq!(comparison.failures.len(), 2);
-    let text = comparison.render(Format::Table).unwrap();
+    let text = comparison.render(crate::printing::TABLE).unwrap();
     assert_has(&text, "No longer ok: tiny:q4_k_m on c");
     assert_has(&text, "(out of memory)");
 }
@@ -278,7 +278,7 @@ fn names_from_files_stay_text() {
     let row = [with(usual(), |row| row.cell.model = "<b>|\u{1b}".into())];
     let comparison = gate(&row, &row);
     assert_has(&comparison.render(Format::Markdown).unwrap(), "&lt;b&gt;\\|");
-    assert!(!comparison.render(Format::Table).unwrap().contains('\u{1b}'));
+    assert!(!comparison.render(crate::printing::TABLE).unwrap().contains('\u{1b}'));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Figures, documents and limits that nobody meant to write.
 
-use pocketbench_report::{Format, Report, parse_limit, parse_size};
+use pocketbench_report::{Report, parse_limit, parse_size};
 use pocketbench_results::{Record, read};
 use pocketbench_testkit::damaged;
 use pocketbench_testkit::records::*;
@@ -59,7 +59,7 @@ proptest! {
         text in prop_oneof![any::<String>(), "\\PC{0,6}[kKmMgG]?i?[bB]?", damaged("1.5e3"), damaged("1.5e3 GiB")],
     ) {
         prop_assert!(parse_limit(&text).ok().is_none_or(|limit| limit.is_finite() && limit > 0.0));
-        prop_assert!(parse_size(&text).ok().is_none_or(|size| (1..u64::MAX).contains(&size.0)));
+        prop_assert!(parse_size(&text).ok().is_none_or(|size| (1..u64::MAX).contains(&size.0.0)));
     }
 
     #[test]
@@ -81,7 +81,7 @@ proptest! {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, text).unwrap();
         match read(&[file.path().into()]).map_err(|error| format!("{error:#}")) {
-            Ok(read) => prop_assert!(!render(&read.rows, Format::Table).unwrap().contains("NaN")),
+            Ok(read) => prop_assert!(!render(&read.rows, crate::printing::TABLE).unwrap().contains("NaN")),
             Err(error) => prop_assert!(error.contains(": line ") || error.contains("no results"), "{}", error),
         }
     }

@@ -106,3 +106,11 @@ fn a_faulty_block_is_an_error_with_its_line() {
     }
     assert_has(&update_document("# Title\n", &summaries()).unwrap_err().to_string(), "no block");
 }
+
+#[test]
+fn a_markers_filters_take_lists() {
+    let body = |options| update(&block(options)).split_once('\n').unwrap().1.to_owned();
+    assert_eq!(body("engine=candle,llamacpp"), body(""));
+    assert_eq!(body("model=\"tiny, My Model\""), body(""));
+    assert_ne!(body("engine=candle"), body(""));
+}

@@ -48,10 +48,10 @@ proptest! {
 
     #[test]
     fn no_name_steers_the_terminal(name in HOSTILE) {
-        let table = render(&named(&name), Format::Table).unwrap();
+        let table = render(&named(&name), crate::printing::TABLE).unwrap();
         let steering = ['\r', '\t', '\x1b', '\u{9b}', '\u{202e}', '\u{2066}'];
         prop_assert!(!table.contains(steering));
-        let plain = render(&named("plain"), Format::Table).unwrap();
+        let plain = render(&named("plain"), crate::printing::TABLE).unwrap();
         prop_assert_eq!(table.lines().count(), plain.lines().count());
     }
 

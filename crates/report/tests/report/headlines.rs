@@ -6,7 +6,10 @@ use pocketbench_testkit::records::{assert_has, assert_near};
 use pocketbench_testkit::rows::*;
 
 fn table(rows: impl IntoIterator<Item = Summary>) -> String {
-    Report::new(&run_of("r1", rows)).show("summary".parse().unwrap()).render(Format::Table).unwrap()
+    Report::new(&run_of("r1", rows))
+        .show("summary".parse().unwrap())
+        .render(crate::printing::TABLE)
+        .unwrap()
 }
 
 #[test]
@@ -80,7 +83,7 @@ fn as_many_cases_as_a_prompt_file_may_hold_are_reported_whole() {
         of_cases(engine, &Vec::from_iter((1..=10_000).map(|tokens| (tokens, speeds))))
     };
     let rows = run_of("r1", [row("a", &[100.0; 2][..]), row("b", &[50.0; 2])]);
-    let text = Report::new(&rows).render(Format::Table).unwrap();
+    let text = Report::new(&rows).render(crate::printing::TABLE).unwrap();
     assert_has(&text, "midway between 5000 and 5001 tokens");
     assert_has(&text, "0.50 (0.50-0.50)  slower");
     assert_eq!(text.lines().filter(|line| line.starts_with("b ")).count(), 10_000 + 4);

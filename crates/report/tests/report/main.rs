@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod browser;
+mod budgets;
 mod bundles;
 mod charts;
 mod chromium;
@@ -23,5 +24,6 @@ mod recommending;
 mod schema;
 mod spreadsheets;
 mod tables;
+mod terminals;
 mod topics;
 mod verdicts;

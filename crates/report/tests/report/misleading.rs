@@ -1,6 +1,6 @@
 //! True figures that would mislead without a word more.
 
-use pocketbench_report::{CompareOptions, Format, Limits, Report, Show};
+use pocketbench_report::{CompareOptions, Limits, Report, Show};
 use pocketbench_results::*;
 use pocketbench_testkit::records::*;
 use pocketbench_testkit::rows::{failed, run_of, steady};
@@ -29,7 +29,7 @@ fn by_case(engine: &str, steps: [u64; 3]) -> Summary {
 }
 
 fn page(rows: &[Summary], show: Show, limits: Limits) -> String {
-    Report::new(rows).show(show).recommend(limits).render(Format::Table).unwrap()
+    Report::new(rows).show(show).recommend(limits).render(crate::printing::TABLE).unwrap()
 }
 
 #[test]
@@ -42,7 +42,8 @@ fn a_ratio_that_contradicts_the_medians_names_the_case_that_does_it() {
 
     let (old, new) =
         (run_of("1", [by_case("a", [50; 3])]), run_of("2", [by_case("a", [50, 50, 100])]));
-    let text = compare(&old, &new, &CompareOptions::default()).unwrap().render(Format::Table);
+    let text =
+        compare(&old, &new, &CompareOptions::default()).unwrap().render(crate::printing::TABLE);
     assert!(text.unwrap().contains("from 0.50 (long)"));
 }
 
@@ -66,7 +67,7 @@ fn a_loss_to_a_row_of_another_run_says_so() {
 fn a_cell_that_has_since_failed_is_in_no_chart() {
     let earlier = run_of("1", [steady("kept", 20.0), steady("gone", 30.0)]);
     let rows = [earlier, run_of("2", [failed(steady("gone", 30.0))])].concat();
-    let charts = Report::new(&rows).charts().unwrap();
+    let charts = Report::new(&rows).charts().unwrap().drawn;
     assert!(
         charts[0].svg.contains("kept") && charts.iter().all(|chart| !chart.svg.contains("gone"))
     );

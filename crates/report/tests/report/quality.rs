@@ -1,6 +1,6 @@
 //! What measured quality does to the advice, the gate and the table of unbeaten routes.
 
-use pocketbench_report::{Format, GateVerdict, Limits, Report, Standing};
+use pocketbench_report::{GateVerdict, Limits, Report, Standing};
 use pocketbench_results::*;
 use pocketbench_testkit::rows::*;
 
@@ -132,7 +132,8 @@ fn a_route_is_unbeaten_if_none_is_as_good_in_all_three_and_better_in_one() {
             route("true", "q8_0", 0.01, 10.0, 900),
         ],
     );
-    let table = Report::new(&rows).show("quality".parse().unwrap()).render(Format::Table).unwrap();
+    let table =
+        Report::new(&rows).show("quality".parse().unwrap()).render(crate::printing::TABLE).unwrap();
     let unbeaten = table.lines().filter(|line| line.contains(" yes")).map(|line| &line[..4]);
     assert_eq!(Vec::from_iter(unbeaten), ["fast", "lean", "true"], "{table}");
 }

@@ -39,11 +39,11 @@ fn engines_stand_in_order_with_bars_ratios_and_reasons() {
     assert_has(
         &text,
         "Decode by engine:\n\n\
-         | engine | tok/s |  | ratio to leader | verdict |\n\
-         | :-- | --: | :-- | --: | :-- |\n\
-         | quick | 100 ±&lt;0.1% | ████████████ | 1 | fastest |\n\
-         | slow | 25.0 ±&lt;0.1% | ███ | 0.25 (0.25-0.25) | slower |\n\
-         | broken | failed (1) |  |  |  |\n",
+         | engine | tok/s |  | ratio to leader | verdict | peak RSS MiB |\n\
+         | :-- | --: | :-- | --: | :-- | --: |\n\
+         | quick | 100 ±&lt;0.1% | ████████████ | 1 | fastest | 10.0 |\n\
+         | slow | 25.0 ±&lt;0.1% | ███ | 0.25 (0.25-0.25) | slower | 10.0 |\n\
+         | broken | failed (1) |  |  |  |  |\n",
     );
     assert_has(&text, "Prefill by engine:");
     assert_has(&text, "(1) broken failed: out of memory");
@@ -93,7 +93,7 @@ fn a_ranked_row_keeps_its_marks() {
     });
     hot.conditions = Some(ConditionsSummary { samples: 4, throttled: 1, ..Default::default() });
     let text = shown(&[timed("a", &[10, 10]), hot], "engines");
-    assert_has(&text, "| slower | other weights, throttled |");
+    assert_has(&text, "| slower | 10.0 | other weights, throttled |");
     assert_has(&text, "throttled: b: 1 of 4 samples");
 }
 
@@ -141,7 +141,7 @@ fn summaries_without_rounds_get_a_reason_in_place_of_a_ratio() {
     let rows = [timed("a", &[20, 20]), timed("b", &[10, 10])]
         .map(|row| Summary { by_round: vec![], ..row });
     let text = shown(&rows, "engines");
-    assert_has(&text, "| 1 | no clear winner |\n| a | 50.0 ");
+    assert_has(&text, "| 1 | no clear winner | 10.0 |\n| a | 50.0 ");
     assert_has(&text, "not measured: a row has no figures for its rounds");
 }
 

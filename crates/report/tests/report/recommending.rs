@@ -232,8 +232,8 @@ fn of_one_cells_runs_only_the_latest_counts_wherever_it_is_in_the_files() {
 
 #[test]
 fn sizes_are_decimal_unless_their_unit_has_an_i() {
-    let sizes =
-        ["1.5GB", " 1.5 GiB", "800mb", "2g", "1Ki", "7 B"].map(|text| parse_size(text).unwrap().0);
+    let sizes = ["1.5GB", " 1.5 GiB", "800mb", "2g", "1Ki", "7 B"]
+        .map(|text| parse_size(text).unwrap().0.0);
     assert_eq!(sizes, [1_500_000_000, 3 << 29, 800_000_000, 2_000_000_000, 1024, 7]);
     for bad in ["", "1500", "GB", "-1GB", "0MB", "1,5GB", "1e99GB", "nan GB", "inf gb", "2ib"] {
         assert!(parse_size(bad).is_err(), "{bad}");

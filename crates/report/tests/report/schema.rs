@@ -34,7 +34,7 @@ fn json_is_an_array_of_summaries_as_they_are_stored() {
 
 #[test]
 fn a_schema_1_file_gives_its_tables() {
-    let table = render(&summaries(), Format::Table).unwrap();
+    let table = render(&summaries(), crate::printing::TABLE).unwrap();
     assert_eq!(table, include_str!("../schema-1-table.txt"));
 }
 

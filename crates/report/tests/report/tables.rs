@@ -117,11 +117,11 @@ fn one_round_of_one_case_has_no_interval_and_no_second_table() {
 fn a_plain_table_is_aligned_and_escaped() {
     let rows = [vec!["a\x1b".into(), "b".into()], vec!["電話".into()]];
     let expected = "name     state\n--------------\na\\u{1b}  b\n電話\n";
-    assert_eq!(plain_table(&["name", "state"], &rows), expected);
+    assert_eq!(plain_table(&["name", "state"], &rows, None), expected);
 }
 
 #[test]
 fn a_name_wider_than_any_terminal_still_prints() {
     let wide = changed(|s| s.cell.model = "m".repeat(70_000));
-    assert_has(&render(&[summary(), wide], Format::Table).unwrap(), "37.5");
+    assert_has(&render(&[summary(), wide], crate::printing::TABLE).unwrap(), "37.5");
 }

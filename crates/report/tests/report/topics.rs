@@ -152,7 +152,7 @@ fn whatever_flatters_acceptance_is_marked() {
     let text = markdown(&rows);
     assert_has(&text, "| wee:q4_0 | 3 |");
     assert_has(&text, "| meaningless |");
-    assert_has(&text, "| synthetic drafter, past end, sized prompts |");
+    assert_has(&text, "| synthetic drafter, past end, repeated text |");
     assert_has(&text, "8 of 40 tokens, in 2 of 2 samples, came after end-of-sequence");
     assert_has(&text, "1 of 20 tokens checked differ from plain decoding, by up to 0.0200");
 }
@@ -198,6 +198,6 @@ fn no_field_of_these_workloads_is_lost() {
 #[test]
 fn stored_summaries_alone_give_their_tables() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/schema-1-workloads.jsonl");
-    let table = render(&read(&[path.into()]).unwrap().rows, Format::Table).unwrap();
+    let table = render(&read(&[path.into()]).unwrap().rows, crate::printing::TABLE).unwrap();
     assert_eq!(table, include_str!("../schema-1-workloads-table.txt"));
 }

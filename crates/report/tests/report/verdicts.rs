@@ -1,7 +1,7 @@
 //! Advice that an engineer could not sign if it were otherwise.
 
 use pocketbench_protocol::*;
-use pocketbench_report::{Format, Limits, Report, Standing, best_routes, recommend};
+use pocketbench_report::{Limits, Report, Standing, recommend};
 use pocketbench_results::*;
 use pocketbench_testkit::records::assert_has;
 use pocketbench_testkit::rows::*;
@@ -48,7 +48,7 @@ fn a_row_whose_answers_deviate_is_no_route_at_all() {
     for other in [route(&advice, "b"), route(&advice, "c")] {
         assert_eq!((other.standing, other.best_of_model), (Standing::Excluded, false));
     }
-    let tables = Report::new(&rows).render(Format::Table).unwrap();
+    let tables = Report::new(&rows).render(crate::printing::TABLE).unwrap();
     assert_has(&tables, "99.0 ±");
     assert!(!tables.contains("fastest"), "{tables}");
     assert!(
@@ -142,7 +142,8 @@ fn each_context_and_depth_gets_its_own_advice() {
             (None, Some(4096), "c")
         ]
     );
-    let page = Report::new(&rows).recommend(Limits::default()).render(Format::Table).unwrap();
+    let page =
+        Report::new(&rows).recommend(Limits::default()).render(crate::printing::TABLE).unwrap();
     assert_has(&page, "for a context of 4096");
     assert_has(&page, "at a depth of 4096");
 }
@@ -183,7 +184,7 @@ fn what_is_too_close_to_call_goes_to_the_smaller_working_set() {
     assert_eq!(shipped(&advice), "lean");
     assert_has(&route(&advice, "ahead").reason, "too close to call");
     assert_has(&route(&advice, "ahead").reason, "takes less memory");
-    assert_has(&best_routes(&rows)[0], "Best route: tiny:q4_k_m on lean");
+    assert_has(&crate::terminals::brief(&rows, None, None), "Best route: tiny:q4_k_m on lean");
 
     let older = sized(steady("lean", 20.0), None, 400);
     assert_eq!(shipped(&unlimited([ahead(), older])), "ahead", "by peak RSS on both sides");

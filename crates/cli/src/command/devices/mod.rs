@@ -4,7 +4,6 @@ pub(super) mod sheet;
 use anyhow::Result;
 use pocketbench_device::{Device, Inventory};
 use pocketbench_measure::home;
-use pocketbench_report::plain_table;
 
 use crate::console;
 use crate::exit::Exit;
@@ -37,7 +36,7 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
             rows.extend(
                 listing.profile.iter().flat_map(|profile| sheet::rows(profile, inventory.as_ref())),
             );
-            plain_table(&["serial", &listing.serial], &rows)
+            console::table(&["serial", &listing.serial], &rows)
         });
         console::print(&tables.collect::<Vec<_>>().join("\n"))?;
         devices.iter().filter_map(|(listing, _)| listing.problem.as_ref()).for_each(console::warn);

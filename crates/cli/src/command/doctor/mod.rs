@@ -12,7 +12,6 @@ use itertools::Itertools;
 use pocketbench_device::{Device, Selector, runners_on_host};
 use pocketbench_measure::{DEFAULT_TIMEOUT, Host, Scrubber, home, interrupt};
 use pocketbench_protocol::{Backend, Engine};
-use pocketbench_report::plain_table;
 use smoke::Smoke;
 
 use super::devices::sheet;
@@ -121,7 +120,7 @@ fn examine(device: &Device, smoke: Option<&Smoke>, findings: &mut Findings) -> R
     findings.heading(format_args!("{} ({})", profile.name, device.serial().unwrap_or("host")))?;
     let inventory = device.inventory();
     let known = inventory.as_ref().ok().and_then(Option::as_ref);
-    findings.detail(&plain_table(&["fact", "value"], &sheet::rows(profile, known)));
+    findings.detail(&console::table(&["fact", "value"], &sheet::rows(profile, known)));
 
     let architecture = device.check_architecture();
     let has_target = architecture.is_ok();

@@ -6,7 +6,8 @@ use std::path::Path;
 use std::{fs, io};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use pocketbench_report::{Chart, Report};
+use itertools::Itertools;
+use pocketbench_report::{Charts, Report};
 use tempfile::NamedTempFile;
 
 use crate::console;
@@ -35,13 +36,14 @@ pub(super) fn update(path: &Path, report: &Report, check: bool) -> Result<bool> 
     Ok(true)
 }
 
-/// Whether the charts are up to date afterwards. Other files in the folder are left alone.
-pub(super) fn export(folder: &Path, charts: &[Chart], check: bool) -> Result<bool> {
-    if charts.is_empty() {
+/// Whether the charts are up to date afterwards. Other files in the folder are left alone, and so are
+/// other devices' charts: the results that those were drawn from may be gone.
+pub(super) fn export(folder: &Path, charts: &Charts, check: bool) -> Result<bool> {
+    if charts.drawn.is_empty() {
         console::warn("there are no charts, as no row has figures");
     }
     let mut fresh = true;
-    for chart in charts {
+    for chart in &charts.drawn {
         let path = folder.join(&chart.file_name);
         let name = path.display();
         // A checkout on Windows may have changed the line endings.
@@ -54,6 +56,20 @@ pub(super) fn export(folder: &Path, charts: &[Chart], check: bool) -> Result<boo
             fs::create_dir_all(folder)?;
             fs::write(&path, &chart.svg)?;
             console::note(format_args!("Wrote {name}"));
+        }
+    }
+    let names = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    for name in names.filter(|name| charts.is_left_over(&name.to_string_lossy())).sorted() {
+        let path = folder.join(name);
+        let name = path.display();
+        if check {
+            console::error(format_args!(
+                "{name} is no longer drawn: run this again without --check"
+            ));
+            fresh = false;
+        } else {
+            fs::remove_file(&path)?;
+            console::note(format_args!("Removed {name}, which is no longer drawn"));
         }
     }
     Ok(fresh)

@@ -3,14 +3,13 @@ mod files;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use pocketbench_report::{Attribute, Filter, Format, Limits, Report, Show};
+use pocketbench_report::{Format, Limits, Report, Show};
 
 use crate::console;
 use crate::exit::Exit;
+use crate::filters::{self, Filters};
 use crate::limits::{self, licences};
 use crate::suites::Given;
-
-const FILTERS: &str = "Filters";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -25,11 +24,12 @@ pub(crate) struct Args {
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
     format: FormatName,
 
-    /// Print only this table, such as summary, quality, engines, models, sizes, devices or recommendation
+    /// Print this table, such as summary, cases, engines or recommendation, or with `report` all of them
+    /// [default: brief as a table, and otherwise report]
     #[arg(long, value_name = "TABLE", conflicts_with = "update")]
     show: Option<Show>,
 
-    /// Also write each chart to this folder, as an SVG file
+    /// Also write each chart to this folder as an SVG file, and remove these devices' earlier ones
     #[arg(long, value_name = "DIR")]
     charts: Option<PathBuf>,
 
@@ -41,48 +41,15 @@ pub(crate) struct Args {
     #[arg(long, requires = "update")]
     check: bool,
 
-    #[command(flatten, next_help_heading = FILTERS)]
+    #[command(flatten, next_help_heading = filters::HEADING)]
     filters: Filters,
 
-    #[command(flatten, next_help_heading = limits::HEADING)]
-    wishes: Wishes,
-}
-
-#[derive(clap::Args)]
-struct Filters {
-    /// Only these engines
-    #[arg(long, value_delimiter = ',')]
-    engine: Vec<String>,
-
-    /// Only these backends
-    #[arg(long, value_delimiter = ',')]
-    backend: Vec<String>,
-
-    /// Only these models, each a name or name:quant
-    #[arg(long, value_delimiter = ',')]
-    model: Vec<String>,
-
-    /// Only these quantisations
-    #[arg(long, value_delimiter = ',')]
-    quant: Vec<String>,
-
-    /// Only these devices, each host, a name, part of one, or an id
-    #[arg(long, value_delimiter = ',')]
-    device: Vec<String>,
-}
-
-#[derive(clap::Args)]
-struct Wishes {
-    /// Start with what to ship; each limit implies this
-    #[arg(long)]
+    /// Say what to ship; each limit implies this
+    #[arg(long, help_heading = limits::HEADING)]
     recommend: bool,
 
-    /// Take the limits from this suite; any given here replace its own
-    #[arg(long, value_name = "NAME|FILE")]
-    suite: Option<PathBuf>,
-
     #[command(flatten)]
-    limits: limits::Options,
+    limits: limits::OrOfSuite,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -96,7 +63,7 @@ enum FormatName {
 }
 
 pub(crate) fn run(args: Args) -> Result<Exit> {
-    let limits = args.wishes.limits(&args.given)?;
+    let limits = args.limits.limits(&args.given)?.or(args.recommend.then(Limits::default));
     ensure!(
         limits.is_none() || args.update.is_none(),
         "--update takes its limits from each marker: write, say, \
@@ -108,7 +75,8 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
     let results = pocketbench_results::read(&args.paths)?;
     results.warnings.iter().for_each(console::warn);
     let mut report = Report::new(&results.rows).filter(&args.filters.filter())?.licences(&licences);
-    if let Some(show) = args.show {
+    let usual = matches!(args.format, FormatName::Table).then_some(Show::BRIEF);
+    if let Some(show) = args.show.or(usual) {
         report = report.show(show);
     }
     if let Some(limits) = limits {
@@ -132,39 +100,11 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
 impl From<FormatName> for Format {
     fn from(name: FormatName) -> Self {
         match name {
-            FormatName::Table => Self::Table,
+            FormatName::Table => console::format(),
             FormatName::Md => Self::Markdown,
             FormatName::Csv => Self::Csv,
             FormatName::Json => Self::Json,
             FormatName::Html => Self::Html,
         }
-    }
-}
-
-impl Filters {
-    fn filter(&self) -> Filter {
-        let attributes = [
-            (Attribute::Engine, &self.engine),
-            (Attribute::Backend, &self.backend),
-            (Attribute::Model, &self.model),
-            (Attribute::Quant, &self.quant),
-            (Attribute::Device, &self.device),
-        ];
-        attributes.into_iter().fold(Filter::default(), |filter, (attribute, values)| {
-            filter.with(attribute, values.iter().map(|value| value.trim()))
-        })
-    }
-}
-
-impl Wishes {
-    /// `None` if no recommendation was asked for.
-    fn limits(&self, given: &Given) -> Result<Option<Limits>> {
-        let Some(name) = &self.suite else {
-            return Ok(self.limits.if_any().or(self.recommend.then(Limits::default)));
-        };
-        Ok(super::suite(name)?
-            .parts::<limits::Options>(given)?
-            .first()
-            .map(limits::Options::limits))
     }
 }

@@ -18,7 +18,7 @@ use pocketbench_measure::{
     Awake, Cache, CellSpec, Cpus, HostLock, ManagedDevice, Preparer, RunEnd, RunSpec, expand, home,
     interrupt, measure, new_run,
 };
-use pocketbench_report::{Format, Limits, Report, Show, best_routes};
+use pocketbench_report::{Limits, Report, Show};
 use pocketbench_results::{ResultsFile, Siblings, Status, Summary};
 
 use crate::exit::Exit;
@@ -125,11 +125,10 @@ fn cells_on(device: &Device, parts: &[RunSpec]) -> Result<Vec<CellSpec>> {
 
 fn conclude(end: &RunEnd, limits: Option<Limits>, out: &Path) -> Result<Exit> {
     let RunEnd { rows, finished, errors } = end;
-    let report = Report::new(rows).show(Show::ALL).licences(&limits::licences);
-    let report = limits.clone().into_iter().fold(report, Report::recommend);
+    let report = Report::new(rows).show(Show::BRIEF).licences(&limits::licences);
+    let report = limits.into_iter().fold(report, Report::recommend);
     if !rows.is_empty() {
-        console::print(&report.render(Format::Table)?)?;
-        best_routes(rows).iter().filter(|_| limits.is_none()).for_each(console::note);
+        console::print(&report.render(console::format())?)?;
     }
     errors.iter().map(|error| format!("{error:#}")).unique().for_each(console::error);
     let out = out.display().to_string();

@@ -64,6 +64,10 @@ pub(crate) struct Args {
     #[arg(long)]
     pub(super) resume: bool,
 
+    /// First build the runners for the device, from this checkout of pocketbench
+    #[arg(long, value_name = "CHECKOUT")]
+    pub(super) build: Option<PathBuf>,
+
     /// Print one JSON object instead of text
     #[arg(long)]
     pub(super) json: bool,

@@ -13,6 +13,8 @@ pub(super) struct Conclusion<'a> {
     pub(super) journal: &'a Journal,
     pub(super) routes: &'a [Route],
     pub(super) default: usize,
+    /// The command that measures the winner again.
+    pub(super) gate: Option<String>,
     /// The confirmation's.
     pub(super) rows: Vec<Summary>,
     /// One for each device.
@@ -61,8 +63,9 @@ impl Conclusion<'_> {
             "default": self.route(self.default),
             "winner": winner.map(|route| self.route(route)),
             "settings": winner.map(|route| snippet(self.cell(route))),
+            "gate": self.gate,
             "within_limits": self.is_within_limits(),
-        "limits": self.demands.limits,
+            "limits": self.demands.limits,
             "caveats": self.caveats(),
             "nearest": self.nearest().map(verdict::miss_as_json),
             "models": verdict::models(self.shortlist),

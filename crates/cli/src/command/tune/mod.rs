@@ -1,6 +1,7 @@
 mod args;
 mod conclusion;
 mod field;
+mod gate;
 mod text;
 mod verdict;
 
@@ -27,7 +28,7 @@ use crate::progress::Bar;
 use crate::{Exit, console, limits};
 
 /// The options that a resumed tuning takes from the command that resumes it.
-const FRESH_OPTIONS: [&str; 2] = ["--budget", "--json"];
+const FRESH_OPTIONS: [&str; 3] = ["--budget", "--json", "--build"];
 
 const REMEDY: &str =
     "give it the options and files that it had, or leave out --resume for a new one";
@@ -86,7 +87,7 @@ fn start(args: &Args, earlier: Option<StoredTuning>) -> Result<Exit> {
     // The quick checks come first, as a download can take many minutes.
     let (host, devices) = args.target.open()?;
     let mut models = field::models(args, &host.store)?;
-    let runners = Runners::new(None, &host.home)?;
+    let runners = Runners::new(args.build.as_deref(), &host.home)?;
     let mut engines = runners.resolve(&args.engine, &devices)?;
     engines.retain(|engine| {
         !args.engine.iter().any(|asked| asked.is_all()) || field::takes_gguf(engine)
@@ -154,7 +155,11 @@ fn start(args: &Args, earlier: Option<StoredTuning>) -> Result<Exit> {
     progress.finish();
 
     let finding = tuner.finding();
+    let gate = finding.winner.map(|winner| &tuner.routes[winner]).and_then(|route| {
+        gate::command(args, &host.store, &shortlist.kept[route.model].0, route.cell())
+    });
     let conclusion = Conclusion {
+        gate,
         winners_rows: finding.winner.map(|winner| tuner.latest_rows(winner)).unwrap_or_default(),
         finding,
         journal: &tuner.journal,
@@ -164,13 +169,13 @@ fn start(args: &Args, earlier: Option<StoredTuning>) -> Result<Exit> {
         shortlist: &shortlist,
         demands: &demands,
     };
-    console::print(&if args.json { conclusion.json()? } else { conclusion.text()? })?;
+    console::print(&if args.json { conclusion.json()? } else { conclusion.text() })?;
     Ok(take_leave(&conclusion, driven, file.path()))
 }
 
 fn begin(args: &Args, routes: &[Route], cache: &Cache) -> Result<StoredTuning> {
     let budget = args.budget.unwrap_or(args::DEFAULT_BUDGET);
-    let journal = Journal::new(args.goal, args.limits.limits().stated(), budget, routes);
+    let journal = Journal::new(args.goal, args.limits.limits().stored(), budget, routes);
     remember(cache, &journal.tuning)?;
     journal.save(cache)?;
     let default = || ResultsFile::default_path(FILE_KIND, &journal.tuning.run);

@@ -1,9 +1,8 @@
 //! A tuning's conclusion in words.
 
-use anyhow::Result;
 use itertools::Itertools;
 use pocketbench_measure::interrupt;
-use pocketbench_report::{Format, Report, Show};
+use pocketbench_report::{Report, Show};
 use pocketbench_tune::{Advantage, Best, Crossing, Fate, Goal, HeadToHead, snippet};
 
 use super::conclusion::Conclusion;
@@ -17,23 +16,19 @@ const MOST_NAMED: usize = 3;
 const WIDEST_SHOWN: f64 = 100.0;
 
 impl Conclusion<'_> {
-    pub(super) fn text(&self) -> Result<String> {
+    pub(super) fn text(&self) -> String {
         let table = (!self.rows.is_empty())
-            .then(|| Report::new(&self.rows).show(Show::ALL).render(Format::Table));
-        let table = table.transpose()?.map(|table| table.trim_end().to_owned());
-        let choice = [self.verdict(), self.against_limits()].concat();
-        let parts = [
-            verdict::left_out(self.shortlist),
-            self.routes(),
-            choice,
-            self.phases(),
+            .then(|| Report::new(&self.rows).show(Show::BRIEF).tables(console::width()));
+        let parts = [verdict::left_out(self.shortlist), self.routes(), self.phases()];
+        // Reasons quote a runner's own words.
+        let in_lines = |lines: Vec<String>| lines.iter().map(console::line).collect::<String>();
+        let choice = in_lines([self.verdict(), self.against_limits()].concat());
+        let all = table.into_iter().chain(parts.map(in_lines)).chain([
             self.settings(),
-        ];
-        let parts = parts.into_iter().filter(|lines| !lines.is_empty()).map(|lines| {
-            // Reasons quote a runner's own words.
-            lines.iter().map(console::plain).collect::<Vec<_>>().join("\n")
-        });
-        Ok(table.into_iter().chain(parts).collect::<Vec<_>>().join("\n\n"))
+            self.gate(),
+            choice,
+        ]);
+        all.filter(|part| !part.is_empty()).join("\n")
     }
 
     fn routes(&self) -> Vec<String> {
@@ -165,42 +160,50 @@ impl Conclusion<'_> {
             )
         };
         let output = prefill.figures.cases.first().map_or(0, |case| case.gen_tokens);
-        let cross = |tokens: f64| {
+        let turn = |tokens: f64| {
             format!(
-                "With {output} tokens out, they cross at a prompt of about {tokens:.0} tokens: the \
-                 best for prefill is the quicker above that"
+                "With {output} tokens out, the first of those answers sooner on prompts of over \
+                 about {tokens:.0} tokens"
             )
         };
-        let assumed = "if the rates of the nearest measured length hold";
-        let crossing = match self.finding.crossing {
+        let quicker = match self.finding.crossing {
             Some(Crossing::SameRoute) => {
-                "One route serves for both, so there is no crossing.".into()
+                return vec![format!(
+                    "Best for both prefill and decode, of those timed: {}",
+                    self.name(prefill.route)
+                )];
             }
-            Some(Crossing::Between { prompt_tokens }) => {
-                format!("{}, if time is linear between the measured lengths.", cross(prompt_tokens))
-            }
+            Some(Crossing::Between { prompt_tokens }) => format!("{}.", turn(prompt_tokens)),
             Some(Crossing::Outside { prompt_tokens }) => format!(
-                "{}, {assumed}. That is outside the measured lengths: test it with --prompt-tokens.",
-                cross(prompt_tokens)
+                "{}. That is outside the measured lengths: test it with --prompt-tokens.",
+                turn(prompt_tokens)
             ),
             Some(Crossing::Never { quicker }) => format!(
-                "With {output} tokens out, they don't cross: {} is always the quicker, {assumed}.",
+                "With {output} tokens out, {} answers sooner at any prompt length, if the measured \
+                 speeds hold.",
                 self.name(quicker)
             ),
-            _ => "They are too close to say where they cross.".into(),
+            _ => "They are too close to say which answers sooner on long prompts.".into(),
         };
         vec![
             line("prefill", Goal::Prefill, prefill),
             line("decode", Goal::Decode, decode),
-            crossing,
-            "These speeds and the ratio are geometric means, where the table has medians.".into(),
+            quicker,
+            "These speeds and the ratio weigh every round, where the table has medians.".into(),
         ]
     }
 
-    fn settings(&self) -> Vec<String> {
-        let Some(winner) = self.finding.winner else { return Vec::new() };
+    fn gate(&self) -> String {
+        let command = self.gate.as_ref().filter(|_| !self.demands.limits.stated().is_empty());
+        let title = console::line("To gate CI on it, run this, which fails if it misses a limit:");
+        command.map(|command| format!("{title}    {command}\n")).unwrap_or_default()
+    }
+
+    /// They are to be pasted, so no line is broken.
+    fn settings(&self) -> String {
+        let Some(winner) = self.finding.winner else { return String::new() };
+        let title = console::line(format_args!("Settings for {}:", self.name(winner)));
         let settings = snippet(self.cell(winner));
-        let title = format!("Settings for {}:", self.name(winner));
-        [title].into_iter().chain(settings.lines().map(|line| format!("    {line}"))).collect()
+        settings.lines().fold(title, |text, line| format!("{text}    {}\n", console::plain(line)))
     }
 }

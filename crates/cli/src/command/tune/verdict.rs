@@ -42,6 +42,10 @@ impl Conclusion<'_> {
     pub(super) fn against_limits(&self) -> Vec<String> {
         let limits = self.demands.limits.stated().join(", ");
         let winner = self.finding.winner.filter(|_| !limits.is_empty() && self.is_within_limits());
+        let margins = winner
+            .and(self.winners_rows.iter().exactly_one().ok())
+            .map(|row| self.demands.fit(row).margins);
+        let margins = margins.into_iter().flatten().map(|margin| format!("  {}", margin.text()));
         let held = winner.map(|winner| {
             let place = if self.winners_rows.len() > 1 { " on every device" } else { "" };
             let is_open = |fate: &Fate| fate.is_open() || matches!(fate, Fate::NoFairTest(_));
@@ -57,7 +61,7 @@ impl Conclusion<'_> {
                 ),
             }
         });
-        held.into_iter().chain(self.caveats()).collect()
+        held.into_iter().chain(margins).chain(self.caveats()).collect()
     }
 }
 
@@ -91,7 +95,7 @@ pub(super) fn models(shortlist: &Shortlist) -> Value {
 pub(super) fn text_of_none(shortlist: &Shortlist) -> String {
     let lines =
         left_out(shortlist).into_iter().chain(nearest_left_out(shortlist).map(miss_in_words));
-    lines.map(|line| console::plain(&line)).join("\n")
+    lines.map(console::line).collect()
 }
 
 pub(super) fn json_of_none(shortlist: &Shortlist) -> String {

@@ -63,7 +63,7 @@ fn a_server_is_counted_by_its_usage_at_the_lengths_asked_for() {
             .iter()
             .all(|secret| !fixture.read("out.jsonl").contains(secret))
     );
-    assert_eq!(stdout(&fixture.run("report out.jsonl --show all").success()), table);
+    assert_eq!(stdout(&fixture.run("report out.jsonl").success()), table);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What any chart is made of.
 
 use crate::html::draw::palette::Hue;
+use crate::page::Subject;
 use crate::page::figures::bounds;
 
 /// No measurement is outside this, and an axis can be laid over anything inside it.
@@ -20,14 +21,37 @@ pub(crate) struct Figure {
 
 pub(crate) enum Body {
     /// Each group's best comes first.
-    Bars { groups: Vec<Group<Bar>>, unit: &'static str, parts: &'static [&'static str] },
+    Bars {
+        groups: Vec<Group<Bar>>,
+        unit: &'static str,
+        parts: &'static [&'static str],
+    },
     /// Each row has a curve for each of the `units`.
-    Curves { groups: Vec<Group<Vec<Curve>>>, x: Abscissa, units: &'static [&'static str] },
+    Curves {
+        groups: Vec<Group<Vec<Curve>>>,
+        x: Abscissa,
+        units: &'static [&'static str],
+    },
     Scatter {
         groups: Vec<Group<Point>>,
-        /// What the horizontal axis measures.
-        memory: &'static str,
+        frame: Frame,
     },
+    /// Each row has a percentage for each of the `phases` that it went through.
+    Shares {
+        groups: Vec<Group<Vec<Option<f64>>>>,
+        phases: Vec<&'static str>,
+    },
+}
+
+/// What speed is set against memory in.
+#[derive(Default)]
+pub(crate) struct Frame {
+    /// The axes' titles.
+    pub memory: String,
+    pub speed: String,
+    pub most_memory: Option<f64>,
+    pub least_speed: Option<f64>,
+    pub chosen: Option<Point>,
 }
 
 pub(crate) type Curve = Vec<Point>;
@@ -38,6 +62,7 @@ pub(crate) struct Name {
     /// Why it may not be comparable with them. Empty if there is no reason.
     pub marks: String,
     pub hue: Hue,
+    pub subject: Subject,
 }
 
 /// Rows that did the same work with the same model.

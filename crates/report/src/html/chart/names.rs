@@ -1,8 +1,11 @@
 //! Which of a figure's rows belong together, and the fewest words that tell them apart.
 
+use itertools::Itertools;
+
 use super::figure::{Group, Name};
 use crate::html::draw::palette::Hues;
 use crate::html::draw::text::shorten;
+use crate::page::Subject;
 use crate::page::grouping::groups;
 use crate::page::labels::Labelled;
 
@@ -38,6 +41,9 @@ pub(super) fn grouped<T>(rows: Vec<Shown<T>>, hues: &Hues) -> (String, Vec<Group
     let Some(&(first, _)) = rows.first() else {
         return Default::default();
     };
+    let is_everywhere =
+        |mark: &&str| rows.len() > 1 && rows.iter().all(|(row, _)| marks(row).contains(mark));
+    let common: Vec<&str> = marks(first).into_iter().filter(is_everywhere).collect();
     let groups = by_work(rows);
     let levels = first.settings.iter().enumerate().map(|(index, setting)| {
         let differs = |pair: &[Shown<T>]| {
@@ -58,22 +64,26 @@ pub(super) fn grouped<T>(rows: Vec<Shown<T>>, hues: &Hues) -> (String, Vec<Group
     };
     let name = |row: &Labelled| Name {
         text: at(Level::Row, row),
-        marks: marks(row),
+        marks: marks(row).into_iter().filter(|mark| !common.contains(mark)).join(", "),
+        subject: Subject::of(row.row),
         hue: hues.of(&row.row.cell.engine),
     };
     let groups = groups.into_iter().map(|group| Group {
         heading: group.first().map(|(row, _)| at(Level::Group, row)).unwrap_or_default(),
         members: group.into_iter().map(|(row, shown)| (name(row), shown)).collect(),
     });
-    (at(Level::Figure, first), groups.collect())
+    let common = (!common.is_empty()).then(|| format!("† all {}", common.join(", ")));
+    let shared =
+        [at(Level::Figure, first)].into_iter().filter(|text| !text.is_empty()).chain(common);
+    (shared.collect_vec().join(" · "), groups.collect())
 }
 
 /// The tables' marks, and two things for which tables have columns instead.
-fn marks(Labelled { row, marks, .. }: &Labelled) -> String {
+fn marks<'a>(Labelled { row, marks, .. }: &'a Labelled) -> Vec<&'a str> {
     let cell = &row.cell;
     let kinds = [(cell.speculation.is_some(), "speculating"), (cell.media.is_some(), "media")];
     let kinds = kinds.into_iter().filter(|(applies, _)| *applies).map(|(_, kind)| kind);
-    kinds.chain(marks.iter().map(String::as_str)).collect::<Vec<_>>().join(", ")
+    kinds.chain(marks.iter().map(String::as_str)).collect()
 }
 
 fn is_work((title, _): &(String, String)) -> bool {

@@ -31,9 +31,12 @@ pub(super) fn draw(
     for group in groups {
         sheet.heading(&group.heading, LEFT)?;
         for (name, bar) in &group.members {
+            let top = sheet.y;
             caption(sheet, name, bar, sheet.width - overhang(&axis))?;
             placed.push((name.hue, bar, sheet.y + 1));
-            sheet.skip(THICKNESS + GAP);
+            sheet.skip(THICKNESS + 2);
+            sheet.band(name, top);
+            sheet.skip(GAP - 2);
         }
     }
     sheet.skip(3 - GAP);

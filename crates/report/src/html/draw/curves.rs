@@ -58,10 +58,11 @@ fn key(sheet: &mut Sheet, groups: &[Group<Vec<Curve>>]) -> Result<()> {
     for group in groups {
         sheet.heading(&group.heading, 0)?;
         for ((name, _), marker) in group.members.iter().zip(&mut markers) {
-            let middle = sheet.y + Face::PLAIN.line_height() / 2;
+            let (top, middle) = (sheet.y, sheet.y + Face::PLAIN.line_height() / 2);
             sheet.line(&[(1, middle), (KEY_LINE + 1, middle)], name.hue.rgb().stroke_width(2))?;
             marker.draw(sheet, (KEY_LINE / 2 + 1, middle), name.hue)?;
             sheet.name(name, KEY_LINE + 8, sheet.width)?;
+            sheet.band(name, top);
         }
     }
     Ok(())

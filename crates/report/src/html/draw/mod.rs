@@ -6,15 +6,17 @@ mod curves;
 pub(super) mod marker;
 pub(super) mod palette;
 mod scatter;
+mod shares;
 mod sheet;
 pub(super) mod text;
 
 use anyhow::{Context, Result};
 use minijinja::{Value, context};
-use sheet::Sheet;
+use sheet::{Sheet, Veil};
 use text::Face;
 
 use super::chart::figure::{Body, Figure};
+use super::choices::Choices;
 use super::template;
 use crate::page::labels::DeviceRows;
 
@@ -25,12 +27,24 @@ const FILE_WIDTH: i32 = 400;
 /// Between a chart that stands alone and the edge of its background.
 const PADDING: i32 = 16;
 
-/// Outside the page, a chart brings its own title and colours, and names the device that it
-/// `stands_alone` for.
-pub(super) fn svg(figure: &Figure, stands_alone: Option<&DeviceRows>) -> Result<String> {
+/// The page's filters can dim its rows.
+pub(super) fn in_page(figure: &Figure, choices: &Choices) -> Result<String> {
+    svg(figure, None, Some(choices))
+}
+
+/// Outside the page, a chart brings its own title and colours, and names its device.
+pub(super) fn alone(figure: &Figure, device: &DeviceRows) -> Result<String> {
+    svg(figure, Some(device), None)
+}
+
+fn svg(
+    figure: &Figure,
+    stands_alone: Option<&DeviceRows>,
+    choices: Option<&Choices>,
+) -> Result<String> {
     let (width, padding) =
         if stands_alone.is_some() { (FILE_WIDTH, PADDING) } else { (CARD_WIDTH, 0) };
-    let (shapes, height) = Sheet::fill(width - 2 * padding, |sheet| {
+    let (shapes, veils, height) = Sheet::fill(width - 2 * padding, |sheet| {
         if stands_alone.is_some() {
             sheet.paragraph(&figure.title, Face::TITLE)?;
             sheet.paragraph(figure.reading, Face::QUIET)?;
@@ -43,7 +57,8 @@ pub(super) fn svg(figure: &Figure, stands_alone: Option<&DeviceRows>) -> Result<
         match &figure.body {
             Body::Bars { groups, unit, parts } => bars::draw(sheet, groups, unit, parts)?,
             Body::Curves { groups, x, units } => curves::draw(sheet, groups, *x, units)?,
-            Body::Scatter { groups, memory } => scatter::draw(sheet, groups, memory)?,
+            Body::Scatter { groups, frame } => scatter::draw(sheet, groups, frame)?,
+            Body::Shares { groups, phases } => shares::draw(sheet, groups, phases)?,
         }
         sheet.skip(6);
         let device = stands_alone.into_iter();
@@ -52,7 +67,12 @@ pub(super) fn svg(figure: &Figure, stands_alone: Option<&DeviceRows>) -> Result<
         figure.notes.iter().chain(origin).try_for_each(|note| sheet.paragraph(note, Face::QUIET))
     })
     .with_context(|| format!("cannot draw the chart '{}'", figure.title))?;
+    let veils =
+        veils.iter().filter_map(|Veil { subject, corner: (x, y), size: (width, height) }| {
+            Some(context! { subject => choices?.attributes(subject), x, y, width, height })
+        });
     let values = context! {
+        veils => Vec::from_iter(veils),
         title => figure.title,
         width,
         height => height + 2 * padding,

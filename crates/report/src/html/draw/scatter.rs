@@ -1,6 +1,7 @@
 //! Numbered points and their key. A point with a mark is hollow.
 
 use anyhow::Result;
+use plotters::element::{Circle, Rectangle};
 use plotters::style::Color;
 use plotters::style::text_anchor::HPos;
 
@@ -9,7 +10,7 @@ use super::marker::{DOT, Marker, RING};
 use super::palette;
 use super::sheet::{Pixel, Sheet};
 use super::text::Face;
-use crate::html::chart::figure::{Group, Name, Point, members};
+use crate::html::chart::figure::{Estimate, Frame, Group, Name, Point, members};
 
 const HEIGHT: i32 = 250;
 /// A number needs this many pixels, across or down, between its centre and any other's.
@@ -18,17 +19,32 @@ const CLEARANCE: Pixel = (19, 12);
 const DIAMETER: f64 = 8.0;
 /// Where a number may go, best first, in pixels from its point. Further rings are multiples.
 const SIDES: [Pixel; 8] =
-    [(12, 0), (-12, 0), (12, -10), (-12, -10), (12, 10), (-12, 10), (0, -13), (0, 13)];
+    [(15, 0), (-15, 0), (13, -11), (-13, -11), (13, 11), (-13, 11), (0, -15), (0, 15)];
 const RINGS: i32 = 6;
 /// A number that is within this many pixels of another point could pass for that one's.
 const DOUBT: f64 = 19.0;
 
-pub(super) fn draw(sheet: &mut Sheet, groups: &[Group<Point>], memory: &str) -> Result<()> {
+pub(super) fn draw(sheet: &mut Sheet, groups: &[Group<Point>], frame: &Frame) -> Result<()> {
     let points: Vec<_> = members(groups).collect();
-    let x = Axis::from_zero(points.iter().map(|(_, point)| point.x).fold(0.0, f64::max));
-    let y = Axis::covering(points.iter().map(|(_, point)| point.y));
+    let x = Axis::from_zero(
+        points.iter().map(|(_, point)| point.x).chain(frame.most_memory).fold(0.0, f64::max),
+    );
+    let floor = frame.least_speed.map(|value| Estimate { value, noise: None });
+    let y = Axis::covering(points.iter().map(|(_, point)| point.y).chain(floor));
     sheet.skip(4);
-    let plot = sheet.panel(&x, &y, "decode tok/s", HEIGHT)?;
+    let plot = sheet.panel(&x, &y, &frame.speed, HEIGHT)?;
+    let too_large = frame.most_memory.map(|most| [plot.at(most, 0.0), plot.at(x.high, y.high)]);
+    let too_slow = frame.least_speed.map(|least| [plot.at(0.0, 0.0), plot.at(x.high, least)]);
+    for corners in too_large.into_iter().chain(too_slow) {
+        sheet.area.draw(&Rectangle::new(corners, palette::CAUTION.rgb().mix(0.12).filled()))?;
+    }
+    if let Some(Point { x, y }) = frame.chosen {
+        sheet.area.draw(&Circle::new(
+            plot.at(x, y.value),
+            8,
+            palette::INK.rgb().stroke_width(2),
+        ))?;
+    }
     let ((left, bottom), (_, top)) = (plot.at(0.0, 0.0), plot.at(0.0, y.high));
     let (across, down) = (left + 6..sheet.width - 7, top - 4..bottom - 3);
     let centres: Vec<Pixel> =
@@ -49,10 +65,14 @@ pub(super) fn draw(sheet: &mut Sheet, groups: &[Group<Point>], memory: &str) -> 
     for ((name, _), &centre) in points.iter().zip(&centres) {
         marker(name).draw(sheet, centre, name.hue)?;
     }
-    for (number, &place) in (1u32..).zip(&numbers) {
+    for (number, (((name, _), centre), &place)) in
+        (1u32..).zip(points.iter().zip(&centres).zip(&numbers))
+    {
         sheet.label(&number.to_string(), Face::NUMBER, HPos::Center, place)?;
+        sheet.veil(name, (centre.0 - 5, centre.1 - 5), (10, 10));
+        sheet.veil(name, (place.0 - 7, place.1 - 6), (14, 12));
     }
-    sheet.axis_title(&format!("{memory} MiB"))?;
+    sheet.axis_title(&frame.memory)?;
     key(sheet, groups)
 }
 
@@ -62,10 +82,12 @@ fn key(sheet: &mut Sheet, groups: &[Group<Point>]) -> Result<()> {
     for group in groups {
         sheet.heading(&group.heading, 0)?;
         for ((name, _), number) in group.members.iter().zip(&mut numbers) {
+            let top = sheet.y;
             let middle = sheet.y + Face::PLAIN.line_height() / 2;
             marker(name).draw(sheet, (5, middle), name.hue)?;
             sheet.label(&number.to_string(), Face::NUMBER, HPos::Center, (20, middle))?;
             sheet.name(name, 32, sheet.width)?;
+            sheet.band(name, top);
         }
     }
     Ok(())

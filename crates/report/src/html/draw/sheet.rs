@@ -9,6 +9,7 @@ use super::axis::{Axis, tick_label};
 use super::palette;
 use super::text::Face;
 use crate::html::chart::figure::{Estimate, Name};
+use crate::page::Subject;
 
 /// plotters needs a height before anything is drawn. The template gives the true one.
 const ENDLESS: u32 = 1 << 28;
@@ -24,6 +25,14 @@ pub(super) struct Sheet<'a> {
     pub width: i32,
     /// The top of the free space.
     pub y: i32,
+    veils: Vec<Veil>,
+}
+
+/// What covers a row's part of the drawing when a filter leaves the row out.
+pub(super) struct Veil {
+    pub subject: Subject,
+    pub corner: Pixel,
+    pub size: Pixel,
 }
 
 /// Where values lie on the sheet.
@@ -49,21 +58,35 @@ pub(super) fn overhang(x: &Axis) -> i32 {
 }
 
 impl Sheet<'_> {
-    /// The SVG elements that `draw` made, and their height.
+    /// The SVG elements that `draw` made, their veils and their height.
     pub(super) fn fill(
         width: i32,
         draw: impl FnOnce(&mut Sheet) -> Result<()>,
-    ) -> Result<(String, i32)> {
+    ) -> Result<(String, Vec<Veil>, i32)> {
         let mut svg = String::new();
-        let height = {
+        let (veils, height) = {
             let backend = SVGBackend::with_string(&mut svg, (width.unsigned_abs(), ENDLESS));
-            let mut sheet = Sheet { area: backend.into_drawing_area(), width, y: 0 };
+            let mut sheet =
+                Sheet { area: backend.into_drawing_area(), width, y: 0, veils: Vec::new() };
             draw(&mut sheet)?;
             sheet.area.present()?;
-            sheet.y
+            (sheet.veils, sheet.y)
         };
         let inner = svg.split_once(">\n").and_then(|(_, rest)| rest.strip_suffix("</svg>\n"));
-        Ok((inner.context("plotters wrote no SVG element")?.replace(" opacity=\"1\"", ""), height))
+        Ok((
+            inner.context("plotters wrote no SVG element")?.replace(" opacity=\"1\"", ""),
+            veils,
+            height,
+        ))
+    }
+
+    pub(super) fn veil(&mut self, name: &Name, corner: Pixel, size: Pixel) {
+        self.veils.push(Veil { subject: name.subject.clone(), corner, size });
+    }
+
+    /// All from `top` to the free space is this row's.
+    pub(super) fn band(&mut self, name: &Name, top: i32) {
+        self.veil(name, (0, top), (self.width, self.y - top));
     }
 
     pub(super) fn skip(&mut self, height: i32) {

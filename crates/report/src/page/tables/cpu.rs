@@ -3,7 +3,7 @@
 use pocketbench_results::metric;
 
 use crate::page::block::numbers;
-use crate::page::figures::{DASH, figure, percent};
+use crate::page::figures::{DASH, cpu_share, figure, percent};
 use crate::page::section::Topic;
 use crate::page::settings::Settings;
 use crate::page::tables::Section;
@@ -19,11 +19,12 @@ pub(super) fn draw(section: &mut Section) {
             continue;
         }
         let cores = f64::from(row.cell.device.cores.unwrap_or(0));
-        let figures =
-            [metric::PREFILL_CPU, metric::DECODE_CPU].map(|metric| match metric.value(row) {
+        let figures = [metric::PREFILL_CPU, metric::DECODE_CPU].map(|metric| {
+            match metric.value(row).map(cpu_share) {
                 Some(used) => [percent(used), figure(used / 100.0 * cores)],
                 None => [section.notes.absent(row, metric), DASH.into()],
-            });
+            }
+        });
         lines.push((index, figures.concat()));
     }
     let (columns, legend) = (numbers(&COLUMNS), vec![LEGEND.into()]);

@@ -3,7 +3,7 @@
 use pocketbench_results::{Metric, metric};
 
 use crate::page::block::numbers;
-use crate::page::figures::{figure, percent};
+use crate::page::figures::{cpu_percent, figure};
 use crate::page::section::{Section, Topic};
 use crate::page::settings::Settings;
 
@@ -31,15 +31,15 @@ pub(super) fn draw(section: &mut Section) {
         ];
         let prompt = part(split.decoder_prefill_tps.map(figure), "decoder_prefill_tps");
         let mut cpu = vec![
-            part(split.preprocess_cpu_percent.map(percent), "preprocess_cpu_percent"),
-            part(split.encoder_cpu_percent.map(percent), "encoder_cpu_percent"),
-            part(split.decoder_cpu_percent.map(percent), "decoder_cpu_percent"),
+            part(split.preprocess_cpu_percent.map(cpu_percent), "preprocess_cpu_percent"),
+            part(split.encoder_cpu_percent.map(cpu_percent), "encoder_cpu_percent"),
+            part(split.decoder_cpu_percent.map(cpu_percent), "decoder_cpu_percent"),
         ];
         let mut whole = |metric: Metric, show: fn(f64) -> String| {
             metric.value(row).map_or_else(|| section.notes.absent(row, metric), show)
         };
         figures.extend([whole(metric::TTFT, figure), prompt, whole(metric::DECODE, figure)]);
-        cpu.push(whole(metric::DECODE_CPU, percent));
+        cpu.push(whole(metric::DECODE_CPU, cpu_percent));
         figures.push(cpu.join("/"));
         lines.push((index, figures));
     }

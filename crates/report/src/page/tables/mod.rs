@@ -40,7 +40,7 @@ type Kind = (Show, &'static [Show], fn(&mut Section));
 
 const SUMMARY: Show = Show("summary");
 const CASES: Show = Show("cases");
-const EVERY_PAGE: &[Show] = &[Show::ALL, Show::REPORT];
+const EVERY_PAGE: &[Show] = &[Show::BRIEF, Show::ALL, Show::REPORT];
 
 /// In their order on a page. A whole report leaves out those whose figures are the summary's.
 const TABLES: &[Kind] = &[
@@ -54,28 +54,30 @@ const TABLES: &[Kind] = &[
     (Show("models"), &[], models::draw),
     (Show("cpu"), &[], cpu::draw),
     (Show("bandwidth"), &[Show::REPORT], bandwidth::draw),
-    (CASES, EVERY_PAGE, cases::draw),
+    (CASES, &[Show::ALL, Show::REPORT], cases::draw),
     (Show("prefill"), EVERY_PAGE, prefill::draw),
     (Show("latency"), EVERY_PAGE, tokens::latency),
     (Show("position"), EVERY_PAGE, tokens::positions),
     (Show("slowdown"), EVERY_PAGE, slowdown::draw),
     (Show("speculation"), EVERY_PAGE, speculation::draw),
     (Show("media"), EVERY_PAGE, media::draw),
-    (Show("energy"), &[Show::ALL, Show::REPORT, SUMMARY], energy::draw),
+    (Show("energy"), &[Show::BRIEF, Show::ALL, Show::REPORT, SUMMARY], energy::draw),
 ];
 
 impl Show {
     pub const DEVICES: Self = Self("devices");
     /// What to ship, and no tables besides its own.
     pub const RECOMMENDATION: Self = Self("recommendation");
-    /// What `run` prints. Documents are checked against it, so it gains no table for rows that they have.
+    /// What a terminal gets: the main figures, any that a run was asked to add, and the answer.
+    pub const BRIEF: Self = Self("brief");
+    /// Every figure of each cell. Documents are checked against it, so it gains no table for rows that they have.
     pub const ALL: Self = Self("all");
     /// That, and the comparisons that say more.
     pub const REPORT: Self = Self("report");
 
     pub fn every() -> impl Iterator<Item = Self> {
         let tables = TABLES.iter().map(|(name, ..)| *name);
-        tables.chain([Self::DEVICES, Self::RECOMMENDATION, Self::ALL, Self::REPORT])
+        tables.chain([Self::DEVICES, Self::RECOMMENDATION, Self::BRIEF, Self::ALL, Self::REPORT])
     }
 }
 
@@ -97,28 +99,37 @@ impl FromStr for Show {
 
 /// One section for each device, in the order that devices are met, and then one that ranks them.
 pub(crate) fn lay_out(rows: &[&Summary], show: Show) -> Vec<Block> {
-    let (marks, mut blocks) = (Marks::among(rows), Vec::new());
-    if ![Show::DEVICES, Show::RECOMMENDATION].contains(&show) {
-        for (heading, own) in sections(rows) {
-            blocks.push(Block::Heading(heading));
-            blocks.extend(of_device(&own, &marks, show));
-        }
+    let own = of_devices(rows, show).into_iter().flat_map(|(_, blocks)| blocks);
+    own.chain(across_devices(rows, show)).collect()
+}
+
+/// Each starts with its heading.
+pub(crate) fn of_devices<'a>(
+    rows: &[&'a Summary],
+    show: Show,
+) -> Vec<(Vec<&'a Summary>, Vec<Block>)> {
+    if [Show::DEVICES, Show::RECOMMENDATION].contains(&show) {
+        return Vec::new();
     }
-    let several = differ(rows.iter().copied(), |row| &row.cell.device.id);
-    if show == Show::DEVICES || (show == Show::REPORT && several) {
-        blocks.extend(across_devices(rows, &marks, show == Show::DEVICES));
-    }
-    blocks
+    let marks = Marks::among(rows);
+    let section = |(heading, own): (String, Vec<&'a Summary>)| {
+        let blocks = [Block::Heading(heading)].into_iter().chain(of_device(&own, &marks, show));
+        let blocks = blocks.collect();
+        (own, blocks)
+    };
+    sections(rows).into_iter().map(section).collect()
 }
 
 fn of_device(rows: &[&Summary], marks: &Marks, show: Show) -> Vec<Block> {
-    let mut section =
-        Section::new(rows, Settings::of(rows, None), marks, !EVERY_PAGE.contains(&show));
+    let mut section = match show {
+        Show::BRIEF => Section::brief(rows, marks),
+        _ => Section::new(rows, Settings::of(rows, None), marks, !EVERY_PAGE.contains(&show)),
+    };
     let proof = |(index, row): (usize, &&Summary)| {
         Some(format!("{} {}", section.settings.name(index), placement::proof(row)?))
     };
-    section.remarks =
-        rows.iter().enumerate().filter_map(proof).chain(conditions::line(rows)).collect();
+    let proofs = Vec::from_iter(rows.iter().enumerate().filter_map(proof));
+    section.remarks.extend(proofs.into_iter().chain(conditions::line(rows)));
 
     let mut blocks = Vec::from_iter(section.settings.shared_line().map(Block::Line));
     let shown = TABLES.iter().filter(|(name, pages, _)| show == *name || pages.contains(&show));
@@ -127,18 +138,27 @@ fn of_device(rows: &[&Summary], marks: &Marks, show: Show) -> Vec<Block> {
     if section.asked && show != CASES && section.blocks.is_empty() {
         blocks.push(Block::Line("No row has figures for this table.".into()));
     }
-    blocks.extend(section.into_blocks(notes::runners(rows)));
+    // Our own runners are as this release built them, unless they differ.
+    let names_all = !section.is_brief || notes::has_several_builds_of_an_engine(rows);
+    let named = rows.iter().copied().filter(|row| names_all || row.cell.external.is_some());
+    blocks.extend(section.into_blocks(notes::runners(&named.collect_vec())));
     blocks
 }
 
-/// Nothing, unless it was `asked` for or has a table.
-fn across_devices(rows: &[&Summary], marks: &Marks, asked: bool) -> Vec<Block> {
+/// Nothing, unless it was asked for, or a whole report has such a table.
+pub(crate) fn across_devices(rows: &[&Summary], show: Show) -> Vec<Block> {
+    let asked = show == Show::DEVICES;
+    let several = differ(rows.iter().copied(), |row| &row.cell.device.id);
+    if !(asked || show == Show::REPORT && several) {
+        return Vec::new();
+    }
+    let marks = &Marks::among(rows);
     let all = repeats::devices(rows);
     let name = |row: &&Summary| told_apart(&row.cell.device, &all, |device| device.name.clone());
     let names = rows.iter().map(name).collect();
     let mut section = Section::new(rows, Settings::of(rows, Some(names)), marks, asked);
     Contest::Devices.draw(&mut section);
-    let mut blocks = vec![Block::Heading("Devices on the same cell".into())];
+    let mut blocks = vec![Block::Heading("Devices side by side".into())];
     if section.blocks.is_empty() {
         blocks.push(Block::Line("No cell has figures from several devices.".into()));
         return if asked { blocks } else { Vec::new() };

@@ -1,12 +1,14 @@
 //! Rows that did the same work, in order of speed, each against the one at their head.
 
+use pocketbench_protocol::Bytes;
 use pocketbench_results::facet::{SAME_TUNING, SAME_WORK};
+use pocketbench_results::memory::Yardstick;
 use pocketbench_results::ratio::RowRatio;
 use pocketbench_results::stats::Outcome;
 use pocketbench_results::{Race, Summary, Verdict, ratio};
 
 use super::phase::Phase;
-use crate::page::figures::{DASH, bar, with_interval};
+use crate::page::figures::{DASH, bar, figure_or_dash, with_interval};
 use crate::page::grouping::{LATEST, Placed, differ, groups, latest};
 use crate::page::section::{Figures, Topic};
 use crate::page::settings::Settings;
@@ -32,6 +34,13 @@ pub(super) enum Contest {
     Devices,
 }
 
+/// The columns beside the ratios.
+#[derive(Clone, Copy)]
+struct ShownToo {
+    speeds: bool,
+    memory: Option<Yardstick>,
+}
+
 /// A row that has the figure.
 struct Standing<'a> {
     placed: Placed<'a>,
@@ -55,6 +64,10 @@ impl Contest {
             let tuning = (self == Self::Devices).then(|| row.cell.by(SAME_TUNING));
             (engine, backend, row.cell.by(SAME_WORK), tuning)
         });
+        let gauge = Yardstick::among(section.ok_rows().map(|(_, row)| row));
+        let has_memory =
+            self == Self::Engines && section.ok_rows().any(|(_, row)| gauge.of(row).is_some());
+        let shown_too = ShownToo { speeds, memory: has_memory.then_some(gauge) };
         for phase in Phase::BOTH {
             let mut lines = Vec::new();
             for field in &fields {
@@ -66,10 +79,10 @@ impl Contest {
                     false => self.is_met_by(measured),
                 };
                 if shown {
-                    lines.extend(self.lines(field, phase, speeds, section));
+                    lines.extend(self.lines(field, phase, shown_too, section));
                 }
             }
-            let (title, columns) = (self.title(phase), self.columns(speeds));
+            let (title, columns) = (self.title(phase), self.columns(shown_too));
             section.has_speeds |= !lines.is_empty();
             let topic = Topic { title, columns, lines, legend: legend.clone() };
             section.draw(topic, Settings::briefly);
@@ -95,17 +108,18 @@ impl Contest {
         }
     }
 
-    fn columns(self, speeds: bool) -> Vec<Column> {
+    fn columns(self, ShownToo { speeds, memory }: ShownToo) -> Vec<Column> {
         let ratio = if self == Self::Accelerators { "ratio to CPU" } else { "ratio to leader" };
         let rest = [Column::text(""), Column::number(ratio), Column::text("verdict")];
-        speeds.then(|| Column::number("tok/s")).into_iter().chain(rest).collect()
+        let memory = memory.map(|gauge| Column::number(&format!("{} MiB", gauge.name())));
+        speeds.then(|| Column::number("tok/s")).into_iter().chain(rest).chain(memory).collect()
     }
 
     fn lines(
         self,
         field: &[Placed],
         phase: Phase,
-        speeds: bool,
+        ShownToo { speeds, memory }: ShownToo,
         section: &mut Section,
     ) -> Vec<Figures> {
         let standings = self.standings(field, phase);
@@ -148,6 +162,8 @@ impl Contest {
                     [with_interval(found.0, found.1) + &why.unwrap_or_default(), verdict]
                 }
             });
+            let memory = memory.map(|gauge| gauge.with_accelerator(row).map(Bytes::as_mib));
+            figures.extend(memory.map(figure_or_dash));
             lines.push((*index, figures));
         }
         let rest = field.iter().filter(|(_, row)| phase.speed(row).is_none());

@@ -14,7 +14,7 @@ use super::prefill::MEDIANS;
 use crate::page::figures::parameters;
 use crate::page::grouping::{LATEST, Placed, differ, groups, latest};
 use crate::page::tables::Section;
-use crate::page::{Column, Table};
+use crate::page::{Column, Subject, Table};
 
 /// With their intervals and a model's name, this many fit a terminal 120 wide.
 const ENGINES_IN_A_TABLE: usize = 6;
@@ -48,7 +48,7 @@ fn table(cells: Vec<Placed>, phase: Phase, section: &mut Section) {
     let size = size_among(&Vec::from_iter(cells.iter().map(|placed| placed.1)));
     let mut lines = lines(cells);
     lines.sort_by_key(|line| line.first().map(|(_, row)| size(row)));
-    let mut rows = Vec::new();
+    let (mut rows, mut subjects) = (Vec::new(), Vec::new());
     for line in &lines {
         let Some(&(index, first)) = line.first() else {
             continue;
@@ -61,12 +61,14 @@ fn table(cells: Vec<Placed>, phase: Phase, section: &mut Section) {
         }
         texts.push(line_marks(line, section));
         rows.push(texts);
+        subjects.push(Subject { engine: None, ..Subject::of(first) });
     }
     let mut columns = settings.columns();
     columns.push(Column::number(PARAMETERS));
     columns.extend(engines.iter().map(|engine| Column::number(engine.as_str())));
     let title = phase.pick("Decode tok/s by model size", "Prefill tok/s by model size");
-    section.blocks.extend([settings.title(title), Block::Table(Table::with_marks(columns, rows))]);
+    let table = Table { columns, rows, subjects }.with_marks();
+    section.blocks.extend([settings.title(title), Block::Table(table)]);
     section.has_speeds = true;
 }
 

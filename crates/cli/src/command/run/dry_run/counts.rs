@@ -8,7 +8,6 @@ use anyhow::Result;
 use itertools::Itertools;
 use pocketbench_measure::{CellSpec, Counted, Host, Memo, ModelSpec, Prompts};
 use pocketbench_models::Forecast;
-use pocketbench_report::plain_table;
 
 use crate::console;
 
@@ -91,5 +90,5 @@ fn table(counted: &Counted, prompts: &Prompts) -> String {
         let [new, cached] = [case.prompt_tokens, case.cached_tokens].map(|own| own.to_string());
         [case.name.clone(), place, new, cached][..columns].to_vec()
     });
-    plain_table(&["case", "from", "tokens", "cached"][..columns], &rows.collect_vec()) + &summary
+    console::table(&["case", "from", "tokens", "cached"][..columns], &rows.collect_vec()) + &summary
 }

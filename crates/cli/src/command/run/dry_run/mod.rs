@@ -17,7 +17,6 @@ use pocketbench_measure::{
 };
 use pocketbench_models::{Forecast, Source};
 use pocketbench_protocol::{Bytes, KvType};
-use pocketbench_report::plain_table;
 use pocketbench_results::{Case, label};
 
 use crate::console;
@@ -57,7 +56,7 @@ pub(crate) fn show(devices: &[Device], specs: &[Vec<CellSpec>], host: &Host) -> 
             rows.iter_mut().for_each(|row| drop(row.remove(SETTINGS)));
         }
         let name = console::plain(&device.profile().name);
-        text += &format!("{name}\n\n{}\n{}\n\n", plain_table(&header, &rows), total(&seconds));
+        text += &format!("{name}\n\n{}\n{}\n\n", console::table(&header, &rows), total(&seconds));
     }
 
     let projectors =
@@ -209,6 +208,6 @@ fn downloads(files: &[Forecast]) -> String {
     };
     match missing.map(row).collect::<Vec<_>>() {
         rows if rows.is_empty() => "Nothing needs downloading.".into(),
-        rows => plain_table(&["file", "to download", "to convert or generate"], &rows),
+        rows => console::table(&["file", "to download", "to convert or generate"], &rows),
     }
 }
