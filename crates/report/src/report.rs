@@ -116,7 +116,7 @@ impl<'a> Report<'a> {
         // Under the last table, so that the answer stays at the end.
         let last = blocks.iter().rposition(|block| matches!(block, Block::Table(_)));
         if let Some(Block::Notes(notes)) = last.and_then(|last| blocks.get_mut(last + 1)) {
-            notes.extend(is_brief.then(|| MORE.into()));
+            notes.extend((is_brief && place == Place::Last).then(|| MORE.into()));
         }
         Ok(blocks)
     }
