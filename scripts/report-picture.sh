@@ -8,7 +8,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 scripts/pocketbench.sh report results/host-smollm2-135m.jsonl --max-rss 250MB --min-decode 60 --max-ttft 1000 --format html >"$scratch/report.html"
 scripts/chromium.sh --user-data-dir="$scratch/profile" --hide-scrollbars --disable-lcd-text \
-  --window-size=1280,900 --screenshot="$scratch/report.png" "file://$scratch/report.html"
+  --window-size=1280,1010 --screenshot="$scratch/report.png" "file://$scratch/report.html"
 
 bytes=$(wc -c <"$scratch/report.png")
 if [ "$bytes" -ge 200000 ]; then

@@ -13,4 +13,7 @@ esac
 all="--engine all"
 case " $* " in *" --engine"*) all="" ;; esac
 "$scripts/install-packages.sh" "$job" "$all" ${1+"$@"}
-exec "$scripts/pocketbench.sh" tune --build "$scripts/.." ${1+"$@"}
+# The command that it prints for CI has this path.
+checkout=$scripts/..
+[ ! "$checkout" -ef . ] || checkout=.
+exec "$scripts/pocketbench.sh" tune --build "$checkout" ${1+"$@"}

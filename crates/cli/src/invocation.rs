@@ -2,7 +2,7 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
@@ -93,6 +93,16 @@ pub(crate) fn require_plan(what: &str, out: Option<&Path>, further: &[&str]) -> 
         None => ("results/ in this folder holds none".into(), "name its file with --out"),
     };
     bail!("there is no {what} to resume, as {cause}: {remedy}, or start it again with its options")
+}
+
+/// How a shell in this folder can start this program again. A script runs it by its whole path.
+pub(crate) fn program() -> String {
+    let called = PathBuf::from(env::args_os().next().unwrap_or_default());
+    let near = env::current_dir()
+        .ok()
+        .and_then(|here| Some(Path::new(".").join(called.strip_prefix(here).ok()?)));
+    let path = near.unwrap_or(called).display().to_string();
+    shlex::try_quote(&path).unwrap_or_default().into()
 }
 
 fn own_arguments() -> impl Iterator<Item = OsString> {

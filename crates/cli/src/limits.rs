@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use pocketbench_measure::home;
 use pocketbench_models::Store;
 use pocketbench_protocol::Bytes;
-use pocketbench_report::{Licence, Limits, SizeUnit, parse_limit, parse_size};
+use pocketbench_report::{Licence, Limits, SizeUnit, parse_limit, parse_millis, parse_size};
 
 use crate::command;
 use crate::suites::Given;
@@ -28,8 +28,8 @@ pub(crate) struct Options {
     #[arg(long, value_name = "TOK/S", value_parser = parse_limit, help_heading = HEADING)]
     min_prefill: Option<f64>,
 
-    /// The most TTFT, on every prompt
-    #[arg(long, value_name = "MS", value_parser = parse_limit, help_heading = HEADING)]
+    /// The longest time to the first token, on every prompt, such as 1500 or 1.5s
+    #[arg(long, value_name = "MS", value_parser = parse_millis, help_heading = HEADING)]
     max_ttft: Option<f64>,
 
     /// The most KL divergence from the full-precision model, such as 0.1; `run` and `tune` then measure it

@@ -24,7 +24,7 @@ pub use html::{Chart, Charts};
 pub use page::Show;
 pub use recommend::{
     Advice, Fit, Licence, Limits, Margin, Miss, Recommendation, Route, SizeUnit, Standing,
-    parse_limit, parse_size, recommend,
+    parse_limit, parse_millis, parse_size, recommend,
 };
 pub use render::terminal::wrap;
 pub use render::{Format, plain_table};

@@ -507,12 +507,14 @@ fn the_command_that_a_tuning_ends_with_holds_its_winner_to_its_limits() {
     let suite = "model = \"./it's $mine.gguf\"\nquant = ['q4_0', 'q8_0']\nengine = 'toy'\n\
                  prompt-tokens = 16\ngen-tokens = 4\nmin-decode = 5\nbudget = '5m'\nthreads = [1, 2]";
     fixture.write("app.toml", suite);
-    let text = stdout(&fixture.run("tune --suite app.toml").success());
+    let text = stdout(
+        &fixture.pocketbench("tune --suite app.toml").env("COLUMNS", "80").assert().success(),
+    );
     assert!(
         text.trim_end().ends_with("meets the limit of 5.00 tok/s, with 100% to spare"),
         "{text}"
     );
-    let gate = text.lines().skip_while(|line| !line.starts_with("To gate CI")).nth(1).unwrap();
+    let gate = text.split_once("misses a limit:\n").unwrap().1.split("\n\n").next().unwrap();
     let run = || fixture.command("sh").args(["-c", &format!("{gate} --out out.jsonl")]).assert();
     run().success();
     let [row] = &fixture.records("summary")[..] else { panic!("{gate} is not one row") };

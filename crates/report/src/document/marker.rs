@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::{Attribute, Filter, Limits, Show, parse_limit, parse_size};
+use crate::{Attribute, Filter, Limits, Show, parse_limit, parse_millis, parse_size};
 
 pub(super) const OPEN: &str = "<!-- pocketbench:table -->";
 pub(super) const CLOSE: &str = "<!-- /pocketbench:table -->";
@@ -92,7 +92,7 @@ fn set_limit(limits: &mut Limits, key: &str, value: &str) -> Result<()> {
         }
         ("min-decode", _) => limits.min_decode_tps = number()?,
         ("min-prefill", _) => limits.min_prefill_tps = number()?,
-        ("max-ttft", _) => limits.max_ttft_ms = number()?,
+        ("max-ttft", _) => limits.max_ttft_ms = Some(parse_millis(value).with_context(faulty)?),
         ("max-kl", _) => limits.max_kl = number()?,
         ("commercial", "yes" | "true") => limits.commercial = true,
         ("commercial", "no" | "false") => limits.commercial = false,

@@ -30,6 +30,7 @@ pub(crate) fn figure(value: f64) -> String {
         0.9995.. => format!("{value:.2}"),
         0.09995.. => format!("{value:.3}"),
         0.009995.. => format!("{value:.4}"),
+        0.0009995.. => format!("{value:.5}"),
         0.0 => "0".into(),
         _ => format!("{value:.2e}"),
     }
@@ -100,7 +101,7 @@ mod tests {
     #[test]
     fn a_small_ratio_with_no_interval_is_not_rounded_to_nothing() {
         let ratios = [1.5, 0.04, 0.004].map(|ratio| with_interval(ratio, None));
-        assert_eq!(ratios, ["1.50", "0.04", "4.00e-3"]);
+        assert_eq!(ratios, ["1.50", "0.04", "0.00400"]);
     }
 
     #[test]

@@ -19,7 +19,7 @@ mod precision;
 pub(crate) mod prefill;
 mod resources;
 pub(crate) mod section;
-mod settings;
+pub(crate) mod settings;
 mod speculation;
 mod tables;
 pub(crate) mod wording;

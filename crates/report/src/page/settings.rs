@@ -259,7 +259,7 @@ fn workloads(rows: &[&Summary]) -> HashMap<Key, String> {
     names
 }
 
-fn outline(cases: &[Case]) -> String {
+pub(crate) fn outline(cases: &[Case]) -> String {
     let range = |tokens: fn(&Case) -> u32| {
         cases.iter().map(tokens).minmax().into_option().map(external::range)
     };

@@ -229,7 +229,7 @@ fn against_ship(ours: Size, best: Entrant, ship: (Size, Entrant)) -> Fate {
     let name = row.cell.model_name();
     (
         Standing::SmallerModel,
-        "lesser model".into(),
+        "fits, ranks lower".into(),
         format!("{name} {lead}, and is within the limits too"),
     )
 }
@@ -237,12 +237,14 @@ fn against_ship(ours: Size, best: Entrant, ship: (Size, Entrant)) -> Fate {
 /// What someone who ships this row should know, beyond its marks.
 fn own_doubts(row: &Summary, unit: SizeUnit) -> Vec<String> {
     let cell = &row.cell;
-    let memory = memory::on_accelerator(row)
-        .map(|bytes| format!(" ({} {})", figure(unit.count(bytes)), unit.symbol));
-    let memory = format!(
-        "Its figure for memory may leave out the accelerator's{}.",
-        memory.unwrap_or_default()
-    );
+    let memory = match memory::on_accelerator(row) {
+        Some(bytes) => format!(
+            "Its memory is counted as its process's and the accelerator's ({} {}), which may overlap.",
+            figure(unit.count(bytes)),
+            unit.symbol
+        ),
+        None => "Its figure for memory may leave out the accelerator's.".into(),
+    };
     let doubts = [
         (
             cell.device.connection == Connection::Host && !cell.is_imported(),

@@ -82,7 +82,7 @@ impl Miss {
 }
 
 impl Margin {
-    pub(crate) fn is_met(&self) -> bool {
+    pub fn is_met(&self) -> bool {
         if self.is_floor { self.value >= self.limit } else { self.value <= self.limit }
     }
 

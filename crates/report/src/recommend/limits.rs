@@ -242,7 +242,7 @@ pub(super) fn memory_of(row: &Summary, unit: SizeUnit) -> Reading<'_> {
         gauge.of(row).zip(row.anon_bytes).map_or(0, |(own, seen)| seen.0.saturating_sub(own.0));
     let needed = gauge.with_accelerator(row).map(|own| Bytes(own.0.saturating_add(more)));
     Reading {
-        name: format!("{}{beside}", if more > 0 { "anonymous memory" } else { gauge.name() }),
+        name: format!("{}{beside}", if more > 0 { MEMORY.name } else { gauge.name() }),
         value: needed.map(|size| unit.count(size)).ok_or(field),
         noise: stats::median_noise(&logs),
         case: None,

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use pocketbench_results::stats::Outcome;
-use pocketbench_results::{Race, Summary, ratio, trust};
+use pocketbench_results::{Race, Summary, metric, ratio, trust};
 
 use crate::Standing;
 use crate::page::figures::with_interval;
@@ -66,7 +66,13 @@ pub(super) fn explain(race: Race, loser: &Summary, winner: &Summary) -> Fate {
             format!("inconclusive: {speed}, which {or_ahead}, with no interval; {remedy}"),
         ),
     };
+    let prefill = ratio::of(loser, winner, metric::PREFILL).ok();
+    let sooner = prefill.filter(|of| race.0 != metric::PREFILL && of.verdict == Outcome::Higher);
+    let sooner = sooner.filter(|_| standing == Standing::Inconclusive).map(|of| {
+        format!("its prefill is {:.2} times as fast, which --max-ttft would count", of.estimate)
+    });
     let doubts = [
+        sooner,
         median_note::explain((loser, winner), race.0, found),
         (loser.cell.key.run != winner.cell.key.run).then(|| OTHER_RUN.into()),
         trust::was_slowed(loser).then(|| "it was held back, so run it again".into()),

@@ -12,7 +12,7 @@ pub(crate) mod text;
 pub use advice::{Advice, Recommendation, Route, Standing};
 pub use fit::{Fit, Margin, Miss};
 pub use limits::{Licence, Limits};
-pub use parse::{SizeUnit, parse_limit, parse_size};
+pub use parse::{SizeUnit, parse_limit, parse_millis, parse_size};
 use pocketbench_results::facet::SAME_CELL;
 use pocketbench_results::{Siblings, Summary, repeats, requirement};
 pub(crate) use table::Judged;

@@ -44,6 +44,19 @@ pub fn parse_limit(text: &str) -> Result<f64> {
     limit.context("give a number above 0 with no unit, such as 10")
 }
 
+/// Reads `1500`, `1500ms` or `1.5s`, as milliseconds.
+pub fn parse_millis(text: &str) -> Result<f64> {
+    let text = text.trim().to_ascii_lowercase();
+    let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let scale = match &text[number.len()..] {
+        "" | "ms" => Some(1.0),
+        "s" => Some(1000.0),
+        _ => None,
+    };
+    let millis = scale.zip(parse_limit(number).ok()).map(|(scale, count)| scale * count);
+    millis.filter(|ms| ms.is_finite()).context("give a time above 0, such as 1500, 1500ms or 1.5s")
+}
+
 /// Reads `1.5GB`, `1.5 GiB`, `800mb` or `2G`. Units with an `i` are powers of 1024, and the others
 /// of 1000. A bare number is refused: `1500` is more likely to mean megabytes than bytes.
 pub fn parse_size(text: &str) -> Result<(Bytes, SizeUnit)> {

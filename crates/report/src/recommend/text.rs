@@ -7,10 +7,13 @@ use super::{Advice, Decision, Limits, Margin, Route, Standing, decide, supersede
 use crate::page::Block;
 use crate::page::figures::figure;
 use crate::page::marks::Marks;
+use crate::page::settings::outline;
 
 const TIE_BREAK: &str = "A tie goes to answers that were checked and agree, then to a prefill that \
                          is shown to be faster, then to less memory.";
 const INCONCLUSIVE: &str = "What is too close to call goes to the route that takes less memory.";
+const WHICH_MODEL: &str =
+    "To choose between the models, give a limit such as --max-rss 1.5GB, or --recommend.";
 const RANKED_APART: &str =
     "Rows of this device's other workloads, contexts and depths are ranked apart.";
 
@@ -75,6 +78,10 @@ pub(crate) fn best_routes(rows: &[&Summary]) -> Vec<Block> {
             blocks.push(Block::Answer(format!("Best route{place}: {}", best.in_full), vec![next]));
         }
     }
+    let has_choice = |decision: &Decision| {
+        decision.advice.routes.iter().filter(|route| route.best_of_model).count() > 1
+    };
+    blocks.extend(all.iter().any(has_choice).then(|| Block::Line(WHICH_MODEL.into())));
     blocks
 }
 
@@ -88,11 +95,15 @@ pub(crate) fn requirements(all: &[Decision]) -> Vec<String> {
             Some(device.clone()),
             context.map(|tokens| format!("for a context of {tokens}")),
             depth.map(|tokens| format!("at a depth of {tokens}")),
-            (count > 1).then(|| format!("advice {number} of {count}")),
+            (count > 1).then(|| format!("{} (advice {number} of {count})", work(&decision.rows))),
         ];
         parts.into_iter().flatten().join(", ")
     });
     words.collect()
+}
+
+fn work(rows: &[&Summary]) -> String {
+    outline(rows.first().map_or(&[], |row| &row.cell.workload))
 }
 
 pub(crate) fn left_out(rows: &[&Summary], all: &[Decision]) -> Option<String> {
@@ -126,7 +137,7 @@ impl Decision<'_> {
             self.figures_of(route).into_iter().map(|(name, value)| format!("{name} {value}"));
         let met = fit.margins.iter().filter(|margin| margin.is_met()).map(Margin::text);
         let grounds = (fit.misses.iter().map(|miss| miss.text.clone()).chain(met))
-            .chain([figures.format(", ").to_string()])
+            .chain([format!("medians: {}", figures.format(", "))])
             .chain((!route.marks.is_empty()).then(|| format!("marked {}", route.marks.join(", "))))
             .chain(self.runner_up());
         Block::Answer(self.headline(), grounds.collect())
@@ -169,7 +180,10 @@ impl Decision<'_> {
     pub(crate) fn rule(&self) -> Vec<String> {
         let Advice { routes, expectations_count, ranked_by, .. } = &self.advice;
         let limits = self.limits.stated();
-        let limits = if limits.is_empty() { "none".into() } else { limits.join(", ") };
+        let choice = match limits.is_empty() {
+            true => "No limit was given, so the largest model".into(),
+            false => format!("Limits: {}. The largest model within them", limits.join(", ")),
+        };
         let any = |standing| routes.iter().any(|route| route.standing == standing);
         let has_kl = routes.iter().any(|route| route.kl_divergence.is_some());
         let quality = match (expectations_count, has_kl) {
@@ -177,10 +191,8 @@ impl Decision<'_> {
             (_, true) => "KL divergence ranks one model's quantisations, but not unlike models.",
             _ => "The quality of its answers is not measured.",
         };
-        let rule = format!(
-            "Limits: {limits}. The largest model within them is chosen, on its route with the \
-             fastest {ranked_by}. {quality}"
-        );
+        let rule =
+            format!("{choice} is chosen, on its route with the fastest {ranked_by}. {quality}");
         [rule]
             .into_iter()
             .chain(any(Standing::Tie).then(|| TIE_BREAK.into()))

@@ -43,13 +43,20 @@ pub(super) fn parts(table: &mut Table, width: Option<u16>) -> Vec<Part> {
     }
     let (mut keys, mut rest): (Vec<Need>, Vec<Need>) =
         needs.iter().partition(|need| table.columns[need.index].is_key);
-    if keys.is_empty() || !rest.iter().all(|&need| fits(&[&keys[..], &[need]].concat())) {
+    if keys.is_empty()
+        || rest.is_empty()
+        || !rest.iter().all(|&need| fits(&[&keys[..], &[need]].concat()))
+    {
         let numbers = number_rows(table);
         (keys, rest) = (vec![Need::of(table, numbers, room)], needs);
     }
-    let mut parts = vec![keys.clone()];
+    // A table in parts is long enough without texts that wrap.
+    let fits_well = |needs: &[Need]| {
+        total(needs, |need| need.unbroken.min(NARROWEST_PROSE).max(need.least)) <= room
+    };
+    let mut parts: Vec<Vec<Need>> = Vec::new();
     for need in rest {
-        match parts.last_mut().filter(|last| fits(&[&last[..], &[need]].concat())) {
+        match parts.last_mut().filter(|last| fits_well(&[&last[..], &[need]].concat())) {
             Some(last) => last.push(need),
             None => parts.push([&keys[..], &[need]].concat()),
         }

@@ -181,7 +181,7 @@ fn a_limit_on_memory_also_holds_what_the_samples_were_seen_to_keep() {
             (Some(Bytes(281 << 20)), Some(Bytes(326 << 20)));
     });
     let advice = advice([row], &limits(|limits| limits.max_rss_bytes = Some(Bytes(300 << 20))));
-    assert!(advice.closest.unwrap().reason.contains("anonymous memory of 326 MiB"));
+    assert!(advice.closest.unwrap().reason.starts_with("memory of 326 MiB"));
 }
 
 #[test]
@@ -237,6 +237,16 @@ fn sizes_are_decimal_unless_their_unit_has_an_i() {
     assert_eq!(sizes, [1_500_000_000, 3 << 29, 800_000_000, 2_000_000_000, 1024, 7]);
     for bad in ["", "1500", "GB", "-1GB", "0MB", "1,5GB", "1e99GB", "nan GB", "inf gb", "2ib"] {
         assert!(parse_size(bad).is_err(), "{bad}");
+    }
+}
+
+#[test]
+fn a_time_is_in_milliseconds_unless_it_says_seconds() {
+    let times =
+        ["1500", "1500 ms", "1.5S"].map(|text| pocketbench_report::parse_millis(text).unwrap());
+    assert_eq!(times, [1500.0; 3]);
+    for bad in ["", "s", "0ms", "2m", "inf", "1e308s"] {
+        assert!(pocketbench_report::parse_millis(bad).is_err(), "{bad}");
     }
 }
 

@@ -43,6 +43,10 @@ fn a_decision_among_twenty_routes_is_one_table_and_then_the_answer() {
         let answer = text.rsplit("\n\n").next().unwrap();
         assert!(answer.starts_with("Ship smollm2-1.7b:q4_k_m on mistralrs"), "{text}");
         assert_has(answer, "peak RSS of 1.85 GB meets the limit of 2.20 GB, with 16% to spare");
+        assert_has(
+            &answer.split_whitespace().join(" "),
+            "times as fast, which --max-ttft would count",
+        );
         assert!(!text.contains("MiB"), "{text}");
     }
 }

@@ -22,7 +22,7 @@ use pocketbench_report::{Limits, Report, Show};
 use pocketbench_results::{ResultsFile, Siblings, Status, Summary};
 
 use crate::exit::Exit;
-use crate::invocation::{remember, require_plan};
+use crate::invocation::{program, remember, require_plan};
 use crate::progress::Bar;
 use crate::{console, limits};
 
@@ -135,7 +135,7 @@ fn conclude(end: &RunEnd, limits: Option<Limits>, out: &Path) -> Result<Exit> {
     console::note(format_args!("Results are in {out}"));
     if !finished {
         let out = shlex::try_quote(&out).unwrap_or_default();
-        console::note(format_args!("To finish this run: pocketbench run --resume --out {out}"));
+        console::note(format_args!("To finish this run: {} run --resume --out {out}", program()));
     }
     let siblings = Siblings::among(&rows.iter().collect_vec());
     let failed = |row: &Summary| {

@@ -14,7 +14,7 @@ pub(super) struct Conclusion<'a> {
     pub(super) routes: &'a [Route],
     pub(super) default: usize,
     /// The command that measures the winner again.
-    pub(super) gate: Option<String>,
+    pub(super) gate: Option<Vec<String>>,
     /// The confirmation's.
     pub(super) rows: Vec<Summary>,
     /// One for each device.
@@ -63,7 +63,7 @@ impl Conclusion<'_> {
             "default": self.route(self.default),
             "winner": winner.map(|route| self.route(route)),
             "settings": winner.map(|route| snippet(self.cell(route))),
-            "gate": self.gate,
+            "gate": self.gate.as_ref().map(|words| words.join(" ")),
             "within_limits": self.is_within_limits(),
             "limits": self.demands.limits,
             "caveats": self.caveats(),

@@ -10,18 +10,19 @@ use pocketbench_results::Cell;
 use pocketbench_tune::cases;
 
 use super::Args;
+use crate::invocation::program;
 
 /// Every other option of `tune` means the same to `run`.
 const OF_THE_SEARCH: [&str; 10] =
     ["suite", "model", "quant", "engine", "for", "budget", "gen-tokens", "out", "resume", "json"];
 
-/// For a shell. `model` is what the `route` was made from.
+/// Its words, for a shell. `model` is what the `route` was made from.
 pub(super) fn command(
     args: &Args,
     store: &Store,
     model: &CellSpec,
     route: &Cell,
-) -> Option<String> {
+) -> Option<Vec<String>> {
     let options = Args::augment_args(Command::new("tune"));
     let given = args.given.options(&options).into_iter();
     let kept = given.filter(|(name, _)| !OF_THE_SEARCH.contains(name)).flat_map(|(_, words)| words);
@@ -44,8 +45,8 @@ pub(super) fn command(
     let settings = settings.map(|own| (own.field.replace('_', "-"), own.word().map(String::from)));
     let chosen = chosen.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(settings);
     let chosen = chosen.filter_map(|(name, value)| Some(format!("--{name}={}", value?).into()));
-    let words = [std::env::args_os().next()?, "run".into()].into_iter().chain(kept).chain(chosen);
-    Some(words.map(quoted).collect::<Option<Vec<_>>>()?.join(" "))
+    let options: Vec<_> = kept.chain(chosen).map(quoted).collect::<Option<_>>()?;
+    Some([vec![format!("{} run", program())], options].concat())
 }
 
 /// An option's name stays bare, which the shell's own rules would put in quotes for its `=`.

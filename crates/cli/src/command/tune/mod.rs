@@ -190,8 +190,11 @@ fn take_leave(conclusion: &Conclusion, driven: Result<()>, out: &Path) -> Exit {
     }
     let out = out.display().to_string();
     console::note(format_args!("Results are in {out}"));
-    let resume =
-        format!("pocketbench tune --resume --out {}", shlex::try_quote(&out).unwrap_or_default());
+    let resume = format!(
+        "{} tune --resume --out {}",
+        crate::invocation::program(),
+        shlex::try_quote(&out).unwrap_or_default()
+    );
     if driven.is_err() || interrupt::requested() {
         console::note(format_args!("To go on: {resume}"));
     } else if !conclusion.finding.settled {

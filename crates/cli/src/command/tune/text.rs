@@ -196,7 +196,16 @@ impl Conclusion<'_> {
     fn gate(&self) -> String {
         let command = self.gate.as_ref().filter(|_| !self.demands.limits.stated().is_empty());
         let title = console::line("To gate CI on it, run this, which fails if it misses a limit:");
-        command.map(|command| format!("{title}    {command}\n")).unwrap_or_default()
+        let Some(words) = command else { return String::new() };
+        let (indent, goes_on) = ("    ", " \\\n");
+        let room = console::width()
+            .map_or(usize::MAX, |width| usize::from(width) - indent.len() - goes_on.len());
+        let lines =
+            words.iter().cloned().coalesce(|line, word| match line.len() + word.len() < room {
+                true => Ok(format!("{line} {word}")),
+                false => Err((line, word)),
+            });
+        format!("{title}{}\n", lines.map(|line| format!("{indent}{line}")).join(goes_on))
     }
 
     /// They are to be pasted, so no line is broken.

@@ -1,7 +1,7 @@
 //! How a tuning's choice stands against the limits, and what was left out before any timing.
 
 use itertools::Itertools;
-use pocketbench_report::Limits;
+use pocketbench_report::{Limits, Margin};
 use pocketbench_results::Cell;
 use pocketbench_tune::{Fate, Shortfall, Shortlist};
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::conclusion::Conclusion;
 use crate::console;
 
-const UNSCORED: &str = "Not proved: only a confirmation measures a route's own KL divergence.";
+const UNSCORED: &str = "Not proved: its own KL divergence is measured last, and was not reached.";
 
 impl Conclusion<'_> {
     /// The route that was ruled out by the least, or else such a model.
@@ -42,10 +42,9 @@ impl Conclusion<'_> {
     pub(super) fn against_limits(&self) -> Vec<String> {
         let limits = self.demands.limits.stated().join(", ");
         let winner = self.finding.winner.filter(|_| !limits.is_empty() && self.is_within_limits());
-        let margins = winner
-            .and(self.winners_rows.iter().exactly_one().ok())
-            .map(|row| self.demands.fit(row).margins);
-        let margins = margins.into_iter().flatten().map(|margin| format!("  {}", margin.text()));
+        let row = self.winners_rows.iter().exactly_one().ok();
+        let margins = row.into_iter().flat_map(|row| self.demands.fit(row).margins);
+        let margins = margins.filter(Margin::is_met).map(|margin| format!("  {}", margin.text()));
         let held = winner.map(|winner| {
             let place = if self.winners_rows.len() > 1 { " on every device" } else { "" };
             let is_open = |fate: &Fate| fate.is_open() || matches!(fate, Fate::NoFairTest(_));
