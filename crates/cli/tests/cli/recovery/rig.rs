@@ -115,12 +115,11 @@ impl Rig {
 
     /// Runs the command that `stderr` gives for finishing a run, as a user would paste it.
     pub fn follow_hint(&self, stderr: &str) -> Assert {
-        let (_, hint) = stderr
-            .split_once("To finish this run: pocketbench ")
-            .unwrap_or_else(|| panic!("{stderr}"));
+        let (_, hint) =
+            stderr.split_once("To finish this run: ").unwrap_or_else(|| panic!("{stderr}"));
         let mut shell = self.fixture.command("sh");
-        shell.args(["-c", &format!("exec \"$0\" {}", hint.lines().next().unwrap())]);
-        shell.arg(crate::fixture::POCKETBENCH).envs(self.variables.iter().cloned()).assert()
+        shell.args(["-c", &format!("exec {}", hint.lines().next().unwrap())]);
+        shell.envs(self.variables.iter().cloned()).assert()
     }
 
     /// From now on pocketbench's adb is a script that logs each call in `adb.log`, does `before`,
