@@ -51,7 +51,7 @@ impl Search {
         self.step_within(left - self.reserve(left), true).or_else(opponent)
     }
 
-    fn step_within(&self, free: f64, repeats: bool) -> Option<Next> {
+    pub(crate) fn step_within(&self, free: f64, repeats: bool) -> Option<Next> {
         let fits = |route: &usize| self.price(*route) < free;
         let used = self.spent / (self.spent + free.max(0.0));
         let untried = self.in_play().filter(|&route| self.standings[route].rounds.is_empty());

@@ -56,10 +56,12 @@ impl Search {
     pub fn next(&self, left: Duration) -> Next {
         let seconds = left.as_secs_f64();
         let Some(confirmation) = &self.confirmation else {
-            let confirm = || self.plan_lineup(seconds).map(Next::Confirm);
-            return match (self.explore(seconds), self.anchor) {
+            let lineup = self.plan_lineup(seconds);
+            // Time that is too short for any confirmation is not worth keeping for one.
+            let unreserved = || self.step_within(seconds, true).filter(|_| lineup.is_none());
+            return match (self.explore(seconds).or_else(unreserved), self.anchor) {
                 (Some(_), Some(route)) => Next::Round { route, limit: left },
-                (next, _) => next.or_else(confirm).unwrap_or(Next::Stop),
+                (next, _) => next.or(lineup.map(Next::Confirm)).unwrap_or(Next::Stop),
             };
         };
         let longer = |lineup: Lineup| {

@@ -141,6 +141,18 @@ fn a_tight_budget_goes_on_a_second_route_and_not_on_confirming_the_default_alone
 }
 
 #[test]
+fn time_that_holds_no_confirmation_goes_on_the_search() {
+    // A check and a round take 56 s, and scoring the text 400 s.
+    let (mut device, _) = engines(&[(80.0, 20.0), (80.0, 21.0), (80.0, 30.0)], 0.01);
+    let brief = Brief { goal: Goal::Decode, has_limits: false, quality_tokens: 8000 };
+    let mut search = Search::new(device.landscape.routes.clone(), vec![0], brief);
+    device.tune(&mut search, 240.0);
+    let finding = search.finding();
+    assert_eq!((finding.winner, finding.settled), (Some(2), false));
+    assert!(!finding.fates.contains(&Fate::Untried) && device.now <= 240.0);
+}
+
+#[test]
 fn every_engine_is_timed_however_far_the_leader_is_ahead_of_the_default() {
     let (mut device, mut search) = engines(&[(4.0, 1.0), (400.0, 100.0), (800.0, 200.0)], 0.03);
     device.tune(&mut search, NO_BUDGET);
