@@ -17,9 +17,8 @@ pub fn exclusion(row: &Summary) -> Option<String> {
     Some(reason.map_or(ended.into(), |reason| format!("{ended}: {}", reason.trim())))
 }
 
-/// Its speed is true, but of other answers than the model's.
 fn deviation(row: &Summary) -> Option<String> {
-    let check = row.cell.check.as_ref().filter(|check| check.verdict == Verdict::Deviation)?;
+    let check = row.cell.check.as_ref().filter(|_| row.cell.deviates())?;
     let reason = check.reason.as_ref().map(|reason| format!(": {reason}"));
     Some(format!("its answers deviate{}", reason.unwrap_or_default()))
 }

@@ -8,7 +8,7 @@ use log::info;
 use pocketbench_measure::{Cache, Measurement, ReadyCell, Step, StoredRun, interrupt};
 use pocketbench_protocol::{Failure, FailureKind};
 use pocketbench_results::facet::SAME_FAMILY;
-use pocketbench_results::{Cell, Record, Restart, Run, Summary, Verdict, trust};
+use pocketbench_results::{Cell, Record, Restart, Run, Summary, trust};
 
 use crate::fitness::{outcome_of, shortfall, unfit};
 use crate::ledger::Ledger;
@@ -227,9 +227,8 @@ impl<'a, 'd> Tuner<'a, 'd> {
             };
             if let Some(reason) = unfit(cell) {
                 let is_software = cell.evidence.as_ref().is_some_and(|evidence| evidence.emulated);
-                let deviates =
-                    cell.check.as_ref().is_some_and(|check| check.verdict == Verdict::Deviation);
-                reach = if deviates && !is_software { Reach::Layouts } else { Reach::Family };
+                reach =
+                    if cell.deviates() && !is_software { Reach::Layouts } else { Reach::Family };
                 let reason = format!("it can't win, as {reason}");
                 measurement.fail(ready, Failure::unsupported(&reason))?;
                 return Ok((step, StepResult::Dropped(reason)));

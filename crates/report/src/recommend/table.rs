@@ -1,7 +1,8 @@
 //! Every route of an advice as one table, with the figures that it was judged by.
 
 use itertools::Itertools;
-use pocketbench_results::{Metric, Summary, Verdict, metric};
+use pocketbench_results::memory::Yardstick;
+use pocketbench_results::{Metric, Summary, metric};
 
 use super::limits::{KL, MEMORY, memory_of};
 use super::{Decision, Route, Standing};
@@ -54,11 +55,11 @@ impl Decision<'_> {
     /// Such as `working set GB`.
     pub(crate) fn memory_title(&self) -> String {
         let unit = self.limits.size_unit;
-        let readings = self.rows.iter().filter(|row| row.is_ok()).map(|row| memory_of(row, unit));
-        let mut names =
-            readings.filter(|reading| reading.value.is_ok()).map(|reading| reading.name);
-        let name = names.all_equal_value().ok().filter(|name| name.len() <= "working set".len());
-        format!("{} {}", name.as_deref().unwrap_or(MEMORY.name), unit.symbol)
+        let has_figure = |row: &&Summary| row.is_ok() && memory_of(row, unit).value.is_ok();
+        let mut rows = self.rows.iter().copied().filter(has_figure);
+        let plain = Yardstick::among(rows.clone()).name();
+        let is_plain = rows.all(|row| memory_of(row, unit).name == plain);
+        format!("{} {}", if is_plain { plain } else { MEMORY.name }, unit.symbol)
     }
 
     /// The settings that all routes have, the table, and its notes. `in_full` adds each one's reason.
@@ -124,9 +125,7 @@ impl Decision<'_> {
         }
         let gist = &route.gist;
         match route.standing {
-            Standing::Excluded
-                if row.cell.check.as_ref().is_some_and(|of| of.verdict == Verdict::Deviation) =>
-            {
+            Standing::Excluded if row.cell.deviates() => {
                 section.unmark(index, DEVIATION);
                 "answers deviate".into()
             }

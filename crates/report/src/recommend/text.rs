@@ -35,12 +35,11 @@ pub(crate) fn blocks(
 ) -> Vec<Block> {
     let marks = Marks::among(rows);
     let mut blocks = Vec::from_iter(left_out(rows, all).map(Block::Line));
+    let on_each_device = all.iter().counts_by(|decision| &decision.advice.device);
     for (decision, holds_for) in all.iter().zip(requirements(all)) {
         blocks.push(Block::Heading(format!("What to ship on {holds_for}")));
         let mut grounds = decision.table(&marks, in_full);
-        let is_alone =
-            all.iter().filter(|other| other.advice.device == decision.advice.device).count() == 1;
-        let apart = (!is_alone).then(|| RANKED_APART.into());
+        let apart = (on_each_device[&decision.advice.device] > 1).then(|| RANKED_APART.into());
         grounds.extend(
             in_full.then(|| Block::Notes(decision.rule().into_iter().chain(apart).collect())),
         );

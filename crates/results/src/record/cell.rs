@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Check, DeviceProfile, Drafter, Expected, External, Media, ModelInfo, ProjectorInfo, Quality,
-    Screening, Speculation, TimedBy,
+    Screening, Speculation, TimedBy, Verdict,
 };
+
 /// Names one cell of one run, in any file that it is merged into.
 #[derive(
     Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
@@ -152,6 +153,11 @@ impl Cell {
     /// No process needs nothing, so a runner that gives 0 could not tell.
     pub fn working_set(&self) -> Option<Bytes> {
         self.working_set_bytes.filter(|bytes| bytes.0 > 0)
+    }
+
+    /// Its speed is true, but of other answers than the model's.
+    pub fn deviates(&self) -> bool {
+        self.check.as_ref().is_some_and(|check| check.verdict == Verdict::Deviation)
     }
 
     pub fn drafter(&self) -> Option<&Drafter> {

@@ -5,7 +5,7 @@ use pocketbench_results::facet::{SAME_TUNING, SAME_WORK};
 use pocketbench_results::memory::Yardstick;
 use pocketbench_results::ratio::RowRatio;
 use pocketbench_results::stats::Outcome;
-use pocketbench_results::{Race, Summary, Verdict, ratio};
+use pocketbench_results::{Race, Summary, ratio};
 
 use super::phase::Phase;
 use crate::page::figures::{DASH, bar, figure_or_dash, with_interval};
@@ -131,12 +131,9 @@ impl Contest {
             .iter()
             .find(|standing| standing.ratio.is_none())
             .map(|standing| standing.placed.1);
-        let deviates = first
-            .and_then(|row| row.cell.check.as_ref())
-            .is_some_and(|check| check.verdict == Verdict::Deviation);
         let head = match standings.len() {
             _ if self == Self::Accelerators => "",
-            _ if deviates => "its answers deviate",
+            _ if first.is_some_and(|row| row.cell.deviates()) => "its answers deviate",
             1 => "alone",
             _ if clear => "fastest",
             _ => "no clear winner",
