@@ -8,6 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result};
 use console::Term;
 use indicatif::ProgressBar;
+use itertools::Itertools;
 use pocketbench_report::{Format, plain_table, wrap};
 
 /// No table can be read in less.
@@ -74,9 +75,22 @@ pub(crate) fn line(text: impl Display) -> String {
     wrap(&plain(text), width())
 }
 
+/// The same, with all of its lines to the right of `start`.
+pub(crate) fn line_after(start: &str, text: impl Display) -> String {
+    let room = |width: u16| width.saturating_sub(start.len() as u16).max(NARROWEST);
+    let lines = wrap(&plain(text), width().map(room));
+    let margin = format!("\n{}", " ".repeat(start.len()));
+    format!("{start}{}\n", lines.lines().map(str::trim_start).join(&margin))
+}
+
 /// Messages quote file names and other programs' output, which must stay one line of plain text.
 pub(crate) fn plain(text: impl Display) -> String {
     text.to_string().replace(char::is_control, " ")
+}
+
+/// A note of several sentences, wrapped. Others stay whole, as they hold paths and commands to copy.
+pub(crate) fn explain(text: &str) {
+    line(text).lines().for_each(note);
 }
 
 pub(crate) fn note(message: impl Display) {

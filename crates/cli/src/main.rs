@@ -54,7 +54,6 @@ enum Command {
     /// Test that an executable speaks the runner protocol, and give the fix for each fault
     CheckRunner(command::check_runner::Args),
     /// List the catalog, or download and convert a model
-    #[command(subcommand)]
     Models(command::models::Args),
     /// List the built-in suites, or print one to copy
     Suites(command::suites::Args),

@@ -5,9 +5,15 @@ use pocketbench_models::{Listing, ProjectorSource, Quant, Source, Store};
 use crate::console;
 use crate::exit::Exit;
 
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
 #[derive(clap::Subcommand)]
-pub(crate) enum Args {
-    /// Show the catalog, and what is ready to run
+enum Action {
+    /// Show the catalog, and what is ready to run, as `models` alone does
     List,
     /// Download and convert a model, with its projector and assistant, and print the path of its file
     Prepare {
@@ -22,9 +28,9 @@ pub(crate) enum Args {
 
 pub(crate) fn run(args: Args) -> Result<Exit> {
     let host = Host::open(DEFAULT_TIMEOUT)?;
-    match args {
-        Args::List => list(&host.store)?,
-        Args::Prepare { model, synthetic } => prepare(&host, &model, synthetic)?,
+    match args.action.unwrap_or(Action::List) {
+        Action::List => list(&host.store)?,
+        Action::Prepare { model, synthetic } => prepare(&host, &model, synthetic)?,
     }
     Ok(Exit::Done)
 }

@@ -25,3 +25,10 @@ fn the_runner_makes_every_quantisation_of_an_f16_file() {
         assert!(path.trim().ends_with(&format!("/tiny-{quant}.gguf")), "{path}");
     }
 }
+
+#[test]
+fn models_alone_lists_the_catalog() {
+    let fixture = Fixture::new();
+    let [alone, list] = ["models", "models list"].map(|own| stdout(&fixture.run(own).success()));
+    assert!(alone == list && alone.contains("smollm2-135m"), "{alone}");
+}

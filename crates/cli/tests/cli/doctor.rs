@@ -4,7 +4,7 @@ use assert_cmd::assert::OutputAssertExt;
 use serde_json::{Value, json};
 
 use crate::fake_sensors::{CPUFREQ, FakeSensors, POWER_SUPPLY, ZONES};
-use crate::fixture::{ENGINES, Fixture, QUICK, assert_refused, stdout};
+use crate::fixture::{ENGINES, Fixture, QUICK, assert_refused, stderr, stdout};
 
 const DOCTOR: &str = "\"$PB\" doctor";
 
@@ -184,8 +184,25 @@ fn doctor_faults_a_missing_adb_or_phone_but_the_host_needs_neither() {
     assert_lines(&stdout(&without_adb("doctor").code(1)), &[&["FAULT", "ADB is set to"]]);
     without_adb("doctor --device host").success();
     let text = stdout(&FakeSensors::new(&fixture).attach(0, DOCTOR).assert().code(1));
-    assert_lines(&text, &[&["ok", "adb"], &["FAULT", "plug in a phone"]]);
+    assert_lines(&text, &[&["ok", "adb"], &["FAULT", "plug in a phone"], &["--device host"]]);
     assert_refused(without_adb("doctor --smoke --out absent/report.txt"), &["absent"]);
+}
+
+#[test]
+fn doctor_and_a_dry_run_fit_the_terminal_and_lose_no_word() {
+    let fixture = Fixture::new();
+    for command in ["doctor", "run --dry-run --model tiny.gguf"] {
+        let said = |columns| {
+            let mut command = fixture.pocketbench(command);
+            let done = command.env("ADB", "/no/adb").env("COLUMNS", columns).assert();
+            stdout(&done) + &stderr(&done)
+        };
+        let (narrow, wide) = (said("80"), said("1000"));
+        assert!(narrow.lines().all(|line| line.chars().count() <= 80), "{narrow}");
+        assert!(wide.lines().any(|line| line.len() > 80), "{wide}");
+        let mut words = wide.split_whitespace().filter(|word| !word.starts_with("--"));
+        assert_eq!(words.find(|word| !narrow.contains(word)), None, "{narrow}");
+    }
 }
 
 #[test]

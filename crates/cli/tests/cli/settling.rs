@@ -47,6 +47,7 @@ fn close_rivals_go_on_until_the_run_has_an_answer() {
         said.contains("Best route: tiny:") && said.contains("Next is behind: slower"),
         "{said}"
     );
+    assert_eq!(said.matches("get more rounds").count(), 1, "{said}");
     assert!(!stdout(&fixture.run("report out.jsonl").success()).contains("incomplete"));
 }
 

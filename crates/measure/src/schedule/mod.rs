@@ -163,10 +163,11 @@ impl Schedule<'_, '_> {
     }
 
     fn settle(&mut self, logs: &[&CellLog], round: u32) -> Vec<u32> {
+        let is_news = !self.run_off.has_begun();
         let rivals =
             self.run_off.next(round, &logs.iter().map(|log| log.summarize(.., None)).collect_vec());
-        if !rivals.is_empty() {
-            info!("{} routes are too close to call, and get another round", rivals.len());
+        if is_news && !rivals.is_empty() {
+            info!("{} routes are too close to call, and get more rounds", rivals.len());
         }
         rivals
     }

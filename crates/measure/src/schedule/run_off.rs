@@ -24,6 +24,10 @@ impl RunOff {
         self.latest.insert(cell, took);
     }
 
+    pub(super) fn has_begun(&self) -> bool {
+        self.first.is_some()
+    }
+
     /// The numbers of the cells that get another round. `rows` are of those that have come as far as
     /// this `round`.
     pub(super) fn next(&mut self, round: u32, rows: &[Summary]) -> Vec<u32> {

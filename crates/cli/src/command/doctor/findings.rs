@@ -23,7 +23,10 @@ pub(super) struct Findings {
 
 impl Findings {
     pub(super) fn heading(&mut self, text: impl Display) -> Result<()> {
-        self.print(if self.transcript.is_empty() { "" } else { "\n" }, text)
+        if !self.transcript.is_empty() {
+            self.print("", "")?;
+        }
+        self.print("", text)
     }
 
     /// For a warning or a fault, `text` ends with the fix.
@@ -66,8 +69,7 @@ impl Findings {
     }
 
     fn print(&mut self, start: &str, text: impl Display) -> Result<()> {
-        let line = format!("{start}{}\n", plain(text));
-        self.transcript.push_str(&line);
-        console::print(&line)
+        self.transcript.push_str(&format!("{start}{}\n", plain(&text)));
+        console::print(&console::line_after(start, text))
     }
 }

@@ -63,6 +63,7 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
     };
 
     let smoke = (args.smoke && can_check_answers).then(Smoke::new).transpose()?;
+    let has_none = selector == Selector::All && !devices.iter().any(Result::is_ok);
     for device in devices {
         match device {
             Ok(device) => examine(&device, smoke.as_ref(), &mut findings)?,
@@ -77,6 +78,9 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
         0 => return findings.heading("Nothing blocks a run.").map(|()| Exit::Done),
         1 => findings.heading("1 fault blocks a run.")?,
         faults => findings.heading(format_args!("{faults} faults block a run."))?,
+    }
+    if has_none && can_check_answers {
+        console::print("A run on this machine needs no phone: check it with --device host.")?;
     }
     if args.smoke {
         if let Selector::Serial(serial) = selector {

@@ -65,9 +65,10 @@ pub(crate) fn show(devices: &[Device], specs: &[Vec<CellSpec>], host: &Host) -> 
     let others = others.unique_by(ToString::to_string).map(|file| store.forecast_file(file));
     let files = forecasts.values().into_iter().chain(others).chain(projectors).collect_vec();
     console::print(&(text + &counts.tables() + &downloads(&files)))?;
-    console::note(
-        "Memory is the weights and the KV cache, to which each engine adds. The time is a guess from a two-core server's CPU. It counts every cell as running, and leaves \
-         out builds, downloads, pushes, encoders, cooling, checks, quality, and rounds added for close rivals or --precision",
+    console::explain(
+        "Memory is the weights and the KV cache, to which each engine adds. The time is a guess from a \
+         two-core server's CPU. It counts every cell as running, and leaves out builds, downloads, pushes, \
+         encoders, cooling, checks, quality, and rounds added for close rivals or --precision",
     );
     Ok(())
 }
