@@ -17,7 +17,7 @@ pub(crate) struct Args {
     #[arg(required = true, value_delimiter = ',', value_parser = Engine::as_spelt)]
     engine: Vec<Engine>,
 
-    /// Backends, separated by commas. Each accelerator has a runner of its own
+    /// Backends, separated by commas. Each accelerator has a runner of its own, except that litertlm's cpu runner has gpu too
     #[arg(long, value_delimiter = ',', default_value = "cpu")]
     backend: Vec<Backend>,
 

@@ -96,7 +96,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE.jsonl")]
     pub(super) out: Option<PathBuf>,
 
-    /// Finish the interrupted run in --out, or in the newest file in results/; alone, with that run's options
+    /// Finish the interrupted run in --out, or in the newest results/run-*.jsonl; alone, with that run's options
     #[arg(long)]
     pub(super) resume: bool,
 
