@@ -50,6 +50,9 @@ struct Args {
     /// Run the two of a pair at once, in turns of 20 ms, which cancels most of the drift (Linux)
     #[arg(long)]
     in_turns: bool,
+    /// Write each pair's rates to this file
+    #[arg(long, value_name = "FILE.csv")]
+    out: Option<PathBuf>,
     /// Fail if either ratio is below this
     #[arg(long, default_value_t = 0.97)]
     at_least: f64,
@@ -134,6 +137,11 @@ fn compare(args: &Args) -> Result<bool> {
         }
     }
 
+    if let Some(path) = &args.out {
+        std::fs::write(path, as_csv(&rates))
+            .with_context(|| format!("can't write {}", path.display()))?;
+    }
+
     println!("| | pocketbench tok/s | {} tok/s | ratio | 95% interval |", peer.name());
     println!("|---|--:|--:|--:|--:|");
     let mut passed = true;
@@ -147,6 +155,14 @@ fn compare(args: &Args) -> Result<bool> {
         passed &= ratio >= args.at_least;
     }
     Ok(passed)
+}
+
+fn as_csv([prefill, decode]: &[Vec<(f64, f64)>; 2]) -> String {
+    let header = "pair,prefill_tok_s,benchmark_prefill_tok_s,decode_tok_s,benchmark_decode_tok_s\n";
+    let lines = (1..).zip(prefill.iter().zip(decode)).map(|(pair, (prefill, decode))| {
+        format!("{pair},{:.3},{:.3},{:.3},{:.3}\n", prefill.0, prefill.1, decode.0, decode.1)
+    });
+    [header.to_owned()].into_iter().chain(lines).collect()
 }
 
 fn ours(engine: &Engine, work: &Work, phases: &[Phase], results: &Path) -> Result<Command> {
