@@ -44,6 +44,9 @@ if [ "$(uname)" = Linux ]; then
   step scripts/virtual-phone.sh scripts/bench-device.sh llamacpp cpu \
     --rounds 1 --prompt-tokens 64 --gen-tokens 16 --out "$scratch/adb.jsonl"
 fi
+if [ -n "$slow" ] && [ "$(uname)" = Linux ]; then
+  step scripts/compare-bare-loop.sh candle --in-turns --pairs 2 --prompt-tokens 8 --decode-steps 4 --at-least 0
+fi
 archive=$(step scripts/package.sh --native --engine ort --out "$scratch")
 tar -C "$scratch" -xzf "$archive"
 (cd "$scratch" && step "${archive%.tar.gz}/pocketbench" run --engine llamacpp,ort \

@@ -8,6 +8,7 @@
 #[path = "../harness/command.rs"]
 mod command;
 mod peer;
+mod replay;
 mod turns;
 
 use std::path::{Path, PathBuf};
@@ -18,6 +19,7 @@ use clap::Parser;
 use peer::Peer;
 use pocketbench_protocol::Engine;
 use pocketbench_results::stats::paired_ratio;
+use replay::Replay;
 use tempfile::NamedTempFile;
 use turns::Turns;
 
@@ -47,7 +49,7 @@ struct Args {
     prompt_tokens: u32,
     #[arg(long, default_value_t = 64, value_parser = clap::value_parser!(u32).range(1..1 << 20))]
     decode_steps: u32,
-    /// Run the two of a pair at once, in turns of 20 ms, which cancels most of the drift (Linux)
+    /// Run the runner alone and the peer at once, in turns of 20 ms, which cancels most of the drift (Linux)
     #[arg(long)]
     in_turns: bool,
     /// Write each pair's rates to this file
@@ -110,25 +112,27 @@ fn compare(args: &Args) -> Result<bool> {
     // Ours and the peer's, in tokens a second, for each phase.
     let mut rates: [Vec<(f64, f64)>; 2] = Default::default();
     for &phases in peer.processes() {
+        let scratch = NamedTempFile::new()?;
+        let round = ours(&args.engine, &work, phases, scratch.path())?;
+        let replay = args.in_turns.then(|| Replay::record(round, &args.engine)).transpose()?;
         let mut turns = Turns::default();
         // Pair 0 only finds which side needs a head start.
         for pair in u32::from(!args.in_turns)..=args.pairs {
-            let results = if args.in_turns { turns::file()? } else { NamedTempFile::new()? };
-            let mut ours = ours(&args.engine, &work, phases, results.path())?;
             let mut theirs = peer.command(&work, phases);
-            let (said, [our_share, their_share]) = if args.in_turns {
-                let [ours, theirs] = turns.run([ours, theirs])?;
-                (theirs.said, [ours.share, theirs.share])
-            } else if pair % 2 == 0 {
-                command::output(&mut ours)?;
-                (command::output(&mut theirs)?, [1.0; 2])
+            let (our_rates, said, their_share): (Result<Vec<_>>, _, _) = if let Some(replay) =
+                &replay
+            {
+                let [ours, theirs] = turns.run([replay.command()?, theirs])?;
+                let rate = |&phase| Ok(replay::rate(&ours.said, phase)? / ours.share);
+                (phases.iter().map(rate).collect(), theirs.said, theirs.share)
             } else {
-                let said = command::output(&mut theirs)?;
-                command::output(&mut ours)?;
-                (said, [1.0; 2])
+                let results = NamedTempFile::new()?;
+                let before = (pair % 2 == 1).then(|| command::output(&mut theirs));
+                command::output(&mut ours(&args.engine, &work, phases, results.path())?)?;
+                let said = before.unwrap_or_else(|| command::output(&mut theirs))?;
+                (phases.iter().map(|&phase| our_rate(results.path(), phase)).collect(), said, 1.0)
             };
-            for &phase in phases.iter().filter(|_| pair > 0) {
-                let ours = our_rate(results.path(), phase)? / our_share;
+            for (&phase, ours) in phases.iter().zip(our_rates?).filter(|_| pair > 0) {
                 let theirs = peer.rate(&said, phase)? / their_share;
                 let (name, peer) = (phase.name(), peer.name());
                 eprintln!("{name} pair {pair}: pocketbench {ours:.1}, {peer} {theirs:.1}");
@@ -174,6 +178,8 @@ fn ours(engine: &Engine, work: &Work, phases: &[Phase], results: &Path) -> Resul
         work.prompt_tokens,
         steps + 1
     ))?;
+    // The peer gets no second try either.
+    run.args(["--throttle-repeats", "0"]);
     if work.depth > 0 {
         run.args(["--depth", &work.depth.to_string()]);
     }

@@ -6,12 +6,11 @@
 use std::fs::{self, File};
 use std::io::{Read, Seek};
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::process::{Child, Command, ExitStatus, Output};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use tempfile::NamedTempFile;
 
 use crate::command;
 
@@ -20,12 +19,6 @@ const TURN: Duration = Duration::from_millis(20);
 
 /// Between turns, so that neither side pays for stopping the other, and each starts on idle cores.
 const GAP: Duration = Duration::from_millis(2);
-
-/// A file that is synced at once. A wait for the disk would tend to end between two of the writer's
-/// turns, and what it timed next would then start with a whole one.
-pub(crate) fn file() -> Result<NamedTempFile> {
-    NamedTempFile::new_in("/dev/shm").context("--in-turns needs Linux, with /dev/shm")
-}
 
 pub(crate) struct Outcome {
     pub(crate) said: String,
@@ -81,7 +74,7 @@ struct Side {
 impl Side {
     fn new(mut command: Command, wait: i64) -> Result<Self> {
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+        command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
         let (child, status, processes, ran) = (None, None, Vec::new(), Duration::ZERO);
         Ok(Self { command, wait, child, status, processes, turns: 0, ran, stdout, stderr })
     }
@@ -139,7 +132,7 @@ fn sleep_until(time: Instant) {
     sleep(time.saturating_duration_since(Instant::now()));
 }
 
-/// A runner is in a process group of its own, so it is found as its parent's child.
+/// It and its descendants.
 fn family(process: u32) -> Vec<u32> {
     let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
     let lists =
