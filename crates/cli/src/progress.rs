@@ -102,10 +102,11 @@ fn cost_left(log: &CellLog) -> u64 {
         let left = rounds.saturating_sub(done.get(&case.name).map_or(0, |&count| count as u64));
         left * (u64::from(case.prompt_tokens) + DECODE_COST * u64::from(case.gen_tokens))
     };
-    let warmup =
-        cell.workload.iter().map(|case| u64::from(case.prompt_tokens)).max().unwrap_or_default();
+    let warmup = cell.workload.iter().map(Case::tokens_in).max().map_or(0, u64::from);
     let warmups = rounds.saturating_sub(log.last_round().unwrap_or(0).into());
-    let check = if cell.check.is_none() { warmup + CHECK_STEPS_COST } else { 0 };
+    let scoring = cell.quality.as_ref().map_or(0, |own| DECODE_COST * u64::from(own.tokens));
+    // The answer check reads the longest prompt once, and the working set twice.
+    let check = if cell.check.is_none() { 3 * warmup + CHECK_STEPS_COST + scoring } else { 0 };
     check + warmups * warmup + cell.workload.iter().map(of_case).sum::<u64>()
 }
 
