@@ -246,10 +246,7 @@ fn own_doubts(row: &Summary, unit: SizeUnit) -> Vec<String> {
         None => "Its figure for memory may leave out the accelerator's.".into(),
     };
     let doubts = [
-        (
-            cell.device.connection == Connection::Host && !cell.is_imported(),
-            "This was measured on the host and is no advice for a phone: run again with --device.",
-        ),
+        (cell.device.connection == Connection::Host && !cell.is_imported(), super::HOST_ONLY),
         (
             cell.weights.synthetic,
             "Random weights give true speed and memory, but try the real ones before you ship.",

@@ -19,6 +19,9 @@ pub(crate) use table::Judged;
 
 use crate::page::devices::{heading, told_apart};
 
+pub const HOST_ONLY: &str =
+    "This was measured on the host and is no advice for a phone: run again with --device.";
+
 /// An advice, with what it was made from.
 pub(crate) struct Decision<'a> {
     pub advice: Advice,

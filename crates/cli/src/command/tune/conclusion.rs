@@ -17,8 +17,8 @@ pub(super) struct Conclusion<'a> {
     pub(super) gate: Option<Vec<String>>,
     /// The confirmation's.
     pub(super) rows: Vec<Summary>,
-    /// One for each device.
-    pub(super) winners_rows: Vec<Summary>,
+    /// For each route, one for each device.
+    pub(super) latest_rows: Vec<Vec<Summary>>,
     pub(super) shortlist: &'a Shortlist,
     pub(super) demands: &'a Demands,
 }
@@ -30,6 +30,10 @@ impl Conclusion<'_> {
 
     pub(super) fn cell(&self, route: usize) -> &Cell {
         self.routes[route].cell()
+    }
+
+    pub(super) fn winners_rows(&self) -> &[Summary] {
+        self.finding.winner.map_or(&[], |winner| &self.latest_rows[winner])
     }
 
     pub(super) fn json(&self) -> Result<String> {

@@ -46,7 +46,11 @@ pub(super) fn command(
     let chosen = chosen.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(settings);
     let chosen = chosen.filter_map(|(name, value)| Some(format!("--{name}={}", value?).into()));
     let options: Vec<_> = kept.chain(chosen).map(quoted).collect::<Option<_>>()?;
-    Some([vec![format!("{} run", program())], options].concat())
+    // A fresh checkout in CI has no command until its script has built one.
+    let script = args.build.as_ref().map(|checkout| checkout.join("scripts/pocketbench.sh"));
+    let script = script.filter(|script| cfg!(unix) && script.is_file());
+    let program = script.and_then(|script| quoted(script.into())).unwrap_or_else(program);
+    Some([vec![format!("{program} run")], options].concat())
 }
 
 /// An option's name stays bare, which the shell's own rules would put in quotes for its `=`.

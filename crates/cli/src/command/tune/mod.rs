@@ -160,7 +160,7 @@ fn start(args: &Args, earlier: Option<StoredTuning>) -> Result<Exit> {
     });
     let conclusion = Conclusion {
         gate,
-        winners_rows: finding.winner.map(|winner| tuner.latest_rows(winner)).unwrap_or_default(),
+        latest_rows: (0..tuner.routes.len()).map(|route| tuner.latest_rows(route)).collect(),
         finding,
         journal: &tuner.journal,
         routes: &tuner.routes,

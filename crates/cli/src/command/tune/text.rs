@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 use pocketbench_measure::interrupt;
-use pocketbench_report::{Report, Show};
+use pocketbench_report::{HOST_ONLY, Report, Show};
+use pocketbench_results::{Connection, Summary, label};
 use pocketbench_tune::{Advantage, Best, Crossing, Fate, Goal, HeadToHead, snippet};
 
 use super::conclusion::Conclusion;
@@ -22,7 +23,10 @@ impl Conclusion<'_> {
         let parts = [verdict::left_out(self.shortlist), self.routes(), self.phases()];
         // Reasons quote a runner's own words.
         let in_lines = |lines: Vec<String>| lines.iter().map(console::line).collect::<String>();
-        let choice = in_lines([self.verdict(), self.against_limits()].concat());
+        let on_host = |row: &Summary| row.cell.device.connection == Connection::Host;
+        let doubt = self.winners_rows().iter().any(on_host).then(|| HOST_ONLY.into());
+        let choice =
+            in_lines([Vec::from_iter(doubt), self.verdict(), self.against_limits()].concat());
         let all = table.into_iter().chain(parts.map(in_lines)).chain([
             self.settings(),
             self.gate(),
@@ -71,7 +75,7 @@ impl Conclusion<'_> {
 
     fn list(&self, routes: &[usize]) -> String {
         if routes.len() <= MOST_NAMED {
-            return routes.iter().map(|&route| self.name(route)).collect::<Vec<_>>().join("; ");
+            return routes.iter().map(|&route| self.with_speed(route)).join("; ");
         }
         let is_one_model = self.shortlist.kept.len() == 1;
         let family = |&route: &usize| {
@@ -84,9 +88,22 @@ impl Conclusion<'_> {
         };
         let counts = routes.iter().map(family).unique().map(|kind| {
             let count = routes.iter().filter(|route| family(route) == kind).count();
-            format!("{count} of {kind}")
+            format!("{} of {kind}", label::counted(count as u64, "route"))
         });
         counts.collect::<Vec<_>>().join(", ")
+    }
+
+    /// The table has only the confirmation's routes.
+    fn with_speed(&self, route: usize) -> String {
+        let is_timed = matches!(self.finding.fates[route], Fate::Beaten | Fate::Undecided);
+        let row = self.latest_rows[route].iter().exactly_one().ok().filter(|_| is_timed);
+        let name = self.name(route);
+        match row.and_then(|row| row.speed.decode_tps.zip(row.speed.prefill_tps)) {
+            Some((decode, prefill)) => {
+                format!("{name} (decode {decode:.1}, prefill {prefill:.1} tok/s)")
+            }
+            None => name,
+        }
     }
 
     fn verdict(&self) -> Vec<String> {
@@ -146,11 +163,15 @@ impl Conclusion<'_> {
         let Some((prefill, decode)) =
             self.finding.prefill.as_ref().zip(self.finding.decode.as_ref())
         else {
-            let likeliest = |(phase, route)| {
-                format!("Likeliest for {phase}, but not confirmed: {}", self.name(route))
+            let confirmed = self.finding.winner.filter(|_| self.finding.comparison.is_some());
+            let likeliest = |((phase, goal), route): ((&str, Goal), usize)| {
+                let is_settled = goal == self.journal.goal && confirmed == Some(route);
+                let name = self.name(route);
+                (!is_settled).then(|| format!("Likeliest for {phase}, but not confirmed: {name}"))
             };
             let routes = self.finding.unconfirmed.into_iter().flatten();
-            return ["prefill", "decode"].into_iter().zip(routes).map(likeliest).collect();
+            let phases = [("prefill", Goal::Prefill), ("decode", Goal::Decode)];
+            return phases.into_iter().zip(routes).filter_map(likeliest).collect();
         };
         let line = |phase: &str, goal, best: &Best| {
             let speed = best.figures.score(goal).unwrap_or(f64::NAN);

@@ -22,13 +22,13 @@ impl Conclusion<'_> {
     /// There is a winner, and its own rows show it to meet every limit.
     pub(super) fn is_within_limits(&self) -> bool {
         let meets = |row| self.demands.fit(row).misses.is_empty();
-        self.finding.winner.is_some() && self.winners_rows.iter().all(meets)
+        self.finding.winner.is_some() && self.winners_rows().iter().all(meets)
     }
 
     /// What to know of the winner before it is shipped. Each is a sentence.
     pub(super) fn caveats(&self) -> Vec<String> {
         let (limits, mut caveats) = (&self.demands.limits, Vec::new());
-        for row in &self.winners_rows {
+        for row in self.winners_rows() {
             let max_kl = limits.max_kl.filter(|_| row.cell.quality.is_some());
             caveats.extend((max_kl != limits.max_kl).then(|| UNSCORED.to_owned()));
             let fit = Limits { max_kl, ..limits.clone() }.fit(row, &self.demands.licences);
@@ -42,11 +42,11 @@ impl Conclusion<'_> {
     pub(super) fn against_limits(&self) -> Vec<String> {
         let limits = self.demands.limits.stated().join(", ");
         let winner = self.finding.winner.filter(|_| !limits.is_empty() && self.is_within_limits());
-        let row = self.winners_rows.iter().exactly_one().ok();
+        let row = self.winners_rows().iter().exactly_one().ok();
         let margins = row.into_iter().flat_map(|row| self.demands.fit(row).margins);
         let margins = margins.filter(Margin::is_met).map(|margin| format!("  {}", margin.text()));
         let held = winner.map(|winner| {
-            let place = if self.winners_rows.len() > 1 { " on every device" } else { "" };
+            let place = if self.winners_rows().len() > 1 { " on every device" } else { "" };
             let is_open = |fate: &Fate| fate.is_open() || matches!(fate, Fate::NoFairTest(_));
             let all = self.finding.fates.iter().zip(self.routes);
             let better =

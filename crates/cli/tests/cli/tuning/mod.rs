@@ -108,6 +108,7 @@ fn the_fastest_correct_route_wins_and_its_ratio_is_the_confirmations() {
         "sooner on prompts of over about 6 tokens",
         "outside the measured lengths",
         "    backend = cpu\n    threads = ",
+        "no advice for a phone",
     ];
     assert_says(&stdout(&tuned), &phrases);
 
@@ -376,4 +377,15 @@ fn a_setting_that_is_faster_is_found_and_printed() {
     let tuning = object(&fixture.run(&format!("{TUNE} --engine toy --json")).success());
     assert_eq!(tuning["winner"]["kv_type"], "q8_0");
     assert_says(tuning["settings"].as_str().unwrap(), &["kv_type = q8_0"]);
+}
+
+#[test]
+fn a_loser_is_named_with_its_speeds() {
+    let fixture = Fixture::new();
+    let one_route = r#"[ $threads = 2 ] || exit; case $load in *kv_type* | *flash*) exit ;; esac"#;
+    for (engine, step) in [("a", 100), ("b", 50), ("c", 500)] {
+        add(&fixture, engine, "cpu", &format!("{one_route}; step={step}"));
+    }
+    let said = stdout(&fixture.run(&format!("{TUNE} --engine a,b,c")).success());
+    assert_says(&said, &["no better: c cpu, 2 threads (decode 2.0, prefill 100.0 tok/s)"]);
 }
