@@ -130,8 +130,12 @@ impl Builder {
         let Ready { order, toolchain, features, libraries, .. } = ready;
         let (Order { engine, backend, destination }, package) =
             (*order, order.engine.runner_name());
-        let mut command = Cargo::new(&self.checkout).build_command(&package, features);
-        toolchain.iter().for_each(|toolchain| toolchain.apply_to(&mut command));
+        let cargo = Cargo::new(&self.checkout);
+        let mut command = cargo.build_command(&package, features);
+        if let Some(toolchain) = toolchain {
+            cargo.clear_dead_links(&toolchain.triple)?;
+            toolchain.apply_to(&mut command);
+        }
         let built = cargo::build(command, &package)?;
 
         let mut folder = place()?;

@@ -8,6 +8,7 @@ use pocketbench_device::program_file;
 use pocketbench_device::sdk::path_variable;
 use serde::Deserialize;
 use serde_json::Value;
+use walkdir::WalkDir;
 
 pub(crate) struct Cargo<'a> {
     checkout: &'a Path,
@@ -39,11 +40,21 @@ impl<'a> Cargo<'a> {
         Ok(())
     }
 
-    pub(crate) fn has_feature(&self, package: &str, feature: &str) -> Result<bool> {
+    fn metadata(&self) -> Result<Value> {
         let mut cargo = self.tool("CARGO", "cargo");
         let json = output(cargo.args(["metadata", "--no-deps", "--format-version", "1"]))?;
-        let metadata: Value =
-            serde_json::from_str(&json).context("cannot read cargo's metadata")?;
+        serde_json::from_str(&json).context("cannot read cargo's metadata")
+    }
+
+    /// llama.cpp's build script leaves links to nothing beside a runner, and fails on them when it runs again.
+    pub(crate) fn clear_dead_links(&self, triple: &str) -> Result<()> {
+        let metadata = self.metadata()?;
+        let target = metadata["target_directory"].as_str().map(Path::new);
+        target.map_or(Ok(()), |target| remove_dead_links(&target.join(triple).join("release")))
+    }
+
+    pub(crate) fn has_feature(&self, package: &str, feature: &str) -> Result<bool> {
+        let metadata = self.metadata()?;
         let members = metadata["packages"].as_array().context("cannot read cargo's metadata")?;
         let member = members.iter().find(|member| member["name"] == package);
         Ok(member.is_some_and(|member| member["features"].get(feature).is_some()))
@@ -90,6 +101,14 @@ pub(crate) fn build(mut command: Command, package: &str) -> Result<Built> {
         .with_context(|| format!("the package {package} builds no program of that name"))
 }
 
+fn remove_dead_links(folder: &Path) -> Result<()> {
+    let entries = WalkDir::new(folder).max_depth(2).into_iter().flatten();
+    entries.filter(|entry| entry.path_is_symlink() && !entry.path().exists()).try_for_each(|link| {
+        let path = link.path();
+        std::fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))
+    })
+}
+
 fn parse_messages(messages: &str, package: &str) -> Option<Built> {
     #[derive(Deserialize)]
     struct Message {
@@ -134,6 +153,25 @@ a macro printed this
         };
         assert_eq!(parse_messages(messages, "pocketbench-x"), Some(built));
         assert_eq!(parse_messages(messages, "pocketbench-y"), None);
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn only_links_to_nothing_are_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        std::fs::create_dir(path("deps")).unwrap();
+        std::fs::write(path("runner"), "").unwrap();
+        for (link, to) in [("a.so", "a.so.0"), ("deps/a.so", "a.so.0"), ("alive", "runner")] {
+            std::os::unix::fs::symlink(to, path(link)).unwrap();
+        }
+        remove_dead_links(folder.path()).unwrap();
+        let is_left = |name| path(name).symlink_metadata().is_ok();
+        assert_eq!(
+            ["a.so", "deps/a.so", "alive", "runner"].map(is_left),
+            [false, false, true, true]
+        );
+        remove_dead_links(&path("never-built")).unwrap();
     }
 
     proptest! {
