@@ -7,21 +7,20 @@
 
 #[path = "../harness/command.rs"]
 mod command;
+mod pairing;
 mod peer;
 mod replay;
 mod turns;
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use pairing::{Pairing, Rates};
 use peer::Peer;
 use pocketbench_protocol::Engine;
 use pocketbench_results::stats::paired_ratio;
-use replay::Replay;
-use tempfile::NamedTempFile;
-use turns::Turns;
 
 #[derive(Parser)]
 #[command(about = "Time pocketbench against a peer on the same model, threads and depth")]
@@ -109,31 +108,16 @@ fn compare(args: &Args) -> Result<bool> {
     };
     let peer = Peer::new(&args.peer, &args.engine, &work)?;
 
-    // Ours and the peer's, in tokens a second, for each phase.
-    let mut rates: [Vec<(f64, f64)>; 2] = Default::default();
+    let mut rates: [Vec<Rates>; 2] = Default::default();
     for &phases in peer.processes() {
-        let scratch = NamedTempFile::new()?;
-        let round = ours(&args.engine, &work, phases, scratch.path())?;
-        let replay = args.in_turns.then(|| Replay::record(round, &args.engine)).transpose()?;
-        let mut turns = Turns::default();
-        // Pair 0 only finds which side needs a head start.
-        for pair in u32::from(!args.in_turns)..=args.pairs {
-            let mut theirs = peer.command(&work, phases);
-            let (our_rates, said, their_share): (Result<Vec<_>>, _, _) = if let Some(replay) =
-                &replay
-            {
-                let [ours, theirs] = turns.run([replay.command()?, theirs])?;
-                let rate = |&phase| Ok(replay::rate(&ours.said, phase)? / ours.share);
-                (phases.iter().map(rate).collect(), theirs.said, theirs.share)
-            } else {
-                let results = NamedTempFile::new()?;
-                let before = (pair % 2 == 1).then(|| command::output(&mut theirs));
-                command::output(&mut ours(&args.engine, &work, phases, results.path())?)?;
-                let said = before.unwrap_or_else(|| command::output(&mut theirs))?;
-                (phases.iter().map(|&phase| our_rate(results.path(), phase)).collect(), said, 1.0)
+        let pairing = Pairing { engine: &args.engine, work: &work, peer: &peer, phases };
+        let mut in_turns = args.in_turns.then(|| pairing.begin_turns()).transpose()?;
+        for pair in 1..=args.pairs {
+            let measured = match &mut in_turns {
+                Some((replay, turns)) => pairing.in_turns(replay, turns)?,
+                None => pairing.in_sequence(pair % 2 == 1)?,
             };
-            for (&phase, ours) in phases.iter().zip(our_rates?).filter(|_| pair > 0) {
-                let theirs = peer.rate(&said, phase)? / their_share;
+            for (&phase, (ours, theirs)) in phases.iter().zip(measured) {
                 let (name, peer) = (phase.name(), peer.name());
                 eprintln!("{name} pair {pair}: pocketbench {ours:.1}, {peer} {theirs:.1}");
                 rates[phase as usize].push((ours, theirs));
@@ -161,37 +145,10 @@ fn compare(args: &Args) -> Result<bool> {
     Ok(passed)
 }
 
-fn as_csv([prefill, decode]: &[Vec<(f64, f64)>; 2]) -> String {
+fn as_csv([prefill, decode]: &[Vec<Rates>; 2]) -> String {
     let header = "pair,prefill_tok_s,benchmark_prefill_tok_s,decode_tok_s,benchmark_decode_tok_s\n";
     let lines = (1..).zip(prefill.iter().zip(decode)).map(|(pair, (prefill, decode))| {
         format!("{pair},{:.3},{:.3},{:.3},{:.3}\n", prefill.0, prefill.1, decode.0, decode.1)
     });
     [header.to_owned()].into_iter().chain(lines).collect()
-}
-
-fn ours(engine: &Engine, work: &Work, phases: &[Phase], results: &Path) -> Result<Command> {
-    // Our first token comes from the prefill, so N decode steps make N + 1 tokens.
-    let steps = if phases.contains(&Phase::Decode) { work.decode_steps } else { 1 };
-    let mut run = command::run(&format!(
-        "--engine {engine} --rounds 1 --no-check --threads {} --prompt-tokens {} --gen-tokens {}",
-        work.threads,
-        work.prompt_tokens,
-        steps + 1
-    ))?;
-    // The peer gets no second try either.
-    run.args(["--throttle-repeats", "0"]);
-    if work.depth > 0 {
-        run.args(["--depth", &work.depth.to_string()]);
-    }
-    run.args(["--model", &work.model, "--out"]).arg(results);
-    Ok(run)
-}
-
-fn our_rate(results: &Path, phase: Phase) -> Result<f64> {
-    let [row] = command::rows(results)?;
-    let rate = match phase {
-        Phase::Prefill => row.speed.prefill_tps,
-        Phase::Decode => row.speed.decode_tps,
-    };
-    rate.context("pocketbench measured no rate")
 }
