@@ -55,9 +55,8 @@ impl<'a> Report<'a> {
 
     /// Whole lines, and the same bytes for the same rows.
     pub fn render(&self, format: Format) -> Result<String> {
-        let one_table = !matches!(self.show, Show::REPORT | Show::RECOMMENDATION);
         ensure!(
-            !(one_table && matches!(format, Format::Csv | Format::Json)),
+            self.show.is_whole() || !matches!(format, Format::Csv | Format::Json),
             "CSV and JSON have cells, not tables: show that table in another format"
         );
         match format {
@@ -71,13 +70,13 @@ impl<'a> Report<'a> {
                 .map(|line| line + "\n")
                 .context("cannot write the recommendation as JSON"),
             Format::Json => json(&self.rows),
-            Format::Html => html::page(&self.rows, &self.decisions()?, self.show),
+            Format::Html => html::page(&self.rows, &self.decisions()?, &self.show),
         }
     }
 
     /// For a terminal, and a command that gives its own answer.
     pub fn tables(&self, width: Option<u16>) -> String {
-        terminal::page(&page::lay_out(&self.rows, self.show), width)
+        terminal::page(&page::lay_out(&self.rows, &self.show), width)
     }
 
     /// False if there are limits, and nothing meets them for some device, workload or context.
@@ -95,7 +94,7 @@ impl<'a> Report<'a> {
     }
 
     fn advises(&self) -> bool {
-        self.limits.is_some() || self.show == Show::RECOMMENDATION
+        self.limits.is_some() || self.show.has_recommendation()
     }
 
     fn blocks(&self, place: Place) -> Result<Vec<Block>> {
@@ -109,7 +108,7 @@ impl<'a> Report<'a> {
         let tables = if is_brief && self.advises() {
             Vec::new()
         } else {
-            page::lay_out(&self.rows, self.show)
+            page::lay_out(&self.rows, &self.show)
         };
         let parts = if place == Place::First { [answer, tables] } else { [tables, answer] };
         let mut blocks = Vec::from_iter(parts.into_iter().flatten());

@@ -28,7 +28,7 @@ struct Page<'a> {
     marks: Marks<'a>,
 }
 
-pub(crate) fn page(rows: &[&Summary], decisions: &[Decision], show: Show) -> Result<String> {
+pub(crate) fn page(rows: &[&Summary], decisions: &[Decision], show: &Show) -> Result<String> {
     let page =
         Page { choices: Choices::among(rows), hues: Hues::among(rows), marks: Marks::among(rows) };
     let mut charts = Vec::new();

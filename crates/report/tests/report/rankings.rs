@@ -171,3 +171,17 @@ fn the_order_of_cases_splits_no_ranking() {
         "| 0.50 (0.50-0.50) | slower |",
     );
 }
+
+#[test]
+fn a_list_shows_each_of_its_tables_in_the_pages_order() {
+    let rows = [timed("slow", &[40, 40]), timed("quick", &[10, 10])];
+    let headers = |show| {
+        let text = shown(&rows, show);
+        Vec::from_iter(text.lines().filter(|line| line.starts_with("| engine ")).map(String::from))
+    };
+    let both = [headers("summary"), headers("cases")].concat();
+    assert_eq!((both.len(), &headers("Cases, summary,cases")), (2, &both));
+    assert_has(&shown(&rows, "cases,recommendation"), "Ship");
+    let typo = "cases,sumary".parse::<pocketbench_report::Show>().unwrap_err().to_string();
+    assert_has(&typo, "cannot show \"sumary\": use summary, ");
+}

@@ -17,6 +17,7 @@ mod start;
 mod summary;
 mod tokens;
 
+use std::borrow::Cow;
 use std::str::FromStr;
 
 use anyhow::{Result, anyhow};
@@ -31,53 +32,72 @@ use crate::page::section::Section;
 use crate::page::settings::Settings;
 use crate::page::{Block, conditions, notes, placement};
 
-/// Which tables a page has, by the name that `--show` and a marker's `show` take.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Show(&'static str);
+/// Which tables a page has, by the names that `--show` and a marker's `show` take.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Show(Cow<'static, [Name]>);
+
+/// A table's, or a whole page's.
+type Name = &'static str;
 
 /// A table's own name, the other pages that have it, and what draws it for one device.
-type Kind = (Show, &'static [Show], fn(&mut Section));
+type Kind = (Name, &'static [Name], fn(&mut Section));
 
-const SUMMARY: Show = Show("summary");
-const CASES: Show = Show("cases");
-const EVERY_PAGE: &[Show] = &[Show::BRIEF, Show::ALL, Show::REPORT];
+const SUMMARY: Name = "summary";
+const CASES: Name = "cases";
+const DEVICES: Name = "devices";
+const RECOMMENDATION: Name = "recommendation";
+const BRIEF: Name = "brief";
+const ALL: Name = "all";
+const REPORT: Name = "report";
+const EVERY_PAGE: &[Name] = &[BRIEF, ALL, REPORT];
 
 /// In their order on a page. A whole report leaves out those whose figures are the summary's.
 const TABLES: &[Kind] = &[
     (SUMMARY, EVERY_PAGE, summary::draw),
-    (Show("quality"), EVERY_PAGE, quality::draw),
-    (Show("start"), EVERY_PAGE, start::cold),
-    (Show("files"), &[Show::REPORT], start::files),
-    (Show("sizes"), &[Show::REPORT], sizes::draw),
-    (Show("engines"), &[Show::REPORT], |section| Contest::Engines.draw(section)),
-    (Show("accelerators"), &[Show::REPORT], |section| Contest::Accelerators.draw(section)),
-    (Show("models"), &[], models::draw),
-    (Show("cpu"), &[], cpu::draw),
-    (Show("bandwidth"), &[Show::REPORT], bandwidth::draw),
-    (CASES, &[Show::ALL, Show::REPORT], cases::draw),
-    (Show("prefill"), EVERY_PAGE, prefill::draw),
-    (Show("latency"), EVERY_PAGE, tokens::latency),
-    (Show("position"), EVERY_PAGE, tokens::positions),
-    (Show("slowdown"), EVERY_PAGE, slowdown::draw),
-    (Show("speculation"), EVERY_PAGE, speculation::draw),
-    (Show("media"), EVERY_PAGE, media::draw),
-    (Show("energy"), &[Show::BRIEF, Show::ALL, Show::REPORT, SUMMARY], energy::draw),
+    ("quality", EVERY_PAGE, quality::draw),
+    ("start", EVERY_PAGE, start::cold),
+    ("files", &[REPORT], start::files),
+    ("sizes", &[REPORT], sizes::draw),
+    ("engines", &[REPORT], |section| Contest::Engines.draw(section)),
+    ("accelerators", &[REPORT], |section| Contest::Accelerators.draw(section)),
+    ("models", &[], models::draw),
+    ("cpu", &[], cpu::draw),
+    ("bandwidth", &[REPORT], bandwidth::draw),
+    (CASES, &[ALL, REPORT], cases::draw),
+    ("prefill", EVERY_PAGE, prefill::draw),
+    ("latency", EVERY_PAGE, tokens::latency),
+    ("position", EVERY_PAGE, tokens::positions),
+    ("slowdown", EVERY_PAGE, slowdown::draw),
+    ("speculation", EVERY_PAGE, speculation::draw),
+    ("media", EVERY_PAGE, media::draw),
+    ("energy", &[BRIEF, ALL, REPORT, SUMMARY], energy::draw),
 ];
 
 impl Show {
-    pub const DEVICES: Self = Self("devices");
     /// What to ship, and no tables besides its own.
-    pub const RECOMMENDATION: Self = Self("recommendation");
+    pub const RECOMMENDATION: Self = Self(Cow::Borrowed(&[RECOMMENDATION]));
     /// What a terminal gets: the main figures, any that a run was asked to add, and the answer.
-    pub const BRIEF: Self = Self("brief");
+    pub const BRIEF: Self = Self(Cow::Borrowed(&[BRIEF]));
     /// Every figure of each cell. Documents are checked against it, so it gains no table for rows that they have.
-    pub const ALL: Self = Self("all");
+    pub const ALL: Self = Self(Cow::Borrowed(&[ALL]));
     /// That, and the comparisons that say more.
-    pub const REPORT: Self = Self("report");
+    pub const REPORT: Self = Self(Cow::Borrowed(&[REPORT]));
 
-    pub fn every() -> impl Iterator<Item = Self> {
-        let tables = TABLES.iter().map(|(name, ..)| *name);
-        tables.chain([Self::DEVICES, Self::RECOMMENDATION, Self::BRIEF, Self::ALL, Self::REPORT])
+    pub(crate) fn has_recommendation(&self) -> bool {
+        self.has(RECOMMENDATION)
+    }
+
+    /// It names no table, so that a format with no tables can give it.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.0.iter().all(|name| [REPORT, RECOMMENDATION].contains(name))
+    }
+
+    fn has(&self, name: Name) -> bool {
+        self.0.contains(&name)
+    }
+
+    fn has_any(&self, names: &[Name]) -> bool {
+        names.iter().any(|name| self.has(name))
     }
 }
 
@@ -90,15 +110,20 @@ impl Default for Show {
 impl FromStr for Show {
     type Err = anyhow::Error;
 
-    fn from_str(text: &str) -> Result<Self> {
-        Self::every().find(|show| show.0.eq_ignore_ascii_case(text)).ok_or_else(|| {
-            anyhow!("cannot show {text:?}: use {}", Self::every().map(|show| show.0).join(", "))
-        })
+    fn from_str(list: &str) -> Result<Self> {
+        let tables = TABLES.iter().map(|(name, ..)| *name);
+        let known = Vec::from_iter(tables.chain([DEVICES, RECOMMENDATION, BRIEF, ALL, REPORT]));
+        let name = |text: &str| {
+            let name = known.iter().copied().find(|name| name.eq_ignore_ascii_case(text));
+            name.ok_or_else(|| anyhow!("cannot show {text:?}: use {}", known.join(", ")))
+        };
+        let names: Vec<_> = list.split(',').map(str::trim).map(name).try_collect()?;
+        Ok(Self(names.into_iter().unique().collect()))
     }
 }
 
 /// One section for each device, in the order that devices are met, and then one that ranks them.
-pub(crate) fn lay_out(rows: &[&Summary], show: Show) -> Vec<Block> {
+pub(crate) fn lay_out(rows: &[&Summary], show: &Show) -> Vec<Block> {
     let own = of_devices(rows, show).into_iter().flat_map(|(_, blocks)| blocks);
     own.chain(across_devices(rows, show)).collect()
 }
@@ -106,9 +131,9 @@ pub(crate) fn lay_out(rows: &[&Summary], show: Show) -> Vec<Block> {
 /// Each starts with its heading.
 pub(crate) fn of_devices<'a>(
     rows: &[&'a Summary],
-    show: Show,
+    show: &Show,
 ) -> Vec<(Vec<&'a Summary>, Vec<Block>)> {
-    if [Show::DEVICES, Show::RECOMMENDATION].contains(&show) {
+    if show.0.iter().all(|name| [DEVICES, RECOMMENDATION].contains(name)) {
         return Vec::new();
     }
     let marks = Marks::among(rows);
@@ -120,10 +145,10 @@ pub(crate) fn of_devices<'a>(
     sections(rows).into_iter().map(section).collect()
 }
 
-fn of_device(rows: &[&Summary], marks: &Marks, show: Show) -> Vec<Block> {
-    let mut section = match show {
-        Show::BRIEF => Section::brief(rows, marks),
-        _ => Section::new(rows, Settings::of(rows, None), marks, !EVERY_PAGE.contains(&show)),
+fn of_device(rows: &[&Summary], marks: &Marks, show: &Show) -> Vec<Block> {
+    let mut section = match *show == Show::BRIEF {
+        true => Section::brief(rows, marks),
+        false => Section::new(rows, Settings::of(rows, None), marks, !show.has_any(EVERY_PAGE)),
     };
     let proof = |(index, row): (usize, &&Summary)| {
         Some(format!("{} {}", section.settings.name(index), placement::proof(row)?))
@@ -132,10 +157,10 @@ fn of_device(rows: &[&Summary], marks: &Marks, show: Show) -> Vec<Block> {
     section.remarks.extend(proofs.into_iter().chain(conditions::line(rows)));
 
     let mut blocks = Vec::from_iter(section.settings.shared_line().map(Block::Line));
-    let shown = TABLES.iter().filter(|(name, pages, _)| show == *name || pages.contains(&show));
+    let shown = TABLES.iter().filter(|(name, pages, _)| show.has(name) || show.has_any(pages));
     shown.for_each(|(.., draw)| draw(&mut section));
     // Documents hold a table of cases that has no lines with no such remark.
-    if section.asked && show != CASES && section.blocks.is_empty() {
+    if section.asked && *show.0 != [CASES] && section.blocks.is_empty() {
         blocks.push(Block::Line("No row has figures for this table.".into()));
     }
     // Our own runners are as this release built them, unless they differ.
@@ -146,10 +171,10 @@ fn of_device(rows: &[&Summary], marks: &Marks, show: Show) -> Vec<Block> {
 }
 
 /// Nothing, unless it was asked for, or a whole report has such a table.
-pub(crate) fn across_devices(rows: &[&Summary], show: Show) -> Vec<Block> {
-    let asked = show == Show::DEVICES;
+pub(crate) fn across_devices(rows: &[&Summary], show: &Show) -> Vec<Block> {
+    let asked = show.has(DEVICES);
     let several = differ(rows.iter().copied(), |row| &row.cell.device.id);
-    if !(asked || show == Show::REPORT && several) {
+    if !(asked || show.has(REPORT) && several) {
         return Vec::new();
     }
     let marks = &Marks::among(rows);
