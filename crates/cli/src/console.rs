@@ -8,8 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result};
 use console::Term;
 use indicatif::ProgressBar;
-use itertools::Itertools;
-use pocketbench_report::{Format, plain_table, wrap};
+use pocketbench_report::{Format, plain_table, wrap, wrap_after};
 
 /// No table can be read in less.
 const NARROWEST: u16 = 20;
@@ -77,10 +76,7 @@ pub(crate) fn line(text: impl Display) -> String {
 
 /// The same, with all of its lines to the right of `start`.
 pub(crate) fn line_after(start: &str, text: impl Display) -> String {
-    let room = |width: u16| width.saturating_sub(start.len() as u16).max(NARROWEST);
-    let lines = wrap(&plain(text), width().map(room));
-    let margin = format!("\n{}", " ".repeat(start.len()));
-    format!("{start}{}\n", lines.lines().map(str::trim_start).join(&margin))
+    wrap_after(start, &plain(text), width())
 }
 
 /// Messages quote file names and other programs' output, which must stay one line of plain text.

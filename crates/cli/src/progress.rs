@@ -124,6 +124,8 @@ fn budget_left(deadline: Instant) -> String {
 
 #[cfg(test)]
 mod tests {
+    use pocketbench_results::Quality;
+
     use super::*;
 
     #[test]
@@ -131,5 +133,18 @@ mod tests {
         let left = |done| time_left(Duration::from_secs(10), done, Some(400));
         assert_eq!(left(100).as_deref(), Some("30 seconds left"));
         assert_eq!(left(0), None);
+    }
+
+    #[test]
+    fn cached_tokens_and_scoring_are_work_that_is_left() {
+        let cost = |cached_tokens, tokens| {
+            let mut cell = pocketbench_testkit::records::cell();
+            cell.workload[1].cached_tokens = cached_tokens;
+            cell.quality = Some(Quality { tokens, ..Quality::default() });
+            cost_left(&CellLog::new(cell))
+        };
+        // They are read in each of three rounds, and three times before them.
+        assert_eq!(cost(1000, 0) - cost(0, 0), 6000);
+        assert_eq!(cost(0, 500) - cost(0, 0), 500 * DECODE_COST);
     }
 }

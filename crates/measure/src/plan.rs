@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use pocketbench_models::ModelFile;
 use pocketbench_protocol::Failure;
 use pocketbench_results::{CellLog, Restart, Run};
 
@@ -37,6 +38,11 @@ impl ReadyCell {
 
     pub fn is_known_to_fail(&self) -> bool {
         self.executor.is_err()
+    }
+
+    /// On the host, in the form that its runner loads.
+    pub fn model_files(&self) -> &[ModelFile] {
+        self.executor.as_ref().map_or(&[], |executor| executor.model_files())
     }
 
     /// It has no summary yet.

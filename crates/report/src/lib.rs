@@ -23,9 +23,9 @@ pub use filter::{Attribute, Filter};
 pub use html::{Chart, Charts};
 pub use page::Show;
 pub use recommend::{
-    Advice, Fit, HOST_ONLY, Licence, Limits, Margin, Miss, Recommendation, Route, SizeUnit,
-    Standing, parse_limit, parse_millis, parse_size, recommend,
+    Advice, Fit, Licence, Limits, Margin, Miss, Recommendation, Route, SizeUnit, Standing,
+    own_doubts, parse_limit, parse_millis, parse_size, recommend,
 };
-pub use render::terminal::wrap;
+pub use render::terminal::{wrap, wrap_after};
 pub use render::{Format, plain_table};
 pub use report::Report;

@@ -27,6 +27,15 @@ pub struct Finding {
     pub settled: bool,
 }
 
+impl Finding {
+    /// Each phase's `unconfirmed` leader, but for a winner whose comparison was of that phase, the `goal`.
+    pub fn likeliest(&self, goal: Goal) -> Vec<(Goal, usize)> {
+        let confirmed = self.comparison.as_ref().and(self.winner).map(|winner| (goal, winner));
+        let leaders = PHASES.into_iter().zip(self.unconfirmed.into_iter().flatten());
+        leaders.filter(|leader| Some(*leader) != confirmed).collect()
+    }
+}
+
 /// The best route but the baseline, against that.
 #[derive(Clone, Debug, PartialEq)]
 pub struct HeadToHead {

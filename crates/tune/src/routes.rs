@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use pocketbench_measure::{CellSpec, ManagedDevice, Preparer, ReadyCell, new_run};
+use pocketbench_models::ModelFile;
 use pocketbench_protocol::Settings;
 use pocketbench_results::facet::SAME_FAMILY;
 use pocketbench_results::{Cell, Summary, label, requirement};
@@ -61,6 +62,11 @@ impl Route {
             model.routes.iter().for_each(|&(place, _)| routes[place].rank = rank);
         }
         Ok(routes)
+    }
+
+    /// On the host, in the form that its engine loads.
+    pub fn model_files(&self) -> &[ModelFile] {
+        self.cells[0].model_files()
     }
 
     /// As it is on the first device.

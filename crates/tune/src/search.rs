@@ -1,5 +1,6 @@
 //! The state of a search, and the choice between searching, confirming and stopping.
 
+use std::cell::LazyCell;
 use std::time::Duration;
 
 use crate::confirmation::Confirmation;
@@ -56,12 +57,13 @@ impl Search {
     pub fn next(&self, left: Duration) -> Next {
         let seconds = left.as_secs_f64();
         let Some(confirmation) = &self.confirmation else {
-            let lineup = self.plan_lineup(seconds);
+            let lineup = LazyCell::new(|| self.plan_lineup(seconds));
             // Time that is too short for any confirmation is not worth keeping for one.
-            let unreserved = || self.step_within(seconds, true).filter(|_| lineup.is_none());
+            let unreserved = || lineup.is_none().then(|| self.step_within(seconds, true))?;
             return match (self.explore(seconds).or_else(unreserved), self.anchor) {
                 (Some(_), Some(route)) => Next::Round { route, limit: left },
-                (next, _) => next.or(lineup.map(Next::Confirm)).unwrap_or(Next::Stop),
+                (Some(next), None) => next,
+                (None, _) => lineup.clone().map_or(Next::Stop, Next::Confirm),
             };
         };
         let longer = |lineup: Lineup| {

@@ -69,10 +69,11 @@ fn a_half_finished_tuning_is_resumed() {
     let output = folder.run("tune --resume --out out.jsonl --json");
     assert_eq!(output.code, 0, "{}", output.stderr);
     assert!(output.stderr.contains("Resuming tuning"), "{}", output.stderr);
-    // These follow the number of cores, or the clock.
+    // These follow the number of cores, the clock or the folder.
     let unsteady = [
         "tuning",
         "spent_s",
+        "model_files",
         "routes",
         "route",
         "confirmation",

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use pocketbench_device::Stop;
+use pocketbench_models::ModelFile;
 use pocketbench_protocol::Bytes;
 use pocketbench_results::{Cell, Check, Round, Sample};
 
@@ -15,6 +16,11 @@ pub(super) const NO_CASE: &str = "the cell has no case";
 pub(crate) trait Executor: Send + Sync {
     /// The files that its figures rest on.
     fn inputs(&self) -> &[Input];
+
+    /// The host's copies of the weights that a runner loads.
+    fn model_files(&self) -> &[ModelFile] {
+        &[]
+    }
 
     /// On a device with this build of its `system`.
     fn identity(&self, system: &str) -> Identity;

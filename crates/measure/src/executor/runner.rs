@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use pocketbench_device::{Contention, Runner, Session, Stop};
+use pocketbench_models::ModelFile;
 use pocketbench_protocol::{Failure, FailureKind, Generated, Loaded, PromptText, TokenId};
 use pocketbench_results::{Bandwidth, Cell, Check, Fidelity, Round, Sample, Verdict};
 use serde::Serialize;
@@ -43,6 +44,7 @@ pub(crate) struct RunnerExecutor {
     pub quality: Option<(Arc<QualityTest>, Setup)>,
     pub expectations: Option<Expectations>,
     pub inputs: Vec<Input>,
+    pub model_files: Vec<ModelFile>,
     /// What a decode step reads, if the rate of reading is to be measured beside it.
     pub traffic: Option<Bandwidth>,
     /// The runner can show its working set.
@@ -54,6 +56,10 @@ pub(crate) struct RunnerExecutor {
 impl Executor for RunnerExecutor {
     fn inputs(&self) -> &[Input] {
         &self.inputs
+    }
+
+    fn model_files(&self) -> &[ModelFile] {
+        &self.model_files
     }
 
     fn identity(&self, system: &str) -> Identity {

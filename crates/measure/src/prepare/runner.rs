@@ -251,6 +251,7 @@ impl<'a> RunnerCells<'a> {
             quality,
             expectations: Expectations::new(host, &prepared, prompts, &tasks_at(0)?),
             inputs,
+            model_files: model.files.clone(),
         })
     }
 }

@@ -15,6 +15,9 @@ use crate::page::medians::ttft_length;
 use crate::page::wording::Wording;
 use crate::recommend::loss;
 
+const HOST_ONLY: &str =
+    "This was measured on the host and is no advice for a phone: run again with --device.";
+
 struct Field<'a> {
     rows: &'a [&'a Summary],
     wording: Wording,
@@ -235,7 +238,7 @@ fn against_ship(ours: Size, best: Entrant, ship: (Size, Entrant)) -> Fate {
 }
 
 /// What someone who ships this row should know, beyond its marks.
-fn own_doubts(row: &Summary, unit: SizeUnit) -> Vec<String> {
+pub fn own_doubts(row: &Summary, unit: SizeUnit) -> Vec<String> {
     let cell = &row.cell;
     let memory = match memory::on_accelerator(row) {
         Some(bytes) => format!(
@@ -246,7 +249,7 @@ fn own_doubts(row: &Summary, unit: SizeUnit) -> Vec<String> {
         None => "Its figure for memory may leave out the accelerator's.".into(),
     };
     let doubts = [
-        (cell.device.connection == Connection::Host && !cell.is_imported(), super::HOST_ONLY),
+        (cell.device.connection == Connection::Host && !cell.is_imported(), HOST_ONLY),
         (
             cell.weights.synthetic,
             "Random weights give true speed and memory, but try the real ones before you ship.",

@@ -10,6 +10,7 @@ mod table;
 pub(crate) mod text;
 
 pub use advice::{Advice, Recommendation, Route, Standing};
+pub use decide::own_doubts;
 pub use fit::{Fit, Margin, Miss};
 pub use limits::{Licence, Limits};
 pub use parse::{SizeUnit, parse_limit, parse_millis, parse_size};
@@ -18,9 +19,6 @@ use pocketbench_results::{Siblings, Summary, repeats, requirement};
 pub(crate) use table::Judged;
 
 use crate::page::devices::{heading, told_apart};
-
-pub const HOST_ONLY: &str =
-    "This was measured on the host and is no advice for a phone: run again with --device.";
 
 /// An advice, with what it was made from.
 pub(crate) struct Decision<'a> {

@@ -55,10 +55,13 @@ impl Decision<'_> {
     /// Such as `working set GB`.
     pub(crate) fn memory_title(&self) -> String {
         let unit = self.limits.size_unit;
-        let has_figure = |row: &&Summary| row.is_ok() && memory_of(row, unit).value.is_ok();
-        let mut rows = self.rows.iter().copied().filter(has_figure);
-        let plain = Yardstick::among(rows.clone()).name();
-        let is_plain = rows.all(|row| memory_of(row, unit).name == plain);
+        let named = self.rows.iter().filter(|row| row.is_ok()).filter_map(|&row| {
+            let reading = memory_of(row, unit);
+            reading.value.is_ok().then_some((row, reading.name))
+        });
+        let (rows, names): (Vec<_>, Vec<_>) = named.unzip();
+        let plain = Yardstick::among(rows).name();
+        let is_plain = names.iter().all(|name| *name == plain);
         format!("{} {}", if is_plain { plain } else { MEMORY.name }, unit.symbol)
     }
 

@@ -30,13 +30,21 @@ pub(crate) fn page(blocks: &[Block], width: Option<u16>) -> String {
 /// One line, broken only at spaces if it can be, so that figures and options stay whole. What runs
 /// over is indented further than its start. It ends in a newline.
 pub fn wrap(line: &str, width: Option<u16>) -> String {
-    let Some(width) = width else { return format!("{line}\n") };
     let text = line.trim_start_matches(' ');
     let first = &line[..line.len() - text.len()];
-    let rest = format!("{first}{INDENT}");
+    fill(first, &format!("{first}{INDENT}"), text, width)
+}
+
+/// The same, with all of its lines to the right of `start`.
+pub fn wrap_after(start: &str, text: &str, width: Option<u16>) -> String {
+    fill(start, &" ".repeat(start.len()), text, width)
+}
+
+fn fill(first: &str, rest: &str, text: &str, width: Option<u16>) -> String {
+    let Some(width) = width else { return format!("{first}{text}\n") };
     let options = Options::new(width.into())
         .initial_indent(first)
-        .subsequent_indent(&rest)
+        .subsequent_indent(rest)
         .word_separator(WordSeparator::AsciiSpace)
         .word_splitter(WordSplitter::NoHyphenation);
     textwrap::fill(text, options) + "\n"

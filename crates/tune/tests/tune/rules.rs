@@ -87,6 +87,19 @@ fn the_ratio_comes_from_the_confirmations_rounds_alone() {
 }
 
 #[test]
+fn a_confirmed_winner_is_not_among_the_merely_likeliest() {
+    let (mut device, mut search) = engines(&[(80.0, 20.0), (40.0, 40.0)], 0.03);
+    until_confirming(&mut device, &mut search);
+    let before = search.finding();
+    assert_eq!(before.likeliest(Goal::Decode), [(Goal::Prefill, 0), (Goal::Decode, 1)]);
+    device.tune(&mut search, NO_BUDGET);
+    // As if there had been no time to confirm the best for prefill.
+    let mut after = search.finding();
+    after.unconfirmed = before.unconfirmed;
+    assert_eq!(after.likeliest(Goal::Decode), [(Goal::Prefill, 0)]);
+}
+
+#[test]
 fn a_challenger_that_goes_wrong_in_the_confirmation_gives_way_to_the_next() {
     let (mut device, mut search) = engines(&[(80.0, 20.0), (80.0, 40.0), (80.0, 30.0)], 0.03);
     until_confirming(&mut device, &mut search);

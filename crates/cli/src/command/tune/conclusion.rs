@@ -32,6 +32,14 @@ impl Conclusion<'_> {
         self.routes[route].cell()
     }
 
+    pub(super) fn model_files(&self, route: usize) -> Vec<String> {
+        self.routes[route]
+            .model_files()
+            .iter()
+            .map(|file| file.path.display().to_string())
+            .collect()
+    }
+
     pub(super) fn winners_rows(&self) -> &[Summary] {
         self.finding.winner.map_or(&[], |winner| &self.latest_rows[winner])
     }
@@ -67,10 +75,11 @@ impl Conclusion<'_> {
             "default": self.route(self.default),
             "winner": winner.map(|route| self.route(route)),
             "settings": winner.map(|route| snippet(self.cell(route))),
+            "model_files": winner.map(|route| self.model_files(route)),
             "gate": self.gate.as_ref().map(|words| words.join(" ")),
             "within_limits": self.is_within_limits(),
             "limits": self.demands.limits,
-            "caveats": self.caveats(),
+            "caveats": ([self.caveats(), self.doubts()].concat()),
             "nearest": self.nearest().map(verdict::miss_as_json),
             "models": verdict::models(self.shortlist),
             "comparison": comparison,

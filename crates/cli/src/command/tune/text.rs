@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 use pocketbench_measure::interrupt;
-use pocketbench_report::{HOST_ONLY, Report, Show};
-use pocketbench_results::{Connection, Summary, label};
+use pocketbench_report::{Report, Show};
+use pocketbench_results::label;
 use pocketbench_tune::{Advantage, Best, Crossing, Fate, Goal, HeadToHead, snippet};
 
 use super::conclusion::Conclusion;
@@ -23,10 +23,7 @@ impl Conclusion<'_> {
         let parts = [verdict::left_out(self.shortlist), self.routes(), self.phases()];
         // Reasons quote a runner's own words.
         let in_lines = |lines: Vec<String>| lines.iter().map(console::line).collect::<String>();
-        let on_host = |row: &Summary| row.cell.device.connection == Connection::Host;
-        let doubt = self.winners_rows().iter().any(on_host).then(|| HOST_ONLY.into());
-        let choice =
-            in_lines([Vec::from_iter(doubt), self.verdict(), self.against_limits()].concat());
+        let choice = in_lines([self.doubts(), self.verdict(), self.against_limits()].concat());
         let all = table.into_iter().chain(parts.map(in_lines)).chain([
             self.settings(),
             self.gate(),
@@ -130,7 +127,9 @@ impl Conclusion<'_> {
             }];
         };
         let HeadToHead { challenger, baseline, ratio, rounds, verdict, .. } = comparison;
+        let ships = !self.demands.limits.stated().is_empty() && self.is_within_limits();
         let title = match verdict {
+            Advantage::Better | Advantage::Worse if ships => title("Ship the winner"),
             Advantage::Better | Advantage::Worse => title("Winner"),
             Advantage::Tie => title("A tie, with no real difference. The choice"),
             Advantage::Inconclusive => title("Inconclusive, but the likeliest"),
@@ -163,15 +162,11 @@ impl Conclusion<'_> {
         let Some((prefill, decode)) =
             self.finding.prefill.as_ref().zip(self.finding.decode.as_ref())
         else {
-            let confirmed = self.finding.winner.filter(|_| self.finding.comparison.is_some());
-            let likeliest = |((phase, goal), route): ((&str, Goal), usize)| {
-                let is_settled = goal == self.journal.goal && confirmed == Some(route);
-                let name = self.name(route);
-                (!is_settled).then(|| format!("Likeliest for {phase}, but not confirmed: {name}"))
+            let line = |(phase, route)| {
+                let phase = if phase == Goal::Prefill { "prefill" } else { "decode" };
+                format!("Likeliest for {phase}, but not confirmed: {}", self.name(route))
             };
-            let routes = self.finding.unconfirmed.into_iter().flatten();
-            let phases = [("prefill", Goal::Prefill), ("decode", Goal::Decode)];
-            return phases.into_iter().zip(routes).filter_map(likeliest).collect();
+            return self.finding.likeliest(self.journal.goal).into_iter().map(line).collect();
         };
         let line = |phase: &str, goal, best: &Best| {
             let speed = best.figures.score(goal).unwrap_or(f64::NAN);
@@ -232,8 +227,12 @@ impl Conclusion<'_> {
     /// They are to be pasted, so no line is broken.
     fn settings(&self) -> String {
         let Some(winner) = self.finding.winner else { return String::new() };
-        let title = console::line(format_args!("Settings for {}:", self.name(winner)));
-        let settings = snippet(self.cell(winner));
-        settings.lines().fold(title, |text, line| format!("{text}    {}\n", console::plain(line)))
+        let block = |title: String, lines: Vec<String>| {
+            let lines = lines.iter().map(|line| format!("    {}\n", console::plain(line)));
+            console::line(title) + &lines.collect::<String>()
+        };
+        let settings = snippet(self.cell(winner)).lines().map(String::from).collect();
+        block(format!("Settings for {}:", self.name(winner)), settings)
+            + &block("Its model, on this machine:".into(), self.model_files(winner))
     }
 }

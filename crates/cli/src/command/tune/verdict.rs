@@ -1,7 +1,7 @@
 //! How a tuning's choice stands against the limits, and what was left out before any timing.
 
 use itertools::Itertools;
-use pocketbench_report::{Limits, Margin};
+use pocketbench_report::{Limits, Margin, own_doubts};
 use pocketbench_results::Cell;
 use pocketbench_tune::{Fate, Shortfall, Shortlist};
 use serde_json::{Value, json};
@@ -25,7 +25,13 @@ impl Conclusion<'_> {
         self.finding.winner.is_some() && self.winners_rows().iter().all(meets)
     }
 
-    /// What to know of the winner before it is shipped. Each is a sentence.
+    /// What to know of the winner before it is shipped, whatever the limits. Each is a sentence.
+    pub(super) fn doubts(&self) -> Vec<String> {
+        let rows = self.winners_rows().iter();
+        rows.flat_map(|row| own_doubts(row, self.demands.limits.size_unit)).unique().collect()
+    }
+
+    /// The limits that it meets only narrowly, or is not shown to meet.
     pub(super) fn caveats(&self) -> Vec<String> {
         let (limits, mut caveats) = (&self.demands.limits, Vec::new());
         for row in self.winners_rows() {

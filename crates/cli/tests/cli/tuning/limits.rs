@@ -16,6 +16,12 @@ fn the_most_precise_model_within_a_suites_limits_wins() {
     assert_eq!([&tuning["winner"]["model"], &tuning["winner"]["quant"]], ["tiny", "q8_0"]);
     assert_eq!([&tuning["within_limits"], &tuning["settled"]], [true, true]);
     assert_eq!(tuning["budget_s"], 300.0);
+    let [file] = &tuning["model_files"].as_array().unwrap()[..] else { panic!("{tuning}") };
+    let header = pocketbench_models::gguf::open(Path::new(file.as_str().unwrap())).unwrap();
+    assert_eq!(header.quant(), "q8_0");
+    let caveats = tuning["caveats"].to_string();
+    assert_says(&caveats, &["no advice for a phone", "Random weights"]);
+    assert!(!caveats.contains("not checked"), "{caveats}");
     assert_says(
         &fates(&tuning, "toy", "cpu"),
         &["outranked", "misses_limits", "decode of 10.0 tok/s"],
@@ -81,4 +87,32 @@ fn the_command_that_a_tuning_ends_with_holds_its_winner_to_its_limits() {
     assert_eq!([&row["engine"], &row["quant"]], ["toy", "q8_0"]);
     fixture.write("slow", "");
     run().code(1);
+}
+
+#[test]
+fn a_tuning_that_builds_gives_ci_the_checkouts_script_and_says_what_to_ship() {
+    let fixture = Fixture::new();
+    add(&fixture, "a", "cpu", "");
+    add(&fixture, "b", "cpu", "step=50");
+    for folder in ["bin", "my clone/scripts", "my clone/crates/engine-llamacpp"] {
+        std::fs::create_dir_all(fixture.path(folder)).unwrap();
+    }
+    let engine = ["crates/engine-llamacpp/Cargo.toml", "crates/engine-llamacpp/engine.toml"];
+    for file in ["Cargo.toml", "scripts/pocketbench.sh"].into_iter().chain(engine) {
+        fixture.write(&format!("my clone/{file}"), "");
+    }
+    fixture.add_runner("cargo", &format!("echo '{}'", json!({ "executable": llamacpp() })));
+    // A copy runs, because runners are put beside the running program.
+    fixture.command("cp").args([POCKETBENCH, "bin"]).assert().success();
+    let mut tune = fixture.command(fixture.path("bin/pocketbench"));
+    tune.env("CARGO", fixture.path("runners/pocketbench-cargo"));
+    tune.args(format!("{TUNE} --engine a,b --min-decode 5 --build").split(' '));
+    let said = stdout(&tune.arg("my clone").assert().success());
+    let phrases = [
+        "'my clone/scripts/pocketbench.sh' run ",
+        " --build='my clone' ",
+        "Ship the winner for decode: b cpu",
+        &format!("on this machine:\n    {}\n", fixture.path("tiny.gguf").display()),
+    ];
+    assert_says(&said, &phrases);
 }
