@@ -17,6 +17,8 @@ struct Row<'a> {
     line: usize,
     cells: Vec<String>,
     written: &'a str,
+    /// A quote that was not meant to open a cell has taken in the next lines.
+    runs_on: bool,
 }
 
 impl Row<'_> {
@@ -49,9 +51,26 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row<'_>> {
         let read = text.get(start.byte() as usize..reader.position().byte() as usize)?;
         let written = read.trim_start_matches('\n');
         let line = start.line() as usize + read.len() - written.len();
-        Some(Row { line, cells: record.iter().map(|cell| cell.trim().into()).collect(), written })
+        let (delimiter, mut runs_on) = (char::from(delimiter).to_string(), false);
+        let mut pieces = written.split(&delimiter);
+        // The reader drops the first two quotes of a cell such as `"Hi," she said`, which are its text.
+        let text = |cell: &str| {
+            let own = pieces.by_ref().take(cell.split(&delimiter).count()).join(&delimiter);
+            if is_quoted(own.trim(), cell) {
+                return cell.trim().into();
+            }
+            runs_on |= own.trim().contains('\n');
+            own.trim().into()
+        };
+        let cells = record.iter().map(text).collect();
+        Some(Row { line, cells, written, runs_on })
     };
     std::iter::from_fn(next).filter(|row| row.filled() > 0)
+}
+
+fn is_quoted(written: &str, cell: &str) -> bool {
+    let inner = written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    inner.is_some_and(|inner| inner.replace("\"\"", "\"").trim() == cell.trim())
 }
 
 /// A table that was typed may have a space after each delimiter, which hides a quote from the reader.
@@ -135,11 +154,8 @@ pub(super) fn entries(text: &str, warnings: &mut Vec<String>) -> Result<Vec<Entr
     Ok(entries)
 }
 
-fn object(keys: &[String], Row { cells, written, .. }: Row) -> Result<Value> {
-    ensure!(
-        !written.trim_end().contains('\n') || written.matches('"').count() % 2 == 0,
-        "a quote is not closed: close it, and double any that is part of the text"
-    );
+fn object(keys: &[String], Row { cells, runs_on, .. }: Row) -> Result<Value> {
+    ensure!(!runs_on, "a quote is not closed: close it, and double any that is part of the text");
     ensure!(
         cells.iter().skip(keys.len()).all(String::is_empty),
         "more cells than the header has: put a text that holds the delimiter in double quotes"

@@ -55,6 +55,21 @@ fn every_form_gives_the_same_prompts() {
 }
 
 #[test]
+fn a_cell_that_only_starts_with_a_quotation_keeps_its_quotes() {
+    for prompt in [r#""Hi," she said"#, r#""To be" or "not""#, r#""Open"#, r#"A 5" disk"#] {
+        for (extension, text) in [
+            ("tsv", format!("id\tprompt\n1\t{prompt}\n")),
+            ("csv", format!("prompt\n{prompt}\n")),
+            ("csv", format!("note,prompt\n\"a,\nb\" ,{prompt}\n")),
+            ("csv", format!("prompt,id\n\"{}\",1\n", prompt.replace('"', "\"\""))),
+        ] {
+            assert_eq!(prompts(&text, extension), [format!("user: {prompt}")], "{text}");
+        }
+    }
+    assert_error("id\tprompt\n1\t\"Hi\n2\t\"Bye\n", "tsv", "line 2: a quote is not closed");
+}
+
+#[test]
 fn every_apis_request_gives_the_same_conversation() {
     for text in [
         r#"{"prompt": "Hi", "system": "Be brief."}"#,
