@@ -7,7 +7,8 @@ use crate::{Metric, Summary, metric};
 const ROUNDING: f64 = 1e-9;
 
 pub(super) fn is_needed(row: &Summary) -> bool {
-    row.is_ok() && row.by_round.is_empty()
+    let lacks_most = row.anon_bytes.is_some() && row.most_anon_bytes.is_none();
+    row.is_ok() && (row.by_round.is_empty() || lacks_most)
 }
 
 /// Takes only what `stored` lacks, and nothing unless `derived` comes from the same samples: those
@@ -25,7 +26,10 @@ pub(super) fn fill(stored: &mut Summary, derived: Summary) {
     if !same || (stored.rounds, stored.cases.len()) != (derived.rounds, derived.cases.len()) {
         return;
     }
-    stored.by_round = derived.by_round;
+    if stored.by_round.is_empty() {
+        stored.by_round = derived.by_round;
+    }
+    stored.most_anon_bytes = stored.most_anon_bytes.or(derived.most_anon_bytes);
     if stored.per_token.is_empty() {
         stored.per_token = derived.per_token;
     }

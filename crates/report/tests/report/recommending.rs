@@ -185,6 +185,16 @@ fn a_limit_on_memory_also_holds_what_the_samples_were_seen_to_keep() {
 }
 
 #[test]
+fn a_limit_on_memory_holds_for_the_round_that_kept_the_most() {
+    // Its summary has only the median of 272 MiB, and a working set of 281.
+    let published = concat!(env!("CARGO_MANIFEST_DIR"), "/../../results/host-smollm2-135m.jsonl");
+    let rows = read(&[published.into()]).unwrap().rows;
+    let row = rows.into_iter().find(|row| row.cell.engine.as_str() == "candle").unwrap();
+    let advice = advice([row], &limits(|limits| limits.max_rss_bytes = Some(Bytes(300 << 20))));
+    assert!(advice.closest.unwrap().reason.starts_with("memory of 331 MiB"));
+}
+
+#[test]
 fn a_doubtful_row_ships_with_its_caveat() {
     let doubts: [(&str, Edit); 7] = [
         ("Random weights", |row| row.cell.weights.synthetic = true),

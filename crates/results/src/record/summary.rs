@@ -29,6 +29,9 @@ pub struct Summary {
     pub anon_bytes: Option<Bytes>,
     pub file_bytes: Option<Bytes>,
     pub swap_bytes: Option<Bytes>,
+    /// That of the round which held the most.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub most_anon_bytes: Option<Bytes>,
     /// From starting the process, with the model's files out of the page cache, to the first token.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cold_start_ms: Option<f64>,
@@ -99,6 +102,7 @@ impl Summary {
             warmup_ms: None,
             peak_rss_bytes: None,
             anon_bytes: None,
+            most_anon_bytes: None,
             file_bytes: None,
             swap_bytes: None,
             cold_start_ms: None,

@@ -14,6 +14,8 @@ pub(super) fn fill(summary: &mut Summary, finished: &Finished) {
         ..RoundFigures::default()
     });
     summary.by_round = rounds.collect();
+    let samples = finished.rounds.iter().flat_map(|round| &round.samples);
+    summary.most_anon_bytes = samples.filter_map(|sample| sample.memory.anon_bytes).max();
 
     for metric in metric::ALL {
         let Summary { cell, missing, by_round, .. } = summary;
