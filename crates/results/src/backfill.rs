@@ -7,8 +7,11 @@ use crate::{Metric, Summary, metric};
 const ROUNDING: f64 = 1e-9;
 
 pub(super) fn is_needed(row: &Summary) -> bool {
-    let lacks_most = row.anon_bytes.is_some() && row.most_anon_bytes.is_none();
-    row.is_ok() && (row.by_round.is_empty() || lacks_most)
+    lacks_rounds(row) || row.is_ok() && row.anon_bytes.is_some() && row.most_anon_bytes.is_none()
+}
+
+fn lacks_rounds(row: &Summary) -> bool {
+    row.is_ok() && row.by_round.is_empty()
 }
 
 /// Takes only what `stored` lacks, and nothing unless `derived` comes from the same samples: those
@@ -26,10 +29,11 @@ pub(super) fn fill(stored: &mut Summary, derived: Summary) {
     if !same || (stored.rounds, stored.cases.len()) != (derived.rounds, derived.cases.len()) {
         return;
     }
-    if stored.by_round.is_empty() {
-        stored.by_round = derived.by_round;
-    }
     stored.most_anon_bytes = stored.most_anon_bytes.or(derived.most_anon_bytes);
+    if !lacks_rounds(stored) {
+        return;
+    }
+    stored.by_round = derived.by_round;
     if stored.per_token.is_empty() {
         stored.per_token = derived.per_token;
     }
@@ -41,8 +45,12 @@ pub(super) fn fill(stored: &mut Summary, derived: Summary) {
 
 /// Figures that one of them only lacks are no contradiction.
 pub(super) fn contradict(a: &Summary, b: &Summary) -> bool {
-    if !is_needed(a) && !is_needed(b) {
-        return a != b;
+    if !lacks_rounds(a) && !lacks_rounds(b) {
+        let filled = |row: &Summary, other: &Summary| Summary {
+            most_anon_bytes: row.most_anon_bytes.or(other.most_anon_bytes),
+            ..row.clone()
+        };
+        return filled(a, b) != filled(b, a);
     }
     let figures = |metric: &Metric, of| [metric.value(of), metric.noise_of(of)];
     let mut pairs = metric::ALL

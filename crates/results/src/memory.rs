@@ -33,6 +33,13 @@ impl Yardstick {
         Some(Bytes(self.of(row)?.0.saturating_add(on_accelerator(row).map_or(0, |bytes| bytes.0))))
     }
 
+    /// That, and what a round held beyond it: an allocator keeps more in some processes than in others.
+    pub fn needed(self, row: &Summary) -> Option<Bytes> {
+        let seen = row.most_anon_bytes.max(row.anon_bytes).map_or(0, |bytes| bytes.0);
+        let more = seen.saturating_sub(self.of(row)?.0);
+        Some(Bytes(self.with_accelerator(row)?.0.saturating_add(more)))
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::WorkingSet => "working set",

@@ -109,7 +109,7 @@ impl Race {
         }
         // A row that wasn't measured can't win on it.
         let gauge = Yardstick::among([first, second]);
-        let memory = |row| gauge.with_accelerator(row).map_or(u64::MAX, |bytes| bytes.0);
+        let memory = |row| gauge.needed(row).map_or(u64::MAX, |bytes| bytes.0);
         (memory(first) < memory(second)).then_some("takes less memory")
     }
 }

@@ -237,12 +237,10 @@ pub(super) fn memory_of(row: &Summary, unit: SizeUnit) -> Reading<'_> {
     let peaks = row.by_round.iter().filter(|_| gauge == Yardstick::PeakRss);
     let logs: Vec<_> =
         peaks.filter_map(|round| stats::log(round.peak_rss_bytes?.as_mib())).collect();
-    // An allocator can keep more in some rounds than it did in the working set's process.
-    let seen = row.most_anon_bytes.max(row.anon_bytes);
-    let more = gauge.of(row).zip(seen).map_or(0, |(own, seen)| seen.0.saturating_sub(own.0));
-    let needed = gauge.with_accelerator(row).map(|own| Bytes(own.0.saturating_add(more)));
+    let needed = gauge.needed(row);
+    let is_more = needed > gauge.with_accelerator(row);
     Reading {
-        name: format!("{}{beside}", if more > 0 { MEMORY.name } else { gauge.name() }),
+        name: format!("{}{beside}", if is_more { MEMORY.name } else { gauge.name() }),
         value: needed.map(|size| unit.count(size)).ok_or(field),
         noise: stats::median_noise(&logs),
         case: None,

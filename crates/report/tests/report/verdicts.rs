@@ -186,6 +186,10 @@ fn what_is_too_close_to_call_goes_to_the_smaller_working_set() {
     assert_has(&route(&advice, "ahead").reason, "takes less memory");
     assert_has(&crate::terminals::brief(&rows, None, None), "Best route: tiny:q4_k_m on lean");
 
+    let mut hoarding = rows;
+    hoarding[1].most_anon_bytes = Some(Bytes(350 << 20));
+    assert_eq!(shipped(&unlimited(hoarding)), "ahead", "by what a limit would be held to");
+
     let older = sized(steady("lean", 20.0), None, 400);
     assert_eq!(shipped(&unlimited([ahead(), older])), "ahead", "by peak RSS on both sides");
     let far = [

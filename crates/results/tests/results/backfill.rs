@@ -1,3 +1,4 @@
+use pocketbench_protocol::Bytes;
 use pocketbench_results::*;
 use pocketbench_testkit::records::*;
 
@@ -38,6 +39,21 @@ fn a_stored_summary_gains_figures_from_its_samples_and_keeps_its_own() {
         assert_eq!(found.per_token, fresh.per_token);
         assert_eq!(found.latency, fresh.latency);
     }
+}
+
+#[test]
+fn a_summary_with_no_highest_round_gains_it_and_can_still_be_contradicted() {
+    let line = |summary: Summary| lines([Record::Summary(summary.into())]);
+    let mut entries = samples();
+    entries.iter_mut().for_each(|sample| sample.memory.anon_bytes = Some(Bytes(5)));
+    entries[3].memory.anon_bytes = Some(Bytes(9));
+    let fresh = summarize(&cell(), &rounds(), &entries, None);
+    assert_eq!([fresh.anon_bytes, fresh.most_anon_bytes], [5, 9].map(|n| Some(Bytes(n))));
+
+    let older = Summary { most_anon_bytes: None, ..fresh.clone() };
+    assert_eq!(row(&(raw(entries) + &line(older.clone()))).most_anon_bytes, Some(Bytes(9)));
+    let warnings = |other| open(line(older.clone()) + &line(other)).unwrap().warnings.len();
+    assert_eq!([fresh, Summary { disturbed: 1, ..older.clone() }].map(warnings), [0, 1]);
 }
 
 #[test]
