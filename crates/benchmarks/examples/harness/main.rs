@@ -105,13 +105,19 @@ fn monitoring(device: &str, seconds: u16) -> Result<()> {
     let before_round = said.by_ref().map_while(Result::ok);
     let mut log: Vec<_> = before_round.take_while(|line| !line.starts_with("round ")).collect();
     sleep(MARGIN);
-    let before = cpu_seconds_of_all()?;
-    sleep(window);
-    let (used, running) = (cpu_seconds_of_all()? - before, run.try_wait()?.is_none());
+    let (used, running) = (percent_of_a_core(window)?, run.try_wait()?.is_none());
     log.extend(said.map_while(Result::ok));
     ensure!(run.wait()?.success() && running, "the run did not last: {}", log.join("\n"));
-    println!("{:.2}% of one core, over {seconds} s", used / window.as_secs_f64() * 100.0);
+    // The system's own daemons can take more than a run does.
+    let idle = percent_of_a_core(window)?;
+    println!("{used:.2}% of one core over {seconds} s, and {idle:.2}% with no run");
     Ok(())
+}
+
+fn percent_of_a_core(window: Duration) -> Result<f64> {
+    let before = cpu_seconds_of_all()?;
+    sleep(window);
+    Ok((cpu_seconds_of_all()? - before) / window.as_secs_f64() * 100.0)
 }
 
 /// With their ended children. On the virtual phone that takes in adb and the phone's own shells.
