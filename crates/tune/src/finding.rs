@@ -68,7 +68,7 @@ pub struct Best {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "fate", content = "reason", rename_all = "snake_case")]
 pub enum Fate {
-    /// The winner, or a route of the confirmation.
+    /// The winner, or the route that it was compared with.
     Finalist,
     /// Its answers were wrong, it failed, or it is unfit to win.
     Dropped(String),
@@ -206,8 +206,9 @@ impl Search {
     }
 
     fn fates(&self, confirmation: Option<&Confirmation>, winner: Option<usize>) -> Vec<Fate> {
-        let lineup = confirmation.into_iter().flat_map(|confirmation| confirmation.lineup.routes());
-        let finalists: Vec<_> = lineup.chain(winner).collect();
+        // A route that joins the confirmation for one phase can't win it, so its fate is the search's.
+        let pair = confirmation.into_iter().flat_map(|confirmation| confirmation.lineup.pair());
+        let finalists: Vec<_> = pair.chain(winner).collect();
         let (rivals, in_play) = (self.rivals(), Vec::from_iter(self.in_play()));
         let fates = self.standings.iter().enumerate().map(|(route, standing)| {
             match (&standing.dropped, standing.miss(), rivals.contains(&route)) {

@@ -173,6 +173,15 @@ fn every_engine_is_timed_however_far_the_leader_is_ahead_of_the_default() {
 }
 
 #[test]
+fn a_route_that_is_confirmed_only_for_its_prefill_is_said_to_have_lost() {
+    let (mut device, mut search) = engines(&[(50.0, 10.0), (50.0, 30.0), (400.0, 20.0)], 0.01);
+    device.tune(&mut search, NO_BUDGET);
+    let finding = search.finding();
+    assert_eq!((finding.prefill.unwrap().route, finding.settled), (2, true));
+    assert_eq!(finding.fates, [Fate::Finalist, Fate::Finalist, Fate::Beaten]);
+}
+
+#[test]
 fn each_goal_has_its_own_winner_and_names_the_best_for_both_phases() {
     for (goal, winner) in [(Goal::Decode, 1), (Goal::Prefill, 2), (Goal::Latency, 3)] {
         let speeds = [(50.0, 10.0), (50.0, 30.0), (400.0, 8.0), (300.0, 25.0)];
