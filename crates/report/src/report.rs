@@ -8,7 +8,7 @@ use crate::page::{Block, Show};
 use crate::recommend::Decision;
 use crate::recommend::text::{self, Place};
 use crate::render::{csv, json, markdown, terminal};
-use crate::{Filter, Format, Licence, Limits, Recommendation, html, page, recommend};
+use crate::{Filter, Format, Licence, Limits, Recommendation, SizeUnit, html, page, recommend};
 
 const MORE: &str =
     "`pocketbench report` has every table with --show report, and charts with --format html.";
@@ -75,8 +75,8 @@ impl<'a> Report<'a> {
     }
 
     /// For a terminal, and a command that gives its own answer.
-    pub fn tables(&self, width: Option<u16>) -> String {
-        terminal::page(&page::lay_out(&self.rows, &self.show), width)
+    pub fn tables(&self, memory: SizeUnit, width: Option<u16>) -> String {
+        terminal::page(&page::lay_out(&self.rows, &self.show, memory), width)
     }
 
     /// False if there are limits, and nothing meets them for some device, workload or context.
@@ -108,7 +108,7 @@ impl<'a> Report<'a> {
         let tables = if is_brief && self.advises() {
             Vec::new()
         } else {
-            page::lay_out(&self.rows, &self.show)
+            page::lay_out(&self.rows, &self.show, SizeUnit::default())
         };
         let parts = if place == Place::First { [answer, tables] } else { [tables, answer] };
         let mut blocks = Vec::from_iter(parts.into_iter().flatten());

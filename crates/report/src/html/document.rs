@@ -12,6 +12,7 @@ use super::chart::figure::Figure;
 use super::choices::Choices;
 use super::draw::palette::{self, Hues};
 use super::{chart, draw, template};
+use crate::SizeUnit;
 use crate::page::figures::figure;
 use crate::page::marks::Marks;
 use crate::page::{self, Block, Show};
@@ -40,7 +41,7 @@ pub(crate) fn page(rows: &[&Summary], decisions: &[Decision], show: &Show) -> Re
         let facts = facts(&Vec::from_iter(device.rows.iter().map(|labelled| labelled.row)));
         charts.extend((!figures.is_empty()).then(|| context! { heading, facts, shared, figures }));
     }
-    let devices = page::of_devices(rows, show);
+    let devices = page::of_devices(rows, show, SizeUnit::default());
     let own = devices.iter().filter_map(|(rows, blocks)| page.section(blocks, facts(rows)));
     let across = page.section(&page::across_devices(rows, show), String::new());
     let each = decisions.iter().zip(text::requirements(decisions)).enumerate();

@@ -1,12 +1,14 @@
 //! The columns of medians, which the summary table and the table of models have.
 
 use itertools::Itertools;
-use pocketbench_results::metric::Shown;
+use pocketbench_protocol::Bytes;
+use pocketbench_results::metric::{Shown, Unit};
 use pocketbench_results::{Metric, Summary, metric, stats};
 
-use super::figures::{DASH, cpu_percent, with_noise};
+use super::figures::{DASH, cpu_percent, figure_or_dash, with_noise};
 use super::notes::Notes;
 use super::{placement, prefill};
+use crate::SizeUnit;
 use crate::page::{Column, external};
 
 /// The columns that some rows need in a table of summaries.
@@ -17,10 +19,11 @@ pub(super) struct Layout {
     accelerator: bool,
     /// It has no CPU use, and gives up more to a narrow screen.
     is_brief: bool,
+    memory: SizeUnit,
 }
 
 impl Layout {
-    pub(super) fn among(rows: &[&Summary], is_brief: bool) -> Self {
+    pub(super) fn among(rows: &[&Summary], is_brief: bool, memory: SizeUnit) -> Self {
         let is_shown = |&metric: &Metric| match metric.shown {
             Shown::Always if is_brief && metric != metric::PREFILL => is_measured(metric, rows),
             Shown::Always => {
@@ -34,6 +37,7 @@ impl Layout {
             ttft_lengths: ttft_lengths(rows).len() > 1,
             accelerator: rows.iter().any(|row| placement::memory(row).is_some()),
             is_brief,
+            memory,
         }
     }
 
@@ -42,14 +46,17 @@ impl Layout {
         for &metric in &self.metrics {
             let is_minor = metric == metric::LOAD
                 || metric == metric::PEAK_RSS && self.metrics.contains(&metric::WORKING_SET);
-            let title = format!("{} {}", metric.name, metric.unit.symbol());
+            let is_size = metric.unit == Unit::Bytes;
+            let unit = if is_size { self.memory.symbol } else { metric.unit.symbol() };
+            let title = format!("{} {unit}", metric.name);
             columns.push(Column::number(&title).minor(self.is_brief && is_minor));
             columns.extend(
                 (metric == metric::TTFT && self.ttft_lengths)
                     .then(|| Column::number("TTFT's tokens in")),
             );
         }
-        columns.extend(self.accelerator.then(|| Column::number(placement::MEMORY_COLUMN)));
+        let accelerator = || Column::number(&format!("accel. {}", self.memory.symbol));
+        columns.extend(self.accelerator.then(accelerator));
         columns.extend((!self.is_brief).then(|| Column::number("CPU %")));
         columns
     }
@@ -59,15 +66,18 @@ impl Layout {
             |metric, text: Option<String>| text.unwrap_or_else(|| notes.absent(row, metric));
         let mut figures = Vec::new();
         for &metric in &self.metrics {
-            let text = metric.shown_value(row).map(|value| with_noise(value, metric.noise_of(row)));
+            let value = metric.value(row).map(|value| match metric.unit {
+                Unit::Bytes => self.memory.count(Bytes(value as u64)),
+                _ => value,
+            });
+            let text = value.map(|value| with_noise(value, metric.noise_of(row)));
             figures.push(or_dash(metric, text));
             if metric == metric::TTFT && self.ttft_lengths {
                 figures.push(ttft_length(row).unwrap_or_else(|| DASH.into()));
             }
         }
-        figures.extend(
-            self.accelerator.then(|| placement::memory(row).unwrap_or_else(|| DASH.into())),
-        );
+        let on_accelerator = placement::memory(row).map(|bytes| self.memory.count(bytes));
+        figures.extend(self.accelerator.then(|| figure_or_dash(on_accelerator)));
         if self.is_brief {
             return figures;
         }

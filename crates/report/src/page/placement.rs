@@ -1,14 +1,13 @@
 //! Where an accelerator's row really ran, on the engine's own evidence.
 
+use pocketbench_protocol::Bytes;
 use pocketbench_protocol::{Evidence, Share};
 use pocketbench_results::Summary;
 use pocketbench_results::label::counted;
 
-use super::figures::{figure, percent};
+use super::figures::percent;
 use crate::page::external;
 use crate::page::mark::Mark;
-
-pub(super) const MEMORY_COLUMN: &str = "accel. MiB";
 
 /// Rounding in an engine's log, and its few bookkeeping nodes, leave a whole offload just short of 1.
 const WHOLE: f64 = 0.99;
@@ -43,9 +42,8 @@ pub(super) fn marks(row: &Summary) -> Vec<Mark> {
     ])
 }
 
-pub(super) fn memory(row: &Summary) -> Option<String> {
-    let evidence = row.cell.evidence.as_ref().filter(|_| row.is_ok())?;
-    Some(figure(evidence.memory_bytes?.as_mib()))
+pub(super) fn memory(row: &Summary) -> Option<Bytes> {
+    row.cell.evidence.as_ref().filter(|_| row.is_ok())?.memory_bytes
 }
 
 /// Such as `ran on Adreno 740: 100% of the weights, 2 graph splits`.

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use pocketbench_results::{Siblings, Summary};
 
+use crate::SizeUnit;
 use crate::page::mark::Mark;
 use crate::page::marks::Marks;
 use crate::page::notes::Notes;
@@ -31,6 +32,8 @@ pub(crate) struct Section<'a> {
     /// A table other than the summary has given the speeds, and none is printed a third time.
     pub has_speeds: bool,
     pub has_summary: bool,
+    /// For the summary and the table of quality.
+    pub memory_unit: SizeUnit,
 }
 
 /// A table about some of a section's rows.
@@ -63,6 +66,7 @@ impl<'a> Section<'a> {
             is_brief: false,
             has_speeds: false,
             has_summary: false,
+            memory_unit: SizeUnit::default(),
         }
     }
 

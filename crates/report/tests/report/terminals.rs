@@ -127,6 +127,15 @@ fn no_page_is_wider_than_its_terminal() {
 }
 
 #[test]
+fn a_commands_own_tables_give_memory_in_the_unit_of_its_limit() {
+    let rows = [with(steady("a", 20.0), |row| {
+        row.cell.working_set_bytes = Some(pocketbench_protocol::Bytes(534_000_000));
+    })];
+    let text = Report::new(&rows).show(Show::BRIEF).tables(within("1GB").size_unit, None);
+    assert!(text.contains("set GB") && text.contains(" 0.534 ") && !text.contains("MiB"), "{text}");
+}
+
+#[test]
 fn cpu_use_is_at_most_all_of_it() {
     let row = with(steady("a", 20.0), |row| {
         (row.speed.prefill_cpu_percent, row.speed.decode_cpu_percent) = (Some(101.2), Some(100.6));

@@ -24,7 +24,7 @@ pub(crate) struct Args {
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
     format: FormatName,
 
-    /// Print these tables, such as summary, cases, engines or recommendation, or with `report` all of them
+    /// Print these tables, as in summary,cases,engines,recommendation, or with `report` all of them
     /// [default: brief as a table, and otherwise report]
     #[arg(long, value_name = "TABLE", conflicts_with = "update")]
     show: Option<Show>,

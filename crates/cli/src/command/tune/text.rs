@@ -18,8 +18,9 @@ const WIDEST_SHOWN: f64 = 100.0;
 
 impl Conclusion<'_> {
     pub(super) fn text(&self) -> String {
+        let report = Report::new(&self.rows).show(Show::BRIEF);
         let table = (!self.rows.is_empty())
-            .then(|| Report::new(&self.rows).show(Show::BRIEF).tables(console::width()));
+            .then(|| report.tables(self.demands.limits.size_unit, console::width()));
         let parts = [verdict::left_out(self.shortlist), self.routes(), self.phases()];
         // Reasons quote a runner's own words.
         let in_lines = |lines: Vec<String>| lines.iter().map(console::line).collect::<String>();
@@ -178,7 +179,7 @@ impl Conclusion<'_> {
         let output = prefill.figures.cases.first().map_or(0, |case| case.gen_tokens);
         let turn = |tokens: f64| {
             format!(
-                "With {output} tokens out, the first of those answers sooner on prompts of over \
+                "With {output} tokens out, the best for prefill answers sooner on prompts of over \
                  about {tokens:.0} tokens"
             )
         };

@@ -25,6 +25,7 @@ use itertools::Itertools;
 use pocketbench_results::{Summary, repeats};
 use ranking::Contest;
 
+use crate::SizeUnit;
 use crate::page::devices::{sections, told_apart};
 use crate::page::grouping::differ;
 use crate::page::marks::Marks;
@@ -123,8 +124,8 @@ impl FromStr for Show {
 }
 
 /// One section for each device, in the order that devices are met, and then one that ranks them.
-pub(crate) fn lay_out(rows: &[&Summary], show: &Show) -> Vec<Block> {
-    let own = of_devices(rows, show).into_iter().flat_map(|(_, blocks)| blocks);
+pub(crate) fn lay_out(rows: &[&Summary], show: &Show, memory: SizeUnit) -> Vec<Block> {
+    let own = of_devices(rows, show, memory).into_iter().flat_map(|(_, blocks)| blocks);
     own.chain(across_devices(rows, show)).collect()
 }
 
@@ -132,24 +133,27 @@ pub(crate) fn lay_out(rows: &[&Summary], show: &Show) -> Vec<Block> {
 pub(crate) fn of_devices<'a>(
     rows: &[&'a Summary],
     show: &Show,
+    memory: SizeUnit,
 ) -> Vec<(Vec<&'a Summary>, Vec<Block>)> {
     if show.0.iter().all(|name| [DEVICES, RECOMMENDATION].contains(name)) {
         return Vec::new();
     }
     let marks = Marks::among(rows);
     let section = |(heading, own): (String, Vec<&'a Summary>)| {
-        let blocks = [Block::Heading(heading)].into_iter().chain(of_device(&own, &marks, show));
+        let blocks =
+            [Block::Heading(heading)].into_iter().chain(of_device(&own, &marks, show, memory));
         let blocks = blocks.collect();
         (own, blocks)
     };
     sections(rows).into_iter().map(section).collect()
 }
 
-fn of_device(rows: &[&Summary], marks: &Marks, show: &Show) -> Vec<Block> {
+fn of_device(rows: &[&Summary], marks: &Marks, show: &Show, memory: SizeUnit) -> Vec<Block> {
     let mut section = match *show == Show::BRIEF {
         true => Section::brief(rows, marks),
         false => Section::new(rows, Settings::of(rows, None), marks, !show.has_any(EVERY_PAGE)),
     };
+    section.memory_unit = memory;
     let proof = |(index, row): (usize, &&Summary)| {
         Some(format!("{} {}", section.settings.name(index), placement::proof(row)?))
     };

@@ -16,7 +16,7 @@ pub(super) fn draw(section: &mut Section) {
     for mut own in groups(rows.iter().copied().enumerate(), |(_, row)| &row.cell.engine) {
         own.sort_by_key(|(_, row)| size(row));
         let rows = Vec::from_iter(own.iter().map(|(_, row)| *row));
-        let layout = Layout::among(&rows, false);
+        let layout = Layout::among(&rows, false, section.memory_unit);
         let lines = own.iter().map(|&(index, row)| {
             let mut figures = vec![parameters(row.cell.weights.parameters)];
             match section.notes.status(row) {

@@ -32,20 +32,21 @@ pub(super) fn draw(section: &mut Section) {
     let (race, gauge) = (Race::among(&all.clone().collect_vec()), Yardstick::among(all.clone()));
     let best = unbeaten(&all.filter(|row| section.siblings.exclusion(row).is_none()).collect_vec());
 
-    let mut lines = Vec::new();
+    let (mut lines, unit) = (Vec::new(), section.memory_unit);
     for &(index, row) in &rows {
         let mut figures = if measured { figures(row, &mut section.notes) } else { Vec::new() };
         let met = row.cell.expected.map(|of| format!("{} of {}", of.passed, of.total));
         figures.extend(expects.then(|| met.unwrap_or(DASH.into())));
         figures.extend((files > 0).then(|| figure_or_dash(quick(row))));
         figures.extend(
-            [race.0.value(row), gauge.of(row).map(|bytes| bytes.as_mib())].map(figure_or_dash),
+            [race.0.value(row), gauge.of(row).map(|bytes| unit.count(bytes))].map(figure_or_dash),
         );
         let is_unbeaten = best.iter().any(|other| other.cell.key == row.cell.key);
         figures.push(if is_unbeaten { "yes" } else { "no" }.into());
         lines.push((index, figures));
     }
-    let (speed, memory) = (format!("{} tok/s", race.0.name), format!("{} MiB", gauge.name()));
+    let (speed, memory) =
+        (format!("{} tok/s", race.0.name), format!("{} {}", gauge.name(), unit.symbol));
     let titles = ["KL", "same top %", "perplexity"].map(|title| (measured, title));
     let further =
         [(expects, "expected"), (files > 0, "quick perplexity"), (true, &speed), (true, &memory)];

@@ -27,7 +27,7 @@ pub(super) fn draw(section: &mut Section) {
 
 fn table(section: &mut Section) -> Table {
     let checked = !section.is_brief && section.rows.iter().any(|row| logit_error(row).is_some());
-    let layout = Layout::among(section.rows, section.is_brief);
+    let layout = Layout::among(section.rows, section.is_brief, section.memory_unit);
     let figures = section.rows.iter().enumerate().map(|(index, row)| {
         let status = section.notes.status(row).map(|status| vec![status]);
         let figures = status.unwrap_or_else(|| {
